@@ -1,0 +1,78 @@
+//! The collector's settings: flags beat the environment, which beats the file, which beats the profile.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use actorscope::Profile;
+
+use crate::output::otlp::OtlpSettings;
+
+/// The collector's settings, checked and complete.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub(crate) profile: Profile,
+    /// `None` is the default folder, which has to be the user's own.
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) listen: SocketAddr,
+    /// Set only if it was asked for. Apps choose their own; the collector warns about one that differs.
+    pub(crate) snapshot_interval: Option<u16>,
+    pub(crate) poll_interval: Duration,
+    pub(crate) max_poll_interval: Duration,
+    pub(crate) quiet_messages_per_second: u64,
+    /// What percentiles and peaks look back over.
+    pub(crate) window: Duration,
+    pub(crate) stalled_after: Duration,
+    pub(crate) keep_crashed_for: Duration,
+    pub(crate) keep_exited_for: Duration,
+    pub(crate) listing: Listing,
+    pub(crate) series_per_process: usize,
+    pub(crate) log_level: tracing::Level,
+    pub(crate) log_format: LogFormat,
+    /// `None` while no endpoint is set.
+    pub(crate) otlp: Option<OtlpSettings>,
+}
+
+/// Which actors get series of their own.
+#[derive(Clone, Debug)]
+pub(crate) struct Listing {
+    pub(crate) actors_per_type: usize,
+    /// How long a healthy actor has to live first.
+    pub(crate) min_age: Duration,
+    /// The queue length that lists an actor at once.
+    pub(crate) backlog: u64,
+    /// The age of a waiting message, a running handler or a suspension that lists an actor at once.
+    pub(crate) old_message: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            profile: Profile::Production,
+            dir: None,
+            listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
+            snapshot_interval: None,
+            poll_interval: Duration::from_millis(250),
+            max_poll_interval: Duration::from_secs(1),
+            quiet_messages_per_second: 100,
+            window: Duration::from_secs(60),
+            stalled_after: Duration::from_secs(5),
+            keep_crashed_for: Duration::from_secs(300),
+            keep_exited_for: Duration::from_secs(30),
+            listing: Listing {
+                actors_per_type: 20,
+                min_age: Duration::from_secs(5),
+                backlog: 256,
+                old_message: Duration::from_secs(1),
+            },
+            series_per_process: 50_000,
+            log_level: tracing::Level::INFO,
+            log_format: LogFormat::Text,
+            otlp: None,
+        }
+    }
+}

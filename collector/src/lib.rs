@@ -1,0 +1,9 @@
+//! Reads actorscope segments and turns them into metrics.
+
+mod catalog;
+mod config;
+mod output;
+mod report;
+
+pub use config::Config;
+pub use report::{Histogram, Report, Series, Value};

@@ -1,0 +1,3 @@
+//! The outputs. Each reads a [`Report`](crate::Report) and knows nothing of segments.
+
+pub(crate) mod otlp;

@@ -1,0 +1,5 @@
+//! Sends reports to an OTLP back end.
+
+mod settings;
+
+pub(crate) use settings::{OtlpSettings, Protocol, TlsFiles};
