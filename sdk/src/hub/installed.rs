@@ -1,0 +1,112 @@
+//! The one hub that a process's probes use unless they are handed another.
+
+use alloc::boxed::Box;
+use core::{ops::Deref, ptr};
+
+use portable_atomic::{AtomicPtr, Ordering};
+
+use super::{Hub, HubError, ObservabilityHub};
+use crate::sync::Arc;
+
+/// Null, or a box that is never freed.
+static INSTALLED: AtomicPtr<Arc<Hub>> = AtomicPtr::new(ptr::null_mut());
+
+/// A forked child has its parent's pointer but no hub, and may install its own.
+fn usable(pointer: *mut Arc<Hub>) -> Option<&'static Arc<Hub>> {
+    // SAFETY: the pointer came from `INSTALLED`, by a load that pairs with the release in `install`.
+    unsafe { pointer.as_ref() }.filter(|hub| !hub.segment.region().is_inherited())
+}
+
+pub(super) fn get() -> Option<&'static Arc<Hub>> {
+    usable(INSTALLED.load(Ordering::Acquire))
+}
+
+pub(super) fn install(build: impl FnOnce() -> Result<ObservabilityHub, HubError>) -> Result<HubGuard, HubError> {
+    let taken = || HubError("a hub is already installed, and stays in use; set one up only once".into());
+    let before = INSTALLED.load(Ordering::Acquire);
+    if usable(before).is_some() {
+        return Err(taken());
+    }
+    let hub = build()?;
+    if let Some(inner) = &hub.0 {
+        let new = Box::into_raw(Box::new(inner.clone()));
+        if INSTALLED.compare_exchange(before, new, Ordering::Release, Ordering::Relaxed).is_err() {
+            // SAFETY: the box was made just above, and nobody else has seen it.
+            drop(unsafe { Box::from_raw(new) });
+            return Err(taken());
+        }
+    }
+    Ok(HubGuard(hub))
+}
+
+/// Names this process's actor system and installs its hub. Call it first in `main`, and keep what it returns.
+///
+/// Channels and probes that were made earlier stay unmeasured. It never fails the app: it prints a warning to standard
+/// error, and goes on with a default in place of a bad variable, or with private memory in place of shared.
+/// [`ObservabilityHub::builder`] offers the same with errors and options.
+///
+/// | Variable | Sets | Default |
+/// |---|---|---|
+/// | `ACTORSCOPE_DIR` | The folder for the segment | The user's own, on tmpfs |
+/// | `ACTORSCOPE_PROCESS` | The `process` label | The host name |
+/// | `ACTORSCOPE_PROFILE` | The [`Profile`](crate::Profile) | `production` |
+/// | `ACTORSCOPE_SNAPSHOT_INTERVAL` | The mean gap between timed messages | The profile's |
+/// | `ACTORSCOPE_DISABLED` | Nothing is measured | `false` |
+/// | `OTEL_SERVICE_NAME`, `OTEL_RESOURCE_ATTRIBUTES` | The OTLP resource | The actor system's name |
+#[cfg(feature = "std")]
+pub fn init(actor_system: impl Into<alloc::string::String>) -> HubGuard {
+    use std::{format_args, io::Write};
+
+    // Not `eprintln`, which panics if standard error is closed.
+    let warn = |text: core::fmt::Arguments<'_>| drop(writeln!(std::io::stderr(), "actorscope: {text}"));
+    let (options, problems) = super::options::Options::new(actor_system.into()).with_environment();
+    for problem in problems.iter().filter(|_| !options.disabled) {
+        warn(format_args!("ignoring {problem}"));
+    }
+    let installed = install(|| {
+        let hub = options.clone().build(None).or_else(|error| {
+            warn(format_args!("{error}. The app runs on, but no collector can see it."));
+            let mut options = options;
+            options.private = true;
+            options.build(None)
+        })?;
+        #[cfg(unix)]
+        if let Some(dir) =
+            hub.path().and_then(|path| path.parent()).filter(|dir| crate::memory::folder::is_on_disk(dir))
+        {
+            warn(format_args!(
+                "{} is not on tmpfs, so a busy disk can pause the app; set ACTORSCOPE_DIR",
+                dir.display()
+            ));
+        }
+        Ok(hub)
+    });
+    installed.unwrap_or_else(|error| {
+        warn(format_args!("{error}"));
+        HubGuard(ObservabilityHub::installed())
+    })
+}
+
+/// The installed hub. Keep it in `main`: a panic that unwinds past it is then reported as a crash, not a clean exit.
+///
+/// Dropping it ends nothing. The hub lasts until the process exits, so the work of shutting down is counted too.
+#[derive(Debug)]
+#[must_use = "keep it in `main`, as `let _hub = …`, so that a panic there is reported as a crash"]
+pub struct HubGuard(ObservabilityHub);
+
+impl Deref for HubGuard {
+    type Target = ObservabilityHub;
+
+    fn deref(&self) -> &ObservabilityHub {
+        &self.0
+    }
+}
+
+impl Drop for HubGuard {
+    fn drop(&mut self) {
+        #[cfg(all(feature = "std", unix))]
+        if std::thread::panicking() && std::thread::current().name() == Some("main") {
+            crate::memory::shared::note_panic_in_main();
+        }
+    }
+}

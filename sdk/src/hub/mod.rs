@@ -1,0 +1,106 @@
+//! The hub: one process's segment, and the right to add mailboxes to it.
+
+mod builder;
+#[cfg(feature = "std")]
+mod environment;
+mod installed;
+mod message_types;
+mod names;
+mod options;
+mod registry;
+mod segment;
+
+use alloc::string::String;
+use core::fmt;
+
+pub use builder::HubBuilder;
+pub use installed::HubGuard;
+#[cfg(feature = "std")]
+pub use installed::init;
+pub use names::MailboxName;
+pub(crate) use registry::{Lease, Registry, Shape};
+pub(crate) use segment::Segment;
+
+use crate::{
+    MailboxSyncHandle,
+    clock::HubClock,
+    sampler::Budget,
+    sync::{Arc, Lock},
+};
+
+/// One process's segment. Probes write to it, and [`MailboxSyncHandle`]s read it.
+///
+/// Most apps only call [`init`](crate::init). Clones share the segment. A hub that was not installed ends, cleanly,
+/// when its last clone and its last probe are dropped.
+#[derive(Clone, Debug)]
+pub struct ObservabilityHub(pub(crate) Option<Arc<Hub>>);
+
+impl ObservabilityHub {
+    /// Starts to set up a hub for the actor system of this name.
+    pub fn builder(actor_system: impl Into<String>) -> HubBuilder {
+        HubBuilder::new(actor_system.into())
+    }
+
+    /// A hub that measures nothing. Its probes read no clock and write no memory.
+    pub const fn disabled() -> Self {
+        Self(None)
+    }
+
+    /// The hub that was installed for this process, or a disabled one.
+    pub fn installed() -> Self {
+        Self(installed::get().cloned())
+    }
+
+    /// Whether new probes measure anything. They do not in a forked child, until it installs a hub of its own.
+    pub fn is_enabled(&self) -> bool {
+        self.0.as_ref().is_some_and(|hub| !hub.segment.region().is_inherited())
+    }
+
+    /// The segment's file, if it has one.
+    #[cfg(feature = "std")]
+    pub fn path(&self) -> Option<&std::path::Path> {
+        self.0.as_ref()?.path.as_deref()
+    }
+
+    /// A reader of this hub, within this process; `None` if the hub is disabled.
+    pub fn sync_handle(&self) -> Option<MailboxSyncHandle> {
+        let hub = self.0.as_ref()?;
+        MailboxSyncHandle::of_region(hub.segment.region().clone(), hub.clock.clone()).ok()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Hub {
+    pub(crate) segment: Segment,
+    pub(crate) clock: HubClock,
+    pub(crate) budget: Budget,
+    pub(crate) seed: u64,
+    registry: Lock<Registry>,
+    #[cfg(feature = "std")]
+    path: Option<std::path::PathBuf>,
+}
+
+impl Hub {
+    /// `None` in a forked child, where the lock may be held by a thread that was left behind.
+    pub(crate) fn with_registry<R>(&self, f: impl FnOnce(&mut Registry) -> R) -> Option<R> {
+        (!self.segment.region().is_inherited()).then(|| self.registry.with(f))
+    }
+}
+
+impl Drop for Hub {
+    fn drop(&mut self) {
+        self.segment.region().mark_exited();
+    }
+}
+
+/// A hub could not be set up. The message gives the cause and the next step.
+#[derive(Debug)]
+pub struct HubError(String);
+
+impl fmt::Display for HubError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl core::error::Error for HubError {}

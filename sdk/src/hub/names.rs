@@ -1,0 +1,60 @@
+//! Users' names: how they are given, and how they are made to fit.
+
+use alloc::{borrow::Cow, format, string::String};
+
+use crate::hash;
+
+/// What a mailbox is called: an actor type, or a pair of an actor type and a pid, as `&str` or `String`.
+///
+/// Counters and histograms are kept for each actor type, so keep ids out of it. A mailbox with no pid gets one such as
+/// `orders-1`.
+#[derive(Clone, Debug)]
+pub struct MailboxName<'a> {
+    pub(crate) actor_type: Cow<'a, str>,
+    pub(crate) pid: Option<Cow<'a, str>>,
+}
+
+impl<'a> From<&'a str> for MailboxName<'a> {
+    fn from(actor_type: &'a str) -> Self {
+        Self { actor_type: actor_type.into(), pid: None }
+    }
+}
+
+impl<'a> From<&'a String> for MailboxName<'a> {
+    fn from(actor_type: &'a String) -> Self {
+        actor_type.as_str().into()
+    }
+}
+
+impl From<String> for MailboxName<'_> {
+    fn from(actor_type: String) -> Self {
+        Self { actor_type: actor_type.into(), pid: None }
+    }
+}
+
+impl<'a, T: Into<Cow<'a, str>>, P: Into<Cow<'a, str>>> From<(T, P)> for MailboxName<'a> {
+    fn from((actor_type, pid): (T, P)) -> Self {
+        Self { actor_type: actor_type.into(), pid: Some(pid.into()) }
+    }
+}
+
+/// Leaves room for some of the name beside its hash.
+pub(super) const MIN_LIMIT: usize = 32;
+
+/// A name of at most `limit` bytes that is as distinct as the one given, and never empty, which a label cannot be.
+pub(super) fn fit(name: &str, limit: usize) -> Cow<'_, str> {
+    if name.is_empty() {
+        return "_unnamed".into();
+    }
+    if name.len() <= limit {
+        return name.into();
+    }
+    let suffix = format!("~{:016x}", hash::of_text(name));
+    format!("{}{suffix}", &name[..name.floor_char_boundary(limit - suffix.len())]).into()
+}
+
+/// A Rust type's name without its paths: `Vec<Order>` for `alloc::vec::Vec<shop::Order>`.
+pub(super) fn short_type_name(full: &str) -> String {
+    let is_in_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
+    full.split_inclusive(|c| !is_in_path(c)).filter_map(|part| part.rsplit("::").next()).collect()
+}

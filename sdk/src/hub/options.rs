@@ -1,0 +1,213 @@
+//! A hub's options, and the making of its segment.
+
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
+use core::ops::RangeInclusive;
+#[cfg(feature = "std")]
+use std::path::PathBuf;
+
+use super::{Hub, HubError, ObservabilityHub, Registry, Segment, names, registry::Limits, segment::Preamble};
+#[cfg(feature = "std")]
+use crate::clock::{SystemClock, unix_time_ns};
+use crate::{
+    Profile,
+    clock::HubClock,
+    layout::{info, max},
+    memory::Region,
+    sampler::Budget,
+    sync::{Arc, Lock},
+};
+
+/// 3 MiB, which holds 0.4 s of samples from 20 million messages a second.
+const RING_CAPACITY: usize = 1 << 17;
+
+#[derive(Clone, Debug)]
+pub(super) struct Options {
+    system: String,
+    pub(super) disabled: bool,
+    pub(super) process: Option<String>,
+    pub(super) profile: Option<Profile>,
+    pub(super) interval: Option<u16>,
+    pub(super) resource: BTreeMap<String, String>,
+    #[cfg(feature = "std")]
+    pub(super) dir: Option<PathBuf>,
+    #[cfg(feature = "std")]
+    pub(super) private: bool,
+    pub(super) clock: Option<HubClock>,
+    pub(super) seed: Option<u64>,
+    pub(super) ring_capacity: Option<usize>,
+    pub(super) limits: Limits,
+}
+
+impl Options {
+    pub(super) fn new(system: String) -> Self {
+        Self {
+            system,
+            disabled: false,
+            process: None,
+            profile: None,
+            interval: None,
+            resource: BTreeMap::new(),
+            #[cfg(feature = "std")]
+            dir: None,
+            #[cfg(feature = "std")]
+            private: false,
+            clock: None,
+            seed: None,
+            ring_capacity: None,
+            limits: Limits {
+                mailboxes: 1_000_000,
+                actor_types: 500,
+                message_types: 64,
+                name_bytes: 256,
+                slots_per_block: max::SLOTS_PER_BLOCK,
+                ring_grows: true,
+            },
+        }
+    }
+
+    pub(super) fn build(mut self, static_memory: Option<&'static mut [u64]>) -> Result<ObservabilityHub, HubError> {
+        if self.disabled {
+            return Ok(ObservabilityHub::disabled());
+        }
+        self.check()?;
+        self.limits.ring_grows = self.ring_capacity.is_none() && static_memory.is_none();
+        #[cfg(feature = "std")]
+        let clock = self.clock.clone().unwrap_or_else(|| HubClock::System(SystemClock::new()));
+        #[cfg(not(feature = "std"))]
+        let clock = self.clock.clone().ok_or(HubError("a hub without std needs a clock; call `clock`".into()))?;
+
+        let region = match static_memory {
+            Some(memory) => {
+                self.limits.slots_per_block = 1;
+                self.ring_capacity.get_or_insert(RING_CAPACITY.min(1 << (memory.len() / 12).max(1).ilog2()));
+                Region::from_static(memory)
+            }
+            #[cfg(feature = "std")]
+            None if self.private || self.clock.is_some() => Region::private(self.worst_case_words())
+                .map_err(|error| HubError(format!("cannot reserve memory: {error}; lower `max_mailboxes`")))?,
+            #[cfg(feature = "std")]
+            None => return self.build_shared(clock),
+            #[cfg(not(feature = "std"))]
+            None => return Err(HubError("a hub without std needs memory; call `static_memory`".into())),
+        };
+        let segment = Segment::create(Arc::new(region), &self.preamble(&self.process_name())).map_err(|error| {
+            HubError(format!("the hub does not fit: {error}; give it more, or lower `ring_capacity`"))
+        })?;
+        Ok(ObservabilityHub(Some(Arc::new(self.hub(segment, clock)))))
+    }
+
+    #[cfg(all(feature = "std", unix))]
+    fn build_shared(&self, clock: HubClock) -> Result<ObservabilityHub, HubError> {
+        use std::io;
+
+        use crate::memory::{NoRoom, folder};
+
+        let dir = self.dir.clone().unwrap_or_else(folder::default_dir);
+        let create = || -> io::Result<(Segment, PathBuf)> {
+            let turn = folder::Turn::take(&dir)?;
+            turn.sweep(false);
+            let process = turn.free_name(&self.system, &self.process_name())?;
+            let attempt = || {
+                let draft = turn.draft(&self.system, &process);
+                let region = Region::shared(self.worst_case_words(), || draft.create())?;
+                let segment = Segment::create(region, &self.preamble(&process)).map_err(|error| match error {
+                    NoRoom::File(error) => error,
+                    NoRoom::Reserved(_) => io::Error::other(format!("{error}, for lack of address space")),
+                })?;
+                Ok((segment, draft.publish()?))
+            };
+            // A crash loop must not be kept out of shared memory by its own remains.
+            attempt().or_else(|error: io::Error| match error.kind() {
+                io::ErrorKind::StorageFull if turn.sweep(true) => attempt(),
+                _ => Err(error),
+            })
+        };
+        let (segment, path) = create().map_err(|error| {
+            let fix = "set ACTORSCOPE_DIR to a writable folder on tmpfs with 4 MiB free";
+            HubError(format!("cannot create a segment in {}: {error}; {fix}", dir.display()))
+        })?;
+        let mut hub = self.hub(segment, clock);
+        hub.path = Some(path);
+        Ok(ObservabilityHub(Some(Arc::new(hub))))
+    }
+
+    #[cfg(all(feature = "std", not(unix)))]
+    fn build_shared(&self, _: HubClock) -> Result<ObservabilityHub, HubError> {
+        Err(HubError("shared segments need a Unix system; use a private hub".into()))
+    }
+
+    fn check(&self) -> Result<(), HubError> {
+        let within = |option: &str, value: usize, range: RangeInclusive<usize>| match range.contains(&value) {
+            true => Ok(()),
+            false => Err(HubError(format!("{option} is {value}; use {} to {}", range.start(), range.end()))),
+        };
+        within("queue_latency_snapshot_interval", self.interval().into(), 1..=u16::MAX.into())?;
+        within("max_mailboxes", self.limits.mailboxes, 1..=max::SLOTS)?;
+        // One of each is kept for `_other`.
+        within("max_actor_types", self.limits.actor_types, 1..=max::ACTOR_TYPES - 1)?;
+        within("max_message_types", self.limits.message_types, 1..=max::MESSAGE_TYPES - 1)?;
+        within("max_name_bytes", self.limits.name_bytes, names::MIN_LIMIT..=max::NAME_BYTES)?;
+        within("the number of resource attributes", self.resource.len(), 0..=max::RESOURCE_ATTRIBUTES)?;
+        match self.ring_capacity {
+            Some(capacity) if !capacity.is_power_of_two() || capacity > max::RING_EVENTS => {
+                Err(HubError(format!("ring_capacity is {capacity}; use a power of two up to {}", max::RING_EVENTS)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn interval(&self) -> u16 {
+        self.interval.unwrap_or(self.profile.unwrap_or_default().queue_latency_snapshot_interval())
+    }
+
+    #[cfg(feature = "std")]
+    fn worst_case_words(&self) -> usize {
+        self.limits.worst_case_words(self.ring_capacity.unwrap_or(RING_CAPACITY))
+    }
+
+    fn process_name(&self) -> String {
+        #[cfg(all(feature = "std", unix))]
+        let host = || rustix::system::uname().nodename().to_string_lossy().into_owned();
+        #[cfg(not(all(feature = "std", unix)))]
+        let host = || String::from("localhost");
+        self.process.clone().unwrap_or_else(host)
+    }
+
+    fn preamble(&self, process: &str) -> Preamble {
+        let named = [(info::SYSTEM, self.system.as_str()), (info::PROCESS, process)];
+        let mut info =
+            Vec::from(named.map(|(key, name)| (key.into(), names::fit(name, self.limits.name_bytes).into())));
+        info.extend(self.resource.iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| {
+            let key = format!("{}{key}", info::RESOURCE);
+            (names::fit(&key, max::NAME_BYTES).into(), names::fit(value, max::NAME_BYTES).into())
+        }));
+        #[cfg(feature = "std")]
+        let (started_unix_ns, clock_offset_ns) = (unix_time_ns(), SystemClock::namespace_offset_ns());
+        #[cfg(not(feature = "std"))]
+        let (started_unix_ns, clock_offset_ns) = (0, 0);
+        Preamble {
+            started_unix_ns,
+            clock_offset_ns,
+            snapshot_interval: self.interval(),
+            slots_per_block: self.limits.slots_per_block,
+            ring_capacity: self.ring_capacity.unwrap_or(RING_CAPACITY),
+            info,
+        }
+    }
+
+    fn hub(&self, segment: Segment, clock: HubClock) -> Hub {
+        #[cfg(feature = "std")]
+        let seed = self.seed.unwrap_or_else(crate::hash::entropy);
+        #[cfg(not(feature = "std"))]
+        let seed = self.seed.unwrap_or_else(|| crate::Clock::now_ns(&clock));
+        Hub {
+            segment,
+            clock,
+            budget: Budget::new(self.interval()),
+            seed,
+            registry: Lock::new(Registry::new(self.limits)),
+            #[cfg(feature = "std")]
+            path: None,
+        }
+    }
+}

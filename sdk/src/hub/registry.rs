@@ -1,0 +1,265 @@
+//! Hands out slots and numbers names. This is the only part of the write side that locks or allocates.
+
+use alloc::{borrow::Cow, collections::BTreeMap, format, string::String, vec::Vec};
+
+use portable_atomic::AtomicU64;
+
+use super::{
+    Hub, MailboxName, Segment,
+    message_types::{Lookup, NameCache},
+    names,
+};
+use crate::{
+    Clock, Measures, MessageType, QueueKind,
+    layout::{
+        LINE, Word, actor_type, block, header, max, ring,
+        slot::{self, Identity, Pid, Slot},
+        text,
+    },
+    memory::Window,
+    sampler,
+    sync::Arc,
+    terms::OTHER,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) mailboxes: usize,
+    pub(super) actor_types: usize,
+    pub(super) message_types: usize,
+    pub(super) name_bytes: usize,
+    pub(super) slots_per_block: usize,
+    pub(super) ring_grows: bool,
+}
+
+/// Every mailbox's first message is sampled, so the ring keeps this many cells for each.
+const RING_CELLS_PER_SLOT: usize = 2;
+const RING_GROWTH: usize = 4;
+
+impl Limits {
+    /// More words than a segment within these limits can take.
+    #[cfg(feature = "std")]
+    pub(super) fn worst_case_words(&self, ring_capacity: usize) -> usize {
+        let name = 2 * LINE + text::words_for(self.name_bytes);
+        let info = max::INFO_ENTRIES * 2 * (1 + text::words_for(max::NAME_BYTES));
+        let slots = (self.mailboxes + self.slots_per_block).saturating_mul(slot::WORDS + 1 + name);
+        let types = (self.actor_types + 1).saturating_mul(actor_type::NAME + (self.message_types + 1) * name);
+        let rings = ring::words_for(ring_capacity + 2 * RING_GROWTH * RING_CELLS_PER_SLOT * self.mailboxes);
+        (header::WORDS + info).saturating_add(slots).saturating_add(types).saturating_add(rings)
+    }
+}
+
+/// What a mailbox says about itself when it opens.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shape {
+    pub(crate) capacity: Option<u64>,
+    pub(crate) measures: Measures,
+}
+
+/// What the mailboxes of one actor type share.
+#[derive(Debug)]
+struct ActorType {
+    number: u16,
+    words: Window<{ actor_type::NAME }>,
+    message_types: NameCache,
+}
+
+#[derive(Debug)]
+struct TypeEntry {
+    shared: Arc<ActorType>,
+    /// The most recently freed is reused first, while it is still in the cache.
+    free: Vec<Place>,
+    unnamed_actors: u64,
+    message_types: BTreeMap<String, MessageType>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    index: u32,
+    offset: usize,
+    /// The offset of the words for a long pid, or zero.
+    long_pid: usize,
+    generation: u64,
+}
+
+/// One actor's tenancy of a slot.
+#[derive(Debug)]
+pub(crate) struct Lease {
+    words: Window<{ slot::WORDS }>,
+    actor_type: Arc<ActorType>,
+    place: Place,
+}
+
+#[derive(Debug)]
+pub(crate) struct Registry {
+    limits: Limits,
+    type_numbers: BTreeMap<String, usize>,
+    types: Vec<TypeEntry>,
+    slots: usize,
+    last_slot_block: usize,
+}
+
+impl Registry {
+    pub(super) fn new(limits: Limits) -> Self {
+        Self { limits, type_numbers: BTreeMap::new(), types: Vec::new(), slots: 0, last_slot_block: 0 }
+    }
+
+    /// `None` if a limit is reached or the memory is full.
+    pub(crate) fn claim(&mut self, hub: &Hub, name: &MailboxName<'_>, shape: Shape) -> Option<Lease> {
+        let (segment, name_bytes) = (&hub.segment, self.limits.name_bytes);
+        let (number, pid) = match self.actor_type(segment, &names::fit(&name.actor_type, name_bytes), false) {
+            Some(number) => (number, name.pid.as_deref().map(Cow::Borrowed)),
+            // The type's name is lost as a label, but can still tell the reader which actor this is.
+            None => {
+                let pid = name.pid.as_ref().map(|pid| format!("{}/{pid}", name.actor_type).into());
+                (self.actor_type(segment, OTHER, true)?, Some(pid.unwrap_or(name.actor_type.clone())))
+            }
+        };
+        let mut place = self.types[number].free.pop().or_else(|| self.new_place(segment))?;
+        let entry = &mut self.types[number];
+
+        let pid = pid.as_deref().map(|pid| names::fit(pid, name_bytes));
+        if place.long_pid == 0 && pid.as_ref().is_some_and(|pid| pid.len() > slot::INLINE_PID_BYTES) {
+            place.long_pid =
+                segment.append(block::LONG_PID, 1 + text::words_for(name_bytes), |_| {}).map_or(0, |at| at + 1);
+        }
+        let shortened;
+        let pid = match pid.as_deref() {
+            None => {
+                entry.unnamed_actors += 1;
+                Pid::Numbered(entry.unnamed_actors)
+            }
+            Some(pid) if pid.len() > slot::INLINE_PID_BYTES && place.long_pid != 0 => Pid::Long(pid, place.long_pid),
+            Some(pid) => {
+                shortened = names::fit(pid, slot::INLINE_PID_BYTES);
+                Pid::Inline(&shortened)
+            }
+        };
+
+        let declared = &entry.shared.words[actor_type::MEASURES];
+        declared.set(declared.get() | u64::from(shape.measures.0));
+        place.generation += 1;
+        let lease =
+            Lease { words: Window::new(segment.region(), place.offset)?, actor_type: entry.shared.clone(), place };
+        let (Shape { capacity, measures }, born_ms) = (shape, hub.clock.now_ns() / 1_000_000);
+        for lane in QueueKind::ALL.map(|kind| lease.slot().lane(kind)) {
+            lane.restart_offers();
+            lane.sampler().set(sampler::start(lane.enqueued(), born_ms));
+        }
+        let identity =
+            Identity { actor_type: number as u16, generation: place.generation, pid, capacity, measures, born_ms };
+        lease.slot().open(identity, segment.region().words());
+        Some(lease)
+    }
+
+    /// Takes back a slot that is closed, and that nothing will write to again.
+    pub(crate) fn release(&mut self, lease: &Lease) {
+        self.types[usize::from(lease.actor_type.number)].free.push(lease.place);
+    }
+
+    fn actor_type(&mut self, segment: &Segment, name: &str, past_limit: bool) -> Option<usize> {
+        if let Some(&number) = self.type_numbers.get(name) {
+            return Some(number);
+        }
+        let number = self.types.len();
+        if number >= self.limits.actor_types && !past_limit {
+            return None;
+        }
+        let offset = segment.append(block::ACTOR_TYPE, actor_type::NAME + text::size_of(name), |words| {
+            text::write(&words[actor_type::NAME..], name);
+        });
+        let shared = Arc::new(ActorType {
+            number: number as u16,
+            words: Window::new(segment.region(), offset.ok()?)?,
+            message_types: NameCache::new(self.limits.message_types),
+        });
+        self.types.push(TypeEntry { shared, free: Vec::new(), unnamed_actors: 0, message_types: BTreeMap::new() });
+        self.type_numbers.insert(name.into(), number);
+        Some(number)
+    }
+
+    fn new_place(&mut self, segment: &Segment) -> Option<Place> {
+        let Limits { mailboxes, slots_per_block, ring_grows, .. } = self.limits;
+        let (index, within_block) = (self.slots, self.slots % slots_per_block);
+        if index >= mailboxes {
+            return None;
+        }
+        if within_block == 0 {
+            self.last_slot_block = segment.append(block::SLOTS, LINE + slots_per_block * slot::WORDS, |_| {}).ok()?;
+        }
+        let capacity = segment.ring_capacity();
+        if ring_grows && index * RING_CELLS_PER_SLOT == capacity && capacity * RING_GROWTH <= max::RING_EVENTS {
+            // Without the room, the old ring goes on, and readers count what it loses.
+            let _ = segment.add_ring(capacity * RING_GROWTH);
+        }
+        self.slots += 1;
+        let offset = self.last_slot_block + LINE + within_block * slot::WORDS;
+        Some(Place { index: index as u32, offset, long_pid: 0, generation: 0 })
+    }
+
+    fn message_type(&mut self, segment: &Segment, actor_type: u16, name: &str) -> MessageType {
+        let name = names::fit(name, self.limits.name_bytes);
+        let known = &mut self.types[usize::from(actor_type)].message_types;
+        if let Some(&number) = known.get(&*name) {
+            return number;
+        }
+        let fill = |words: &[AtomicU64]| {
+            words[1].set(actor_type.into());
+            text::write(&words[2..], &name);
+        };
+        if known.len() >= self.limits.message_types
+            || segment.append(block::MESSAGE_TYPE, 2 + text::size_of(&name), fill).is_err()
+        {
+            return MessageType::default();
+        }
+        let number = MessageType(known.len() as u16 + 1);
+        known.insert(name.into_owned(), number);
+        number
+    }
+}
+
+impl Lease {
+    #[inline]
+    pub(crate) fn slot(&self) -> Slot<'_, AtomicU64> {
+        Slot(&self.words)
+    }
+
+    pub(crate) fn index(&self) -> u32 {
+        self.place.index
+    }
+
+    pub(crate) fn generation(&self) -> u64 {
+        self.place.generation
+    }
+
+    pub(crate) fn type_number(&self) -> u16 {
+        self.actor_type.number
+    }
+
+    pub(crate) fn type_words(&self) -> &[AtomicU64; actor_type::NAME] {
+        &self.actor_type.words
+    }
+
+    #[inline]
+    pub(crate) fn message_type(&self, hub: &Hub, name: &'static str, is_rust_type: bool) -> MessageType {
+        match self.actor_type.message_types.find(name) {
+            Lookup::Found(number) => number,
+            Lookup::Vacant(_) => self.add_message_type(hub, name, is_rust_type),
+            Lookup::Full => MessageType::default(),
+        }
+    }
+
+    #[cold]
+    fn add_message_type(&self, hub: &Hub, name: &'static str, is_rust_type: bool) -> MessageType {
+        let add = |registry: &mut Registry| {
+            let shown = if is_rust_type { names::short_type_name(name).into() } else { Cow::Borrowed(name) };
+            let number = registry.message_type(&hub.segment, self.actor_type.number, &shown);
+            // Look again: another thread may have filled that entry before we had the lock.
+            if let Lookup::Vacant(vacancy) = self.actor_type.message_types.find(name) {
+                vacancy.fill(name, number);
+            }
+            number
+        };
+        hub.with_registry(add).unwrap_or_default()
+    }
+}

@@ -1,0 +1,183 @@
+//! One queue's words in a slot: its exact counters, and the marks that let a late reader tell its age and its peak.
+//!
+//! The senders' cache line:
+//! ```text
+//! 0 enqueued   1 sampler   2 head mark   3 waiting mark   4 peak   5 evicted   6 abandoned   7 offers
+//! ```
+//! `dequeued` is on the consumer's line. The counters never reset, so `enqueued` also numbers the messages.
+//!
+//! A mark says "message N had been accepted by time T". While fewer than N have left, one of the first N is still
+//! waiting, in whatever order they leave; so `now - T` is a lower bound on the age of the oldest.
+
+use super::{Bits, Word};
+
+const ENQUEUED: usize = 0;
+const SAMPLER: usize = 1;
+/// The message that was next to leave when the mark was made. While it still is, the queue has stood still.
+const HEAD_MARK: usize = 2;
+/// The newest message when the mark was made. It stays until that one leaves, so it ages with a moving backlog.
+const WAITING_MARK: usize = 3;
+const PEAK: usize = 4;
+const EVICTED: usize = 5;
+const ABANDONED: usize = 6;
+/// Numbers the messages that are stamped before the queue has accepted them.
+const OFFERS: usize = 7;
+
+/// A mark's message number, or the peak's length.
+const COUNT: Bits = Bits::new(0, 32);
+const TIME_MS: Bits = COUNT.then(32);
+
+/// Readers cannot reset the peak, so it gives way to a lower one once every reader has had time to see it.
+const PEAK_HOLD_MS: u64 = 4_000;
+
+pub(crate) struct Lane<'a, W> {
+    pub(super) line: &'a [W],
+    pub(super) dequeued: &'a W,
+}
+
+/// A lane's words, copied.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct LaneCopy {
+    pub(crate) enqueued: u64,
+    pub(crate) dequeued: u64,
+    pub(crate) evicted: u64,
+    pub(crate) abandoned: u64,
+    head_mark: u64,
+    waiting_mark: u64,
+    peak: u64,
+}
+
+impl<'a, W: Word> Lane<'a, W> {
+    /// Counts a message, and returns its number.
+    #[inline]
+    pub(crate) fn enqueue(&self) -> u64 {
+        self.line[ENQUEUED].increase(1)
+    }
+
+    /// Takes back an [`enqueue`](Self::enqueue). Only for a queue that will never accept another message.
+    #[cfg(feature = "mpsc")]
+    pub(crate) fn retract(&self) {
+        self.line[ENQUEUED].decrease(1);
+    }
+
+    #[inline]
+    pub(crate) fn offer(&self) -> u64 {
+        self.line[OFFERS].increase(1)
+    }
+
+    /// Brings the two ways of numbering messages level, so that a new sampler can start from either.
+    pub(crate) fn restart_offers(&self) {
+        self.line[OFFERS].set(self.enqueued());
+    }
+
+    #[inline]
+    pub(crate) fn dequeue(&self, single_consumer: bool) {
+        if single_consumer {
+            self.dequeued.publish(self.dequeued.get().wrapping_add(1));
+        } else {
+            self.dequeued.increase(1);
+        }
+    }
+
+    pub(crate) fn evict(&self) {
+        self.line[EVICTED].increase(1);
+    }
+
+    pub(crate) fn abandon(&self, count: u64) {
+        self.line[ABANDONED].increase(count);
+    }
+
+    pub(crate) fn enqueued(&self) -> u64 {
+        self.line[ENQUEUED].get()
+    }
+
+    #[inline]
+    pub(crate) fn sampler(&self) -> &'a W {
+        &self.line[SAMPLER]
+    }
+
+    fn removed(&self) -> u64 {
+        self.dequeued.get().wrapping_add(self.line[EVICTED].get()).wrapping_add(self.line[ABANDONED].get())
+    }
+
+    /// Renews the marks and the peak, `number` having been accepted. Returns the time that it read.
+    ///
+    /// Senders may race here. Whichever store wins is a true statement, so none needs to be compared and swapped.
+    pub(crate) fn mark(&self, number: u64, clock_ms: impl FnOnce() -> u64) -> u64 {
+        // The count before the time, or a pause between the two would date the last dequeue too early.
+        let (removed, now_ms) = (self.removed(), clock_ms());
+        let Some(length @ 1..) = number.checked_sub(removed) else { return now_ms };
+        let now = TIME_MS.with(now_ms);
+        if place(self.line[HEAD_MARK].get(), removed) != 1 {
+            self.line[HEAD_MARK].set(now | COUNT.with(removed + 1));
+        }
+        if !(1..=COUNT.max() / 2).contains(&place(self.line[WAITING_MARK].get(), removed)) {
+            self.line[WAITING_MARK].set(now | COUNT.with(number));
+        }
+        let peak = self.line[PEAK].get();
+        if length >= COUNT.of(peak) || TIME_MS.elapsed(peak, now_ms) >= PEAK_HOLD_MS {
+            self.line[PEAK].set(now | COUNT.with(length.min(COUNT.max())));
+        }
+        now_ms
+    }
+
+    /// Counts what the last owner left behind as abandoned, as readers have done since it closed.
+    pub(super) fn settle(&self) {
+        self.abandon(self.enqueued().saturating_sub(self.removed()));
+        self.line[PEAK].set(0);
+    }
+
+    #[inline]
+    pub(super) fn copy(&self) -> LaneCopy {
+        // What came in, before what went out: a message that passes between the two loads shortens the queue that we
+        // see. In the other order it would lengthen it, without limit if this thread were preempted.
+        let enqueued = self.line[ENQUEUED].acquire();
+        let mut copy = LaneCopy {
+            enqueued,
+            dequeued: self.dequeued.get(),
+            evicted: self.line[EVICTED].get(),
+            abandoned: self.line[ABANDONED].get(),
+            head_mark: self.line[HEAD_MARK].get(),
+            waiting_mark: self.line[WAITING_MARK].get(),
+            peak: self.line[PEAK].get(),
+        };
+        copy.enqueued = enqueued.max(copy.removed());
+        copy
+    }
+}
+
+/// Where a mark's message stands in the queue, from 1; zero or huge once it has left.
+#[inline]
+fn place(mark: u64, removed: u64) -> u64 {
+    COUNT.of(mark).wrapping_sub(removed) & COUNT.max()
+}
+
+impl LaneCopy {
+    #[inline]
+    pub(crate) fn removed(&self) -> u64 {
+        self.dequeued.saturating_add(self.evicted).saturating_add(self.abandoned)
+    }
+
+    #[inline]
+    pub(crate) fn length(&self) -> u64 {
+        self.enqueued - self.removed()
+    }
+
+    /// A lower bound on how long the queue has held messages with none leaving.
+    pub(crate) fn stood_still_ms(&self, now_ms: u64) -> u64 {
+        let holds = self.length() > 0 && place(self.head_mark, self.removed()) == 1;
+        if holds { TIME_MS.elapsed(self.head_mark, now_ms) } else { 0 }
+    }
+
+    /// A lower bound on the age of the oldest message.
+    pub(crate) fn oldest_ms(&self, now_ms: u64) -> u64 {
+        let waits = (1..=self.length()).contains(&place(self.waiting_mark, self.removed()));
+        self.stood_still_ms(now_ms).max(if waits { TIME_MS.elapsed(self.waiting_mark, now_ms) } else { 0 })
+    }
+
+    /// The last peak's length, and how long ago it was.
+    #[inline]
+    pub(crate) fn peak(&self, now_ms: u64) -> (u64, u64) {
+        (COUNT.of(self.peak), TIME_MS.elapsed(self.peak, now_ms))
+    }
+}

@@ -1,0 +1,179 @@
+//! The ring of samples: any number of writers that never wait, and any number of readers that never write.
+//!
+//! ```text
+//! word 0 block   1 capacity, a power of two   8 head   16.. cells of three words
+//! ```
+//!
+//! A writer takes a ticket from `head` and overwrites that ticket's cell. Each of the three words carries the lap that
+//! it was written on, and a reader believes a cell only if all three show the lap it expects. So a cell that is half
+//! written, or whose writer was killed or overtaken, is seen for what it is, with no lock and no retry. To pass for
+//! another, a write would have to be delayed by 4,096 laps.
+
+use alloc::collections::VecDeque;
+
+use super::{Bits, LINE, Word};
+use crate::{MessageType, QueueKind, terms::SampleKind};
+
+pub(crate) const CAPACITY: usize = 1;
+const HEAD: usize = LINE;
+const CELLS: usize = 2 * LINE;
+const CELL_WORDS: usize = 3;
+
+const LAP: Bits = Bits::new(0, 12);
+// First word.
+const TIME_MS: Bits = LAP.then(40);
+const MESSAGE_TYPE: Bits = TIME_MS.then(12);
+// Second word.
+const TICKS: Bits = LAP.then(48);
+const KIND: Bits = TICKS.then(4);
+// Third word.
+const SLOT: Bits = LAP.then(24);
+pub(crate) const GENERATION: Bits = SLOT.then(12);
+const WEIGHT: Bits = GENERATION.then(16);
+
+/// How many half-written cells a reader comes back to. There is at most one for each of the app's threads.
+const MAX_UNFINISHED: usize = 256;
+
+pub(crate) const fn words_for(capacity: usize) -> usize {
+    CELLS + capacity * CELL_WORDS
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub(crate) kind: SampleKind,
+    pub(crate) time_ms: u64,
+    pub(crate) ticks: u64,
+    pub(crate) slot: u32,
+    /// Only its low bits are stored.
+    pub(crate) generation: u64,
+    pub(crate) weight: u16,
+}
+
+impl Event {
+    fn encode(&self) -> [u64; CELL_WORDS] {
+        let (kind, message_type) = match self.kind {
+            SampleKind::Dwell(queue) => (queue as u64, 0),
+            SampleKind::Handler(message_type) => (2, message_type.0),
+            SampleKind::BlockedSend => (3, 0),
+            SampleKind::Suspension => (4, 0),
+        };
+        [
+            TIME_MS.with(self.time_ms) | MESSAGE_TYPE.with(message_type.into()),
+            TICKS.with(self.ticks.min(TICKS.max())) | KIND.with(kind),
+            SLOT.with(self.slot.into()) | GENERATION.with(self.generation) | WEIGHT.with(self.weight.into()),
+        ]
+    }
+
+    /// `None` for a kind that a later release added.
+    fn decode([first, second, third]: [u64; CELL_WORDS]) -> Option<Self> {
+        let kind = match KIND.of(second) {
+            0 => SampleKind::Dwell(QueueKind::User),
+            1 => SampleKind::Dwell(QueueKind::System),
+            2 => SampleKind::Handler(MessageType(MESSAGE_TYPE.of(first) as u16)),
+            3 => SampleKind::BlockedSend,
+            4 => SampleKind::Suspension,
+            _ => return None,
+        };
+        Some(Self {
+            kind,
+            time_ms: TIME_MS.of(first),
+            ticks: TICKS.of(second),
+            slot: SLOT.of(third) as u32,
+            generation: GENERATION.of(third),
+            weight: WEIGHT.of(third) as u16,
+        })
+    }
+}
+
+pub(crate) struct Ring<'a, W> {
+    words: &'a [W],
+    capacity: u64,
+}
+
+impl<'a, W: Word> Ring<'a, W> {
+    /// The ring at the start of `words`, if that holds one of this capacity.
+    pub(crate) fn new(words: &'a [W], capacity: usize) -> Option<Self> {
+        let words = words.get(..words_for(capacity)).filter(|_| capacity.is_power_of_two())?;
+        Some(Self { words, capacity: capacity as u64 })
+    }
+
+    fn cell(&self, ticket: u64) -> (&'a [W], u64) {
+        let start = CELLS + (ticket & (self.capacity - 1)) as usize * CELL_WORDS;
+        // From 1, so that fresh memory is no lap's.
+        let lap = LAP.with((ticket >> self.capacity.trailing_zeros()).wrapping_add(1));
+        (&self.words[start..start + CELL_WORDS], lap)
+    }
+
+    pub(crate) fn push(&self, event: Event) {
+        let (cell, lap) = self.cell(self.words[HEAD].increase(1).wrapping_sub(1));
+        for (word, value) in cell.iter().zip(event.encode()) {
+            // Release, so that a reader of the event also sees the slot and the names that it refers to.
+            word.publish(value | lap);
+        }
+    }
+
+    fn head(&self) -> u64 {
+        self.words[HEAD].get()
+    }
+
+    fn read(&self, ticket: u64) -> Option<[u64; CELL_WORDS]> {
+        let (cell, lap) = self.cell(ticket);
+        let words = [cell[0].get(), cell[1].get(), cell[2].acquire()];
+        words.iter().all(|&word| LAP.with(word) == lap).then_some(words)
+    }
+}
+
+/// One reader's place in one ring.
+#[derive(Debug, Default)]
+pub(crate) struct Cursor {
+    next: u64,
+    /// Tickets that were taken but not yet written when the cursor passed.
+    unfinished: VecDeque<u64>,
+    lost: u64,
+}
+
+impl Cursor {
+    /// Starts at the oldest event that the ring still holds.
+    pub(crate) fn at_oldest<W: Word>(ring: &Ring<'_, W>) -> Self {
+        Self { next: ring.head().saturating_sub(ring.capacity), ..Self::default() }
+    }
+
+    pub(crate) fn is_at_first_event(&self) -> bool {
+        self.next == 0
+    }
+
+    pub(crate) fn lost(&self) -> u64 {
+        self.lost
+    }
+
+    pub(crate) fn unfinished(&self) -> u64 {
+        self.unfinished.len() as u64
+    }
+
+    /// Tickets taken since the last drain, those already overwritten included.
+    pub(crate) fn behind<W: Word>(&self, ring: &Ring<'_, W>) -> u64 {
+        ring.head().saturating_sub(self.next)
+    }
+
+    /// Looks at up to `limit` new tickets, and at the unfinished ones again. Returns how many new ones it looked at.
+    pub(crate) fn drain<W: Word>(&mut self, ring: &Ring<'_, W>, limit: u64, mut each: impl FnMut(Event)) -> u64 {
+        let head = ring.head();
+        let oldest = head.saturating_sub(ring.capacity);
+        let mut take = |ticket| ring.read(ticket).map(|words| Event::decode(words).map(&mut each)).is_some();
+        let mut lost = oldest.saturating_sub(self.next);
+
+        self.unfinished.retain(|&ticket| {
+            let missing = !take(ticket);
+            lost = lost.saturating_add(u64::from(missing && ticket < oldest));
+            missing && ticket >= oldest
+        });
+        let start = self.next.max(oldest);
+        self.next = start.max(head.min(start.saturating_add(limit)));
+        self.unfinished.extend((start..self.next).filter(|&ticket| !take(ticket)));
+
+        let excess = self.unfinished.len().saturating_sub(MAX_UNFINISHED);
+        self.unfinished.drain(..excess);
+        self.lost = self.lost.saturating_add(lost).saturating_add(excess as u64);
+        self.next - start
+    }
+}

@@ -1,0 +1,302 @@
+//! A slot: one mailbox's 256 bytes, and the protocol by which it passes from one actor to the next.
+//!
+//! ```text
+//! line 0, senders    the user lane
+//! line 1, identity   8 state   9 capacity, measures   10 born, pid's form and length   11..16 pid
+//! line 2, consumer   16 user dequeued   17 system dequeued   18 handler   19 suspension   20 stashed
+//!                    21 blocked senders   22..24 reserved for wait edges
+//! line 3, senders    the system lane
+//! ```
+//!
+//! A slot stays with its actor type and its counters never reset, so a type's totals are sums over its slots, however
+//! many actors came and went between two polls. The rules:
+//!
+//! 1. The state goes `Claiming → Open → Closed`, and then to `Claiming` with the next generation.
+//! 2. The identity changes only while `Claiming`.
+//! 3. Whatever a `Closed` slot still holds is abandoned. Readers count it so at once, and the next claim writes it down.
+//! 4. A reader believes the identity, and applies rule 3, only if the state is the same before and after its copy.
+
+use alloc::string::String;
+
+use super::{
+    Bits, LINE, TICK_NS, Word,
+    lane::{Lane, LaneCopy},
+    text,
+};
+use crate::{Measures, MessageType, QueueKind};
+
+pub(crate) const WORDS: usize = 4 * LINE;
+pub(crate) const INLINE_PID_BYTES: usize = (DEQUEUED - PID) * 8;
+
+const USER_LANE: usize = 0;
+const STATE: usize = 8;
+const SHAPE: usize = 9;
+const BIRTH: usize = 10;
+const PID: usize = 11;
+const DEQUEUED: usize = 16;
+const HANDLER: usize = 18;
+const SUSPENSION: usize = 19;
+const STASHED: usize = 20;
+const BLOCKED_SENDERS: usize = 21;
+const SYSTEM_LANE: usize = 24;
+
+const _: () = assert!(STATE == LINE && DEQUEUED == 2 * LINE && SYSTEM_LANE + LINE == WORDS);
+const _: () = assert!(INLINE_PID_BYTES >= 36, "a UUID fits");
+
+// STATE
+const PHASE: Bits = Bits::new(0, 2);
+const ACTOR_TYPE: Bits = PHASE.then(16);
+/// How many actors have had the slot.
+const GENERATION: Bits = ACTOR_TYPE.then(46);
+const CLAIMING: u64 = 1;
+const OPEN: u64 = 2;
+const CLOSED: u64 = 3;
+
+// SHAPE
+const MEASURES: Bits = Bits::new(0, 16);
+/// The capacity plus one, or zero if there is none.
+const CAPACITY: Bits = MEASURES.then(48);
+
+// BIRTH
+const BORN_MS: Bits = Bits::new(0, 44);
+const PID_FORM: Bits = BORN_MS.then(4);
+const PID_BYTES: Bits = PID_FORM.then(16);
+const NUMBERED: u64 = 0;
+const INLINE: u64 = 1;
+const LONG: u64 = 2;
+
+// HANDLER and SUSPENSION: zero until first used.
+const USED: Bits = Bits::new(0, 1);
+const ACTIVE: Bits = USED.then(1);
+const MESSAGE_TYPE: Bits = ACTIVE.then(12);
+const STARTED_MS: Bits = MESSAGE_TYPE.then(44);
+const SUSPENDED_TICKS: Bits = ACTIVE.then(62);
+
+/// A pid as a slot stores it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Pid<'a> {
+    /// The nth unnamed actor of its type.
+    Numbered(u64),
+    Inline(&'a str),
+    /// The text, and the offset in the segment of the words that will hold it.
+    Long(&'a str, usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Identity<'a> {
+    pub(crate) actor_type: u16,
+    pub(crate) generation: u64,
+    pub(crate) pid: Pid<'a>,
+    pub(crate) capacity: Option<u64>,
+    pub(crate) measures: Measures,
+    pub(crate) born_ms: u64,
+}
+
+pub(crate) struct Slot<'a, W>(pub(crate) &'a [W; WORDS]);
+
+/// A slot's words, copied.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SlotCopy {
+    state: u64,
+    shape: u64,
+    birth: u64,
+    handler: u64,
+    suspension: u64,
+    pub(crate) stashed: u64,
+    pub(crate) blocked_senders: u64,
+    pub(crate) lanes: [LaneCopy; 2],
+}
+
+impl<'a, W: Word> Slot<'a, W> {
+    #[inline]
+    pub(crate) fn lane(&self, kind: QueueKind) -> Lane<'a, W> {
+        let start = match kind {
+            QueueKind::User => USER_LANE,
+            QueueKind::System => SYSTEM_LANE,
+        };
+        Lane { line: &self.0[start..start + LINE], dequeued: &self.0[DEQUEUED + kind as usize] }
+    }
+
+    /// Hands the slot to a new actor. The caller has seen every write of the last one.
+    pub(crate) fn open(&self, identity: Identity<'_>, segment: &[W]) {
+        let state = GENERATION.with(identity.generation) | ACTOR_TYPE.with(identity.actor_type.into());
+        self.0[STATE].set(state | PHASE.with(CLAIMING));
+        // Pairs with the fence before a reader's second look: if it copied any store below, it sees `Claiming` or later.
+        W::release_fence();
+
+        for kind in QueueKind::ALL {
+            self.lane(kind).settle();
+        }
+        for word in [HANDLER, SUSPENSION, STASHED, BLOCKED_SENDERS] {
+            self.0[word].set(0);
+        }
+        let (form, bytes) = match identity.pid {
+            Pid::Numbered(number) => {
+                self.0[PID].set(number);
+                (NUMBERED, 0)
+            }
+            Pid::Inline(pid) => {
+                text::write_bytes(&self.0[PID..DEQUEUED], pid);
+                (INLINE, pid.len())
+            }
+            Pid::Long(pid, offset) => {
+                self.0[PID].set(offset as u64);
+                text::write_bytes(&segment[offset..], pid);
+                (LONG, pid.len())
+            }
+        };
+        // A capacity past 2^48 is as good as none.
+        let capacity = identity.capacity.filter(|&capacity| capacity < CAPACITY.max()).map_or(0, |n| n + 1);
+        self.0[SHAPE].set(CAPACITY.with(capacity) | MEASURES.with(identity.measures.0.into()));
+        self.0[BIRTH].set(BORN_MS.with(identity.born_ms) | PID_FORM.with(form) | PID_BYTES.with(bytes as u64));
+        self.0[STATE].publish(state | PHASE.with(OPEN));
+    }
+
+    pub(crate) fn close(&self) {
+        self.0[STATE].publish(self.0[STATE].get() | PHASE.with(CLOSED));
+    }
+
+    #[inline]
+    pub(crate) fn start_handler(&self, message_type: MessageType, now_ms: u64) {
+        let run = MESSAGE_TYPE.with(message_type.0.into()) | STARTED_MS.with(now_ms);
+        self.0[HANDLER].publish(USED.with(1) | ACTIVE.with(1) | run);
+    }
+
+    #[inline]
+    pub(crate) fn end_handler(&self) {
+        self.0[HANDLER].publish(USED.with(1));
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        ACTIVE.of(self.0[SUSPENSION].get()) == 1
+    }
+
+    pub(crate) fn suspend(&self, now_ns: u64) {
+        self.0[SUSPENSION].publish(USED.with(1) | ACTIVE.with(1) | SUSPENDED_TICKS.with(now_ns / TICK_NS));
+    }
+
+    /// Ends a suspension, and returns its length in ticks.
+    pub(crate) fn resume(&self, now_ns: u64) -> u64 {
+        let ticks = SUSPENDED_TICKS.elapsed(self.0[SUSPENSION].get(), now_ns / TICK_NS);
+        self.0[SUSPENSION].publish(USED.with(1));
+        ticks
+    }
+
+    pub(crate) fn stashed(&self) -> &'a W {
+        &self.0[STASHED]
+    }
+
+    pub(crate) fn blocked_senders(&self) -> &'a W {
+        &self.0[BLOCKED_SENDERS]
+    }
+
+    /// The slot's actor type and generation; `None` if it was never used.
+    #[inline]
+    pub(crate) fn owner(&self) -> Option<(usize, u64)> {
+        let state = self.0[STATE].acquire();
+        (state != 0).then_some((ACTOR_TYPE.of(state) as usize, GENERATION.of(state)))
+    }
+
+    /// `None` if the slot was never used.
+    #[inline]
+    pub(crate) fn copy(&self) -> Option<SlotCopy> {
+        let before = self.0[STATE].acquire();
+        if before == 0 {
+            return None;
+        }
+        let mut copy = SlotCopy {
+            state: before,
+            shape: self.0[SHAPE].get(),
+            birth: self.0[BIRTH].get(),
+            handler: self.0[HANDLER].get(),
+            suspension: self.0[SUSPENSION].get(),
+            stashed: self.0[STASHED].get(),
+            blocked_senders: self.0[BLOCKED_SENDERS].get(),
+            lanes: [self.lane(QueueKind::User).copy(), self.lane(QueueKind::System).copy()],
+        };
+        // Counters are true whoever has the slot, so one caught between two actors is shown as the first one, closed.
+        if PHASE.of(before) == CLAIMING {
+            copy.state = before.wrapping_sub(GENERATION.with(1)) | PHASE.with(CLOSED);
+        } else if !self.still(before) {
+            copy.state = before | PHASE.with(CLOSED);
+        } else if PHASE.of(before) == CLOSED {
+            for lane in &mut copy.lanes {
+                lane.abandoned += lane.length();
+            }
+        }
+        Some(copy)
+    }
+
+    /// The pid of the slot's `generation`th actor; `None` once another has the slot.
+    pub(crate) fn pid(&self, generation: u64, actor_type: &str, segment: &[W]) -> Option<String> {
+        let before = self.0[STATE].acquire();
+        if GENERATION.of(before) != generation || PHASE.of(before) == CLAIMING {
+            return None;
+        }
+        let birth = self.0[BIRTH].get();
+        let first = self.0[PID].get();
+        let pid = match PID_FORM.of(birth) {
+            INLINE => text::read_bytes(&self.0[PID..DEQUEUED], PID_BYTES.of(birth))?,
+            LONG => text::read_bytes(segment.get(usize::try_from(first).ok()?..)?, PID_BYTES.of(birth))?,
+            _ => alloc::format!("{actor_type}-{first}"),
+        };
+        self.still(before).then_some(pid)
+    }
+
+    /// Rule 4. The fence pairs with the one in [`open`](Self::open), and with the release of every later write.
+    #[inline]
+    fn still(&self, state: u64) -> bool {
+        W::acquire_fence();
+        self.0[STATE].get() == state
+    }
+}
+
+impl SlotCopy {
+    #[inline]
+    pub(crate) fn actor_type(&self) -> usize {
+        ACTOR_TYPE.of(self.state) as usize
+    }
+
+    #[inline]
+    pub(crate) fn generation(&self) -> u64 {
+        GENERATION.of(self.state)
+    }
+
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        PHASE.of(self.state) == OPEN
+    }
+
+    #[inline]
+    pub(crate) fn capacity(&self) -> Option<u64> {
+        CAPACITY.of(self.shape).checked_sub(1)
+    }
+
+    #[inline]
+    pub(crate) fn born_ms(&self) -> u64 {
+        BORN_MS.of(self.birth)
+    }
+
+    /// What was declared, and what has been recorded besides.
+    #[inline]
+    pub(crate) fn measures(&self) -> Measures {
+        Measures(MEASURES.of(self.shape) as u16)
+            .with_if(Measures::USER_QUEUE, self.lanes[0].enqueued != 0)
+            .with_if(Measures::SYSTEM_QUEUE, self.lanes[1].enqueued != 0)
+            .with_if(Measures::HANDLERS, self.handler != 0)
+            .with_if(Measures::SUSPENSION, self.suspension != 0)
+            .with_if(Measures::STASH, self.stashed != 0)
+    }
+
+    /// The running message's type, and when its handler started.
+    #[inline]
+    pub(crate) fn handler(&self) -> Option<(MessageType, u64)> {
+        let run = (MessageType(MESSAGE_TYPE.of(self.handler) as u16), STARTED_MS.of(self.handler));
+        (ACTIVE.of(self.handler) == 1).then_some(run)
+    }
+
+    #[inline]
+    pub(crate) fn suspended_since_ns(&self) -> Option<u64> {
+        (ACTIVE.of(self.suspension) == 1).then_some(SUSPENDED_TICKS.of(self.suspension).saturating_mul(TICK_NS))
+    }
+}

@@ -1,0 +1,203 @@
+//! The sending half of a bounded channel. Every send reserves its place first, and is stamped and counted second.
+
+use core::time::Duration;
+
+use tokio::sync::mpsc::{
+    self as tokio_mpsc,
+    error::{SendError, SendTimeoutError, TrySendError},
+};
+
+use super::{Envelope, OwnedPermit, Permit, PermitIterator, Receiver, handle_traits, sender_pair, wait};
+use crate::{MailboxName, MailboxProbe, Measures, ObservabilityHub, RejectReason};
+
+/// Like [`tokio::sync::mpsc::channel`], and reported to the installed hub under `name`.
+///
+/// # Panics
+/// If `buffer` is zero, or more than tokio allows.
+#[track_caller]
+pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>, buffer: usize) -> (Sender<T>, Receiver<T>) {
+    channel_in(&ObservabilityHub::installed(), name, buffer)
+}
+
+/// Like [`channel`], on a hub of the caller's choice.
+///
+/// # Panics
+/// If `buffer` is zero, or more than tokio allows.
+#[track_caller]
+pub fn channel_in<'a, T>(
+    hub: &ObservabilityHub,
+    name: impl Into<MailboxName<'a>>,
+    buffer: usize,
+) -> (Sender<T>, Receiver<T>) {
+    let (tx, rx) = tokio_mpsc::channel(buffer);
+    let measures = Measures::USER_QUEUE | Measures::REJECTIONS | Measures::BLOCKED_SENDS;
+    let probe = MailboxProbe::builder(name).hub(hub).capacity(buffer).measures(measures).single_consumer().build();
+    (Sender { inner: tx, probe: probe.clone() }, Receiver::new(rx, probe))
+}
+
+/// Sends to a bounded channel, like [`tokio::sync::mpsc::Sender`].
+pub struct Sender<T> {
+    pub(super) inner: tokio_mpsc::Sender<Envelope<T>>,
+    pub(super) probe: MailboxProbe,
+}
+
+/// A [`Sender`] that does not keep its channel open, like [`tokio::sync::mpsc::WeakSender`].
+pub struct WeakSender<T> {
+    inner: tokio_mpsc::WeakSender<Envelope<T>>,
+    probe: MailboxProbe,
+}
+
+sender_pair!(Sender, WeakSender);
+
+impl<T> Sender<T> {
+    /// Sends a message, waiting for room.
+    ///
+    /// If the future is dropped first, the message is dropped unsent and uncounted, and the place in line is lost.
+    ///
+    /// # Errors
+    /// Hands the message back if the channel is closed.
+    pub async fn send(&self, value: T) -> Result<(), SendError<T>> {
+        match wait::reserve(&self.probe, || self.inner.reserve()).await {
+            Ok(permit) => {
+                permit.send(Envelope::enqueue(&self.probe, value));
+                Ok(())
+            }
+            Err(_) => Err(SendError(value)),
+        }
+    }
+
+    /// Sends a message if there is room now.
+    ///
+    /// # Errors
+    /// Hands the message back if the channel is full or closed.
+    #[inline]
+    pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        match self.inner.try_reserve() {
+            Ok(permit) => {
+                permit.send(Envelope::enqueue(&self.probe, message));
+                Ok(())
+            }
+            Err(error) => Err(refused(&self.probe, error, |()| message)),
+        }
+    }
+
+    /// Sends a message, waiting for room for at most `timeout`.
+    ///
+    /// # Errors
+    /// Hands the message back if the time runs out or the channel is closed.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime that has timers enabled.
+    pub async fn send_timeout(&self, value: T, timeout: Duration) -> Result<(), SendTimeoutError<T>> {
+        match tokio::time::timeout(timeout, self.reserve()).await {
+            Ok(Ok(permit)) => {
+                permit.send(value);
+                Ok(())
+            }
+            Ok(Err(_)) => Err(SendTimeoutError::Closed(value)),
+            Err(_) => {
+                self.probe.reject(RejectReason::Timeout);
+                Err(SendTimeoutError::Timeout(value))
+            }
+        }
+    }
+
+    /// Sends a message from synchronous code, blocking the thread until there is room.
+    ///
+    /// # Errors
+    /// Hands the message back if the channel is closed.
+    ///
+    /// # Panics
+    /// In an asynchronous context.
+    #[track_caller]
+    pub fn blocking_send(&self, value: T) -> Result<(), SendError<T>> {
+        wait::block_on(self.send(value))
+    }
+
+    /// Waits for room for one message. Dropping the future loses only the place in line.
+    ///
+    /// # Errors
+    /// If the channel is closed.
+    pub async fn reserve(&self) -> Result<Permit<'_, T>, SendError<()>> {
+        let inner = wait::reserve(&self.probe, || self.inner.reserve()).await?;
+        Ok(Permit { inner, probe: &self.probe })
+    }
+
+    /// Waits for room for `n` messages. Dropping the future loses only the place in line.
+    ///
+    /// # Errors
+    /// If the channel is closed, or could never hold that many.
+    pub async fn reserve_many(&self, n: usize) -> Result<PermitIterator<'_, T>, SendError<()>> {
+        if n > self.max_capacity() {
+            // tokio gives the error of a closed channel here, but the reason is another.
+            self.probe.reject(RejectReason::Full);
+            return Err(SendError(()));
+        }
+        let inner = wait::reserve(&self.probe, || self.inner.reserve_many(n)).await?;
+        Ok(PermitIterator { inner, probe: &self.probe })
+    }
+
+    /// Like [`reserve`](Self::reserve), with a permit that owns this sender.
+    ///
+    /// # Errors
+    /// If the channel is closed.
+    pub async fn reserve_owned(self) -> Result<OwnedPermit<T>, SendError<()>> {
+        let Self { inner, probe } = self;
+        let inner = wait::reserve(&probe, || inner.reserve_owned()).await?;
+        Ok(OwnedPermit { inner, probe })
+    }
+
+    /// Takes room for one message if there is any now.
+    ///
+    /// # Errors
+    /// If the channel is full or closed.
+    pub fn try_reserve(&self) -> Result<Permit<'_, T>, TrySendError<()>> {
+        let inner = self.inner.try_reserve().map_err(|error| refused(&self.probe, error, |()| ()))?;
+        Ok(Permit { inner, probe: &self.probe })
+    }
+
+    /// Takes room for `n` messages if there is that much now.
+    ///
+    /// # Errors
+    /// If there is not, or the channel is closed.
+    pub fn try_reserve_many(&self, n: usize) -> Result<PermitIterator<'_, T>, TrySendError<()>> {
+        let inner = self.inner.try_reserve_many(n).map_err(|error| refused(&self.probe, error, |()| ()))?;
+        Ok(PermitIterator { inner, probe: &self.probe })
+    }
+
+    /// Like [`try_reserve`](Self::try_reserve), with a permit that owns this sender.
+    ///
+    /// # Errors
+    /// Hands the sender back if the channel is full or closed.
+    pub fn try_reserve_owned(self) -> Result<OwnedPermit<T>, TrySendError<Self>> {
+        let Self { inner, probe } = self;
+        match inner.try_reserve_owned() {
+            Ok(inner) => Ok(OwnedPermit { inner, probe }),
+            Err(error) => Err(refused(&probe, error, |inner| Self { inner, probe: probe.clone() })),
+        }
+    }
+
+    /// The room that is neither filled nor reserved.
+    pub fn capacity(&self) -> usize {
+        self.inner.capacity()
+    }
+
+    /// The size that the channel was made with.
+    pub fn max_capacity(&self) -> usize {
+        self.inner.max_capacity()
+    }
+}
+
+/// Counts a refusal, and puts what the caller gets back into its error.
+fn refused<A, B>(probe: &MailboxProbe, error: TrySendError<A>, hand_back: impl FnOnce(A) -> B) -> TrySendError<B> {
+    match error {
+        TrySendError::Full(inner) => {
+            probe.reject(RejectReason::Full);
+            TrySendError::Full(hand_back(inner))
+        }
+        TrySendError::Closed(inner) => {
+            probe.reject(RejectReason::Closed);
+            TrySendError::Closed(hand_back(inner))
+        }
+    }
+}

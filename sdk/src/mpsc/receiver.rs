@@ -1,0 +1,218 @@
+//! The receiving halves. tokio's two have no trait in common, so one macro writes both.
+
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::{Mutex, PoisonError},
+    task::{Context, Poll},
+    vec::Vec,
+};
+
+use futures_core::Stream;
+use tokio::sync::mpsc::{self as tokio_mpsc, error::TryRecvError};
+
+use super::{Envelope, handle_traits};
+use crate::{HandlerRun, MailboxProbe, MessageType, QueueKind, Stamp};
+
+/// The most envelopes that a receiver keeps room for between two calls of `recv_many`.
+const KEPT_BATCH: usize = 4096;
+
+/// The consumer's side of the probe.
+struct Tally {
+    probe: MailboxProbe,
+    last: Stamp,
+}
+
+impl Tally {
+    #[inline]
+    fn open<T>(&mut self, envelope: Envelope<T>) -> T {
+        self.probe.dequeue(QueueKind::User, envelope.stamp);
+        self.last = envelope.stamp;
+        envelope.message
+    }
+
+    fn open_all<T>(&mut self, batch: &mut Vec<Envelope<T>>, buffer: &mut Vec<T>) {
+        buffer.extend(batch.drain(..).map(|envelope| self.open(envelope)));
+        batch.shrink_to(KEPT_BATCH);
+    }
+
+    #[inline]
+    fn handling(&self, message_type: MessageType) -> Handling<'_> {
+        Handling { probe: &self.probe, run: Some(self.probe.start_handler(message_type, self.last)) }
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        self.probe.close();
+    }
+}
+
+/// Marks the message that was received last as being handled, until it is dropped.
+#[derive(Debug)]
+#[must_use = "the handler ends when this is dropped; bind it, as `let _handling = …`"]
+pub struct Handling<'a> {
+    probe: &'a MailboxProbe,
+    run: Option<HandlerRun>,
+}
+
+impl Drop for Handling<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(run) = self.run.take() {
+            self.probe.end_handler(run);
+        }
+    }
+}
+
+macro_rules! receiver {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        pub struct $name<T> {
+            tally: Tally,
+            inner: tokio_mpsc::$name<Envelope<T>>,
+            /// Empty between calls. Never locked: the mutex only keeps the receiver `Sync` for any `T: Send`.
+            batch: Mutex<Vec<Envelope<T>>>,
+        }
+
+        handle_traits!($name);
+
+        impl<T> $name<T> {
+            pub(super) fn new(inner: tokio_mpsc::$name<Envelope<T>>, probe: MailboxProbe) -> Self {
+                Self { tally: Tally { probe, last: Stamp::default() }, inner, batch: Mutex::default() }
+            }
+
+            /// The next message, or `None` once the channel is closed and empty. Cancel safe.
+            pub async fn recv(&mut self) -> Option<T> {
+                poll_fn(|cx| self.poll_recv(cx)).await
+            }
+
+            /// Waits for a message, then adds up to `limit` to `buffer` and returns how many. Cancel safe.
+            ///
+            /// It returns 0 only if `limit` is, or once the channel is closed and empty.
+            pub async fn recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
+                poll_fn(|cx| self.poll_recv_many(cx, buffer, limit)).await
+            }
+
+            /// The next message, without waiting.
+            ///
+            /// # Errors
+            /// If the channel is empty, which says whether it is closed too.
+            #[inline]
+            pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
+                self.inner.try_recv().map(|envelope| self.tally.open(envelope))
+            }
+
+            /// [`recv`](Self::recv) for synchronous code.
+            ///
+            /// # Panics
+            /// In an asynchronous context.
+            #[track_caller]
+            pub fn blocking_recv(&mut self) -> Option<T> {
+                self.inner.blocking_recv().map(|envelope| self.tally.open(envelope))
+            }
+
+            /// [`recv_many`](Self::recv_many) for synchronous code.
+            ///
+            /// # Panics
+            /// In an asynchronous context.
+            #[track_caller]
+            pub fn blocking_recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
+                let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
+                let count = self.inner.blocking_recv_many(batch, limit);
+                self.tally.open_all(batch, buffer);
+                count
+            }
+
+            /// [`recv`](Self::recv) for a hand-written future. Only the last caller is woken.
+            #[inline]
+            pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
+                self.inner.poll_recv(cx).map(|envelope| envelope.map(|envelope| self.tally.open(envelope)))
+            }
+
+            /// [`recv_many`](Self::recv_many) for a hand-written future. Only the last caller is woken.
+            pub fn poll_recv_many(&mut self, cx: &mut Context<'_>, buffer: &mut Vec<T>, limit: usize) -> Poll<usize> {
+                let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
+                let poll = self.inner.poll_recv_many(cx, batch, limit);
+                self.tally.open_all(batch, buffer);
+                poll
+            }
+
+            /// Marks the last message as being handled, under the short name of `T`, until the guard is dropped.
+            ///
+            /// This gives handler times, and lets a stall be traced to its handler. The guard may be held across `await`.
+            #[inline]
+            pub fn handling(&self) -> Handling<'_> {
+                self.tally.handling(self.tally.probe.message_type_of::<T>())
+            }
+
+            /// Like [`handling`](Self::handling), under another name, such as an enum's variant.
+            #[inline]
+            pub fn handling_as(&self, message_type: &'static str) -> Handling<'_> {
+                self.tally.handling(self.tally.probe.message_type(message_type))
+            }
+
+            /// Refuses further sends. What is waiting can still be received.
+            pub fn close(&mut self) {
+                self.inner.close();
+            }
+
+            /// Whether the channel was closed, or every sender dropped.
+            pub fn is_closed(&self) -> bool {
+                self.inner.is_closed()
+            }
+
+            /// Whether no message is waiting.
+            pub fn is_empty(&self) -> bool {
+                self.inner.is_empty()
+            }
+
+            /// The number of messages waiting.
+            pub fn len(&self) -> usize {
+                self.inner.len()
+            }
+
+            /// The number of senders.
+            pub fn sender_strong_count(&self) -> usize {
+                self.inner.sender_strong_count()
+            }
+
+            /// The number of weak senders.
+            pub fn sender_weak_count(&self) -> usize {
+                self.inner.sender_weak_count()
+            }
+        }
+
+        impl<T> Unpin for $name<T> {}
+
+        impl<T> Stream for $name<T> {
+            type Item = T;
+
+            fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
+                self.get_mut().poll_recv(cx)
+            }
+        }
+    };
+}
+
+receiver! {
+    /// Receives from a bounded channel, like [`tokio::sync::mpsc::Receiver`].
+    Receiver
+}
+
+receiver! {
+    /// Receives from an unbounded channel, like [`tokio::sync::mpsc::UnboundedReceiver`].
+    UnboundedReceiver
+}
+
+impl<T> Receiver<T> {
+    /// The room that is neither filled nor reserved.
+    pub fn capacity(&self) -> usize {
+        self.inner.capacity()
+    }
+
+    /// The size that the channel was made with.
+    pub fn max_capacity(&self) -> usize {
+        self.inner.max_capacity()
+    }
+}

@@ -1,0 +1,57 @@
+//! The sending half of an unbounded channel.
+
+use tokio::sync::mpsc::{self as tokio_mpsc, error::SendError};
+
+use super::{Envelope, UnboundedReceiver, handle_traits, sender_pair};
+use crate::{MailboxName, MailboxProbe, Measures, ObservabilityHub, QueueKind, RejectReason};
+
+/// Like [`tokio::sync::mpsc::unbounded_channel`], and reported to the installed hub under `name`.
+pub fn unbounded_channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (UnboundedSender<T>, UnboundedReceiver<T>) {
+    unbounded_channel_in(&ObservabilityHub::installed(), name)
+}
+
+/// Like [`unbounded_channel`], on a hub of the caller's choice.
+pub fn unbounded_channel_in<'a, T>(
+    hub: &ObservabilityHub,
+    name: impl Into<MailboxName<'a>>,
+) -> (UnboundedSender<T>, UnboundedReceiver<T>) {
+    let (tx, rx) = tokio_mpsc::unbounded_channel();
+    let measures = Measures::USER_QUEUE | Measures::REJECTIONS;
+    let probe = MailboxProbe::builder(name).hub(hub).measures(measures).single_consumer().build();
+    (UnboundedSender { inner: tx, probe: probe.clone() }, UnboundedReceiver::new(rx, probe))
+}
+
+/// Sends to an unbounded channel, like [`tokio::sync::mpsc::UnboundedSender`].
+pub struct UnboundedSender<T> {
+    inner: tokio_mpsc::UnboundedSender<Envelope<T>>,
+    probe: MailboxProbe,
+}
+
+/// An [`UnboundedSender`] that does not keep its channel open, like [`tokio::sync::mpsc::WeakUnboundedSender`].
+pub struct WeakUnboundedSender<T> {
+    inner: tokio_mpsc::WeakUnboundedSender<Envelope<T>>,
+    probe: MailboxProbe,
+}
+
+sender_pair!(UnboundedSender, WeakUnboundedSender);
+
+impl<T> UnboundedSender<T> {
+    /// Sends a message, without waiting.
+    ///
+    /// # Errors
+    /// Hands the message back if the channel is closed.
+    #[inline]
+    pub fn send(&self, message: T) -> Result<(), SendError<T>> {
+        // There is no place to reserve, so the count comes before the outcome. Looking first keeps the taking back to
+        // the one send that races with the close.
+        if self.probe.is_enabled() && self.inner.is_closed() {
+            self.probe.reject(RejectReason::Closed);
+            return Err(SendError(message));
+        }
+        self.inner.send(Envelope::enqueue(&self.probe, message)).map_err(|SendError(envelope)| {
+            self.probe.retract(QueueKind::User);
+            self.probe.reject(RejectReason::Closed);
+            SendError(envelope.message)
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! A sender's wait for room: noticing it, and blocking a thread on it.
+
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::Arc,
+    task::{Context, Poll, Wake, Waker},
+    thread::{self, Thread},
+};
+
+use tokio::{sync::mpsc::error::SendError, task::coop};
+
+use crate::{BlockedSend, MailboxProbe, RejectReason};
+
+/// Ends the blocked send when the wait is over or cancelled.
+struct Waiting<'a> {
+    probe: &'a MailboxProbe,
+    blocked: Option<BlockedSend>,
+}
+
+impl Waiting<'_> {
+    #[cold]
+    fn note_pending(&mut self) {
+        // A task that has used up its turn is also told to wait, though there may be room.
+        if self.blocked.is_none() && self.probe.is_enabled() && coop::has_budget_remaining() {
+            self.blocked = Some(self.probe.start_blocked_send());
+        }
+    }
+}
+
+impl Drop for Waiting<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(blocked) = self.blocked.take() {
+            self.probe.end_blocked_send(blocked);
+        }
+    }
+}
+
+/// Runs one of tokio's `reserve` futures, and records its wait or its refusal.
+///
+/// Trying `try_reserve` first would be simpler, but a sender that always finds room would then never yield.
+#[inline]
+pub(super) async fn reserve<P, F>(probe: &MailboxProbe, start: impl FnOnce() -> F) -> Result<P, SendError<()>>
+where
+    F: Future<Output = Result<P, SendError<()>>>,
+{
+    let mut reserving = pin!(start());
+    let mut waiting = Waiting { probe, blocked: None };
+    poll_fn(|cx| {
+        let poll = reserving.as_mut().poll(cx);
+        match poll {
+            Poll::Ready(Ok(_)) => {}
+            Poll::Ready(Err(_)) => probe.reject(RejectReason::Closed),
+            Poll::Pending => waiting.note_pending(),
+        }
+        poll
+    })
+    .await
+}
+
+/// Blocks this thread on a future.
+///
+/// tokio's own `blocking_send` will not do: it takes the message, stamp and all, before it starts to wait.
+#[track_caller]
+pub(super) fn block_on<F: Future>(future: F) -> F::Output {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    fn new_waker() -> Waker {
+        Arc::new(Unpark(thread::current())).into()
+    }
+
+    std::thread_local!(static WAKER: Waker = new_waker());
+
+    // Borrows tokio's check, which is private: like `blocking_send`, this panics on a thread that drives async tasks.
+    drop(tokio::sync::Mutex::new(()).blocking_lock());
+
+    let waker = WAKER.try_with(Waker::clone).unwrap_or_else(|_| new_waker());
+    let mut future = pin!(future);
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
+    }
+}

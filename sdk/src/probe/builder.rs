@@ -1,0 +1,81 @@
+//! What a mailbox declares when it opens, and its admission to a hub.
+
+use super::{MailboxProbe, Tracked};
+use crate::{
+    MailboxName, Measures, ObservabilityHub,
+    hub::{Hub, Shape},
+    layout::Word,
+    sync::Arc,
+};
+
+/// Describes a mailbox, and opens its [`MailboxProbe`].
+#[derive(Clone, Debug)]
+#[must_use = "a builder does nothing until it is built"]
+pub struct ProbeBuilder<'a> {
+    name: MailboxName<'a>,
+    shape: Shape,
+    single_consumer: bool,
+    hub: Option<&'a ObservabilityHub>,
+}
+
+impl<'a> ProbeBuilder<'a> {
+    pub(super) fn new(name: MailboxName<'a>) -> Self {
+        let shape = Shape { capacity: None, measures: Measures::USER_QUEUE };
+        Self { name, shape, single_consumer: false, hub: None }
+    }
+
+    /// The most messages that the user queue can hold. Readers never report a length above it.
+    pub fn capacity(mut self, messages: usize) -> Self {
+        self.shape.capacity = Some(messages as u64);
+        self
+    }
+
+    /// What the owner reports. Default: [`Measures::USER_QUEUE`].
+    pub fn measures(mut self, measures: Measures) -> Self {
+        self.shape.measures = measures;
+        self
+    }
+
+    /// Promises that dequeues never overlap, which saves an atomic add on each. If they do, some go uncounted.
+    pub fn single_consumer(mut self) -> Self {
+        self.single_consumer = true;
+        self
+    }
+
+    /// Reports to this hub rather than the installed one.
+    pub fn hub(mut self, hub: &'a ObservabilityHub) -> Self {
+        self.hub = Some(hub);
+        self
+    }
+
+    /// Opens the mailbox. This allocates and takes a lock, and now and then grows the segment.
+    pub fn build(self) -> MailboxProbe {
+        let Some(hub) = self.hub.map_or_else(ObservabilityHub::installed, Clone::clone).0 else {
+            return MailboxProbe::disabled();
+        };
+        match hub.with_registry(|registry| registry.claim(&hub, &self.name, self.shape)).flatten() {
+            Some(lease) => MailboxProbe {
+                tracked: Some(Arc::new(Tracked::new(hub, lease, self.single_consumer))),
+                _untracked: None,
+            },
+            None => MailboxProbe { tracked: None, _untracked: Some(Arc::new(Untracked::new(hub))) },
+        }
+    }
+}
+
+/// Counts a mailbox that got no slot, for as long as it lives.
+#[derive(Debug)]
+pub(super) struct Untracked(Arc<Hub>);
+
+impl Untracked {
+    fn new(hub: Arc<Hub>) -> Self {
+        hub.segment.untracked().increase(1);
+        Self(hub)
+    }
+}
+
+impl Drop for Untracked {
+    fn drop(&mut self) {
+        self.0.segment.untracked().decrease(1);
+    }
+}

@@ -1,0 +1,251 @@
+//! The write side: what a queue or a runtime calls as messages come and go.
+
+mod builder;
+mod stamp;
+mod tracked;
+
+use core::fmt;
+
+pub use builder::ProbeBuilder;
+use builder::Untracked;
+pub use stamp::{BlockedSend, HandlerRun, Stamp};
+use tracked::Tracked;
+
+use crate::{
+    Clock, DeadLetterReason, MailboxName, MessageType, QueueKind, RejectReason,
+    layout::{Word, actor_type},
+    sync::Arc,
+    terms::SampleKind,
+};
+
+/// Reports one mailbox to a hub. Clones share the mailbox, so each sender and the consumer can hold one.
+///
+/// Recording never allocates, locks, blocks, makes a system call or panics. With no hub it does nothing, and reads no
+/// clock. Only opening a mailbox, dropping its last probe and naming a message type for the first time take a lock.
+///
+/// At rest, `enqueued = dequeued + evicted + abandoned + waiting`. A rejected send is outside that sum.
+///
+/// ```
+/// use std::collections::VecDeque;
+/// use actorscope::{MailboxProbe, QueueKind::User};
+///
+/// let probe = MailboxProbe::new("orders");
+/// let mut queue = VecDeque::new();
+///
+/// // The stamp travels with its message.
+/// queue.push_back((probe.enqueue(User), "order 7"));
+///
+/// let (stamp, order) = queue.pop_front().unwrap();
+/// probe.dequeue(User, stamp);
+/// let run = probe.start_handler(probe.message_type("Order"), stamp);
+/// println!("handling {order}");
+/// probe.end_handler(run);
+/// ```
+#[derive(Clone, Default)]
+pub struct MailboxProbe {
+    tracked: Option<Arc<Tracked>>,
+    _untracked: Option<Arc<Untracked>>,
+}
+
+impl MailboxProbe {
+    /// Opens an unbounded mailbox on the installed hub.
+    pub fn new<'a>(name: impl Into<MailboxName<'a>>) -> Self {
+        Self::builder(name).build()
+    }
+
+    /// Starts to describe a mailbox.
+    pub fn builder<'a>(name: impl Into<MailboxName<'a>>) -> ProbeBuilder<'a> {
+        ProbeBuilder::new(name.into())
+    }
+
+    /// A probe that does nothing.
+    pub const fn disabled() -> Self {
+        Self { tracked: None, _untracked: None }
+    }
+
+    /// Whether the mailbox is measured: there was a hub, and it had room.
+    #[inline]
+    pub fn is_enabled(&self) -> bool {
+        self.tracked.is_some()
+    }
+
+    /// Counts a message that the queue is sure to accept. Call it just before the push, and push the stamp too.
+    #[inline]
+    #[must_use = "without its stamp, the message's dwell is not measured"]
+    pub fn enqueue(&self, queue: QueueKind) -> Stamp {
+        self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.enqueue(queue))
+    }
+
+    /// Stamps a message without counting it, for a push that may fail. If it succeeds, call [`accept`](Self::accept).
+    ///
+    /// The pair costs one atomic add more than [`enqueue`](Self::enqueue). Keep to one of the two ways for each queue.
+    #[must_use = "without its stamp, the message's dwell is not measured"]
+    pub fn offer(&self, queue: QueueKind) -> Stamp {
+        self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.offer(queue))
+    }
+
+    /// Counts a message that was [`offer`](Self::offer)ed and pushed. The consumer may already have taken it.
+    pub fn accept(&self, queue: QueueKind, stamp: Stamp) {
+        self.with(|tracked| tracked.accept(queue, stamp));
+    }
+
+    /// Takes back an [`enqueue`](Self::enqueue) that lost a race with the closing of its queue.
+    #[cfg(feature = "mpsc")]
+    pub(crate) fn retract(&self, queue: QueueKind) {
+        self.with(|tracked| tracked.lane(queue).retract());
+    }
+
+    /// Counts a message that the consumer took, with the stamp that came with it.
+    #[inline]
+    pub fn dequeue(&self, queue: QueueKind, stamp: Stamp) {
+        self.with(|tracked| tracked.dequeue(queue, stamp));
+    }
+
+    /// Counts a send that was refused.
+    pub fn reject(&self, reason: RejectReason) {
+        self.count(actor_type::REJECTED + reason as usize);
+    }
+
+    /// Counts a waiting message that was dropped to make room.
+    pub fn evict(&self, queue: QueueKind) {
+        self.with(|tracked| tracked.lane(queue).evict());
+    }
+
+    /// Counts waiting messages that were dropped for another reason. [`close`](Self::close) counts the last ones itself.
+    pub fn abandon(&self, queue: QueueKind, messages: usize) {
+        self.with(|tracked| tracked.lane(queue).abandon(messages as u64));
+    }
+
+    /// Says that the consumer is gone for good. What is waiting is abandoned, and so is whatever is enqueued later.
+    ///
+    /// Dropping the last clone does the same.
+    pub fn close(&self) {
+        self.with(|tracked| tracked.lease.slot().close());
+    }
+
+    /// Marks a sender as waiting for room.
+    pub fn start_blocked_send(&self) -> BlockedSend {
+        let start = self.tracked.as_ref().and_then(|tracked| {
+            tracked.lease.slot().blocked_senders().increase(1);
+            tracked.count_rare(actor_type::BLOCKED_SENDS).map(|weight| tracked.stamp(weight))
+        });
+        BlockedSend { start: start.unwrap_or_default() }
+    }
+
+    /// Ends a sender's wait, whether it got room, gave up or was cancelled.
+    pub fn end_blocked_send(&self, blocked: BlockedSend) {
+        self.with(|tracked| {
+            tracked.lease.slot().blocked_senders().decrease(1);
+            if blocked.start.is_picked() {
+                tracked.record_since(SampleKind::BlockedSend, blocked.start);
+            }
+        });
+    }
+
+    /// The number of a message type. Only the first use of a name in an actor type takes a lock, so call it freely.
+    #[inline]
+    pub fn message_type(&self, name: &'static str) -> MessageType {
+        self.find_message_type(name, false)
+    }
+
+    /// Like [`message_type`](Self::message_type), with the Rust type's name less its paths.
+    #[inline]
+    pub fn message_type_of<M: ?Sized>(&self) -> MessageType {
+        self.find_message_type(core::any::type_name::<M>(), true)
+    }
+
+    /// Marks a message as being handled. Its handler is timed if its stamp was picked.
+    #[inline]
+    pub fn start_handler(&self, message_type: MessageType, stamp: Stamp) -> HandlerRun {
+        let mut start = Stamp::UNPICKED;
+        self.with(|tracked| {
+            tracked.lease.slot().start_handler(message_type, tracked.hub.clock.coarse_ms());
+            if stamp.is_picked() {
+                start = tracked.stamp(stamp.weight());
+            }
+        });
+        HandlerRun { start, message_type }
+    }
+
+    /// Ends a handler, however it ended.
+    #[inline]
+    pub fn end_handler(&self, run: HandlerRun) {
+        self.with(|tracked| {
+            tracked.lease.slot().end_handler();
+            if run.start.is_picked() {
+                tracked.record_since(SampleKind::Handler(run.message_type), run.start);
+            }
+        });
+    }
+
+    /// Marks the mailbox as suspended, unless it already is. Calls of this and [`resume`](Self::resume) take turns.
+    pub fn suspend(&self) {
+        self.with(|tracked| {
+            if !tracked.lease.slot().is_suspended() {
+                tracked.lease.slot().suspend(tracked.hub.clock.now_ns());
+            }
+        });
+    }
+
+    /// Ends the suspension, if there is one.
+    pub fn resume(&self) {
+        self.with(|tracked| {
+            if tracked.lease.slot().is_suspended() {
+                let now_ns = tracked.hub.clock.now_ns();
+                let ticks = tracked.lease.slot().resume(now_ns);
+                if let Some(weight) = tracked.count_rare(actor_type::RESUMES) {
+                    tracked.record(SampleKind::Suspension, ticks, weight, now_ns);
+                }
+            }
+        });
+    }
+
+    /// Counts a dequeued message as set aside.
+    pub fn stash(&self) {
+        self.with(|tracked| _ = tracked.lease.slot().stashed().increase(1));
+    }
+
+    /// Counts messages out of the stash. [`enqueue`](Self::enqueue) each that goes back into the queue: with a new
+    /// stamp, its time in the stash is no part of its dwell.
+    pub fn unstash(&self, messages: usize) {
+        self.with(|tracked| tracked.lease.slot().stashed().decrease(messages as u64));
+    }
+
+    /// Counts a handler that panicked or failed.
+    pub fn failure(&self) {
+        self.count(actor_type::FAILURES);
+    }
+
+    /// Counts a supervised restart. The mailbox and its counts go on.
+    pub fn restart(&self) {
+        self.count(actor_type::RESTARTS);
+    }
+
+    /// Counts a message that went to dead letters, besides its count as rejected or dropped.
+    pub fn dead_letter(&self, reason: DeadLetterReason) {
+        self.count(actor_type::DEAD_LETTERS + reason as usize);
+    }
+
+    #[inline]
+    fn with(&self, record: impl FnOnce(&Tracked)) {
+        if let Some(tracked) = &self.tracked {
+            record(tracked);
+        }
+    }
+
+    fn count(&self, type_word: usize) {
+        self.with(|tracked| _ = tracked.lease.type_words()[type_word].increase(1));
+    }
+
+    #[inline]
+    fn find_message_type(&self, name: &'static str, is_rust_type: bool) -> MessageType {
+        let tracked = self.tracked.as_ref();
+        tracked.map(|tracked| tracked.lease.message_type(&tracked.hub, name, is_rust_type)).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for MailboxProbe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MailboxProbe").field("enabled", &self.is_enabled()).finish_non_exhaustive()
+    }
+}

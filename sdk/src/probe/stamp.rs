@@ -1,0 +1,52 @@
+//! The small values that a probe hands out when something starts, and takes back when it ends.
+
+use crate::{
+    MessageType,
+    layout::{Bits, TICK_NS},
+};
+
+const WEIGHT: Bits = Bits::new(0, 16);
+const TICKS: Bits = WEIGHT.then(48);
+
+/// Eight bytes that travel with a message: when it was accepted and its weight, if it was picked as a sample.
+///
+/// The default is a message that was not picked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp(u64);
+
+impl Stamp {
+    pub(super) const UNPICKED: Self = Self(0);
+
+    pub(super) fn new(now_ns: u64, weight: u16) -> Self {
+        Self(TICKS.with(now_ns / TICK_NS) | WEIGHT.with(weight.into()))
+    }
+
+    #[inline]
+    pub(super) fn is_picked(self) -> bool {
+        self.0 != 0
+    }
+
+    pub(super) fn weight(self) -> u16 {
+        WEIGHT.of(self.0) as u16
+    }
+
+    /// Zero if the clock has stepped back.
+    pub(super) fn ticks_until(self, now_ns: u64) -> u64 {
+        TICKS.elapsed(self.0, now_ns / TICK_NS)
+    }
+}
+
+/// A handler that has started. Give it to [`MailboxProbe::end_handler`](crate::MailboxProbe::end_handler).
+#[derive(Debug)]
+#[must_use = "until it is ended, the handler shows as running"]
+pub struct HandlerRun {
+    pub(super) start: Stamp,
+    pub(super) message_type: MessageType,
+}
+
+/// A sender that waits. Give it to [`MailboxProbe::end_blocked_send`](crate::MailboxProbe::end_blocked_send).
+#[derive(Debug)]
+#[must_use = "until it is ended, the sender shows as blocked"]
+pub struct BlockedSend {
+    pub(super) start: Stamp,
+}

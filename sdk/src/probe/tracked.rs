@@ -1,0 +1,121 @@
+//! A mailbox that has a slot: the fast paths, and what happens on the few messages that leave them.
+
+use portable_atomic::AtomicU64;
+
+use super::Stamp;
+use crate::{
+    Clock, QueueKind, hash,
+    hub::{Hub, Lease},
+    layout::{Word, lane::Lane, ring::Event},
+    sampler,
+    sync::Arc,
+    terms::SampleKind,
+};
+
+/// Every so many messages, a sender renews the lane's marks and peak, and looks at the rate.
+const CHECK_EVERY: u64 = 16;
+
+#[derive(Debug)]
+pub(super) struct Tracked {
+    pub(super) lease: Lease,
+    pub(super) hub: Arc<Hub>,
+    seed: u64,
+    single_consumer: bool,
+}
+
+impl Tracked {
+    pub(super) fn new(hub: Arc<Hub>, lease: Lease, single_consumer: bool) -> Self {
+        // Mailboxes with the same traffic must not pick the same messages.
+        let seed = hash::of_number(hash::of_number(hub.seed) ^ u64::from(lease.index()) ^ lease.generation() << 24);
+        Self { lease, hub, seed, single_consumer }
+    }
+
+    #[inline]
+    pub(super) fn lane(&self, kind: QueueKind) -> Lane<'_, AtomicU64> {
+        self.lease.slot().lane(kind)
+    }
+
+    /// One atomic add, one load and a hash, for most messages.
+    #[inline]
+    pub(super) fn enqueue(&self, kind: QueueKind) -> Stamp {
+        let lane = self.lane(kind);
+        let number = lane.enqueue();
+        let state = lane.sampler().get();
+        let picked = sampler::picks(state, number, self.seed);
+        if picked || number.is_multiple_of(CHECK_EVERY) {
+            self.check(kind, number, picked.then(|| sampler::weight(state)))
+        } else {
+            Stamp::UNPICKED
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn check(&self, kind: QueueKind, number: u64, weight: Option<u16>) -> Stamp {
+        let lane = self.lane(kind);
+        let now_ms = lane.mark(number, || self.hub.clock.coarse_ms());
+        self.hub.budget.adapt(lane.sampler(), number, weight.is_some(), now_ms);
+        weight.map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
+    }
+
+    pub(super) fn offer(&self, kind: QueueKind) -> Stamp {
+        let lane = self.lane(kind);
+        self.draw(lane.sampler(), lane.offer(), self.seed).map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
+    }
+
+    pub(super) fn accept(&self, kind: QueueKind, stamp: Stamp) {
+        let lane = self.lane(kind);
+        let number = lane.enqueue();
+        if stamp.is_picked() || number.is_multiple_of(CHECK_EVERY) {
+            lane.mark(number, || self.hub.clock.coarse_ms());
+        }
+    }
+
+    /// Counts one of the actor type's rare events, and gives its weight if it is to be timed.
+    pub(super) fn count_rare(&self, counter: usize) -> Option<u16> {
+        let words = self.lease.type_words();
+        let seed = hash::of_number(self.hub.seed ^ u64::from(self.lease.type_number()) << 8 ^ counter as u64);
+        self.draw(&words[counter + 1], words[counter].increase(1), seed)
+    }
+
+    fn draw(&self, sampler: &AtomicU64, number: u64, seed: u64) -> Option<u16> {
+        let state = sampler.get();
+        let picked = sampler::picks(state, number, seed);
+        if picked || number.is_multiple_of(CHECK_EVERY) {
+            self.hub.budget.adapt(sampler, number, picked, self.hub.clock.coarse_ms());
+        }
+        picked.then(|| sampler::weight(state))
+    }
+
+    #[inline]
+    pub(super) fn dequeue(&self, kind: QueueKind, stamp: Stamp) {
+        self.lane(kind).dequeue(self.single_consumer);
+        if stamp.is_picked() {
+            self.record_since(SampleKind::Dwell(kind), stamp);
+        }
+    }
+
+    #[cold]
+    pub(super) fn stamp(&self, weight: u16) -> Stamp {
+        Stamp::new(self.hub.clock.now_ns(), weight)
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn record_since(&self, kind: SampleKind, start: Stamp) {
+        let now_ns = self.hub.clock.now_ns();
+        self.record(kind, start.ticks_until(now_ns), start.weight(), now_ns);
+    }
+
+    pub(super) fn record(&self, kind: SampleKind, ticks: u64, weight: u16, now_ns: u64) {
+        let (slot, generation) = (self.lease.index(), self.lease.generation());
+        self.hub.segment.push(Event { kind, time_ms: now_ns / 1_000_000, ticks, slot, generation, weight });
+    }
+}
+
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        self.lease.slot().close();
+        self.hub.with_registry(|registry| registry.release(&self.lease));
+    }
+}

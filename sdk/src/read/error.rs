@@ -1,0 +1,56 @@
+//! Why a segment could not be read.
+
+use alloc::string::String;
+use core::fmt;
+
+use crate::layout::VERSION;
+
+/// A segment could not be read. The message gives the cause and the next step; the caller knows the path.
+#[derive(Debug)]
+pub struct ReadError(pub(super) Cause);
+
+#[derive(Debug)]
+pub(super) enum Cause {
+    #[cfg(all(feature = "std", unix))]
+    Gone,
+    /// With the next step already in the text.
+    #[cfg_attr(not(all(feature = "std", unix)), expect(dead_code, reason = "only files fail to open"))]
+    Unopened(String),
+    NotASegment,
+    Version(u64),
+    Truncated,
+    Damaged(&'static str),
+}
+
+impl ReadError {
+    /// Whether the file was not there. Segments come and go, so this is rarely worth a report.
+    #[cfg(all(feature = "std", unix))]
+    pub fn is_not_found(&self) -> bool {
+        matches!(self.0, Cause::Gone)
+    }
+}
+
+impl From<Cause> for ReadError {
+    fn from(cause: Cause) -> Self {
+        Self(cause)
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const RESTART: &str = "remove it, and restart the app if it is still running";
+        match &self.0 {
+            #[cfg(all(feature = "std", unix))]
+            Cause::Gone => f.write_str("there is no such file"),
+            Cause::Unopened(text) => f.write_str(text),
+            Cause::NotASegment => f.write_str("it is not an actorscope segment; move it out of the folder"),
+            Cause::Version(found) => {
+                write!(f, "layout version {found}, but this collector reads {VERSION}; upgrade the collector")
+            }
+            Cause::Truncated => write!(f, "it has been cut short; {RESTART}"),
+            Cause::Damaged(part) => write!(f, "its {part} is damaged; {RESTART}"),
+        }
+    }
+}
+
+impl core::error::Error for ReadError {}

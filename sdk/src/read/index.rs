@@ -1,0 +1,158 @@
+//! What a reader has learnt of a segment's blocks. Every length and number is checked here, once, on the way in.
+
+use alloc::{string::String, vec::Vec};
+
+use portable_atomic::AtomicU64;
+
+use super::{ProcessInfo, error::Cause};
+use crate::{
+    layout::{
+        self, LINE, Word, actor_type, block, header, info, max,
+        ring::{self, Cursor, Ring},
+        slot::{self, Slot},
+        text,
+    },
+    terms::OTHER,
+};
+
+#[derive(Debug)]
+pub(super) struct TypeEntry {
+    pub(super) offset: usize,
+    pub(super) name: String,
+    /// By number; the first is `_other`.
+    pub(super) message_types: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct RingEntry {
+    offset: usize,
+    pub(super) capacity: usize,
+    pub(super) cursor: Cursor,
+}
+
+impl RingEntry {
+    pub(super) fn ring<'a>(&self, words: &'a [AtomicU64]) -> Option<Ring<'a, AtomicU64>> {
+        Ring::new(words.get(self.offset..)?, self.capacity)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Index {
+    pub(super) process: ProcessInfo,
+    pub(super) types: Vec<TypeEntry>,
+    pub(super) rings: Vec<RingEntry>,
+    /// The offset of the first block that has not been looked at.
+    pub(super) end: usize,
+    slot_blocks: Vec<usize>,
+    slots_per_block: usize,
+}
+
+impl Index {
+    /// Checks the header. `words` holds at least that.
+    pub(super) fn new(words: &[AtomicU64]) -> Result<Self, Cause> {
+        if words[header::MAGIC].get() != layout::MAGIC {
+            return Err(Cause::NotASegment);
+        }
+        match words[header::VERSION].get() {
+            layout::VERSION => {}
+            other => return Err(Cause::Version(other)),
+        }
+        let within = |word: usize, most: usize| {
+            let value = usize::try_from(words[word].get()).ok();
+            value.filter(|value| (1..=most).contains(value)).ok_or(Cause::Damaged("header"))
+        };
+        let process = ProcessInfo {
+            actor_system: String::new(),
+            name: String::new(),
+            resource: Vec::new(),
+            started_unix_ns: words[header::STARTED].get(),
+            snapshot_interval: within(header::SNAPSHOT_INTERVAL, u16::MAX.into())? as u16,
+        };
+        Ok(Self {
+            process,
+            types: Vec::new(),
+            rings: Vec::new(),
+            end: header::WORDS,
+            slot_blocks: Vec::new(),
+            slots_per_block: within(header::SLOTS_PER_BLOCK, max::SLOTS_PER_BLOCK)?,
+        })
+    }
+
+    /// Takes in the blocks that `words` has beyond the known ones. A ring that is there `at_first` may have wrapped
+    /// before this reader came, which is no loss of the reader's.
+    pub(super) fn extend(&mut self, words: &[AtomicU64], at_first: bool) -> Result<(), Cause> {
+        while let Some(first) = words.get(self.end).map(Word::get) {
+            let length = usize::try_from(block::LENGTH.of(first)).ok().filter(|&n| n > 0 && n.is_multiple_of(LINE));
+            let block = length.and_then(|n| words[self.end..].get(..n)).ok_or(Cause::Damaged("list of blocks"))?;
+            match block::KIND.of(first) {
+                block::INFO if self.end == header::WORDS => self.add_info(block).ok_or(Cause::Damaged("info block"))?,
+                block::RING => self.add_ring(block, at_first).ok_or(Cause::Damaged("ring"))?,
+                block::SLOTS => self.add_slots(block).ok_or(Cause::Damaged("block of slots"))?,
+                block::ACTOR_TYPE => self.add_actor_type(block).ok_or(Cause::Damaged("list of actor types"))?,
+                block::MESSAGE_TYPE => self.add_message_type(block).ok_or(Cause::Damaged("list of message types"))?,
+                _ => {}
+            }
+            self.end += block.len();
+        }
+        if self.process.actor_system.is_empty() || self.process.name.is_empty() {
+            return Err(Cause::Damaged("info block"));
+        }
+        Ok(())
+    }
+
+    fn add_info(&mut self, block: &[AtomicU64]) -> Option<()> {
+        let mut rest = &block[2..];
+        for _ in 0..Some(block[1].get()).filter(|&entries| entries <= max::INFO_ENTRIES as u64)? {
+            let (key, value);
+            (key, rest) = text::read(rest)?;
+            (value, rest) = text::read(rest)?;
+            match key.as_str() {
+                info::SYSTEM => self.process.actor_system = value,
+                info::PROCESS => self.process.name = value,
+                key => self.process.resource.extend(key.strip_prefix(info::RESOURCE).map(|key| (key.into(), value))),
+            }
+        }
+        Some(())
+    }
+
+    fn add_ring(&mut self, block: &[AtomicU64], at_first: bool) -> Option<()> {
+        let capacity = usize::try_from(block[ring::CAPACITY].get()).ok().filter(|&n| n <= max::RING_EVENTS)?;
+        let ring = Ring::new(block, capacity).filter(|_| self.rings.len() < max::RINGS)?;
+        let cursor = if at_first { Cursor::at_oldest(&ring) } else { Cursor::default() };
+        self.rings.push(RingEntry { offset: self.end, capacity, cursor });
+        Some(())
+    }
+
+    fn add_slots(&mut self, block: &[AtomicU64]) -> Option<()> {
+        let fits = block.len() >= LINE + self.slots_per_block * slot::WORDS && self.slots() < max::SLOTS;
+        fits.then(|| self.slot_blocks.push(self.end + LINE))
+    }
+
+    fn add_actor_type(&mut self, block: &[AtomicU64]) -> Option<()> {
+        let (name, _) = text::read(block.get(actor_type::NAME..)?).filter(|(name, _)| !name.is_empty())?;
+        let entry = TypeEntry { offset: self.end, name, message_types: alloc::vec![OTHER.into()] };
+        (self.types.len() < max::ACTOR_TYPES).then(|| self.types.push(entry))
+    }
+
+    fn add_message_type(&mut self, block: &[AtomicU64]) -> Option<()> {
+        let names = &mut self.types.get_mut(usize::try_from(block[1].get()).ok()?)?.message_types;
+        let (name, _) = text::read(&block[2..]).filter(|(name, _)| !name.is_empty())?;
+        (names.len() < max::MESSAGE_TYPES).then(|| names.push(name))
+    }
+
+    pub(super) fn slots(&self) -> usize {
+        self.slot_blocks.len() * self.slots_per_block
+    }
+
+    pub(super) fn slot<'a>(&self, words: &'a [AtomicU64], index: usize) -> Option<Slot<'a, AtomicU64>> {
+        let offset = self.slot_blocks.get(index / self.slots_per_block)? + index % self.slots_per_block * slot::WORDS;
+        words.get(offset..)?.first_chunk().map(Slot)
+    }
+
+    #[inline]
+    pub(super) fn all_slots<'a>(&'a self, words: &'a [AtomicU64]) -> impl Iterator<Item = Slot<'a, AtomicU64>> {
+        let length = self.slots_per_block * slot::WORDS;
+        let block = move |&offset: &usize| words.get(offset..offset + length).unwrap_or_default().as_chunks().0;
+        self.slot_blocks.iter().flat_map(block).map(Slot)
+    }
+}

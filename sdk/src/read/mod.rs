@@ -1,0 +1,248 @@
+//! The read side: [`MailboxSyncHandle`], and what it copies out of a segment.
+
+mod error;
+mod index;
+mod snapshot;
+mod source;
+
+use alloc::{string::String, vec::Vec};
+use core::time::Duration;
+
+use error::Cause;
+pub use error::ReadError;
+use index::Index;
+pub use snapshot::{ActorTypeSnapshot, ProcessInfo, ProcessStatus, QueueSnapshot, Sample, SlotSnapshot};
+use source::Source;
+
+#[cfg(all(feature = "std", unix))]
+pub use crate::memory::folder::find_segments;
+pub use crate::terms::SampleKind;
+use crate::{
+    Clock, MessageType,
+    clock::HubClock,
+    layout::{self, Word, header, ring::Event},
+    memory::Region,
+    sync::Arc,
+    terms::OTHER,
+};
+
+/// Reads one segment: synchronously, without ever writing to it or making its app wait, and trusting no byte of it.
+///
+/// Any number can read one segment, each with its own place in the ring. One round of reading is
+/// [`refresh`](Self::refresh), then any of the copying methods, then [`verify`](Self::verify).
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+///
+/// let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// let mut reader = hub.sync_handle().unwrap();
+///
+/// let probe = MailboxProbe::builder("orders").hub(&hub).build();
+/// let _stamp = probe.enqueue(User);
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slots().next().unwrap();
+/// assert_eq!(reader.pid(&slot).unwrap(), "orders-1");
+/// assert_eq!(slot.queue(User).length(), 1);
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct MailboxSyncHandle {
+    source: Source,
+    clock: HubClock,
+    index: Index,
+    status: ProcessStatus,
+    is_from_first_sample: bool,
+    /// Samples that named a slot which does not exist.
+    strays: u64,
+}
+
+impl MailboxSyncHandle {
+    /// Opens another process's segment.
+    ///
+    /// The first call installs a SIGBUS handler, so that a file which is cut short while it is mapped gives an error
+    /// rather than killing this process. Every other SIGBUS goes on to the handler that was there before.
+    ///
+    /// # Errors
+    /// If the file cannot be opened, is no segment, is damaged, or is of a later format.
+    #[cfg(all(feature = "std", unix))]
+    pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self, ReadError> {
+        let source = Source::File(source::file::SegmentFile::open(path.as_ref())?);
+        let clock = crate::clock::SystemClock::of_namespace(source.words()[header::CLOCK_OFFSET].get() as i64);
+        Self::new(source, HubClock::System(clock))
+    }
+
+    pub(crate) fn of_region(region: Arc<Region>, clock: HubClock) -> Result<Self, ReadError> {
+        Self::new(Source::Region(region), clock)
+    }
+
+    fn new(source: Source, clock: HubClock) -> Result<Self, ReadError> {
+        let index = Index::new(source.words())?;
+        let status = ProcessStatus::Running;
+        let mut handle = Self { source, clock, index, status, is_from_first_sample: false, strays: 0 };
+        handle.update_status();
+        handle.take_in_blocks(true)?;
+        handle.is_from_first_sample = handle.index.rings.iter().all(|entry| entry.cursor.is_at_first_event());
+        Ok(handle)
+    }
+
+    /// Learns whether the process lives, and then of new mailboxes and names. So once the [`status`](Self::status) says
+    /// that it has ended, what is read is final.
+    ///
+    /// # Errors
+    /// If the segment has been damaged or cut short.
+    pub fn refresh(&mut self) -> Result<(), ReadError> {
+        self.update_status();
+        self.take_in_blocks(false)
+    }
+
+    /// Confirms that what was read so far came from a whole segment.
+    ///
+    /// # Errors
+    /// If it did not. Throw those values away.
+    pub fn verify(&self) -> Result<(), ReadError> {
+        let has_magic = self.source.words()[header::MAGIC].get() == layout::MAGIC;
+        match self.source.is_whole(self.index.end) {
+            true if has_magic => Ok(()),
+            true => Err(Cause::Damaged("header").into()),
+            false => Err(Cause::Truncated.into()),
+        }
+    }
+
+    /// What the process says about itself.
+    pub fn process(&self) -> &ProcessInfo {
+        &self.index.process
+    }
+
+    /// Whether the process lived at the last refresh.
+    pub fn status(&self) -> ProcessStatus {
+        self.status
+    }
+
+    /// When the process exited, if it did so cleanly.
+    #[cfg(feature = "std")]
+    pub fn exited(&self) -> Option<std::time::SystemTime> {
+        let unix_ns = self.source.words()[header::EXITED].get();
+        (self.status == ProcessStatus::Exited).then(|| std::time::UNIX_EPOCH + Duration::from_nanos(unix_ns))
+    }
+
+    /// The time on the app's clock.
+    pub fn now(&self) -> Duration {
+        Duration::from_nanos(self.clock.now_ns())
+    }
+
+    /// Live mailboxes that are not measured, because the hub had no room for them.
+    pub fn untracked_mailboxes(&self) -> u64 {
+        snapshot::level(self.source.words()[header::UNTRACKED].get())
+    }
+
+    /// The actor types, in an order that never changes.
+    pub fn actor_types(&self) -> impl ExactSizeIterator<Item = ActorTypeSnapshot<'_>> {
+        let words = self.source.words();
+        self.index.types.iter().map(move |entry| ActorTypeSnapshot {
+            name: &entry.name,
+            words: core::array::from_fn(|word| words.get(entry.offset + word).map_or(0, Word::get)),
+        })
+    }
+
+    /// Every slot that has been used, in order. Their ages are as of this call.
+    #[inline]
+    pub fn slots(&self) -> impl Iterator<Item = SlotSnapshot> {
+        // The time first: a message that we then find still waiting was waiting at this time too.
+        let now_ns = self.clock.now_ns();
+        self.index.all_slots(self.source.words()).enumerate().filter_map(move |(index, slot)| {
+            let copy = slot.copy().filter(|copy| copy.actor_type() < self.index.types.len())?;
+            Some(SlotSnapshot { index, copy, now_ns })
+        })
+    }
+
+    /// The pid of the actor in a snapshot; `None` if another has had the slot since. Pids need not be distinct.
+    pub fn pid(&self, snapshot: &SlotSnapshot) -> Option<String> {
+        let words = self.source.words();
+        let actor_type = &self.index.types.get(snapshot.actor_type())?.name;
+        self.index.slot(words, snapshot.index)?.pid(snapshot.generation(), actor_type, words)
+    }
+
+    /// The name of one of an actor type's message types.
+    pub fn message_type_name(&self, actor_type: usize, message_type: MessageType) -> &str {
+        let name =
+            self.index.types.get(actor_type).and_then(|entry| entry.message_types.get(usize::from(message_type.0)));
+        name.map_or(OTHER, String::as_str)
+    }
+
+    /// Replaces the contents of `batch` with the next samples, about `limit` at most. Returns whether more are waiting.
+    ///
+    /// # Errors
+    /// As for [`refresh`](Self::refresh): a sample may name a mailbox or a message type that is new.
+    pub fn read_samples(&mut self, batch: &mut Vec<Sample>, limit: usize) -> Result<bool, ReadError> {
+        batch.clear();
+        let mut left = limit as u64;
+        for entry in &mut self.index.rings {
+            if let Some(ring) = entry.ring(self.source.words()) {
+                let keep = |event: Event| batch.push(Sample { event, actor_type: 0, slot_generation: 0 });
+                left -= entry.cursor.drain(&ring, left, keep);
+            }
+        }
+        self.take_in_blocks(false)?;
+
+        let (words, index, read) = (self.source.words(), &self.index, batch.len());
+        batch.retain_mut(|sample| {
+            let owner = index.slot(words, sample.slot()).and_then(|slot| slot.owner());
+            let owner = owner.filter(|&(actor_type, _)| actor_type < index.types.len() && sample.weight() > 0);
+            owner.map(|owner| (sample.actor_type, sample.slot_generation) = owner).is_some()
+        });
+        self.strays += (read - batch.len()) as u64;
+        Ok(self.samples_waiting() > 0)
+    }
+
+    /// Samples written since the last read. Those beyond the [`ring_capacity`](Self::ring_capacity) are already lost.
+    pub fn samples_waiting(&self) -> u64 {
+        let words = self.source.words();
+        let behind = self.index.rings.iter().filter_map(|entry| Some(entry.cursor.behind(&entry.ring(words)?)));
+        behind.fold(0, u64::saturating_add)
+    }
+
+    /// How many samples the ring holds.
+    pub fn ring_capacity(&self) -> u64 {
+        self.index.rings.last().map_or(0, |entry| entry.capacity as u64)
+    }
+
+    /// Samples that were overwritten, or left half written by a death, since this reader opened the segment.
+    pub fn samples_lost(&self) -> u64 {
+        let has_ended = self.status != ProcessStatus::Running;
+        let cursors = self.index.rings.iter().map(|entry| &entry.cursor);
+        let lost = cursors.flat_map(|cursor| [cursor.lost(), if has_ended { cursor.unfinished() } else { 0 }]);
+        lost.fold(self.strays, u64::saturating_add)
+    }
+
+    /// Whether the ring still held the process's first sample when this reader opened it.
+    pub fn reads_from_first_sample(&self) -> bool {
+        self.is_from_first_sample
+    }
+
+    fn update_status(&mut self) {
+        if self.status == ProcessStatus::Running {
+            // The lock before the mark: a process sets its mark and then lets go.
+            let is_held = self.source.is_held();
+            self.status = match (is_held, self.source.words()[header::EXITED].acquire()) {
+                (Some(true), _) | (None, 0) => ProcessStatus::Running,
+                (Some(false), 0) => ProcessStatus::Crashed,
+                _ => ProcessStatus::Exited,
+            };
+        }
+    }
+
+    fn take_in_blocks(&mut self, at_first: bool) -> Result<(), ReadError> {
+        let used = usize::try_from(self.source.words()[header::USED].acquire()).unwrap_or(usize::MAX);
+        if used == self.index.end && !at_first {
+            return Ok(());
+        }
+        let outcome = self.source.reach(used).and_then(|()| match used < self.index.end {
+            true => Err(Cause::Damaged("header")),
+            false => self.index.extend(&self.source.words()[..used], at_first),
+        });
+        // A file that was cut short reads as zeroes, which would be reported as damage of some other kind.
+        outcome.map_err(|cause| if self.source.is_whole(self.index.end) { cause } else { Cause::Truncated }.into())
+    }
+}

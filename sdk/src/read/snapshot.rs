@@ -1,0 +1,315 @@
+//! What a reader copies out of a segment. Every age is a lower bound, on the app's own clock.
+
+use alloc::{string::String, vec::Vec};
+use core::time::Duration;
+
+use crate::{
+    DeadLetterReason, Measures, MessageType, QueueKind, RejectReason,
+    layout::{
+        TICK_NS, actor_type,
+        lane::LaneCopy,
+        ring::{self, Event},
+        slot::SlotCopy,
+    },
+    terms::SampleKind,
+};
+
+/// What a process says about itself.
+#[derive(Clone, Debug)]
+pub struct ProcessInfo {
+    pub(super) actor_system: String,
+    pub(super) name: String,
+    pub(super) resource: Vec<(String, String)>,
+    pub(super) started_unix_ns: u64,
+    pub(super) snapshot_interval: u16,
+}
+
+impl ProcessInfo {
+    /// The `actor_system` label.
+    pub fn actor_system(&self) -> &str {
+        &self.actor_system
+    }
+
+    /// The `process` label.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The attributes that the app gave for its OTLP resource.
+    pub fn resource(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.resource.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// When the hub was made.
+    #[cfg(feature = "std")]
+    pub fn started(&self) -> std::time::SystemTime {
+        std::time::UNIX_EPOCH + Duration::from_nanos(self.started_unix_ns)
+    }
+
+    /// The mean gap between two timed messages of a busy mailbox.
+    pub fn queue_latency_snapshot_interval(&self) -> u16 {
+        self.snapshot_interval
+    }
+}
+
+/// Whether a process lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProcessStatus {
+    /// It exists. It may well be frozen.
+    Running,
+    /// It returned from `main`, called `exit`, or dropped its hub.
+    Exited,
+    /// It ended any other way: by a signal, an abort or a panic in `main`.
+    Crashed,
+}
+
+/// An actor type, with the counters that are not kept for each mailbox.
+#[derive(Clone, Debug)]
+pub struct ActorTypeSnapshot<'a> {
+    pub(super) name: &'a str,
+    pub(super) words: [u64; actor_type::NAME],
+}
+
+impl<'a> ActorTypeSnapshot<'a> {
+    /// The `actor_type` label.
+    pub fn name(&self) -> &'a str {
+        self.name
+    }
+
+    /// What its mailboxes declared, and what these counters show besides.
+    pub fn measures(&self) -> Measures {
+        Measures(self.words[actor_type::MEASURES] as u16)
+            .with_if(Measures::REJECTIONS, RejectReason::ALL.iter().any(|&reason| self.rejected(reason) > 0))
+            .with_if(Measures::DEAD_LETTERS, DeadLetterReason::ALL.iter().any(|&reason| self.dead_letters(reason) > 0))
+            .with_if(Measures::BLOCKED_SENDS, self.words[actor_type::BLOCKED_SENDS] > 0)
+            .with_if(Measures::SUSPENSION, self.resumes() > 0)
+            .with_if(Measures::FAILURES, self.failures() > 0)
+            .with_if(Measures::RESTARTS, self.restarts() > 0)
+    }
+
+    /// Sends that were refused.
+    pub fn rejected(&self, reason: RejectReason) -> u64 {
+        self.words[actor_type::REJECTED + reason as usize]
+    }
+
+    /// Messages that went to dead letters.
+    pub fn dead_letters(&self, reason: DeadLetterReason) -> u64 {
+        self.words[actor_type::DEAD_LETTERS + reason as usize]
+    }
+
+    /// Handlers that failed.
+    pub fn failures(&self) -> u64 {
+        self.words[actor_type::FAILURES]
+    }
+
+    /// Supervised restarts.
+    pub fn restarts(&self) -> u64 {
+        self.words[actor_type::RESTARTS]
+    }
+
+    /// Suspensions that ended.
+    pub fn resumes(&self) -> u64 {
+        self.words[actor_type::RESUMES]
+    }
+}
+
+/// One slot: the counts of every actor that has had it, and the state of the one that has it now.
+///
+/// A slot stays with one actor type and its counts never reset, so a type's totals are the sums over its slots.
+#[derive(Clone, Debug)]
+pub struct SlotSnapshot {
+    pub(super) index: usize,
+    pub(super) copy: SlotCopy,
+    pub(super) now_ns: u64,
+}
+
+impl SlotSnapshot {
+    /// Its number in the segment, from 0.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Its actor type's place among [`MailboxSyncHandle::actor_types`](crate::MailboxSyncHandle::actor_types).
+    #[inline]
+    pub fn actor_type(&self) -> usize {
+        self.copy.actor_type()
+    }
+
+    /// How many actors have had it. With the index, this tells one actor from every other.
+    #[inline]
+    pub fn generation(&self) -> u64 {
+        self.copy.generation()
+    }
+
+    /// Whether the last of them still lives. If not, only the counts mean anything.
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.copy.is_open()
+    }
+
+    /// What the mailbox declared, and what it has recorded besides.
+    #[inline]
+    pub fn measures(&self) -> Measures {
+        self.copy.measures()
+    }
+
+    /// How long the actor has lived.
+    #[inline]
+    pub fn age(&self) -> Duration {
+        self.since_ms(self.copy.born_ms())
+    }
+
+    /// The most messages that the user queue holds; `None` if it is unbounded.
+    #[inline]
+    pub fn capacity(&self) -> Option<u64> {
+        self.copy.capacity()
+    }
+
+    /// One of its two queues.
+    #[inline]
+    pub fn queue(&self, kind: QueueKind) -> QueueSnapshot<'_> {
+        // A message is counted out just after its room is given to the next, so the counts can be a little over.
+        let most = self.capacity().filter(|_| kind == QueueKind::User).unwrap_or(u64::MAX);
+        QueueSnapshot { lane: &self.copy.lanes[kind as usize], most, now_ms: self.now_ns / 1_000_000 }
+    }
+
+    /// The type of the message being handled, and for how long it has been.
+    #[inline]
+    pub fn handler(&self) -> Option<(MessageType, Duration)> {
+        self.copy.handler().map(|(message_type, started_ms)| (message_type, self.since_ms(started_ms)))
+    }
+
+    /// How long the mailbox has been suspended, if it is.
+    #[inline]
+    pub fn suspended(&self) -> Option<Duration> {
+        self.copy.suspended_since_ns().map(|since_ns| Duration::from_nanos(self.now_ns.saturating_sub(since_ns)))
+    }
+
+    /// Messages set aside.
+    #[inline]
+    pub fn stashed(&self) -> u64 {
+        level(self.copy.stashed)
+    }
+
+    /// Senders waiting for room.
+    #[inline]
+    pub fn blocked_senders(&self) -> u64 {
+        level(self.copy.blocked_senders)
+    }
+
+    #[inline]
+    fn since_ms(&self, then_ms: u64) -> Duration {
+        Duration::from_millis((self.now_ns / 1_000_000).saturating_sub(then_ms))
+    }
+}
+
+/// A count that goes up and down, and that a caller's mistake can take below zero.
+#[inline]
+pub(super) fn level(word: u64) -> u64 {
+    (word as i64).max(0) as u64
+}
+
+/// One queue of a [`SlotSnapshot`].
+#[derive(Clone, Copy, Debug)]
+pub struct QueueSnapshot<'a> {
+    lane: &'a LaneCopy,
+    most: u64,
+    now_ms: u64,
+}
+
+impl QueueSnapshot<'_> {
+    /// Messages accepted.
+    #[inline]
+    pub fn enqueued(&self) -> u64 {
+        self.lane.enqueued
+    }
+
+    /// Messages taken by the consumer.
+    #[inline]
+    pub fn dequeued(&self) -> u64 {
+        self.lane.dequeued
+    }
+
+    /// Messages dropped to make room.
+    #[inline]
+    pub fn evicted(&self) -> u64 {
+        self.lane.evicted
+    }
+
+    /// Messages dropped for any other reason.
+    #[inline]
+    pub fn abandoned(&self) -> u64 {
+        self.lane.abandoned
+    }
+
+    /// Messages waiting.
+    #[inline]
+    pub fn length(&self) -> u64 {
+        self.lane.length().min(self.most)
+    }
+
+    /// The highest length of the last few seconds in which messages came, and how long ago that was.
+    #[inline]
+    pub fn peak(&self) -> (u64, Duration) {
+        let (length, ago_ms) = self.lane.peak(self.now_ms);
+        (length.min(self.most), Duration::from_millis(ago_ms))
+    }
+
+    /// How long the oldest message has waited, as far as this one look can tell. The history of the counts tells more.
+    pub fn oldest_age(&self) -> Duration {
+        Duration::from_millis(self.lane.oldest_ms(self.now_ms))
+    }
+
+    /// How long messages have waited with none leaving, as far as this one look can tell.
+    pub fn stalled(&self) -> Duration {
+        Duration::from_millis(self.lane.stood_still_ms(self.now_ms))
+    }
+}
+
+/// One timed event, which stands for [`weight`](Self::weight) of its kind.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub(super) event: Event,
+    pub(super) actor_type: usize,
+    pub(super) slot_generation: u64,
+}
+
+impl Sample {
+    /// What was timed.
+    pub fn kind(&self) -> SampleKind {
+        self.event.kind
+    }
+
+    /// How long it took.
+    pub fn duration(&self) -> Duration {
+        Duration::from_nanos(self.event.ticks * TICK_NS)
+    }
+
+    /// One over the probability with which it was picked.
+    pub fn weight(&self) -> u64 {
+        self.event.weight.into()
+    }
+
+    /// When it ended, on the clock of [`MailboxSyncHandle::now`](crate::MailboxSyncHandle::now).
+    pub fn time(&self) -> Duration {
+        Duration::from_millis(self.event.time_ms)
+    }
+
+    /// As [`SlotSnapshot::actor_type`].
+    pub fn actor_type(&self) -> usize {
+        self.actor_type
+    }
+
+    /// As [`SlotSnapshot::index`].
+    pub fn slot(&self) -> usize {
+        self.event.slot as usize
+    }
+
+    /// As [`SlotSnapshot::generation`]; `None` if another actor has had the slot since.
+    pub fn generation(&self) -> Option<u64> {
+        let is_same = ring::GENERATION.with(self.slot_generation) == ring::GENERATION.with(self.event.generation);
+        is_same.then_some(self.slot_generation)
+    }
+}

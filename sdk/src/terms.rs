@@ -1,0 +1,161 @@
+//! The words that the write side and the read side share. Their numbers are part of the segment format.
+
+use core::ops::BitOr;
+
+/// Which of a mailbox's two queues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum QueueKind {
+    /// The application's messages.
+    User = 0,
+    /// A runtime's own messages, such as stop and restart.
+    System = 1,
+}
+
+impl QueueKind {
+    /// Both kinds, in the order of their numbers.
+    pub const ALL: [Self; 2] = [Self::User, Self::System];
+
+    /// The value of the `queue_kind` label.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::System => "system",
+        }
+    }
+}
+
+/// Why a send was refused. The sender keeps the message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RejectReason {
+    /// There was no room.
+    Full = 0,
+    /// The mailbox takes no more messages.
+    Closed = 1,
+    /// No room came in time.
+    Timeout = 2,
+}
+
+impl RejectReason {
+    /// Every reason, in the order of their numbers.
+    pub const ALL: &[Self] = &[Self::Full, Self::Closed, Self::Timeout];
+
+    /// The value of the `reason` label.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Full => "full",
+            Self::Closed => "closed",
+            Self::Timeout => "timeout",
+        }
+    }
+}
+
+/// Why a message went to dead letters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeadLetterReason {
+    /// It was sent to an actor that had stopped.
+    Closed = 0,
+    /// It was dropped from a full mailbox, or on its way into one.
+    Overflow = 1,
+    /// It was still waiting, or stashed, when its actor stopped.
+    Abandoned = 2,
+    /// No room came for it in time.
+    Timeout = 3,
+}
+
+impl DeadLetterReason {
+    /// Every reason, in the order of their numbers.
+    pub const ALL: &[Self] = &[Self::Closed, Self::Overflow, Self::Abandoned, Self::Timeout];
+
+    /// The value of the `reason` label.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Closed => "closed",
+            Self::Overflow => "overflow",
+            Self::Abandoned => "abandoned",
+            Self::Timeout => "timeout",
+        }
+    }
+}
+
+/// What a probe's owner reports. What is not measured is absent from the metrics, rather than zero.
+///
+/// Recording something shows it whether it was declared or not. Declaring it shows its zero from the start, without
+/// which Prometheus' `increase` misses the first event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Measures(pub(crate) u16);
+
+impl Measures {
+    /// Nothing.
+    pub const NONE: Self = Self(0);
+    /// The user queue: its counts, length, ages and dwell.
+    pub const USER_QUEUE: Self = Self(1);
+    /// The same for the system queue.
+    pub const SYSTEM_QUEUE: Self = Self(1 << 1);
+    /// Refused sends.
+    pub const REJECTIONS: Self = Self(1 << 2);
+    /// Senders that wait for room.
+    pub const BLOCKED_SENDS: Self = Self(1 << 3);
+    /// The start and end of handlers.
+    pub const HANDLERS: Self = Self(1 << 4);
+    /// Suspending and resuming.
+    pub const SUSPENSION: Self = Self(1 << 5);
+    /// Stashed messages.
+    pub const STASH: Self = Self(1 << 6);
+    /// Failed handlers.
+    pub const FAILURES: Self = Self(1 << 7);
+    /// Supervised restarts.
+    pub const RESTARTS: Self = Self(1 << 8);
+    /// Dead letters.
+    pub const DEAD_LETTERS: Self = Self(1 << 9);
+
+    /// The measure of one queue.
+    pub const fn queue(kind: QueueKind) -> Self {
+        match kind {
+            QueueKind::User => Self::USER_QUEUE,
+            QueueKind::System => Self::SYSTEM_QUEUE,
+        }
+    }
+
+    /// Whether all of `other` is among these.
+    pub const fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    /// These, and `other` too if there is evidence for it.
+    pub(crate) const fn with_if(self, other: Self, evidence: bool) -> Self {
+        if evidence { Self(self.0 | other.0) } else { self }
+    }
+}
+
+impl BitOr for Measures {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// What a sample timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SampleKind {
+    /// From enqueue to dequeue.
+    Dwell(QueueKind),
+    /// One run of a handler.
+    Handler(MessageType),
+    /// A sender's wait for room.
+    BlockedSend,
+    /// From suspend to resume.
+    Suspension,
+}
+
+/// A message type's number among those of its actor type, from [`MailboxProbe::message_type`](crate::MailboxProbe::message_type).
+///
+/// The default is `_other`, which also stands for every type past the hub's limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MessageType(pub(crate) u16);
+
+/// The name that actor types and message types past a limit share.
+pub(crate) const OTHER: &str = "_other";
