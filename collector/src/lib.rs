@@ -5,5 +5,5 @@ mod config;
 mod output;
 mod report;
 
-pub use config::Config;
+pub use config::{Config, ConfigError};
 pub use report::{Histogram, Report, Series, Value};

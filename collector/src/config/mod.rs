@@ -1,9 +1,26 @@
 //! The collector's settings: flags beat the environment, which beats the file, which beats the profile.
+//!
+//! To add a setting, give it a field here, a row in [`table`], and a line in the templates and in
+//! `docs/configuration.md`. Reading, suggestions and [`Config::describe`] follow from the row.
+
+mod describe;
+mod encoding;
+mod error;
+mod file;
+mod given;
+mod otlp;
+mod resolve;
+mod table;
+#[cfg(test)]
+mod tests;
+mod yaml;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use actorscope::Profile;
 
+pub use self::error::ConfigError;
+use self::error::Origins;
 use crate::output::otlp::OtlpSettings;
 
 /// The collector's settings, checked and complete.
@@ -29,6 +46,20 @@ pub struct Config {
     pub(crate) log_format: LogFormat,
     /// `None` while no endpoint is set.
     pub(crate) otlp: Option<OtlpSettings>,
+    pub(crate) origins: Origins,
+}
+
+/// What the command line asks for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Flags {
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) profile: Option<Profile>,
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) otlp_endpoint: Option<String>,
+    pub(crate) otlp_protocol: Option<String>,
+    pub(crate) log_level: Option<String>,
+    pub(crate) log_format: Option<String>,
 }
 
 /// Which actors get series of their own.
@@ -73,6 +104,7 @@ impl Default for Config {
             log_level: tracing::Level::INFO,
             log_format: LogFormat::Text,
             otlp: None,
+            origins: Origins::default(),
         }
     }
 }

@@ -1,0 +1,136 @@
+//! Matches a file's keys with the table of settings, and says what an unknown key should have been.
+
+use std::collections::BTreeMap;
+
+use strsim::normalized_damerau_levenshtein as similarity;
+
+use super::{
+    ConfigError,
+    error::Origin,
+    given::Given,
+    resolve::Draft,
+    table::{Read, SETTINGS, Setting},
+    yaml::{Document, Entry, Node, Value},
+};
+
+pub(super) fn apply(document: &Document<'_>, draft: &mut Draft) -> Result<(), ConfigError> {
+    let mut reader = Reader { document, draft, seen: BTreeMap::new() };
+    match &document.root.value {
+        Value::Null => Ok(()),
+        Value::Map(map) => reader.section("", map),
+        _ => Err(document.origin(&document.root).error("expected settings; write `key: value`, with the space")),
+    }
+}
+
+struct Reader<'a> {
+    document: &'a Document<'a>,
+    draft: &'a mut Draft,
+    /// `log.level: …` and `log: {level: …}` are one setting, which YAML cannot know.
+    seen: BTreeMap<&'static str, Origin>,
+}
+
+impl Reader<'_> {
+    fn section(&mut self, prefix: &str, map: &[(Node, Node)]) -> Result<(), ConfigError> {
+        for entry in self.document.entries(map, |name| name.replace('-', "_"))? {
+            let key = format!("{prefix}{}", entry.name);
+            let origin = || self.document.origin(entry.key);
+            if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
+                self.setting(setting, &entry)?;
+            } else if let Some(first) = children(&format!("{key}.")).first() {
+                match &entry.value.value {
+                    Value::Null => {}
+                    Value::Map(map) => self.section(&format!("{key}."), map)?,
+                    _ => return Err(origin().refuse(&key, format!("this is a section; indent `{first}: …` below it"))),
+                }
+            } else if !key.starts_with("x_") {
+                // As in Compose files, `x-` keys are a place to define anchors.
+                return Err(origin().error(unknown(prefix, &entry.name)));
+            }
+        }
+        Ok(())
+    }
+
+    fn setting(&mut self, setting: &Setting, entry: &Entry<'_>) -> Result<(), ConfigError> {
+        let (key, origin) = (setting.key, self.document.origin(entry.key));
+        if let Some(first) = self.seen.insert(key, origin.clone()) {
+            return Err(origin.refuse(key, format_args!("duplicate key, first set at {first}; keep one")));
+        }
+        match (&entry.value.value, &setting.read) {
+            (Value::Null, _) => Ok(()),
+            (Value::Text(text), _) if text.trim().is_empty() => Ok(()),
+            (Value::Text(text), Read::Scalar(_)) => {
+                refuse_placeholder(setting, text).map_err(|problem| origin.refuse(key, problem))?;
+                self.draft.set(setting, Given { value: text.into(), origin })
+            }
+            (Value::Map(map), Read::Pairs { add, .. }) => {
+                for pair in self.document.entries(map, str::to_ascii_lowercase)? {
+                    match &pair.value.value {
+                        Value::Text(text) => {
+                            refuse_placeholder(setting, text).and_then(|()| add(self.draft, &pair.name, text))
+                        }
+                        _ => Err("expected one value; write `name: \"value\"`".into()),
+                    }
+                    .map_err(|problem| self.document.origin(pair.key).refuse(key, problem))?;
+                }
+                self.draft.config.origins.set(key, origin);
+                Ok(())
+            }
+            (_, Read::Scalar(_)) => Err(origin.refuse(key, "expected one value; remove the list or map, or quote it")),
+            (_, Read::Pairs { .. }) => Err(origin.refuse(key, "expected a map; indent `name: value` lines below it")),
+        }
+    }
+}
+
+/// Other collectors expand these. Sent as it stands, `Bearer ${TOKEN}` would fail far from its cause.
+fn refuse_placeholder(setting: &Setting, text: &str) -> Result<(), String> {
+    if !text.contains("${") {
+        return Ok(());
+    }
+    let or_variable = setting.variables.last().map(|name| format!(", or set {name}")).unwrap_or_default();
+    Err(format!("variables are not expanded in this file; write the value itself{or_variable}"))
+}
+
+/// The names directly below a prefix such as `otlp.`.
+fn children(prefix: &str) -> Vec<&'static str> {
+    let mut names: Vec<_> =
+        SETTINGS.iter().filter_map(|setting| setting.key.strip_prefix(prefix)?.split('.').next()).collect();
+    names.dedup();
+    names
+}
+
+fn unknown(prefix: &str, name: &str) -> String {
+    // With a space missing after the colon, a value becomes part of its key, and it may be a secret.
+    let name: String = name.chars().take_while(|c| !matches!(c, ':' | '=')).take(64).collect();
+    let fix = match suggestion(prefix, &name.to_lowercase()) {
+        Some(key) => match key.rsplit_once('.') {
+            _ if key.strip_prefix(prefix).is_some_and(|rest| !rest.contains('.')) => {
+                format!("did you mean `{}`?", &key[prefix.len()..])
+            }
+            Some((section, last)) => format!("did you mean `{last}` under `{section}`?"),
+            None => format!("did you mean `{key}` at the top level?"),
+        },
+        None => format!("the keys here are {}", children(prefix).join(", ")),
+    };
+    format!("unknown key {:?}; {fix}", format!("{prefix}{name}"))
+}
+
+/// The setting or section, at any level, that `name` is most like.
+fn suggestion(prefix: &str, name: &str) -> Option<&'static str> {
+    let keys = SETTINGS
+        .iter()
+        .flat_map(|Setting { key, .. }| key.match_indices('.').map(|(dot, _)| &key[..dot]).chain([*key]));
+    let likeness = |key: &str| {
+        let last = key.rsplit('.').next().unwrap_or(key);
+        // The whole key catches `log_level` and `otlp_endpoint`.
+        let spelling = f64::max(similarity(name, last), similarity(name, key));
+        // People shorten the long names: `poll_interval`, `snapshot_interval`.
+        let shortened = name.len() >= 4 && last.contains(name);
+        let part = if shortened { 0.8 + 0.1 * name.len() as f64 / last.len() as f64 } else { 0.0 };
+        let same_level = key.strip_prefix(prefix) == Some(last);
+        spelling.max(part) + if same_level { 0.05 } else { 0.0 }
+    };
+    keys.map(|key| (key, likeness(key)))
+        .filter(|(_, score)| *score >= 0.7)
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|b| b.0)
+}

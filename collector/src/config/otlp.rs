@@ -1,0 +1,202 @@
+//! Completes the exporter's settings by OpenTelemetry's rules. No message here quotes a URL or a header.
+
+use std::{path::PathBuf, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
+use percent_encoding::percent_decode_str;
+
+use super::{
+    ConfigError,
+    error::{Origin, Origins},
+    table::{CA_FILE, CERT_FILE, ENDPOINT, HEADERS, KEY_FILE, PROTOCOL},
+};
+use crate::output::otlp::{OtlpSettings, Protocol, TlsFiles};
+
+pub(super) const ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
+pub(super) const METRICS_ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT";
+
+const GRPC_PORT: u16 = 4317;
+const METRICS_PATH: &str = "/v1/metrics";
+const NOT_A_URL: &str = "not a URL; write one like http://localhost:4318, and percent-encode any password";
+
+pub(super) struct OtlpDraft {
+    pub(super) endpoint: Option<Endpoint>,
+    pub(super) protocol: Option<Protocol>,
+    pub(super) headers: HeaderMap,
+    pub(super) gzip: bool,
+    pub(super) timeout: Duration,
+    pub(super) export_interval: Duration,
+    pub(super) export_timeout: Duration,
+    pub(super) insecure: bool,
+    pub(super) ca: Option<PathBuf>,
+    pub(super) cert: Option<PathBuf>,
+    pub(super) key: Option<PathBuf>,
+}
+
+impl Default for OtlpDraft {
+    fn default() -> Self {
+        Self {
+            endpoint: None,
+            protocol: None,
+            headers: HeaderMap::new(),
+            gzip: false,
+            timeout: Duration::from_secs(10),
+            // At OpenTelemetry's usual 60 s, a rate over one minute would be empty.
+            export_interval: Duration::from_secs(10),
+            export_timeout: Duration::from_secs(30),
+            insecure: false,
+            ca: None,
+            cert: None,
+            key: None,
+        }
+    }
+}
+
+/// An endpoint as it was written. What it means depends on the protocol, which may be set elsewhere.
+pub(super) struct Endpoint {
+    /// `None` without a scheme.
+    tls: Option<bool>,
+    credentials: Option<String>,
+    host_and_port: String,
+    port: Option<u16>,
+    path: String,
+    query: Option<String>,
+}
+
+pub(super) fn parse_endpoint(text: &str) -> Result<Endpoint, String> {
+    let (tls, rest) = match text.split_once("://") {
+        None => (None, text),
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (Some(false), rest),
+        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (Some(true), rest),
+        Some(_) => return Err("this scheme is not supported; use http:// or https://, for gRPC too".into()),
+    };
+    let url: Uri = format!("http://{rest}").parse().map_err(|_| NOT_A_URL)?;
+    let authority = url.authority().ok_or(NOT_A_URL)?;
+    let (credentials, host_and_port) = match authority.as_str().rsplit_once('@') {
+        Some((credentials, host_and_port)) => (Some(credentials.into()), host_and_port),
+        None => (None, authority.as_str()),
+    };
+    // `Uri` drops a fragment and ignores a port that it cannot read; either would send data to the wrong place.
+    let port = url.port_u16().filter(|&port| port != 0);
+    if authority.host().is_empty() || rest.contains('#') {
+        return Err(NOT_A_URL.into());
+    } else if port.is_none() && host_and_port != authority.host() {
+        return Err("the port is not valid; write a number from 1 to 65535, and percent-encode any password".into());
+    }
+    let (path, query) = (url.path().into(), url.query().map(Into::into));
+    Ok(Endpoint { tls, credentials, host_and_port: host_and_port.into(), port, path, query })
+}
+
+impl Endpoint {
+    fn url(&self, protocol: Protocol, insecure: bool, origin: &Origin) -> Result<Uri, &'static str> {
+        let tls = match (self.tls, protocol) {
+            (Some(tls), _) => tls,
+            (None, Protocol::Grpc) => !insecure,
+            (None, Protocol::HttpProtobuf) => return Err("the URL has no scheme; start it with http:// or https://"),
+        };
+        let base = self.path.trim_end_matches('/');
+        let path = match (protocol, origin) {
+            (Protocol::Grpc, _) if base.is_empty() && self.query.is_none() => "/".into(),
+            (Protocol::Grpc, _) => {
+                return Err("a gRPC endpoint has no path or query; remove it, or set the protocol to http/protobuf");
+            }
+            (_, Origin::Variable(METRICS_ENDPOINT_VARIABLE)) => self.path.clone(),
+            (_, Origin::File { .. } | Origin::Flag(_)) if base.ends_with(METRICS_PATH) => base.into(),
+            _ => format!("{base}{METRICS_PATH}"),
+        };
+        let scheme = if tls { "https" } else { "http" };
+        let query = self.query.as_ref().map(|query| format!("?{query}")).unwrap_or_default();
+        format!("{scheme}://{}{path}{query}", self.host_and_port).parse().map_err(|_| NOT_A_URL)
+    }
+}
+
+impl OtlpDraft {
+    pub(super) fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
+        let name = HeaderName::try_from(name).map_err(|_| "not a header name; use letters, digits and `-`")?;
+        if [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::CONTENT_ENCODING].contains(&name) {
+            return Err(format!("the exporter sets {name} itself; remove it"));
+        }
+        let mut value = HeaderValue::try_from(value.trim())
+            .ok()
+            .filter(|value| value.to_str().is_ok())
+            .ok_or("the header's value is not printable ASCII; remove line breaks and other characters")?;
+        value.set_sensitive(true);
+        match self.headers.try_insert(name, value) {
+            Ok(None) => Ok(()),
+            Ok(Some(_)) => Err("this header is set twice; keep one".into()),
+            Err(_) => Err("there are too many headers; remove some".into()),
+        }
+    }
+
+    pub(super) fn finish(mut self, origins: &mut Origins) -> Result<Option<OtlpSettings>, ConfigError> {
+        let tls = self.tls_files(origins)?;
+        let Some(endpoint) = self.endpoint.take() else { return Ok(None) };
+
+        let protocol = match self.protocol {
+            Some(protocol) => protocol,
+            None if endpoint.port == Some(GRPC_PORT) => {
+                origins.set(PROTOCOL, Origin::Derived("the endpoint's port"));
+                Protocol::Grpc
+            }
+            None => Protocol::HttpProtobuf,
+        };
+        let url = endpoint
+            .url(protocol, self.insecure, origins.of(ENDPOINT))
+            .map_err(|problem| origins.refuse(ENDPOINT, problem))?;
+
+        let tls_key = [CA_FILE, CERT_FILE].into_iter().find(|key| origins.is_set(key));
+        if let (Some(key), Some("http")) = (tls_key, url.scheme_str()) {
+            let at = origins.of(ENDPOINT);
+            return Err(
+                origins.refuse(key, format!("the endpoint ({at}) does not use TLS; use https://, or remove this"))
+            );
+        }
+        if let Some(credentials) = &endpoint.credentials {
+            self.add_basic_authorization(credentials).map_err(|problem| origins.refuse(ENDPOINT, problem))?;
+            if !origins.is_set(HEADERS) {
+                origins.set(HEADERS, Origin::Derived("the endpoint's credentials"));
+            }
+        }
+
+        let Self { headers, gzip, timeout, export_interval, export_timeout, .. } = self;
+        Ok(Some(OtlpSettings { endpoint: url, protocol, headers, gzip, timeout, export_interval, export_timeout, tls }))
+    }
+
+    /// HTTP clients do not send a URL's credentials, and as a header they also stay out of every log.
+    fn add_basic_authorization(&mut self, credentials: &str) -> Result<(), String> {
+        if self.headers.contains_key(header::AUTHORIZATION) {
+            return Err("the URL has credentials, and an authorization header is set too; keep one".into());
+        }
+        let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+        let decoded: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
+        self.add_header(header::AUTHORIZATION.as_str(), &format!("Basic {}", BASE64_STANDARD.encode(decoded)))
+    }
+
+    fn tls_files(&self, origins: &Origins) -> Result<TlsFiles, ConfigError> {
+        for (key, path) in [(CA_FILE, &self.ca), (CERT_FILE, &self.cert), (KEY_FILE, &self.key)] {
+            let Some(path) = path else { continue };
+            let problem = match path.metadata() {
+                // This must not be quoted: it may be the private key.
+                _ if path.to_string_lossy().contains("-----BEGIN") => "this is PEM text".into(),
+                Ok(metadata) if metadata.is_dir() => format!("{} is a folder", path.display()),
+                Ok(_) => continue,
+                Err(error) => format!("cannot find {}: {error}", path.display()),
+            };
+            return Err(origins.refuse(key, format_args!("{problem}; write the path of a PEM file")));
+        }
+        let identity = match (self.cert.clone(), self.key.clone()) {
+            (Some(cert), Some(key)) => Some((cert, key)),
+            (None, None) => None,
+            (Some(_), None) => {
+                let problem = format!("a certificate needs its key; set {KEY_FILE} or OTEL_EXPORTER_OTLP_CLIENT_KEY");
+                return Err(origins.refuse(CERT_FILE, problem));
+            }
+            (None, Some(_)) => {
+                let fix = format!("set {CERT_FILE} or OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE");
+                return Err(origins.refuse(KEY_FILE, format_args!("a key needs its certificate; {fix}")));
+            }
+        };
+        Ok(TlsFiles { ca: self.ca.clone(), identity })
+    }
+}

@@ -1,0 +1,117 @@
+//! Lays the file, the environment and the flags over the defaults, then checks the settings against each other.
+
+use std::{ffi::OsString, path::Path};
+
+use humantime::format_duration;
+use percent_encoding::percent_decode_str;
+
+use super::{
+    Config, ConfigError, Flags, encoding,
+    error::Origin,
+    file,
+    given::Given,
+    otlp::OtlpDraft,
+    table::{MAX_POLL_INTERVAL, POLL_INTERVAL, Read, SETTINGS, SNAPSHOT_INTERVAL, Setting},
+    yaml::Document,
+};
+
+impl Config {
+    /// Reads a YAML file, and nothing from the environment. Relative paths in it are relative to the file.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Config, ConfigError> {
+        Draft::from_file(path.as_ref())?.finish()
+    }
+
+    /// Reads YAML text, and nothing from the environment. Relative paths in it are relative to the working folder.
+    ///
+    /// ```
+    /// use actorscope_collector::Config;
+    ///
+    /// let error = Config::from_yaml("window: 60").unwrap_err();
+    /// assert_eq!(error.to_string(), r#"line 1: window: "60" has no unit; write 60ms or 60s"#);
+    /// ```
+    pub fn from_yaml(text: &str) -> Result<Config, ConfigError> {
+        Draft::from_yaml(text, None)?.finish()
+    }
+
+    /// The whole file has to be valid, but a variable that is overridden is not read: it may be meant for another
+    /// program.
+    pub(crate) fn resolve(flags: &Flags, env: &dyn Fn(&str) -> Option<OsString>) -> Result<Config, ConfigError> {
+        let mut draft = flags.config.as_deref().map(Draft::from_file).transpose()?.unwrap_or_default();
+        for setting in SETTINGS {
+            let flag = setting.flag.iter().map(|&(name, value)| (Origin::Flag(name), value(flags)));
+            let variables = setting.variables.iter().map(|&name| (Origin::Variable(name), env(name)));
+            let winner = flag.chain(variables).find_map(|(origin, value)| {
+                let value = value.filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())?;
+                Some(Given { value, origin })
+            });
+            if let Some(given) = winner {
+                draft.set(setting, given)?;
+            }
+        }
+        draft.finish()
+    }
+}
+
+/// Settings that are each valid alone.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub(super) config: Config,
+    pub(super) otlp: OtlpDraft,
+}
+
+impl Draft {
+    fn from_file(path: &Path) -> Result<Self, ConfigError> {
+        Self::from_yaml(&encoding::read(path)?, Some(path))
+    }
+
+    fn from_yaml(text: &str, path: Option<&Path>) -> Result<Self, ConfigError> {
+        let mut draft = Self::default();
+        file::apply(&Document::parse(text, path)?, &mut draft)?;
+        Ok(draft)
+    }
+
+    pub(super) fn set(&mut self, setting: &Setting, given: Given) -> Result<(), ConfigError> {
+        match setting.read {
+            Read::Scalar(read) => read(self, &given),
+            Read::Pairs { clear, add } => {
+                clear(self);
+                given.text().and_then(|text| each_pair(text, |name, value| add(self, name, value)))
+            }
+        }
+        .map_err(|problem| given.origin.refuse(setting.key, problem))?;
+        self.config.origins.set(setting.key, given.origin);
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Config, ConfigError> {
+        let Self { mut config, otlp } = self;
+        if config.snapshot_interval.is_none() {
+            config.origins.set(SNAPSHOT_INTERVAL, Origin::Derived("profile"));
+        }
+        if config.max_poll_interval < config.poll_interval {
+            if config.origins.is_set(MAX_POLL_INTERVAL) {
+                let poll = format_duration(config.poll_interval);
+                let problem = format!("shorter than {POLL_INTERVAL}; write {poll} or more, or shorten that too");
+                return Err(config.origins.refuse(MAX_POLL_INTERVAL, problem));
+            }
+            config.max_poll_interval = config.poll_interval;
+            config.origins.set(MAX_POLL_INTERVAL, Origin::Derived(POLL_INTERVAL));
+        }
+        config.otlp = otlp.finish(&mut config.origins)?;
+        Ok(config)
+    }
+}
+
+/// Reads `a=1,b=2` with percent-encoded values. An entry is named by its number, since any part may be a secret.
+fn each_pair(text: &str, mut add: impl FnMut(&str, &str) -> Result<(), String>) -> Result<(), String> {
+    for (number, entry) in (1..).zip(text.split(',')).filter(|(_, entry)| !entry.trim().is_empty()) {
+        let Some((name, value)) = entry.split_once('=') else {
+            return Err(format!(
+                "entry {number} has no `=`; write name=value,name=value, and a comma in a value as %2C"
+            ));
+        };
+        add(name.trim(), &percent_decode_str(value).decode_utf8_lossy())
+            .map_err(|problem| format!("entry {number}: {problem}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! Files as people write them.
+
+use std::time::Duration;
+
+use actorscope::Profile;
+
+use super::*;
+use crate::config::LogFormat;
+
+const CLEAN: &str = "# café\nprofile: staging\nwindow: 90s\nlisting:\n  min_age: 250ms\n  backlog: 9000\n";
+
+#[test]
+fn each_key_sets_its_own_field() {
+    let config = Config::from_yaml(
+        "{profile: canary, dir: /run/a, listen: 'localhost:1', queue_latency_snapshot_interval: 2,
+          mailbox_metrics_poll_interval: 3s, mailbox_metrics_max_poll_interval: 4s, quiet_messages_per_second: 5,
+          window: 6s, stalled_after: 7s, keep_crashed_for: 8s, keep_exited_for: 9s, series_per_process: 1010,
+          listing: {actors_per_type: 11, min_age: 12s, backlog: 13, old_message: 14s},
+          log: {level: DEBUG, format: Json}}",
+    )
+    .unwrap();
+    let s = Duration::from_secs;
+    let expected = Config {
+        profile: Profile::Staging,
+        dir: Some("/run/a".into()),
+        listen: ([127, 0, 0, 1], 1).into(),
+        snapshot_interval: Some(2),
+        poll_interval: s(3),
+        max_poll_interval: s(4),
+        quiet_messages_per_second: 5,
+        window: s(6),
+        stalled_after: s(7),
+        keep_crashed_for: s(8),
+        keep_exited_for: s(9),
+        series_per_process: 1010,
+        listing: crate::config::Listing { actors_per_type: 11, min_age: s(12), backlog: 13, old_message: s(14) },
+        log_level: tracing::Level::DEBUG,
+        log_format: LogFormat::Json,
+        ..Config::default()
+    };
+    assert_eq!(values(&config), values(&expected));
+}
+
+#[test]
+fn a_file_with_nothing_set_gives_the_defaults() {
+    for yaml in ["", "\n", "\u{feff}", "# nothing\n", "---\n", "{}", "otlp:\n  tls:\nwindow:\ndir: ''"] {
+        assert_eq!(values(&Config::from_yaml(yaml).unwrap()), values(&Config::default()), "{yaml:?}");
+    }
+}
+
+#[test]
+fn every_encoding_gives_the_same_settings_and_lines() {
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for encode in encodings {
+        for (mark, newline) in [("", "\n"), ("", "\r\n"), ("\u{feff}", "\n"), ("\u{feff}", "\r\n")] {
+            let (_dir, flags) = with_file(encode(&format!("{mark}{}", CLEAN.replace('\n', newline))));
+            let config = Config::from_file(flags.config.unwrap()).unwrap();
+            assert_eq!(values(&config), values(&Config::from_yaml(CLEAN).unwrap()));
+            assert_says(&config.origins.of("listing.backlog").to_string(), "prod.yml:6");
+        }
+    }
+}
+
+#[test]
+fn other_spellings_give_the_same_settings() {
+    for yaml in [
+        "profile: STAGING\nwindow: 1m30s\nlisting:\n  min-age: 0.25s\n  backlog: 9_000",
+        "profile: 'staging '\nwindow: 1m 30s\nlisting.min_age: 250 ms\nlisting.backlog: \"9000\"",
+        "x-a: &a {min-age: 1h, backlog: 9000}\nprofile: staging\nwindow: 1.5m\nlisting:\n  <<: *a\n  min_age: 250ms",
+        "x-a: &a {window: 90s}\nx-b: &b {<<: *a, profile: staging}\n<<: [*b, {window: 1s}]\n\
+         x-n: &n 9000\nlisting: {min_age: 250ms, backlog: *n}",
+    ] {
+        assert_eq!(values(&Config::from_yaml(yaml).unwrap()), values(&Config::from_yaml(CLEAN).unwrap()), "{yaml}");
+    }
+}
+
+#[test]
+fn a_bad_value_is_refused_with_its_file_line_and_fix() {
+    let (dir, flags) = with_file(format!("{CLEAN}mailbox_metrics_poll_interval: 250\n"));
+    assert_eq!(
+        resolve(&flags, &[]).unwrap_err().to_string(),
+        format!(
+            "{}/prod.yml:7: mailbox_metrics_poll_interval: \"250\" has no unit; write 250ms or 250s",
+            dir.path().display()
+        )
+    );
+}
+
+#[test]
+fn each_mistake_is_refused_with_its_line_and_fix() {
+    for (yaml, line, fix) in [
+        ("mailbox_metrics_poll_interval: 9ms", 1, "write 10ms or more"),
+        ("window: 5M", 1, "write 1day or less"),
+        ("window: -5s", 1, "write one like 250ms"),
+        ("queue_latency_snapshot_interval: 0", 1, "from 1 to 65535"),
+        ("queue_latency_snapshot_interval: 65536", 1, "from 1 to 65535"),
+        ("series_per_process: 999", 1, "from 1000"),
+        ("listen: 9464", 1, "write 127.0.0.1:9464"),
+        ("profile: prod", 1, "use production"),
+        ("dir: ~/segments", 1, "write the whole path"),
+        ("dir: ${RUNTIME_DIR}", 1, "set ACTORSCOPE_DIR"),
+        ("log:\n\n  level: loud", 3, "use error, warn, info, debug or trace"),
+        ("log: debug", 1, "indent `level: …` below it"),
+        ("window: [1s]", 1, "expected one value"),
+        ("profile:staging", 1, "with the space"),
+        ("log:\n\tlevel: info", 2, "use spaces"),
+        ("window: 1s\n  dir: a", 2, "check the indentation"),
+        ("window: 1s\ndir: \u{1b}", 2, "control character"),
+        ("window: 1s\nprofile:\u{a0}staging", 2, "no-break space"),
+        ("window: 1s\n<<: 3", 2, "only maps can be merged"),
+        ("x-a: &a\n  backlog: none\nlisting:\n  <<: *a", 2, "listing.backlog"),
+        ("window: 1s\n\nwindow: 2s", 3, "duplicate key, first set at line 1"),
+        ("stalled_after: 1s\nstalled-after: 2s", 2, "duplicate key"),
+        ("log.level: info\nlog:\n  level: warn", 3, "duplicate key"),
+        ("window: 1s\nmailbox_metrics_max_poll_interval: 100ms", 2, "write 250ms or more"),
+    ] {
+        let message = refusal(yaml);
+        assert!(message.starts_with(&format!("line {line}: ")), "{yaml:?}: {message}");
+        assert_says(&message, fix);
+    }
+}
+
+#[test]
+fn an_unknown_key_suggests_the_right_one() {
+    for (yaml, suggestion) in [
+        ("windw: 1s", "unknown key \"windw\"; did you mean `window`?"),
+        ("Profile: staging", "did you mean `profile`?"),
+        ("poll_interval: 1s", "did you mean `mailbox_metrics_poll_interval`?"),
+        ("oltp:\n  endpoint: a", "did you mean `otlp`?"),
+        ("otlp:\n  endpont: a", "did you mean `endpoint`?"),
+        ("log_level: info", "did you mean `level` under `log`?"),
+        ("backlog: 3", "did you mean `backlog` under `listing`?"),
+        ("otlp:\n  ca_file: a", "did you mean `ca_file` under `otlp.tls`?"),
+        ("listing:\n  window: 1s", "did you mean `window` at the top level?"),
+        ("log:\n  colour: true", "the keys here are level, format"),
+    ] {
+        assert_says(&refusal(yaml), suggestion);
+    }
+}
+
+#[test]
+fn a_file_that_is_not_one_readable_document_is_refused() {
+    let (dir, flags) = with_file(b"window: 1s\n# caf\xe9\n");
+    assert_says(&resolve(&flags, &[]).unwrap_err().to_string(), "prod.yml:2: this is neither UTF-8 nor UTF-16");
+    assert_says(&Config::from_file(dir.path().join("no.yml")).unwrap_err().to_string(), "no.yml: cannot be read");
+    assert_says(&refusal("window: 1s\n---\nwindow: 2s"), "more than one YAML document");
+}
+
+#[test]
+fn a_file_past_a_limit_is_refused_by_that_limit() {
+    let (_dir, flags) = with_file("#".repeat(64 * 1024 + 1));
+    assert_says(&resolve(&flags, &[]).unwrap_err().to_string(), "limit of 64 KiB");
+    assert!(Config::from_yaml(&"#".repeat(64 * 1024)).is_ok());
+
+    assert_says(&refusal(&"[".repeat(60_000)), "1000 opening brackets");
+    assert_says(&refusal(&"- ".repeat(30_000)), "limit of 16 levels");
+    assert_says(&refusal("x-a: &a [*a]"), "limit of 16 levels");
+    let tenfold = |n| format!("x-{n}: &n{n} [{}]\n", format!("*n{},", n - 1).repeat(10));
+    assert_says(&refusal(&format!("x-0: &n0 a\n{}", (1..10).map(tenfold).collect::<String>())), "aliases");
+    assert_says(&refusal(&format!("x-a: &a {}\nx-b: [{}]", "a".repeat(30_000), "*a,".repeat(99))), "1 MiB");
+}
