@@ -3,6 +3,7 @@
 mod files;
 mod layers;
 mod otlp;
+mod templates;
 
 use std::ffi::OsString;
 

@@ -1,0 +1,83 @@
+# actorscope collector: staging and canaries, with denser timing than production.
+#
+#   actorscope check --config staging.yml    # prints what is in force, and why
+#   actorscope run --config staging.yml
+#
+# Every value that is set here is the default, so delete what you don't change. To use a line that starts
+# with "#key:", remove the "#". Flags and environment variables beat this file.
+
+# production, staging or development. Give the apps the same one, through ACTORSCOPE_PROFILE.
+profile: staging
+
+# Where the apps keep their segments: their ACTORSCOPE_DIR, best on tmpfs. By default, a folder of this user's own.
+#dir: /run/actorscope
+
+# Serves /metrics. To be scraped from another host or pod, write 0.0.0.0:9464.
+listen: 127.0.0.1:9464
+
+# A busy mailbox times one message in this many. Counts are exact at any value.
+# Apps choose their own; with this set, the collector warns about an app that differs.
+#queue_latency_snapshot_interval: 8
+
+# How often each process is read.
+mailbox_metrics_poll_interval: 250ms
+# While a process is quiet, polling backs off to this. Past 4s, a short peak can be missed.
+#mailbox_metrics_max_poll_interval: 1s
+# A process can count as quiet below this rate.
+quiet_messages_per_second: 100
+
+# What percentiles and peaks look back over.
+window: 1m
+# A mailbox is stalled once messages have waited this long with none taken.
+stalled_after: 5s
+# How long a process is still reported after a crash, and after a clean exit.
+keep_crashed_for: 5m
+keep_exited_for: 30s
+
+# The most series that one process can cause.
+series_per_process: 50000
+
+# Which actors get series of their own. Every actor counts in its type's totals, listed or not.
+listing:
+  actors_per_type: 20
+  # A healthy actor has to live this long first, so that short lives don't churn series.
+  min_age: 5s
+  # A queue this long lists an actor at once.
+  backlog: 256
+  # So does a waiting message, a running handler or a suspension this old.
+  old_message: 1s
+
+log:
+  # error, warn, info, debug or trace
+  level: info
+  # text or json
+  format: text
+
+# Nothing is exported until there is an endpoint. The standard OTEL_EXPORTER_OTLP_* variables work too.
+otlp:
+  # Over HTTP, /v1/metrics is added unless it is there.
+  #endpoint: https://otel.example.com:4318
+  # http/protobuf or grpc. Unset, it is grpc for port 4317 and http/protobuf for any other.
+  #protocol: http/protobuf
+  # To keep secrets out of this file, set OTEL_EXPORTER_OTLP_HEADERS instead.
+  #headers:
+    #authorization: Bearer replace-me
+  # none or gzip
+  compression: none
+  # The limit for one request.
+  timeout: 10s
+  export_interval: 10s
+  # The limit for one export, with its retries.
+  export_timeout: 30s
+  # Whether a gRPC endpoint with no scheme goes without TLS.
+  insecure: false
+  # These two take no other value.
+  temporality: cumulative
+  histogram_aggregation: explicit_bucket_histogram
+  # PEM files, relative to this one.
+  tls:
+    # Trusted in place of the system's roots.
+    #ca_file: ca.pem
+    # For mutual TLS.
+    #cert_file: client.pem
+    #key_file: client.key
