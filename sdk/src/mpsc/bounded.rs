@@ -1,6 +1,6 @@
 //! The sending half of a bounded channel. Every send reserves its place first, and is stamped and counted second.
 
-use core::time::Duration;
+use core::{future::poll_fn, time::Duration};
 
 use tokio::sync::mpsc::{
     self as tokio_mpsc,
@@ -57,13 +57,15 @@ impl<T> Sender<T> {
     /// # Errors
     /// Hands the message back if the channel is closed.
     pub async fn send(&self, value: T) -> Result<(), SendError<T>> {
-        match wait::reserve(&self.probe, || self.inner.reserve()).await {
-            Ok(permit) => {
-                permit.send(Envelope::enqueue(&self.probe, value));
-                Ok(())
-            }
-            Err(_) => Err(SendError(value)),
-        }
+        let permit = match poll_fn(|cx| wait::poll_room(cx, || self.inner.try_reserve().ok())).await {
+            Some(permit) => permit,
+            None => match wait::reserve(&self.probe, || self.inner.reserve()).await {
+                Ok(permit) => permit,
+                Err(_) => return Err(SendError(value)),
+            },
+        };
+        permit.send(Envelope::enqueue(&self.probe, value));
+        Ok(())
     }
 
     /// Sends a message if there is room now.

@@ -12,24 +12,20 @@ use tokio::{sync::mpsc::error::SendError, task::coop};
 
 use crate::{BlockedSend, MailboxProbe, RejectReason};
 
+/// Takes room if there is any now. Like tokio's `reserve`, this spends the task's budget, or a sender that always finds
+/// room would never yield. It cannot pass a waiting sender: room that is freed goes straight to those.
+#[inline]
+pub(super) fn poll_room<P>(cx: &mut Context<'_>, try_reserve: impl FnOnce() -> Option<P>) -> Poll<Option<P>> {
+    coop::poll_proceed(cx).map(|budget| try_reserve().inspect(|_| budget.made_progress()))
+}
+
 /// Ends the blocked send when the wait is over or cancelled.
 struct Waiting<'a> {
     probe: &'a MailboxProbe,
     blocked: Option<BlockedSend>,
 }
 
-impl Waiting<'_> {
-    #[cold]
-    fn note_pending(&mut self) {
-        // A task that has used up its turn is also told to wait, though there may be room.
-        if self.blocked.is_none() && self.probe.is_enabled() && coop::has_budget_remaining() {
-            self.blocked = Some(self.probe.start_blocked_send());
-        }
-    }
-}
-
 impl Drop for Waiting<'_> {
-    #[inline]
     fn drop(&mut self) {
         if let Some(blocked) = self.blocked.take() {
             self.probe.end_blocked_send(blocked);
@@ -38,9 +34,6 @@ impl Drop for Waiting<'_> {
 }
 
 /// Runs one of tokio's `reserve` futures, and records its wait or its refusal.
-///
-/// Trying `try_reserve` first would be simpler, but a sender that always finds room would then never yield.
-#[inline]
 pub(super) async fn reserve<P, F>(probe: &MailboxProbe, start: impl FnOnce() -> F) -> Result<P, SendError<()>>
 where
     F: Future<Output = Result<P, SendError<()>>>,
@@ -50,9 +43,12 @@ where
     poll_fn(|cx| {
         let poll = reserving.as_mut().poll(cx);
         match poll {
-            Poll::Ready(Ok(_)) => {}
             Poll::Ready(Err(_)) => probe.reject(RejectReason::Closed),
-            Poll::Pending => waiting.note_pending(),
+            // A task that has used up its budget is also told to wait, though there may be room.
+            Poll::Pending if waiting.blocked.is_none() && coop::has_budget_remaining() => {
+                waiting.blocked = Some(probe.start_blocked_send());
+            }
+            _ => {}
         }
         poll
     })
