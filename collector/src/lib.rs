@@ -1,9 +1,41 @@
-//! Reads actorscope segments and turns them into metrics.
+//! Reads [actorscope](actorscope) segments and turns them into metrics.
+//!
+//! Most users run the `actorscope` binary. As a library, a [`Sidecar`] is all that `actorscope run` does, and a
+//! [`MailboxMetricsCollector`] is its core, with no thread and no socket.
+//!
+//! ```
+//! use actorscope::{MailboxProbe, ObservabilityHub, QueueKind};
+//! use actorscope_collector::{Config, MailboxMetricsCollector};
+//!
+//! let hub = ObservabilityHub::builder("shop").process("web").private().build().unwrap();
+//! let mut collector = MailboxMetricsCollector::for_handle(Config::default(), hub.sync_handle().unwrap());
+//!
+//! let probe = MailboxProbe::builder("orders").hub(&hub).build();
+//! let _stamp = probe.enqueue(QueueKind::User);
+//!
+//! let text = collector.poll().to_prometheus();
+//! assert!(text.contains(
+//!     r#"nexus_actor_mailbox_enqueued_total{actor_system="shop",process="web",actor_type="orders",queue_kind="user"} 1"#
+//! ));
+//! ```
+//!
+//! The modules follow the data: `discover`, `poll`, `aggregate`, `diagnose`, then one `report` that every `output` reads.
 
+mod aggregate;
 mod catalog;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line has flags to resolve"))]
 mod config;
+mod diagnose;
+mod discover;
 mod output;
+mod poll;
 mod report;
+mod sidecar;
 
 pub use config::{Config, ConfigError};
+pub use poll::MailboxMetricsCollector;
 pub use report::{Histogram, Report, Series, Value};
+pub use sidecar::{Sidecar, StartError};

@@ -1,1 +1,5 @@
-fn main(){}
+//! The `actorscope` command.
+
+fn main() -> std::process::ExitCode {
+    actorscope_collector::cli::main()
+}

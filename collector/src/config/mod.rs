@@ -27,7 +27,7 @@ use crate::output::otlp::OtlpSettings;
 #[derive(Clone, Debug)]
 pub struct Config {
     pub(crate) profile: Profile,
-    /// `None` is the default folder, which has to be the user's own.
+    /// `None` is the default folder.
     pub(crate) dir: Option<PathBuf>,
     pub(crate) listen: SocketAddr,
     /// Set only if it was asked for. Apps choose their own; the collector warns about one that differs.
@@ -78,6 +78,18 @@ pub(crate) struct Listing {
 pub(crate) enum LogFormat {
     Text,
     Json,
+}
+
+impl Config {
+    /// The folder to read.
+    pub(crate) fn dir(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(actorscope::default_dir)
+    }
+
+    /// Whether a flag, a variable or the file gave this key its value.
+    pub(crate) fn is_given(&self, key: &str) -> bool {
+        self.origins.is_set(key)
+    }
 }
 
 impl Default for Config {

@@ -109,7 +109,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     .variables(&["ACTORSCOPE_PROFILE"])
     .flag("--profile", |flags| flags.profile.map(|profile| profile.to_string().into())),
     Setting::new("dir", Read::Scalar(|draft, given| given.path().map(|dir| draft.config.dir = Some(dir))), |config| {
-        Some(config.dir.clone().unwrap_or_else(actorscope::default_dir).as_path().into())
+        Some(config.dir().as_path().into())
     })
     .variables(&["ACTORSCOPE_DIR"])
     .flag("--dir", |flags| flags.dir.clone().map(Into::into)),

@@ -1,10 +1,16 @@
 //! The collector's one product: an immutable picture of every process, which all outputs read.
+//!
+//! `None` means "not measured" throughout, and becomes an absent series, never a zero.
 
 mod histogram;
 mod series;
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
 
+use actorscope::{DeadLetterReason, Measures, RejectReason, read::ProcessStatus};
 pub use histogram::Histogram;
 pub use series::{Series, Value};
 
@@ -12,12 +18,126 @@ pub use series::{Series, Value};
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) processes: Vec<Arc<ProcessReport>>,
+    pub(crate) health: Health,
+    /// `None` in the empty default.
+    pub(crate) made: Option<Instant>,
 }
 
-#[derive(Debug)]
+/// How the collector itself is doing.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Health {
+    pub(crate) poll_duration: Histogram,
+    pub(crate) poll_interval: Duration,
+    pub(crate) segments_refused: u64,
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct ProcessReport {
     pub(crate) system: String,
     pub(crate) name: String,
     /// The app's OTLP resource attributes, `service.name` among them.
     pub(crate) resource: Vec<(String, String)>,
+    pub(crate) status: ProcessStatus,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the live views show rates"))]
+    pub(crate) polled: Instant,
+    pub(crate) started: SystemTime,
+    pub(crate) histograms_since: SystemTime,
+    pub(crate) crashes: Crashes,
+    pub(crate) snapshot_interval: u16,
+    pub(crate) samples_lost: u64,
+    pub(crate) untracked_mailboxes: u64,
+    pub(crate) is_series_limited: bool,
+    pub(crate) types: Vec<TypeReport>,
+}
+
+impl ProcessReport {
+    /// The messages waiting in all its mailboxes.
+    pub(crate) fn queued(&self) -> u64 {
+        self.types.iter().flat_map(|of| of.levels.queued).fold(0, u64::saturating_add)
+    }
+}
+
+/// The unclean deaths of all the processes that have had one name.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Crashes {
+    pub(crate) count: u64,
+    pub(crate) lost_messages: u64,
+    pub(crate) since: SystemTime,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TypeReport {
+    pub(crate) name: Arc<str>,
+    /// Which of the counters and levels mean anything.
+    pub(crate) measures: Measures,
+    pub(crate) counters: Counters,
+    pub(crate) levels: Levels,
+    pub(crate) histograms: Histograms,
+    pub(crate) actors: Vec<ActorReport>,
+}
+
+/// An actor type's totals. Arrays go by `QueueKind`, or by reason.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counters {
+    pub(crate) enqueued: [u64; 2],
+    pub(crate) dequeued: [u64; 2],
+    pub(crate) evicted: u64,
+    pub(crate) abandoned: u64,
+    pub(crate) rejected: [u64; RejectReason::ALL.len()],
+    pub(crate) dead_letters: [u64; DeadLetterReason::ALL.len()],
+    pub(crate) spawned: u64,
+    pub(crate) stopped: u64,
+    pub(crate) failures: u64,
+    pub(crate) restarts: u64,
+    pub(crate) resumes: u64,
+}
+
+/// Sums over an actor type's live mailboxes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Levels {
+    pub(crate) mailboxes: u64,
+    pub(crate) stalled: u64,
+    pub(crate) blocked_senders: u64,
+    pub(crate) stashed: u64,
+    pub(crate) queued: [u64; 2],
+}
+
+/// Shared with the aggregate that they came from, which copies one only when it next changes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Histograms {
+    pub(crate) dwell: [Option<Arc<Histogram>>; 2],
+    pub(crate) handlers: Vec<(Arc<str>, Arc<Histogram>)>,
+    pub(crate) send_blocked: Option<Arc<Histogram>>,
+    pub(crate) suspension: Option<Arc<Histogram>>,
+}
+
+/// A listed actor.
+#[derive(Clone, Debug)]
+pub(crate) struct ActorReport {
+    pub(crate) pid: Arc<str>,
+    pub(crate) capacity: Option<u64>,
+    pub(crate) queues: [Option<QueueReport>; 2],
+    pub(crate) oldest_age: Option<Duration>,
+    pub(crate) stalled: Option<Duration>,
+    pub(crate) is_suspended: Option<bool>,
+    pub(crate) handler_running: Option<Duration>,
+    pub(crate) stall: Option<Stall>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct QueueReport {
+    pub(crate) length: u64,
+    pub(crate) peak: u64,
+    /// In the order of [`PERCENTILES`].
+    pub(crate) dwell: Option<[Duration; 3]>,
+}
+
+pub(crate) const PERCENTILES: [(&str, f64); 3] = [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)];
+
+/// Why an actor is stalled, or its handler stuck.
+#[derive(Clone, Debug)]
+pub(crate) enum Stall {
+    Handler { message_type: String },
+    Suspended,
+    Unknown,
 }

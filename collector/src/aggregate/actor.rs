@@ -1,0 +1,139 @@
+//! What the collector remembers of one actor between polls. There may be a million, so most of it is optional.
+
+use std::time::Duration;
+
+use actorscope::{
+    Measures, QueueKind,
+    read::{Sample, SlotSnapshot},
+};
+
+use super::{
+    backlog::{Backlog, PollTimes, Waits},
+    window::{DwellWindow, PeakWindow, Percentiles},
+};
+use crate::report::QueueReport;
+
+#[derive(Debug, Default)]
+pub(super) struct ActorState {
+    generation: u64,
+    /// A guess at the user queue's high percentiles in seconds, good enough to rank actors that have no window.
+    dwell_score: f32,
+    scored_at_s: u32,
+    backlogs: Option<Box<[Option<Backlog>; 2]>>,
+    windows: Option<Box<Windows>>,
+}
+
+#[derive(Debug, Default)]
+struct Windows {
+    dwell: [DwellWindow; 2],
+    peaks: [PeakWindow; 2],
+}
+
+/// The state of each slot's present actor.
+#[derive(Debug, Default)]
+pub(super) struct Actors(Vec<ActorState>);
+
+impl Actors {
+    /// A slot's state, started afresh if the slot has changed hands.
+    #[inline]
+    pub(super) fn get(&mut self, slot: usize, generation: u64) -> &mut ActorState {
+        if slot >= self.0.len() {
+            self.0.resize_with(slot + 1, ActorState::default);
+        }
+        let state = &mut self.0[slot];
+        if state.generation != generation {
+            *state = ActorState { generation, ..ActorState::default() };
+        }
+        state
+    }
+}
+
+impl ActorState {
+    #[inline]
+    pub(super) fn forget(&mut self) {
+        (self.backlogs, self.windows) = (None, None);
+    }
+
+    #[inline]
+    pub(super) fn has_windows(&self) -> bool {
+        self.windows.is_some()
+    }
+
+    pub(super) fn open_windows(&mut self) {
+        self.windows.get_or_insert_default();
+    }
+
+    pub(super) fn close_windows(&mut self) {
+        self.windows = None;
+    }
+
+    /// Takes in one poll, and returns the longer of the two queues' waits.
+    #[inline]
+    pub(super) fn observe(&mut self, slot: &SlotSnapshot, times: PollTimes, window: Duration) -> Waits {
+        self.record_peaks(slot, times.now, window);
+        let queues = QueueKind::ALL.map(|kind| slot.queue(kind));
+        let mut longest = Waits::default();
+        if queues.iter().all(|queue| queue.length() == 0) {
+            self.backlogs = None;
+            return longest;
+        }
+        for (backlog, queue) in self.backlogs.get_or_insert_default().iter_mut().zip(queues) {
+            if queue.length() == 0 {
+                *backlog = None;
+            } else {
+                let waits = backlog.get_or_insert_default().observe(queue, times);
+                longest =
+                    Waits { oldest: longest.oldest.max(waits.oldest), stalled: longest.stalled.max(waits.stalled) };
+            }
+        }
+        longest
+    }
+
+    #[inline]
+    fn record_peaks(&mut self, slot: &SlotSnapshot, now: Duration, window: Duration) {
+        for (peaks, kind) in self.windows.iter_mut().flat_map(|windows| &mut windows.peaks).zip(QueueKind::ALL) {
+            let (peak, ago) = slot.queue(kind).peak();
+            peaks.record(peak, now.saturating_sub(ago), window);
+            peaks.record(slot.queue(kind).length(), now, window);
+        }
+    }
+
+    pub(super) fn record_dwell(&mut self, queue: QueueKind, sample: &Sample, window: Duration, hdr: &Percentiles) {
+        if let Some(windows) = &mut self.windows {
+            windows.dwell[queue as usize].record(sample.time(), sample.duration(), sample.weight(), window, hdr);
+        }
+        if queue == QueueKind::User {
+            // Quick to rise and slow to fall, so that it settles near the top of the samples.
+            let (dwell, score) = (sample.duration().as_secs_f32(), self.dwell_score(sample.time(), window));
+            self.dwell_score = score + (dwell - score) * if dwell > score { 0.5 } else { 0.03 };
+            self.scored_at_s = sample.time().as_secs() as u32;
+        }
+    }
+
+    #[inline]
+    pub(super) fn dwell_score(&self, now: Duration, window: Duration) -> f32 {
+        if u64::from(self.scored_at_s) + window.as_secs() >= now.as_secs() { self.dwell_score } else { 0.0 }
+    }
+
+    pub(super) fn queue_reports(
+        &mut self,
+        slot: &SlotSnapshot,
+        now: Duration,
+        window: Duration,
+        hdr: &mut Percentiles,
+    ) -> [Option<QueueReport>; 2] {
+        if !self.has_windows() {
+            // Newly listed, perhaps for this very peak.
+            self.open_windows();
+            self.record_peaks(slot, now, window);
+        }
+        let windows = self.windows.get_or_insert_default();
+        QueueKind::ALL.map(|kind| {
+            slot.measures().contains(Measures::queue(kind)).then(|| QueueReport {
+                length: slot.queue(kind).length(),
+                peak: windows.peaks[kind as usize].peak(now, window),
+                dwell: windows.dwell[kind as usize].percentiles(now, window, hdr),
+            })
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Chooses the actors of one type that get series of their own: all of a small type, else the worst by each signal.
+//!
+//! A place is kept for as long as it can be, since an alert's hold restarts when its series does. A newcomer gets:
+//!
+//! 1. A free place.
+//! 2. If it is notable, the place of an actor that has been calm for a whole window.
+//! 3. If it is stalled, the place of any actor that is not.
+//! 4. If it is clearly the worst by some signal, a place in the newer half of the list. The older half stays, so that
+//!    among many actors that are equally bad, some hold still long enough to fire.
+
+use std::{sync::Arc, time::Duration};
+
+use actorscope::read::SlotSnapshot;
+
+use super::{
+    backlog::Waits,
+    budget::{ACTOR_SERIES, Need, SeriesBudget},
+    signals::{SIGNALS, Signals},
+};
+use crate::Config;
+
+/// How much worse than every listed actor is "clearly".
+const CLEARLY: f32 = 1.25;
+
+/// One live actor in one poll.
+#[derive(Clone, Debug)]
+pub(super) struct Reading {
+    pub(super) slot: SlotSnapshot,
+    pub(super) waits: Waits,
+    pub(super) signals: Signals,
+}
+
+#[derive(Debug)]
+pub(super) struct Listed {
+    pub(super) pid: Arc<str>,
+    pub(super) reading: Reading,
+    since: Duration,
+    last_notable: Option<Duration>,
+    is_seen: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Listing {
+    /// In the order of listing.
+    listed: Vec<Listed>,
+    /// This poll's worst unlisted actors by each signal, worst first.
+    notable: [Vec<Reading>; SIGNALS],
+    /// This poll's first unlisted actors that are healthy and old enough.
+    healthy: Vec<Reading>,
+}
+
+/// What a choice needs from outside its actor type.
+pub(super) struct Context<'a> {
+    pub(super) config: &'a Config,
+    pub(super) now: Duration,
+    pub(super) budget: &'a mut SeriesBudget,
+    pub(super) pid: &'a dyn Fn(&SlotSnapshot) -> Option<String>,
+}
+
+impl Listing {
+    pub(super) fn listed(&self) -> &[Listed] {
+        &self.listed
+    }
+
+    /// Takes note of a live actor. `may_be_listed` spares most of a large type the search.
+    #[inline]
+    pub(super) fn observe(
+        &mut self,
+        slot: &SlotSnapshot,
+        waits: Waits,
+        signals: Signals,
+        may_be_listed: bool,
+        config: &Config,
+    ) {
+        let reading = || Reading { slot: slot.clone(), waits, signals };
+        let places = config.listing.actors_per_type;
+        if let Some(listed) = may_be_listed.then(|| self.find(slot)).flatten() {
+            (listed.reading, listed.is_seen) = (reading(), true);
+        } else if signals.is_notable() {
+            for (signal, worst) in
+                self.notable.iter_mut().enumerate().filter(|&(signal, _)| signals.level(signal) > 0.0)
+            {
+                let rank = worst.partition_point(|other| other.signals.level(signal) >= signals.level(signal));
+                if rank < places {
+                    worst.truncate(places - 1);
+                    worst.insert(rank, reading());
+                }
+            }
+        } else if self.healthy.len() + self.listed.len() < places && slot.age() >= config.listing.min_age {
+            self.healthy.push(reading());
+        }
+    }
+
+    /// Ends a poll: drops the actors that have stopped, and admits newcomers. Returns those that lost their places.
+    pub(super) fn choose(&mut self, cx: &mut Context<'_>) -> Vec<SlotSnapshot> {
+        let before = self.listed.len();
+        self.listed.retain_mut(|listed| std::mem::take(&mut listed.is_seen));
+        cx.budget.give_back((before - self.listed.len()) * ACTOR_SERIES);
+        for listed in self.listed.iter_mut().filter(|listed| listed.reading.signals.is_notable()) {
+            listed.last_notable = Some(cx.now);
+        }
+
+        // Each signal's worst, then each one's second worst, so that no signal takes every place.
+        let mut newcomers: Vec<_> = self.notable.iter_mut().flat_map(|worst| worst.drain(..).enumerate()).collect();
+        newcomers.sort_by_key(|(rank, reading)| (!reading.signals.is_stalled, *rank));
+        // Of two actors with one name, the older keeps it plain.
+        self.healthy.sort_by_key(|reading| std::cmp::Reverse(reading.slot.age()));
+        let newcomers = newcomers.into_iter().map(|(_, reading)| reading).chain(std::mem::take(&mut self.healthy));
+        newcomers.filter_map(|reading| self.admit(reading, cx)).collect()
+    }
+
+    fn find(&mut self, slot: &SlotSnapshot) -> Option<&mut Listed> {
+        let id = |slot: &SlotSnapshot| (slot.index(), slot.generation());
+        self.listed.iter_mut().find(|listed| id(&listed.reading.slot) == id(slot))
+    }
+
+    /// Lists an actor if the rules give it a place, and returns the one that it displaced.
+    fn admit(&mut self, reading: Reading, cx: &mut Context<'_>) -> Option<SlotSnapshot> {
+        if self.find(&reading.slot).is_some() {
+            return None;
+        }
+        let name = (cx.pid)(&reading.slot)?;
+        let is_notable = reading.signals.is_notable();
+        let need = if is_notable { Need::Trouble } else { Need::Detail };
+        let displaced = if self.listed.len() < cx.config.listing.actors_per_type && cx.budget.take(ACTOR_SERIES, need) {
+            None
+        } else {
+            Some(self.listed.remove(self.victim(&reading.signals, cx)?).reading.slot)
+        };
+
+        let is_free = |pid: &String| self.listed.iter().all(|listed| *listed.pid != **pid);
+        let pid = (1..).map(|nth| if nth == 1 { name.clone() } else { format!("{name}#{nth}") }).find(is_free)?.into();
+        let last_notable = is_notable.then_some(cx.now);
+        self.listed.push(Listed { pid, reading, since: cx.now, last_notable, is_seen: false });
+        displaced
+    }
+
+    /// The place that rules 2 to 4 give a newcomer. Within a rule, the newest listed goes first.
+    fn victim(&self, newcomer: &Signals, cx: &Context<'_>) -> Option<usize> {
+        if !newcomer.is_notable() {
+            return None;
+        }
+        let has_lasted = |since: Duration| since + cx.config.window <= cx.now;
+        let calm = self.listed.iter().rposition(|listed| listed.last_notable.is_none_or(has_lasted));
+        if calm.is_some() {
+            return calm;
+        }
+
+        let worst_listed =
+            |signal| self.listed.iter().map(|listed| listed.reading.signals.level(signal)).fold(0.0, f32::max);
+        let worst: [f32; SIGNALS] = std::array::from_fn(worst_listed);
+        let signals_of = |place: usize| &self.listed[place].reading.signals;
+        // It alone speaks for some signal.
+        let is_spokesman = |place: usize| {
+            let speaks = |other: usize, signal: usize| signals_of(other).level(signal) * CLEARLY > worst[signal];
+            let alone = |signal| (0..self.listed.len()).all(|other| speaks(other, signal) == (other == place));
+            (0..SIGNALS).any(alone)
+        };
+        let mut unstalled = (0..self.listed.len()).rev().filter(|&place| !signals_of(place).is_stalled);
+        if newcomer.is_stalled {
+            return unstalled.clone().find(|&place| !is_spokesman(place)).or_else(|| unstalled.next());
+        }
+
+        let mut leads = (0..SIGNALS).filter(|&signal| newcomer.level(signal) > worst[signal] * CLEARLY).peekable();
+        leads.peek()?;
+        // Trouble of a kind that is already on show can wait until the victim has had a window.
+        let is_new_trouble = leads.any(|signal| worst[signal] == 0.0);
+        unstalled.find(|&place| {
+            place >= self.listed.len() / 2
+                && (is_new_trouble || has_lasted(self.listed[place].since))
+                && !is_spokesman(place)
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! The ways in which an actor can be in trouble, each as a multiple of the level at which it becomes notable.
+
+use std::time::Duration;
+
+use actorscope::{QueueKind, read::SlotSnapshot};
+
+use super::backlog::Waits;
+use crate::Config;
+
+/// Below the lowest dwell threshold of any profile.
+const NOTABLE_DWELL_SECONDS: f32 = 0.001;
+const NOTABLE_FILL: f32 = 0.75;
+
+pub(super) const SIGNALS: usize = 8;
+
+/// In order: stalled time, handler time, suspension, length, oldest age, dwell, fill and peak.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Signals {
+    levels: [f32; SIGNALS],
+    pub(super) is_stalled: bool,
+}
+
+impl Signals {
+    #[inline]
+    pub(super) fn of(slot: &SlotSnapshot, waits: Waits, dwell_score: f32, config: &Config) -> Self {
+        let (listing, queue) = (&config.listing, slot.queue(QueueKind::User));
+        let (peak, peak_ago) = queue.peak();
+        let (running, suspended) = (slot.handler().map(|(_, running)| running), slot.suspended());
+        let is_idle = waits.oldest.is_zero() && queue.length() == 0 && running.is_none() && suspended.is_none();
+        if is_idle && dwell_score < NOTABLE_DWELL_SECONDS && peak < listing.backlog {
+            return Self::default();
+        }
+
+        let old = listing.old_message.min(config.stalled_after).as_secs_f32();
+        let time = |time: Duration| time.as_secs_f32() / old;
+        let length = |length: u64| length as f32 / listing.backlog as f32;
+        // These come and go in healthy short-lived actors, whose series would churn.
+        let if_settled = |level: f32| if slot.age() >= listing.min_age { level } else { 0.0 };
+        let levels = [
+            time(waits.stalled),
+            time(running.unwrap_or_default()),
+            time(suspended.unwrap_or_default()),
+            length(queue.length()),
+            time(waits.oldest),
+            if_settled(dwell_score / NOTABLE_DWELL_SECONDS),
+            if_settled(slot.capacity().map_or(0.0, |most| queue.length() as f32 / most.max(1) as f32 / NOTABLE_FILL)),
+            if_settled(if peak_ago <= config.window { length(peak) } else { 0.0 }),
+        ];
+        let levels = levels.map(|level| if level >= 1.0 { level } else { 0.0 });
+        Self { levels, is_stalled: waits.stalled >= config.stalled_after }
+    }
+
+    /// Zero unless the signal is notable.
+    #[inline]
+    pub(super) fn level(&self, signal: usize) -> f32 {
+        self.levels[signal]
+    }
+
+    #[inline]
+    pub(super) fn is_notable(&self) -> bool {
+        self.levels != [0.0; SIGNALS]
+    }
+}

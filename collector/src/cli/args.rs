@@ -1,0 +1,98 @@
+//! The command line, with its help.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use actorscope::Profile;
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::Flags;
+
+/// Watches actor mailboxes and channels from outside the process, and exports OTLP and Prometheus.
+#[derive(Debug, Parser)]
+#[command(name = "actorscope", version, after_help = GETTING_STARTED)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+const GETTING_STARTED: &str = "\
+To see it work:
+  actorscope demo
+
+To watch your own app, add these to it, and start `actorscope run` beside it:
+  let _hub = actorscope::init(\"shop\");
+  let (tx, rx) = actorscope::mpsc::channel(\"orders\", 1024);";
+
+const PRECEDENCE: &str = "\
+Flags beat the environment, which beats the file, which beats the profile. The standard OTEL_EXPORTER_OTLP_* variables
+apply. `actorscope check` shows the settings in force, and where each came from.";
+
+#[derive(Debug, Subcommand)]
+pub(super) enum Command {
+    /// Run the sidecar: read every app in the folder, serve /metrics and export OTLP
+    #[command(after_help = PRECEDENCE)]
+    Run(Settings),
+
+    /// Run a sample shop in a child process, with the sidecar beside it and a live summary
+    #[command(after_help = PRECEDENCE)]
+    Demo {
+        /// Stop after this long, such as 30s or 5m [default: at Ctrl-C]
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        duration: Option<Duration>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+
+    /// Validate the settings and print those in force, without secrets
+    #[command(after_help = PRECEDENCE)]
+    Check(Settings),
+
+    /// The demo's child process.
+    #[command(hide = true)]
+    DemoApp {
+        #[arg(long)]
+        owns_dir: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Settings {
+    /// A YAML file of settings
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// production, staging (or canary) or development [default: production] [env: ACTORSCOPE_PROFILE]
+    #[arg(long)]
+    profile: Option<Profile>,
+
+    /// Where the apps keep their segments [default: this user's folder on tmpfs] [env: ACTORSCOPE_DIR]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+
+    /// The IP address and port to serve on [default: 127.0.0.1:9464] [env: ACTORSCOPE_LISTEN]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+
+    /// Export OTLP to this URL, such as http://localhost:4318 [env: OTEL_EXPORTER_OTLP_ENDPOINT]
+    #[arg(long, value_name = "URL")]
+    otlp_endpoint: Option<String>,
+
+    /// grpc or http/protobuf [default: grpc on port 4317, else http/protobuf] [env: OTEL_EXPORTER_OTLP_PROTOCOL]
+    #[arg(long, value_name = "PROTOCOL")]
+    otlp_protocol: Option<String>,
+
+    /// error, warn, info, debug or trace [default: info] [env: ACTORSCOPE_LOG]
+    #[arg(long, value_name = "LEVEL")]
+    log_level: Option<String>,
+
+    /// text or json [default: text] [env: ACTORSCOPE_LOG_FORMAT]
+    #[arg(long, value_name = "FORMAT")]
+    log_format: Option<String>,
+}
+
+impl From<Settings> for Flags {
+    fn from(settings: Settings) -> Self {
+        let Settings { config, profile, dir, listen, otlp_endpoint, otlp_protocol, log_level, log_format } = settings;
+        Self { config, profile, dir, listen, otlp_endpoint, otlp_protocol, log_level, log_format }
+    }
+}

@@ -1,0 +1,101 @@
+//! The `actorscope` binary. It lives in the library only to reach private parts of it, and is no part of the API.
+
+mod args;
+mod demo;
+
+use std::{
+    error::Error,
+    io::{self, IsTerminal, Write},
+    process::ExitCode,
+};
+
+use args::{Cli, Command, Settings};
+use clap::Parser;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+use crate::{Config, Sidecar, config::LogFormat, output::otlp::Exporter};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// Runs the command line.
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(settings) => resolve(settings).and_then(|config| block_on(run(config))),
+        Command::Demo { duration, settings } => {
+            resolve(settings).and_then(|config| block_on(demo::run(config, duration)))
+        }
+        Command::Check(settings) => resolve(settings).and_then(check),
+        Command::DemoApp { owns_dir } => demo::shop::run(owns_dir),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "actorscope: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn resolve(settings: Settings) -> Outcome<Config> {
+    Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name))?)
+}
+
+fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
+fn check(config: Config) -> Outcome {
+    // Only building an exporter shows whether its TLS files are any good.
+    config.otlp.as_ref().map(Exporter::new).transpose()?;
+    match io::stdout().write_all(config.describe().as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+async fn run(config: Config) -> Outcome {
+    start_logging(&config);
+    let mut signals = StopSignals::new()?;
+    let sidecar = Sidecar::start(config)?;
+    tokio::select! {
+        () = signals.next() => tracing::info!("stopping"),
+        () = sidecar.failed() => return Err(POLLING_DIED.into()),
+    }
+    Ok(())
+}
+
+const POLLING_DIED: &str = "polling has stopped, which is a bug; restart the collector, and report the panic above";
+
+/// Logs go to standard error. Other crates' debug lines can hold headers, so they never go below `warn`.
+fn start_logging(config: &Config) {
+    let filter = Targets::new()
+        .with_target(env!("CARGO_CRATE_NAME"), config.log_level)
+        .with_default(config.log_level.min(Level::WARN));
+    let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let lines =
+        fmt::layer().with_writer(io::stderr).with_target(false).with_ansi(has_colour).log_internal_errors(false);
+    let lines = match config.log_format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}
+
+/// SIGTERM and SIGINT, caught from the moment this is made.
+struct StopSignals([Signal; 2]);
+
+impl StopSignals {
+    fn new() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! [`MailboxMetricsCollector`]: reads every process when it is due, and keeps the one report.
+
+mod lineage;
+mod pace;
+mod process;
+mod resource;
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use actorscope::{MailboxSyncHandle, read::ProcessStatus};
+use lineage::{Lineage, Parting};
+use process::Process;
+
+use crate::{
+    Config,
+    discover::Folder,
+    report::{Health, Report},
+};
+
+/// Work that is due this soon is done now, so that many processes share one wake-up.
+const EARLY: Duration = Duration::from_millis(2);
+
+/// Finds segments, polls them and builds a [`Report`]. It is synchronous, and has no thread of its own.
+///
+/// Call [`tick`](Self::tick) in a loop, or [`poll`](Self::poll) whenever you want fresh numbers.
+#[derive(Debug)]
+pub struct MailboxMetricsCollector {
+    config: Arc<Config>,
+    folder: Option<Folder>,
+    next_scan: Instant,
+    /// By actor system and process name.
+    lineages: BTreeMap<(String, String), Lineage>,
+    health: Health,
+}
+
+impl MailboxMetricsCollector {
+    /// Reads every process that has a segment in the configured folder, and removes the segments of ended ones.
+    pub fn new(config: Config) -> Self {
+        let folder = Folder::new(config.dir());
+        Self::with_folder(config, Some(folder))
+    }
+
+    /// Reads one hub, and no folder.
+    pub fn for_handle(config: Config, handle: MailboxSyncHandle) -> Self {
+        let mut collector = Self::with_folder(config, None);
+        collector.adopt(None, handle);
+        collector
+    }
+
+    fn with_folder(config: Config, folder: Option<Folder>) -> Self {
+        let (config, health) = (Arc::new(config), Health::default());
+        Self { config, folder, next_scan: Instant::now(), lineages: BTreeMap::new(), health }
+    }
+
+    /// Looks for new segments and reads every process now, due or not.
+    pub fn poll(&mut self) -> Report {
+        self.work(true);
+        self.report()
+    }
+
+    /// Does what is due, and returns how long to sleep before the next call.
+    ///
+    /// A process is polled at the poll interval, and less often while it is quiet. Its ring is drained in between if
+    /// it fills fast.
+    pub fn tick(&mut self) -> Duration {
+        self.work(false);
+        let until_due = self.processes().flat_map(|process| {
+            let now = process.handle.now();
+            [process.pace.until_poll(now), process.pace.until_drain(now)]
+        });
+        let until_scan = self.folder.as_ref().map(|_| self.next_scan.saturating_duration_since(Instant::now()));
+        until_due.chain(until_scan).min().unwrap_or(self.config.poll_interval)
+    }
+
+    /// What the last polls found.
+    pub fn report(&self) -> Report {
+        let intervals = self.processes().map(|process| process.pace.interval);
+        let health = Health {
+            poll_interval: intervals.min().unwrap_or(self.config.poll_interval),
+            segments_refused: self.folder.as_ref().map_or(0, |folder| folder.refused),
+            ..self.health.clone()
+        };
+        let processes = self.lineages.values().filter_map(|lineage| lineage.report.clone()).collect();
+        Report { processes, health, made: Some(Instant::now()) }
+    }
+
+    fn processes(&self) -> impl Iterator<Item = &Process> {
+        self.lineages.values().filter_map(|lineage| lineage.live.as_ref())
+    }
+
+    fn work(&mut self, all: bool) {
+        if all || self.next_scan <= Instant::now() + EARLY {
+            self.next_scan = Instant::now() + self.config.poll_interval;
+            for (path, handle) in self.folder.as_mut().map(Folder::scan).unwrap_or_default() {
+                self.adopt(Some(path), handle);
+            }
+        }
+        for lineage in self.lineages.values_mut() {
+            let Some(process) = &lineage.live else { continue };
+            let now = process.handle.now();
+            let parting = if all || process.pace.until_poll(now) <= EARLY {
+                let start = Instant::now();
+                let parting = lineage.poll(&self.config);
+                self.health.poll_duration.record(start.elapsed().as_nanos() as u64, 1);
+                parting
+            } else if process.pace.until_drain(now) <= EARLY {
+                lineage.drain()
+            } else {
+                None
+            };
+            part(&mut self.folder, parting);
+        }
+        self.lineages.retain(|_, lineage| !lineage.is_forgotten());
+    }
+
+    fn adopt(&mut self, path: Option<PathBuf>, handle: MailboxSyncHandle) {
+        let (system, wanted) = (handle.process().actor_system().to_owned(), handle.process().name().to_owned());
+        let is_live = handle.status() == ProcessStatus::Running;
+        let mut name = wanted.clone();
+        for ordinal in 2.. {
+            let lineage = self.lineages.entry((system.clone(), name.clone())).or_insert_with(Lineage::new);
+            // Whoever has the name may have died since the last poll.
+            part(&mut self.folder, lineage.poll(&self.config));
+            if lineage.live.is_some() && is_live {
+                // Apps choose distinct names, unless one could not get its turn or the other's file was deleted.
+                name = format!("{wanted}-{ordinal}");
+                continue;
+            }
+
+            let interval = handle.process().queue_latency_snapshot_interval();
+            tracing::info!(actor_system = system, process = name, snapshot_interval = interval, "found a process");
+            if let Some(expected) = self.config.snapshot_interval.filter(|&expected| expected != interval) {
+                let next_step = "set ACTORSCOPE_SNAPSHOT_INTERVAL for the app; a collector cannot change it";
+                tracing::warn!(process = name, interval, expected, next_step, "an app samples at another interval");
+            }
+            let process = Process::new(self.config.clone(), path, handle, name);
+            match lineage.live {
+                None => lineage.live = Some(process),
+                Some(_) => part(&mut self.folder, Some(lineage.add_ended(process, &self.config))),
+            }
+            return;
+        }
+    }
+}
+
+fn part(folder: &mut Option<Folder>, parting: Option<Parting>) {
+    match (folder, parting) {
+        (Some(folder), Some(Parting::Ended(Some(path)))) => folder.remove(&path),
+        (Some(folder), Some(Parting::Unreadable(Some(path), error))) => folder.refuse(&path, &error),
+        (_, Some(Parting::Unreadable(_, error))) => tracing::warn!(reason = %error, "cannot read a segment"),
+        _ => {}
+    }
+}

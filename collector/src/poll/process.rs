@@ -1,0 +1,101 @@
+//! One process that is being read: a poll of its segment from start to report.
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use actorscope::{
+    MailboxSyncHandle,
+    read::{ReadError, Sample},
+};
+
+use super::{pace::Pace, resource};
+use crate::{
+    Config,
+    aggregate::Aggregate,
+    report::{Crashes, ProcessReport},
+};
+
+const BATCH: usize = 64;
+
+#[derive(Debug)]
+pub(super) struct Process {
+    pub(super) path: Option<PathBuf>,
+    pub(super) handle: MailboxSyncHandle,
+    pub(super) pace: Pace,
+    config: Arc<Config>,
+    aggregate: Aggregate,
+    batch: Vec<Sample>,
+    name: String,
+    resource: Vec<(String, String)>,
+    histograms_since: SystemTime,
+}
+
+impl Process {
+    pub(super) fn new(config: Arc<Config>, path: Option<PathBuf>, handle: MailboxSyncHandle, name: String) -> Self {
+        // With every sample still in the ring, the histograms are whole, and carry on from any that an earlier collector
+        // exported. Otherwise they start now: counting the ring's remains again would show as a burst that never was.
+        let (histograms_from, histograms_since) = match handle.reads_from_first_sample() {
+            true => (Duration::ZERO, handle.process().started()),
+            false => (Duration::from_millis(handle.now().as_millis() as u64), SystemTime::now()),
+        };
+        Self {
+            pace: Pace::new(&config, handle.now()),
+            aggregate: Aggregate::new(config.clone(), histograms_from),
+            resource: resource::of(handle.process(), &name),
+            batch: Vec::with_capacity(BATCH),
+            path,
+            handle,
+            config,
+            name,
+            histograms_since,
+        }
+    }
+
+    pub(super) fn poll(&mut self, crashes: Crashes) -> Result<ProcessReport, ReadError> {
+        self.handle.refresh()?;
+        self.drain()?;
+        let now = self.handle.now();
+        self.aggregate.add_slots(&self.handle);
+        let types = self.aggregate.report(&self.handle);
+        let (handle, info) = (&self.handle, self.handle.process());
+        let report = ProcessReport {
+            system: info.actor_system().into(),
+            name: self.name.clone(),
+            resource: self.resource.clone(),
+            status: handle.status(),
+            polled: Instant::now(),
+            started: info.started(),
+            histograms_since: self.histograms_since,
+            crashes,
+            snapshot_interval: info.queue_latency_snapshot_interval(),
+            samples_lost: handle.samples_lost(),
+            untracked_mailboxes: handle.untracked_mailboxes(),
+            is_series_limited: self.aggregate.is_series_limited(),
+            types,
+        };
+        handle.verify()?;
+
+        let messages = report.types.iter().flat_map(|of| of.counters.enqueued).fold(0, u64::saturating_add);
+        self.pace.polled(&self.config, now, messages, report.queued() == 0 && !self.aggregate.has_slow_actor());
+        Ok(report)
+    }
+
+    /// Reads the samples that are there now, and no more: a flood must not keep the collector here.
+    pub(super) fn drain(&mut self) -> Result<(), ReadError> {
+        let (now, waiting) = (self.handle.now(), self.handle.samples_waiting());
+        let capacity = self.handle.ring_capacity().max(1);
+        self.pace.drained(&self.config, now, waiting as f64 / capacity as f64);
+        // Rings that were outgrown may hold some too, but together less than the present one.
+        for _ in 0..=waiting.min(2 * capacity) / BATCH as u64 {
+            let has_more = self.handle.read_samples(&mut self.batch, BATCH)?;
+            self.aggregate.add_samples(&self.batch, &self.handle);
+            if !has_more {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
