@@ -11,6 +11,11 @@ pub struct Contender<'a> {
     pub run: Box<dyn FnMut() -> f64 + 'a>,
 }
 
+/// A folder for segments, on tmpfs where there is one.
+pub fn segment_dir() -> tempfile::TempDir {
+    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
+}
+
 /// Nanoseconds for each of `messages`.
 pub fn ns_each(elapsed: Duration, messages: u64) -> f64 {
     elapsed.as_nanos() as f64 / messages as f64

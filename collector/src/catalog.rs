@@ -161,3 +161,57 @@ catalog! {
             "When an OTLP request last succeeded, as Unix time; 0 if none has";
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fmt::Write, fs, path::Path};
+
+    use super::{ALL, Kind, Scope};
+
+    const START: &str = "<!-- From the catalog: ACTORSCOPE_BLESS=1 cargo test -p actorscope-collector catalog -->\n";
+    const END: &str = "<!-- End of the catalog -->\n";
+
+    fn tables() -> String {
+        let mut text = String::new();
+        for (scope, title) in [
+            (Scope::Actor, "For each listed actor"),
+            (Scope::ActorType, "For each actor type"),
+            (Scope::Process, "For each process"),
+            (Scope::Collector, "For the collector, on `/metrics` only"),
+        ] {
+            let code = |labels: &[&str]| labels.iter().map(|label| format!("`{label}`")).collect::<Vec<_>>().join(", ");
+            writeln!(text, "\n## {title}\n").unwrap();
+            if scope != Scope::Collector {
+                writeln!(text, "Labels: {}.\n", code(scope.labels())).unwrap();
+            }
+            text += "| Metric | Type | More labels | Meaning |\n|---|---|---|---|\n";
+            for metric in ALL.iter().filter(|metric| metric.scope == scope) {
+                let kind = format!("{:?}", metric.kind).to_lowercase();
+                writeln!(text, "| `{}` | {kind} | {} | {} |", metric.name, code(metric.labels), metric.help).unwrap();
+            }
+        }
+        text + "\n"
+    }
+
+    #[test]
+    fn the_docs_list_the_catalog() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/metrics.md");
+        let page = fs::read_to_string(&path).unwrap();
+        let (before, after) = (page.split_once(START).unwrap().0, page.split_once(END).unwrap().1);
+        let fresh = format!("{before}{START}{}{END}{after}", tables());
+        if std::env::var_os("ACTORSCOPE_BLESS").is_some() {
+            fs::write(&path, &fresh).unwrap();
+        }
+        assert_eq!(fs::read_to_string(&path).unwrap(), fresh);
+    }
+
+    /// A back end adds `_total` to a counter and the unit to any name, unless they are there already.
+    #[test]
+    fn translating_a_name_from_otlp_changes_nothing() {
+        for metric in ALL {
+            assert_eq!(metric.name.ends_with("_total"), metric.kind == Kind::Counter, "{}", metric.name);
+            assert_eq!(metric.name.ends_with("_seconds"), metric.unit == "s", "{}", metric.name);
+            assert!(metric.unit == "s" || metric.unit.starts_with('{'), "{}", metric.name);
+        }
+    }
+}

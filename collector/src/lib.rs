@@ -39,3 +39,12 @@ pub use config::{Config, ConfigError};
 pub use poll::MailboxMetricsCollector;
 pub use report::{Histogram, Report, Series, Value};
 pub use sidecar::{Sidecar, StartError};
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/getting-started.md")]
+    struct GettingStarted;
+}

@@ -74,6 +74,10 @@ impl Clock for HubClock {
     }
 }
 
+// A clock promises not to panic. Without these, our channels could not cross `catch_unwind` as tokio's can.
+impl core::panic::UnwindSafe for HubClock {}
+impl core::panic::RefUnwindSafe for HubClock {}
+
 impl fmt::Debug for HubClock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HubClock").finish_non_exhaustive()

@@ -5,7 +5,7 @@
 use std::{hint::black_box, time::Instant};
 
 use actorscope::{ObservabilityHub, mpsc as ours};
-use actorscope_benches::{Contender, compare, ns_each};
+use actorscope_benches::{Contender, compare, ns_each, segment_dir};
 use tokio::{runtime, sync::mpsc as bare};
 
 const ROUNDS: usize = 101;
@@ -58,7 +58,7 @@ macro_rules! workload {
 
 fn main() {
     let filter = std::env::args().nth(1).unwrap_or_default();
-    let dir = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let dir = segment_dir();
     let hub = |interval| {
         ObservabilityHub::builder("bench").dir(dir.path()).queue_latency_snapshot_interval(interval).build().unwrap()
     };

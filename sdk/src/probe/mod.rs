@@ -142,7 +142,8 @@ impl MailboxProbe {
         });
     }
 
-    /// The number of a message type. Only the first use of a name in an actor type takes a lock, so call it freely.
+    /// The number of a message type. It is found by the name's address, so call it freely: for each actor type, only
+    /// the first call from one place in the code takes a lock.
     #[inline]
     pub fn message_type(&self, name: &'static str) -> MessageType {
         self.find_message_type(name, false)

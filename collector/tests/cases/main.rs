@@ -1,0 +1,10 @@
+//! What the collector reports for known traffic, from the probe to the series, on a clock that the test moves.
+
+mod blind_spots;
+mod counts;
+mod golden;
+mod listing;
+mod percentiles;
+mod polling;
+mod rig;
+mod series;
