@@ -1,1 +1,27 @@
-//! What the tests that cross processes share.
+//! A harness for tests that cross processes: real apps, the real `actorscope` binary and real servers.
+//!
+//! A test makes a [`Scene`], starts [`App`]s and a [`Collector`] in it, scripts the apps, and states what a [`Source`]
+//! of metrics must come to show. Everything listens on loopback, and ends when it is dropped.
+
+mod app;
+mod collector;
+mod expect;
+mod http;
+mod metrics;
+mod otlp_mock;
+mod process;
+mod scene;
+mod servers;
+mod wait;
+
+pub use app::{App, word};
+pub use collector::Collector;
+pub use expect::Source;
+pub use http::{get, scrape};
+pub use metrics::{Labels, Metrics};
+pub use otlp_mock::{OtlpMock, Resource};
+pub use process::{Process, has_ended};
+pub use rustix::process::Signal;
+pub use scene::Scene;
+pub use servers::{Age, Backend, Rotel, promtool};
+pub use wait::{eventually, wait_until};

@@ -1,0 +1,124 @@
+//! One test's private world: its folders, and the programs that it starts in them.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use tempfile::TempDir;
+
+use crate::{App, Collector};
+
+/// Short intervals, so that tests are quick, and long memories, so that a slow machine misses nothing.
+const SETTINGS: [(&str, &str); 7] = [
+    ("mailbox_metrics_poll_interval", "20ms"),
+    ("mailbox_metrics_max_poll_interval", "40ms"),
+    ("stalled_after", "200ms"),
+    ("listing.min_age", "0s"),
+    ("window", "1h"),
+    ("keep_crashed_for", "1h"),
+    ("keep_exited_for", "1h"),
+];
+
+/// A temporary folder on tmpfs, which its apps and collectors share with nobody else.
+#[derive(Debug)]
+pub struct Scene {
+    root: TempDir,
+    actorscope: PathBuf,
+    scripted_app: PathBuf,
+}
+
+impl Scene {
+    /// Takes the paths of this package's two binaries, which cargo tells only to integration tests.
+    pub fn new(actorscope: &str, scripted_app: &str) -> Self {
+        let parent = actorscope::default_dir().parent().expect("the default folder has a parent").to_owned();
+        let root = tempfile::Builder::new().prefix("actorscope-test-").tempdir_in(parent).unwrap();
+        Self { root, actorscope: actorscope.into(), scripted_app: scripted_app.into() }
+    }
+
+    /// The folder of the segments. The first app creates it.
+    pub fn dir(&self) -> PathBuf {
+        self.root.path().join("segments")
+    }
+
+    /// The files in [`dir`](Self::dir), sorted.
+    pub fn segments(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<_> = fs::read_dir(self.dir()).into_iter().flatten().map(|e| e.unwrap().path()).collect();
+        paths.sort();
+        paths
+    }
+
+    /// Writes a file outside the folder of the segments.
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.root.path().join(name);
+        fs::write(&path, text).unwrap();
+        path
+    }
+
+    /// A new, empty folder.
+    pub(crate) fn subfolder(&self) -> PathBuf {
+        tempfile::tempdir_in(self.root.path()).unwrap().keep()
+    }
+
+    /// A command that inherits no setting of actorscope's or OpenTelemetry's, and no proxy.
+    pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if ["ACTORSCOPE_", "OTEL_", "ROTEL_"].iter().any(|ours| upper.starts_with(ours))
+                || upper.ends_with("_PROXY")
+            {
+                command.env_remove(name);
+            }
+        }
+        command.current_dir(self.root.path());
+        command
+    }
+
+    /// The `actorscope` command with these arguments and no others. It runs where [`write`](Self::write) puts files.
+    pub fn actorscope(&self, args: &[&str]) -> Command {
+        let mut command = self.command(&self.actorscope);
+        command.args(args);
+        command
+    }
+
+    /// Starts process `web` of the actor system `shop`, timing every message.
+    pub fn app(&self) -> App {
+        self.app_with(&[])
+    }
+
+    /// The same with more variables, or other values for those. An empty value unsets one.
+    pub fn app_with(&self, variables: &[(&str, &str)]) -> App {
+        let mut app = self.app_before_init(variables);
+        app.run("init shop");
+        app
+    }
+
+    /// The same, but the app has yet to call `init`.
+    pub fn app_before_init(&self, variables: &[(&str, &str)]) -> App {
+        let mut command = self.command(&self.scripted_app);
+        command.env("ACTORSCOPE_DIR", self.dir()).env("ACTORSCOPE_PROCESS", "web");
+        App::spawn(command.env("ACTORSCOPE_SNAPSHOT_INTERVAL", "1").envs(variables.iter().copied()))
+    }
+
+    /// Starts `actorscope run` with short intervals.
+    pub fn collector(&self) -> Collector {
+        self.collector_with(&[])
+    }
+
+    /// The same with more settings, by their dotted keys, or other values for those.
+    pub fn collector_with(&self, settings: &[(&str, &str)]) -> Collector {
+        let settings: BTreeMap<_, _> = SETTINGS.iter().chain(settings).copied().collect();
+        let file = self.subfolder().join("actorscope.yml");
+        fs::write(&file, settings.iter().map(|(key, value)| format!("{key}: {value}\n")).collect::<String>()).unwrap();
+        self.run(&file)
+    }
+
+    fn run(&self, config: &Path) -> Collector {
+        let mut command = self.actorscope(&["run", "--listen", "127.0.0.1:0", "--log-format", "json"]);
+        Collector::spawn(command.arg("--dir").arg(self.dir()).arg("--config").arg(config))
+    }
+}

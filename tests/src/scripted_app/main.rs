@@ -1,0 +1,93 @@
+//! An app that a test drives: one command a line on standard input, and one line of answer when it is done.
+//!
+//! Words are percent-encoded. The end of the input makes `main` return. The commands for mailboxes are in
+//! [`channel`] and [`probe`]; they name a mailbox by its pid.
+//!
+//! | Command | Does | Answers |
+//! |---|---|---|
+//! | `init SYSTEM` | `actorscope::init` | Whether the hub is enabled |
+//! | `channel TYPE PID CAPACITY`, `unbounded TYPE PID`, `probe TYPE PID` | Opens a mailbox | |
+//! | `crowd TYPE COUNT` | Opens and keeps that many more | How many are measured |
+//! | `sleep MS` | | |
+//! | `limit-file-size BYTES` | What `ulimit -f` does | |
+//! | `fork` | The child takes the commands; the parent waits, and answers the one that ends the child | |
+//! | `return`, `exit CODE`, `panic`, `abort` | Ends the process | Nothing |
+
+mod channel;
+mod probe;
+
+use std::{collections::HashMap, fmt::Debug, io, process, str::FromStr, thread, time::Duration};
+
+use actorscope::MailboxProbe;
+use channel::Channel;
+use percent_encoding::percent_decode_str;
+use probe::Probe;
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions, setrlimit, waitpid};
+
+fn main() {
+    // Some tests end in an abort.
+    limit(Resource::Core, 0);
+    let (mut hubs, mut crowd) = (Vec::new(), Vec::new());
+    let (mut channels, mut probes) = (HashMap::new(), HashMap::new());
+
+    for line in io::stdin().lines().map(Result::unwrap) {
+        let words: Vec<_> = line.split_whitespace().map(|word| percent_decode_str(word).decode_utf8_lossy()).collect();
+        let mut answer = None;
+        match words.iter().map(|word| &**word).collect::<Vec<_>>()[..] {
+            ["init", system] => {
+                hubs.push(actorscope::init(system));
+                answer = hubs.last().map(|hub| hub.is_enabled().to_string());
+            }
+            ["channel", actor_type, pid, capacity] => {
+                channels.insert(pid.to_owned(), Channel::bounded((actor_type, pid), number(capacity)));
+            }
+            ["unbounded", actor_type, pid] => {
+                channels.insert(pid.to_owned(), Channel::unbounded((actor_type, pid)));
+            }
+            ["probe", actor_type, pid] => {
+                probes.insert(pid.to_owned(), Probe::new((actor_type, pid)));
+            }
+            ["crowd", actor_type, count] => {
+                crowd.extend((0..number::<usize>(count)).map(|_| MailboxProbe::new(actor_type)));
+                answer = Some(crowd.iter().filter(|probe| probe.is_enabled()).count().to_string());
+            }
+            ["sleep", ms] => thread::sleep(millis(ms)),
+            ["limit-file-size", bytes] => limit(Resource::Fsize, number(bytes)),
+            ["fork"] => fork(),
+            ["return"] => return,
+            ["exit", code] => process::exit(number(code)),
+            ["panic"] => panic!("as the script says"),
+            ["abort"] => process::abort(),
+            [verb, pid, ref args @ ..] => match (channels.get_mut(pid), probes.get_mut(pid)) {
+                (Some(channel), _) => answer = Some(channel.run(verb, args).to_string()),
+                (_, Some(probe)) => probe.run(verb, args),
+                _ => panic!("no mailbox has the pid {pid:?}"),
+            },
+            _ => panic!("no such command: {line}"),
+        }
+        println!("{}", answer.as_deref().unwrap_or("ok"));
+    }
+}
+
+/// Returns at once in the child, and in the parent when the child has exited with success.
+fn fork() {
+    // SAFETY: this process has one thread, so the child inherits no lock that another holds.
+    let id = unsafe { libc::fork() };
+    assert!(id >= 0, "cannot fork: {}", io::Error::last_os_error());
+    if let Some(child) = Pid::from_raw(id) {
+        let (_, status) = waitpid(Some(child), WaitOptions::empty()).unwrap().unwrap();
+        assert_eq!(status.exit_status(), Some(0), "the child ended with {status:?}");
+    }
+}
+
+fn limit(resource: Resource, most: u64) {
+    setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) }).unwrap();
+}
+
+fn number<T: FromStr<Err: Debug>>(word: &str) -> T {
+    word.parse().expect("a number")
+}
+
+fn millis(word: &str) -> Duration {
+    Duration::from_millis(number(word))
+}
