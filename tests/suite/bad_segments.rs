@@ -1,0 +1,110 @@
+//! A file that is no good as a segment is named once and counted, and costs the healthy processes nothing.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    iter,
+    os::unix::fs::symlink,
+    path::Path,
+    process::Command,
+};
+
+use actorscope_tests::{Collector, Scene, Source};
+
+use crate::scene;
+
+/// The layout version is the header's second word.
+const VERSION_BYTES: std::ops::Range<usize> = 8..16;
+
+/// The bytes of a real segment: process `copy`, with 6 messages waiting.
+fn real_segment() -> Vec<u8> {
+    let scene = scene();
+    let mut app = scene.app_with(&[("ACTORSCOPE_PROCESS", "copy")]);
+    app.run("unbounded jobs j-1; send j-1 6");
+    fs::read(&scene.segments()[0]).unwrap()
+}
+
+/// Adds a whole file at once, as an app does. It looks alive until it is dropped.
+fn publish(scene: &Scene, name: &str, bytes: &[u8]) -> File {
+    let draft = scene.write("draft", "");
+    let mut file = File::options().write(true).open(&draft).unwrap();
+    file.write_all(bytes).unwrap();
+    file.lock().unwrap();
+    fs::rename(draft, scene.dir().join(name)).unwrap();
+    file
+}
+
+/// Stops the collector, and returns the name and the reason of each file that it refused, sorted.
+fn refusals(mut collector: Collector) -> Vec<(String, String)> {
+    collector.stop();
+    let refusal = |line: &serde_json::Value| {
+        let path = Path::new(line["file"].as_str().unwrap().trim_matches('"'));
+        (path.file_name().unwrap().to_string_lossy().into_owned(), line["reason"].as_str().unwrap().to_owned())
+    };
+    let mut refusals: Vec<_> = collector.logged("cannot read a segment").iter().map(refusal).collect();
+    refusals.sort();
+    refusals
+}
+
+#[test]
+fn files_that_are_not_segments_are_each_named_once_and_left_alone() {
+    let scene = scene();
+    let mut app = scene.app();
+    let healthy = scene.segments().remove(0);
+    let (mut random, mut newer) = (fastrand::Rng::with_seed(7), real_segment());
+    publish(&scene, "short.seg", &newer[..4096]);
+    newer[VERSION_BYTES].copy_from_slice(&99_u64.to_ne_bytes());
+    publish(&scene, "newer.seg", &newer);
+    publish(&scene, "empty.seg", &[]);
+    publish(&scene, "random.seg", &iter::repeat_with(|| random.u8(..)).take(65_536).collect::<Vec<_>>());
+    publish(&scene, "notes.txt", b"not named as a segment, so not looked at");
+    symlink(healthy, scene.dir().join("link.seg")).unwrap();
+    assert!(Command::new("mkfifo").arg(scene.dir().join("fifo.seg")).status().unwrap().success());
+    let files = scene.segments();
+
+    let collector = scene.collector();
+    app.run("unbounded jobs j-1; send j-1 3");
+    collector.expect("process_up 1 \n mailbox_queue_length 3");
+    collector.after_more_polls().assert("actorscope_collector_segments_refused_total 6");
+
+    let expected = [
+        ("empty.seg", "not an actorscope segment"),
+        ("fifo.seg", "a link or a special file"),
+        ("link.seg", "a link or a special file"),
+        ("newer.seg", "layout version 99"),
+        ("random.seg", "not an actorscope segment"),
+        ("short.seg", "cut short"),
+    ];
+    let refusals = refusals(collector);
+    assert_eq!(refusals.len(), expected.len(), "{refusals:#?}");
+    for ((file, reason), (expected_file, expected_reason)) in iter::zip(&refusals, expected) {
+        assert!(file == expected_file && reason.contains(expected_reason), "{refusals:#?}");
+    }
+    assert_eq!(scene.segments(), files);
+}
+
+#[test]
+fn a_segment_cut_short_while_it_is_read_ends_only_its_own_series() {
+    let bytes = real_segment();
+    for length in [0, 100, bytes.len() / 2] {
+        let scene = scene();
+        let (mut app, collector) = (scene.app(), scene.collector());
+        let copy = publish(&scene, "copy.seg", &bytes);
+        collector.expect("process_up{process=\"copy\"} 1 \n mailbox_queue_length{process=\"copy\"} 6");
+
+        copy.set_len(length as u64).unwrap();
+        collector.expect("actorscope_collector_segments_refused_total 1");
+        app.run("unbounded jobs j-1; send j-1 3");
+        collector.expect(r#"mailbox_queue_length{process="web"} 3"#);
+        collector.after_more_polls().assert(
+            r#"actorscope_collector_segments_refused_total 1
+               process_up{process="copy"} absent
+               mailbox_enqueued_total{process="copy"} absent"#,
+        );
+        let refusals = refusals(collector);
+        assert!(
+            matches!(&refusals[..], [(file, reason)] if file == "copy.seg" && reason.contains("cut short")),
+            "cut to {length} bytes: {refusals:#?}"
+        );
+    }
+}

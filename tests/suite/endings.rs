@@ -1,0 +1,160 @@
+//! However a process ends, its last counts are served, and a crash is told from a clean exit.
+
+use std::os::unix::process::ExitStatusExt;
+
+use actorscope_tests::{App, Signal, Source, wait_until};
+
+use crate::scene;
+
+const FIVE_WAITING: &str = "channel orders o-1 64; send o-1 8; recv o-1 3";
+const CLEAN: &str = "process_up absent \n process_crashes_total 0 \n process_lost_messages_total 0";
+const CRASH: &str = "process_up 0 \n process_crashes_total 1";
+
+/// Ends an app that a collector is already reading.
+#[track_caller]
+fn ending_shows(expected: &str, end: impl FnOnce(&mut App)) {
+    let scene = scene();
+    let (mut app, collector) = (scene.app(), scene.collector());
+    app.run(FIVE_WAITING);
+    collector.expect("process_up 1 \n mailbox_queue_length 5");
+
+    app.run("send o-1 2; recv o-1 2");
+    end(&mut app);
+    collector.expect("actorscope_collector_processes 0").assert(&format!(
+        "{expected}
+         mailbox_enqueued_total 10
+         mailbox_dequeued_total 5
+         mailbox_queue_dwell_duration_seconds_count 5
+         mailbox_queue_length absent
+         mailbox_oldest_message_age_seconds absent
+         mailbox_stalled_seconds absent
+         mailbox_queue_dwell_percentile_seconds absent
+         mailboxes absent"
+    ));
+    wait_until("the segment to be removed", || scene.segments().is_empty());
+}
+
+#[test]
+fn returning_from_main_is_no_crash() {
+    let expected = format!("{CLEAN} \n mailbox_dropped_total{{reason=\"abandoned\"}} 5");
+    ending_shows(&expected, |app| assert!(app.end("return").success()));
+}
+
+#[test]
+fn process_exit_is_no_crash_whatever_its_code() {
+    for code in [0, 3] {
+        ending_shows(CLEAN, |app| assert_eq!(app.end(&format!("exit {code}")).code(), Some(code)));
+    }
+}
+
+#[test]
+fn a_panic_in_main_is_a_crash() {
+    // Unwinding drops the receiver, so its messages are abandoned before the process ends.
+    let expected = format!("{CRASH} \n mailbox_dropped_total{{reason=\"abandoned\"}} 5");
+    ending_shows(&expected, |app| assert_eq!(app.end("panic").code(), Some(101)));
+}
+
+#[test]
+fn an_abort_is_a_crash() {
+    ending_shows(&format!("{CRASH} \n process_lost_messages_total 5"), |app| {
+        assert_eq!(app.end("abort").signal(), Some(Signal::ABORT.as_raw()));
+    });
+}
+
+#[test]
+fn an_unhandled_sigterm_is_a_crash() {
+    ending_shows(&format!("{CRASH} \n process_lost_messages_total 5"), |app| {
+        app.process.signal(Signal::TERM);
+        assert_eq!(app.process.finish().signal(), Some(Signal::TERM.as_raw()));
+    });
+}
+
+#[test]
+fn sigkill_is_a_crash() {
+    ending_shows(&format!("{CRASH} \n process_lost_messages_total 5"), |app| app.process.kill());
+}
+
+#[test]
+fn a_successor_takes_over_the_label_and_the_crash_counters() {
+    let scene = scene();
+    let collector = scene.collector();
+    for crashes in 0..3 {
+        let mut app = scene.app();
+        app.run(FIVE_WAITING);
+        // These selectors name no process, so a second set of series would fail them.
+        let metrics = collector.expect(&format!(
+            "process_up 1
+             process_crashes_total {crashes}
+             process_lost_messages_total {}
+             mailbox_enqueued_total 8
+             mailbox_queue_length 5",
+            5 * crashes
+        ));
+        metrics.assert(r#"process_up{process="web"} 1"#);
+        app.process.kill();
+        // The first successor comes after the collector has seen the death, and the second at once.
+        if crashes == 0 {
+            collector.expect(CRASH);
+        }
+    }
+}
+
+#[test]
+fn a_crashed_process_is_forgotten_after_keep_crashed_for() {
+    let scene = scene();
+    let (mut app, collector) = (scene.app(), scene.collector_with(&[("keep_crashed_for", "100ms")]));
+    collector.expect("process_up 1");
+    app.process.kill();
+    collector.expect("process_up absent \n process_crashes_total absent");
+}
+
+#[test]
+fn a_death_while_no_collector_ran_is_counted_by_the_next_one() {
+    let scene = scene();
+    let mut app = scene.app();
+    app.run(FIVE_WAITING);
+    app.process.kill();
+
+    scene
+        .collector()
+        .metrics()
+        .assert(&format!("{CRASH} \n process_lost_messages_total 5 \n mailbox_enqueued_total 8"));
+    assert!(scene.segments().is_empty());
+}
+
+#[test]
+fn such_a_death_is_counted_for_a_successor_that_is_already_running() {
+    let scene = scene();
+    let mut app = scene.app();
+    app.run(FIVE_WAITING);
+    app.process.kill();
+    let mut successor = scene.app();
+    successor.run("channel orders o-1 64; send o-1 1");
+
+    scene.collector().metrics().assert(
+        r#"process_up{process="web"} 1
+           process_crashes_total 1
+           process_lost_messages_total 5
+           mailbox_enqueued_total 1"#,
+    );
+}
+
+#[test]
+fn an_app_that_lived_between_two_polls_is_counted() {
+    let scene = scene();
+    let mut collector = scene.collector();
+    collector.metrics().assert("spawned_total absent");
+    collector.process.freeze();
+    let mut app = scene.app();
+    app.run("unbounded jobs j-1; send j-1 4; recv j-1 4");
+    app.end("return");
+    collector.process.signal(Signal::CONT);
+
+    collector.expect(&format!(
+        "{CLEAN}
+         spawned_total 1
+         stopped_total 1
+         mailbox_dequeued_total 4
+         mailbox_queue_dwell_duration_seconds_count 4"
+    ));
+}
