@@ -68,7 +68,7 @@ impl Folder {
 
     /// Logs and counts a file that cannot be read. One that was opened first is not opened again.
     pub(crate) fn refuse(&mut self, path: &Path, error: &ReadError) {
-        tracing::warn!(file = ?path, reason = %error, "cannot read a segment");
+        tracing::warn!(file = &*path.to_string_lossy(), reason = %error, "cannot read a segment");
         self.refused += 1;
     }
 
@@ -76,7 +76,7 @@ impl Folder {
         if let Some(error) = fs::remove_file(path).err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
             let next_step =
                 "give the collector write access to the folder; until then, apps remove these as they start";
-            tracing::warn!(file = ?path, %error, next_step, "cannot remove an ended process's segment");
+            tracing::warn!(file = &*path.to_string_lossy(), %error, next_step, "cannot remove an ended process's segment");
         }
     }
 
@@ -89,7 +89,7 @@ impl Folder {
         let problem = listed.as_ref().err();
         if let Some(error) = problem.filter(|error| Some(error.kind()) != self.last_problem) {
             let next_step = "point --dir at the apps' ACTORSCOPE_DIR, and run as their user or group";
-            tracing::warn!(dir = ?self.dir, %error, next_step, "cannot look for segments");
+            tracing::warn!(dir = &*self.dir.to_string_lossy(), %error, next_step, "cannot look for segments");
         }
         self.last_problem = problem.map(io::Error::kind);
         listed.ok()

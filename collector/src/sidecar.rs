@@ -70,7 +70,7 @@ impl Sidecar {
                 return Err(Cause::Listen(config.listen, error).into());
             }
         };
-        tracing::info!(%address, dir = ?config.dir(), profile = %config.profile, otlp = exporter.is_some(), "started");
+        tracing::info!(%address, dir = &*config.dir().to_string_lossy(), profile = %config.profile, otlp = exporter.is_some(), "started");
 
         let stale_after = config.poll_interval + STALE_AFTER;
         let mut collector = MailboxMetricsCollector::new(config);

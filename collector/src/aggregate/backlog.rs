@@ -42,16 +42,20 @@ struct Last {
 }
 
 impl Backlog {
-    pub(super) fn observe(&mut self, queue: QueueSnapshot<'_>, times: PollTimes) -> Waits {
+    /// `running` is how long the consumer has been in its present handler, and so has taken nothing.
+    pub(super) fn observe(&mut self, queue: QueueSnapshot<'_>, running: Duration, times: PollTimes) -> Waits {
         let taken = queue.dequeued().saturating_add(queue.abandoned());
         let removed = taken.saturating_add(queue.evicted());
         let last = self.last.replace(Last { enqueued: queue.enqueued(), taken });
 
-        let by_mark = times.now.saturating_sub(queue.stalled());
+        // `now` is a little before this read, so where the slot itself tells nothing, the next poll dates the stall.
+        let by_slot = Some(queue.stalled().max(running.min(queue.oldest_age())))
+            .filter(|stalled| !stalled.is_zero())
+            .map(|stalled| times.now.saturating_sub(stalled));
         self.stalled_since = match last {
-            Some(last) if last.taken == taken => Some(self.stalled_since.unwrap_or(times.last_ended).min(by_mark)),
-            // `now` is a little before this read, so without a mark the stall is dated by the next poll.
-            _ => Some(by_mark).filter(|_| !queue.stalled().is_zero()),
+            None => by_slot,
+            Some(last) if last.taken == taken => self.stalled_since.or(Some(times.last_ended)),
+            Some(_) => by_slot.map(|since| since.max(times.last_ended)),
         };
 
         while self.points.pop_front_if(|&mut (enqueued, _)| enqueued <= removed).is_some() {}

@@ -150,6 +150,35 @@ fn a_collector_that_starts_in_the_middle_of_a_stall_sees_how_old_it_is() {
 }
 
 #[test]
+fn a_late_collector_dates_a_burst_that_got_stuck_part_of_the_way_through() {
+    for stuck_at in [1, 20, 980] {
+        let mut rig = Rig::new();
+        let mut queue = rig.queue("payments");
+        queue.relay(10_001);
+        queue.send(1000);
+        rig.clock.advance(10 * S);
+        queue.take(stuck_at);
+        let _run = queue.probe.start_handler(Default::default(), Default::default());
+        rig.clock.advance(50 * S);
+        rig.restart_collector();
+        rig.poll();
+        assert_eq!([AGE, STALLED].map(|m| rig.get(m)), [60.0, 50.0], "stuck at {stuck_at}");
+    }
+}
+
+#[test]
+fn a_consumer_that_goes_on_taking_during_a_handler_is_not_stalled() {
+    let mut rig = Rig::new();
+    let mut queue = rig.queue("batches");
+    queue.send(1000);
+    let _run = queue.probe.start_handler(Default::default(), Default::default());
+    for _ in 0..100 {
+        queue.take(1);
+        assert!(rig.pass(S).get(STALLED) <= 1.0);
+    }
+}
+
+#[test]
 fn system_messages_that_flow_do_not_hide_a_suspended_mailbox() {
     let mut rig = Rig::new();
     let mut queue = rig.queue("orders");

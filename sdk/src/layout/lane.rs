@@ -2,9 +2,9 @@
 //!
 //! The senders' cache line:
 //! ```text
-//! 0 enqueued   1 sampler   2 head mark   3 waiting mark   4 peak   5 evicted   6 abandoned   7 offers
+//! 0 enqueued   1 sampler   2 head mark   3 waiting mark   4 peak   5 evicted   6 newest mark   7 offers
 //! ```
-//! `dequeued` is on the consumer's line. The counters never reset, so `enqueued` also numbers the messages.
+//! `dequeued` and `abandoned` are on the consumer's line. The counters never reset, so `enqueued` also numbers the messages.
 //!
 //! A mark says "message N had been accepted by time T". While fewer than N have left, one of the first N is still
 //! waiting, in whatever order they leave; so `now - T` is a lower bound on the age of the oldest.
@@ -19,7 +19,8 @@ const HEAD_MARK: usize = 2;
 const WAITING_MARK: usize = 3;
 const PEAK: usize = 4;
 const EVICTED: usize = 5;
-const ABANDONED: usize = 6;
+/// Renewed every time. It dates a burst that ended before the consumer got stuck, when the other two have left.
+const NEWEST_MARK: usize = 6;
 /// Numbers the messages that are stamped before the queue has accepted them.
 const OFFERS: usize = 7;
 
@@ -33,6 +34,7 @@ const PEAK_HOLD_MS: u64 = 4_000;
 pub(crate) struct Lane<'a, W> {
     pub(super) line: &'a [W],
     pub(super) dequeued: &'a W,
+    pub(super) abandoned: &'a W,
 }
 
 /// A lane's words, copied.
@@ -43,7 +45,7 @@ pub(crate) struct LaneCopy {
     pub(crate) evicted: u64,
     pub(crate) abandoned: u64,
     head_mark: u64,
-    waiting_mark: u64,
+    later_marks: [u64; 2],
     peak: u64,
 }
 
@@ -84,7 +86,7 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     pub(crate) fn abandon(&self, count: u64) {
-        self.line[ABANDONED].increase(count);
+        self.abandoned.increase(count);
     }
 
     pub(crate) fn enqueued(&self) -> u64 {
@@ -97,7 +99,7 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     fn removed(&self) -> u64 {
-        self.dequeued.get().wrapping_add(self.line[EVICTED].get()).wrapping_add(self.line[ABANDONED].get())
+        self.dequeued.get().wrapping_add(self.line[EVICTED].get()).wrapping_add(self.abandoned.get())
     }
 
     /// Renews the marks and the peak, `number` having been accepted. Returns the time that it read.
@@ -114,6 +116,7 @@ impl<'a, W: Word> Lane<'a, W> {
         if !(1..=COUNT.max() / 2).contains(&place(self.line[WAITING_MARK].get(), removed)) {
             self.line[WAITING_MARK].set(now | COUNT.with(number));
         }
+        self.line[NEWEST_MARK].set(now | COUNT.with(number));
         let peak = self.line[PEAK].get();
         if length >= COUNT.of(peak) || TIME_MS.elapsed(peak, now_ms) >= PEAK_HOLD_MS {
             self.line[PEAK].set(now | COUNT.with(length.min(COUNT.max())));
@@ -136,9 +139,9 @@ impl<'a, W: Word> Lane<'a, W> {
             enqueued,
             dequeued: self.dequeued.get(),
             evicted: self.line[EVICTED].get(),
-            abandoned: self.line[ABANDONED].get(),
+            abandoned: self.abandoned.get(),
             head_mark: self.line[HEAD_MARK].get(),
-            waiting_mark: self.line[WAITING_MARK].get(),
+            later_marks: [self.line[WAITING_MARK].get(), self.line[NEWEST_MARK].get()],
             peak: self.line[PEAK].get(),
         };
         copy.enqueued = enqueued.max(copy.removed());
@@ -171,8 +174,9 @@ impl LaneCopy {
 
     /// A lower bound on the age of the oldest message.
     pub(crate) fn oldest_ms(&self, now_ms: u64) -> u64 {
-        let waits = (1..=self.length()).contains(&place(self.waiting_mark, self.removed()));
-        self.stood_still_ms(now_ms).max(if waits { TIME_MS.elapsed(self.waiting_mark, now_ms) } else { 0 })
+        let waits = |&mark: &u64| (1..=self.length()).contains(&place(mark, self.removed()));
+        let ages = self.later_marks.into_iter().filter(waits).map(|mark| TIME_MS.elapsed(mark, now_ms));
+        ages.fold(self.stood_still_ms(now_ms), u64::max)
     }
 
     /// The last peak's length, and how long ago it was.

@@ -3,8 +3,8 @@
 //! ```text
 //! line 0, senders    the user lane
 //! line 1, identity   8 state   9 capacity, measures   10 born, pid's form and length   11..16 pid
-//! line 2, consumer   16 user dequeued   17 system dequeued   18 handler   19 suspension   20 stashed
-//!                    21 blocked senders   22..24 reserved for wait edges
+//! line 2, consumer   16..18 dequeued, by lane   18..20 abandoned, by lane   20 handler   21 suspension
+//!                    22 blocked senders, stashed   23 reserved for whom it waits on
 //! line 3, senders    the system lane
 //! ```
 //!
@@ -34,10 +34,10 @@ const SHAPE: usize = 9;
 const BIRTH: usize = 10;
 const PID: usize = 11;
 const DEQUEUED: usize = 16;
-const HANDLER: usize = 18;
-const SUSPENSION: usize = 19;
-const STASHED: usize = 20;
-const BLOCKED_SENDERS: usize = 21;
+const ABANDONED: usize = 18;
+const HANDLER: usize = 20;
+const SUSPENSION: usize = 21;
+const LEVELS: usize = 22;
 const SYSTEM_LANE: usize = 24;
 
 const _: () = assert!(STATE == LINE && DEQUEUED == 2 * LINE && SYSTEM_LANE + LINE == WORDS);
@@ -64,6 +64,10 @@ const PID_BYTES: Bits = PID_FORM.then(16);
 const NUMBERED: u64 = 0;
 const INLINE: u64 = 1;
 const LONG: u64 = 2;
+
+// LEVELS: signed. The stash is on top, where a caller's mistake that takes it below zero borrows from nothing.
+const BLOCKED_SENDERS: Bits = Bits::new(0, 32);
+const STASHED: Bits = BLOCKED_SENDERS.then(32);
 
 // HANDLER and SUSPENSION: zero until first used.
 const USED: Bits = Bits::new(0, 1);
@@ -102,8 +106,7 @@ pub(crate) struct SlotCopy {
     birth: u64,
     handler: u64,
     suspension: u64,
-    pub(crate) stashed: u64,
-    pub(crate) blocked_senders: u64,
+    levels: u64,
     pub(crate) lanes: [LaneCopy; 2],
 }
 
@@ -114,7 +117,8 @@ impl<'a, W: Word> Slot<'a, W> {
             QueueKind::User => USER_LANE,
             QueueKind::System => SYSTEM_LANE,
         };
-        Lane { line: &self.0[start..start + LINE], dequeued: &self.0[DEQUEUED + kind as usize] }
+        let (dequeued, abandoned) = (&self.0[DEQUEUED + kind as usize], &self.0[ABANDONED + kind as usize]);
+        Lane { line: &self.0[start..start + LINE], dequeued, abandoned }
     }
 
     /// Hands the slot to a new actor. The caller has seen every write of the last one.
@@ -127,7 +131,7 @@ impl<'a, W: Word> Slot<'a, W> {
         for kind in QueueKind::ALL {
             self.lane(kind).settle();
         }
-        for word in [HANDLER, SUSPENSION, STASHED, BLOCKED_SENDERS] {
+        for word in [HANDLER, SUSPENSION, LEVELS] {
             self.0[word].set(0);
         }
         let (form, bytes) = match identity.pid {
@@ -182,12 +186,12 @@ impl<'a, W: Word> Slot<'a, W> {
         ticks
     }
 
-    pub(crate) fn stashed(&self) -> &'a W {
-        &self.0[STASHED]
+    pub(crate) fn change_stashed(&self, by: i64) {
+        self.0[LEVELS].increase(STASHED.with(by as u64));
     }
 
-    pub(crate) fn blocked_senders(&self) -> &'a W {
-        &self.0[BLOCKED_SENDERS]
+    pub(crate) fn change_blocked_senders(&self, by: i64) {
+        self.0[LEVELS].increase(by as u64);
     }
 
     /// The slot's actor type and generation; `None` if it was never used.
@@ -210,8 +214,7 @@ impl<'a, W: Word> Slot<'a, W> {
             birth: self.0[BIRTH].get(),
             handler: self.0[HANDLER].get(),
             suspension: self.0[SUSPENSION].get(),
-            stashed: self.0[STASHED].get(),
-            blocked_senders: self.0[BLOCKED_SENDERS].get(),
+            levels: self.0[LEVELS].get(),
             lanes: [self.lane(QueueKind::User).copy(), self.lane(QueueKind::System).copy()],
         };
         // Counters are true whoever has the slot, so one caught between two actors is shown as the first one, closed.
@@ -285,7 +288,17 @@ impl SlotCopy {
             .with_if(Measures::SYSTEM_QUEUE, self.lanes[1].enqueued != 0)
             .with_if(Measures::HANDLERS, self.handler != 0)
             .with_if(Measures::SUSPENSION, self.suspension != 0)
-            .with_if(Measures::STASH, self.stashed != 0)
+            .with_if(Measures::STASH, self.stashed() != 0)
+    }
+
+    #[inline]
+    pub(crate) fn stashed(&self) -> u64 {
+        (STASHED.of(self.levels) as i32).max(0) as u64
+    }
+
+    #[inline]
+    pub(crate) fn blocked_senders(&self) -> u64 {
+        (BLOCKED_SENDERS.of(self.levels) as i32).max(0) as u64
     }
 
     /// The running message's type, and when its handler started.

@@ -126,7 +126,7 @@ impl MailboxProbe {
     /// Marks a sender as waiting for room.
     pub fn start_blocked_send(&self) -> BlockedSend {
         let start = self.tracked.as_ref().and_then(|tracked| {
-            tracked.lease.slot().blocked_senders().increase(1);
+            tracked.lease.slot().change_blocked_senders(1);
             tracked.count_rare(actor_type::BLOCKED_SENDS).map(|weight| tracked.stamp(weight))
         });
         BlockedSend { start: start.unwrap_or_default() }
@@ -135,7 +135,7 @@ impl MailboxProbe {
     /// Ends a sender's wait, whether it got room, gave up or was cancelled.
     pub fn end_blocked_send(&self, blocked: BlockedSend) {
         self.with(|tracked| {
-            tracked.lease.slot().blocked_senders().decrease(1);
+            tracked.lease.slot().change_blocked_senders(-1);
             if blocked.start.is_picked() {
                 tracked.record_since(SampleKind::BlockedSend, blocked.start);
             }
@@ -156,6 +156,8 @@ impl MailboxProbe {
     }
 
     /// Marks a message as being handled. Its handler is timed if its stamp was picked.
+    ///
+    /// A mailbox shows one handler at a time: the one that started last, until any ends.
     #[inline]
     pub fn start_handler(&self, message_type: MessageType, stamp: Stamp) -> HandlerRun {
         let mut start = Stamp::UNPICKED;
@@ -203,13 +205,13 @@ impl MailboxProbe {
 
     /// Counts a dequeued message as set aside.
     pub fn stash(&self) {
-        self.with(|tracked| _ = tracked.lease.slot().stashed().increase(1));
+        self.with(|tracked| tracked.lease.slot().change_stashed(1));
     }
 
     /// Counts messages out of the stash. [`enqueue`](Self::enqueue) each that goes back into the queue: with a new
     /// stamp, its time in the stash is no part of its dwell.
     pub fn unstash(&self, messages: usize) {
-        self.with(|tracked| tracked.lease.slot().stashed().decrease(messages as u64));
+        self.with(|tracked| tracked.lease.slot().change_stashed((messages as i64).wrapping_neg()));
     }
 
     /// Counts a handler that panicked or failed.

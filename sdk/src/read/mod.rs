@@ -134,7 +134,7 @@ impl MailboxSyncHandle {
 
     /// Live mailboxes that are not measured, because the hub had no room for them.
     pub fn untracked_mailboxes(&self) -> u64 {
-        snapshot::level(self.source.words()[header::UNTRACKED].get())
+        self.source.words()[header::UNTRACKED].get()
     }
 
     /// The actor types, in an order that never changes.

@@ -190,25 +190,19 @@ impl SlotSnapshot {
     /// Messages set aside.
     #[inline]
     pub fn stashed(&self) -> u64 {
-        level(self.copy.stashed)
+        self.copy.stashed()
     }
 
     /// Senders waiting for room.
     #[inline]
     pub fn blocked_senders(&self) -> u64 {
-        level(self.copy.blocked_senders)
+        self.copy.blocked_senders()
     }
 
     #[inline]
     fn since_ms(&self, then_ms: u64) -> Duration {
         Duration::from_millis((self.now_ns / 1_000_000).saturating_sub(then_ms))
     }
-}
-
-/// A count that goes up and down, and that a caller's mistake can take below zero.
-#[inline]
-pub(super) fn level(word: u64) -> u64 {
-    (word as i64).max(0) as u64
 }
 
 /// One queue of a [`SlotSnapshot`].
