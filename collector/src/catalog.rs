@@ -68,7 +68,7 @@ catalog! {
         QUEUE_LENGTH_PEAK: Gauge "mailbox_queue_length_peak" "{message}" ["queue_kind"]
             "Highest length in the window (60 s by default), between polls too, to within 16 messages";
         CAPACITY: Gauge "mailbox_capacity" "{message}" []
-            "Most messages the user queue holds; absent if it is unbounded";
+            "Capacity of the user queue; absent if it is unbounded";
         DWELL_PERCENTILE: Gauge "mailbox_queue_dwell_percentile_seconds" "s" ["queue_kind", "percentile"]
             "Time from enqueue to dequeue over the window (60 s by default); absent without samples";
         OLDEST_AGE: Gauge "mailbox_oldest_message_age_seconds" "s" []

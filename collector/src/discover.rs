@@ -15,13 +15,11 @@ use actorscope::{
 /// The cause of a refusal may pass: a permission is granted, or a limit on open files raised.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 
-#[derive(Debug)]
-enum Known {
-    /// It is being read, or has been and could not be removed.
-    Opened,
-    Refused {
-        at: Instant,
-    },
+#[derive(Debug, Default)]
+struct Known {
+    /// `None` while it is being read, and if it has been and could not be removed.
+    retry_at: Option<Instant>,
+    was_refused: bool,
 }
 
 #[derive(Debug)]
@@ -44,32 +42,30 @@ impl Folder {
         self.known.retain(|path, _| paths.binary_search(path).is_ok());
         let mut found = Vec::new();
         for path in paths {
-            let is_retry = match self.known.get(&path) {
-                None => false,
-                Some(Known::Refused { at }) if at.elapsed() >= RETRY_AFTER => true,
-                Some(_) => continue,
-            };
+            if self.known.get(&path).is_some_and(|known| known.retry_at.is_none_or(|at| Instant::now() < at)) {
+                continue;
+            }
             match MailboxSyncHandle::open(&path) {
                 Ok(handle) => {
-                    self.known.insert(path.clone(), Known::Opened);
+                    self.known.entry(path.clone()).or_default().retry_at = None;
                     found.push((path, handle));
                 }
                 Err(error) if error.is_not_found() => {}
-                Err(_) if is_retry => drop(self.known.insert(path, Known::Refused { at: Instant::now() })),
-                Err(error) => {
-                    self.refuse(&path, &error);
-                    self.known.insert(path, Known::Refused { at: Instant::now() });
-                }
+                Err(error) => self.refuse(&path, &error),
             }
         }
         found.sort_by_key(|(_, handle)| handle.process().started());
         found
     }
 
-    /// Logs and counts a file that cannot be read. One that was opened first is not opened again.
+    /// Logs and counts a file that cannot be read, the first time, and leaves it alone for a while.
     pub(crate) fn refuse(&mut self, path: &Path, error: &ReadError) {
-        tracing::warn!(file = &*path.to_string_lossy(), reason = %error, "cannot read a segment");
-        self.refused += 1;
+        let known = self.known.entry(path.into()).or_default();
+        known.retry_at = Some(Instant::now() + RETRY_AFTER);
+        if !std::mem::replace(&mut known.was_refused, true) {
+            tracing::warn!(file = &*path.to_string_lossy(), reason = %error, "cannot read a segment");
+            self.refused += 1;
+        }
     }
 
     pub(crate) fn remove(&self, path: &Path) {

@@ -38,7 +38,7 @@ fn publish(scene: &Scene, name: &str, bytes: &[u8]) -> File {
 fn refusals(mut collector: Collector) -> Vec<(String, String)> {
     collector.stop();
     let refusal = |line: &serde_json::Value| {
-        let path = Path::new(line["file"].as_str().unwrap().trim_matches('"'));
+        let path = Path::new(line["file"].as_str().unwrap());
         (path.file_name().unwrap().to_string_lossy().into_owned(), line["reason"].as_str().unwrap().to_owned())
     };
     let mut refusals: Vec<_> = collector.logged("cannot read a segment").iter().map(refusal).collect();
@@ -107,4 +107,16 @@ fn a_segment_cut_short_while_it_is_read_ends_only_its_own_series() {
             "cut to {length} bytes: {refusals:#?}"
         );
     }
+}
+
+#[test]
+fn a_live_segment_that_is_deleted_is_still_read_and_is_warned_of_once() {
+    let scene = scene();
+    let (mut app, collector) = (scene.app(), scene.collector());
+    collector.expect("process_up 1");
+    fs::remove_file(&scene.segments()[0]).unwrap();
+    app.run("unbounded jobs j-1; send j-1 3");
+    collector.expect("mailbox_queue_length 3");
+    collector.after_more_polls();
+    assert_eq!(collector.logged("a live segment was deleted; no other collector can find it").len(), 1);
 }

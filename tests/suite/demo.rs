@@ -29,7 +29,7 @@ impl Demo {
         let (url, shop_id) = (word_after("Metrics: "), word_after("as process ").trim_matches('.').parse().unwrap());
         wait_until("the demo's first log line", || !process.stderr().is_empty());
         let started: Value = serde_json::from_str(process.stderr().lines().next().unwrap()).unwrap();
-        let dir = started["dir"].as_str().unwrap().trim_matches('"').into();
+        let dir = started["dir"].as_str().unwrap().into();
         Self { process, url, shop_id, dir }
     }
 

@@ -77,12 +77,11 @@ impl ActorState {
             self.backlogs = None;
             return longest;
         }
-        let running = slot.handler().map_or(Duration::ZERO, |(_, running)| running);
         for (backlog, queue) in self.backlogs.get_or_insert_default().iter_mut().zip(queues) {
             if queue.length() == 0 {
                 *backlog = None;
             } else {
-                let waits = backlog.get_or_insert_default().observe(queue, running, times);
+                let waits = backlog.get_or_insert_default().observe(queue, times);
                 longest =
                     Waits { oldest: longest.oldest.max(waits.oldest), stalled: longest.stalled.max(waits.stalled) };
             }

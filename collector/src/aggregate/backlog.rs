@@ -42,16 +42,14 @@ struct Last {
 }
 
 impl Backlog {
-    /// `running` is how long the consumer has been in its present handler, and so has taken nothing.
-    pub(super) fn observe(&mut self, queue: QueueSnapshot<'_>, running: Duration, times: PollTimes) -> Waits {
+    pub(super) fn observe(&mut self, queue: QueueSnapshot<'_>, times: PollTimes) -> Waits {
         let taken = queue.dequeued().saturating_add(queue.abandoned());
         let removed = taken.saturating_add(queue.evicted());
         let last = self.last.replace(Last { enqueued: queue.enqueued(), taken });
 
         // `now` is a little before this read, so where the slot itself tells nothing, the next poll dates the stall.
-        let by_slot = Some(queue.stalled().max(running.min(queue.oldest_age())))
-            .filter(|stalled| !stalled.is_zero())
-            .map(|stalled| times.now.saturating_sub(stalled));
+        let by_slot =
+            Some(queue.stalled()).filter(|stalled| !stalled.is_zero()).map(|stalled| times.now.saturating_sub(stalled));
         self.stalled_since = match last {
             None => by_slot,
             Some(last) if last.taken == taken => self.stalled_since.or(Some(times.last_ended)),

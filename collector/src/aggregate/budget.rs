@@ -16,8 +16,10 @@ pub(super) enum Need {
     Detail,
     /// An actor type's totals and histograms. These leave an eighth.
     Totals,
-    /// An actor that may have to be named in a page.
+    /// An actor that may have to be named in a page. These leave a sixteenth.
     Trouble,
+    /// The first stalled or stuck actor of its type.
+    FirstStall,
     /// What `_other` has had set aside for it.
     Reserved,
 }
@@ -40,13 +42,19 @@ impl SeriesBudget {
         let floor = match need {
             Need::Detail => self.total / 4,
             Need::Totals => self.total / 8,
-            Need::Trouble => 0,
+            Need::Trouble => self.total / 16,
+            Need::FirstStall => 0,
             Need::Reserved => return true,
         };
         let left = self.left.checked_sub(series).filter(|&left| left >= floor);
         self.left = left.unwrap_or(self.left);
         self.has_refused |= left.is_none();
         left.is_some()
+    }
+
+    /// Whether what is kept for actors in trouble has been drawn on.
+    pub(super) fn is_short(&self) -> bool {
+        self.left < self.total / 8
     }
 
     pub(super) fn give_back(&mut self, series: usize) {

@@ -57,6 +57,12 @@ pub(super) struct Context<'a> {
     pub(super) pid: &'a dyn Fn(&SlotSnapshot) -> Option<String>,
 }
 
+impl Context<'_> {
+    fn has_lasted(&self, since: Duration) -> bool {
+        since + self.config.window <= self.now
+    }
+}
+
 impl Listing {
     pub(super) fn listed(&self) -> &[Listed] {
         &self.listed
@@ -100,13 +106,26 @@ impl Listing {
             listed.last_notable = Some(cx.now);
         }
 
+        // A newcomer can only displace one of its own type, so what was lent for trouble is returned once that is over.
+        let mut unlisted = Vec::new();
+        while let Some(place) = self.calm(cx).filter(|_| cx.budget.is_short()) {
+            unlisted.push(self.listed.remove(place).reading.slot);
+            cx.budget.give_back(ACTOR_SERIES);
+        }
+
         // Each signal's worst, then each one's second worst, so that no signal takes every place.
         let mut newcomers: Vec<_> = self.notable.iter_mut().flat_map(|worst| worst.drain(..).enumerate()).collect();
         newcomers.sort_by_key(|(rank, reading)| (!reading.signals.is_stalled, *rank));
         // Of two actors with one name, the older keeps it plain.
         self.healthy.sort_by_key(|reading| std::cmp::Reverse(reading.slot.age()));
         let newcomers = newcomers.into_iter().map(|(_, reading)| reading).chain(std::mem::take(&mut self.healthy));
-        newcomers.filter_map(|reading| self.admit(reading, cx)).collect()
+        unlisted.extend(newcomers.filter_map(|reading| self.admit(reading, cx)));
+        unlisted
+    }
+
+    /// The newest listed actor that has been calm for a whole window.
+    fn calm(&self, cx: &Context<'_>) -> Option<usize> {
+        self.listed.iter().rposition(|listed| listed.last_notable.is_none_or(|since| cx.has_lasted(since)))
     }
 
     fn find(&mut self, slot: &SlotSnapshot) -> Option<&mut Listed> {
@@ -121,7 +140,13 @@ impl Listing {
         }
         let name = (cx.pid)(&reading.slot)?;
         let is_notable = reading.signals.is_notable();
-        let need = if is_notable { Need::Trouble } else { Need::Detail };
+        let is_first_stall =
+            reading.signals.has_stopped() && !self.listed.iter().any(|listed| listed.reading.signals.has_stopped());
+        let need = match (is_first_stall, is_notable) {
+            (true, _) => Need::FirstStall,
+            (false, true) => Need::Trouble,
+            (false, false) => Need::Detail,
+        };
         let displaced = if self.listed.len() < cx.config.listing.actors_per_type && cx.budget.take(ACTOR_SERIES, need) {
             None
         } else {
@@ -140,10 +165,8 @@ impl Listing {
         if !newcomer.is_notable() {
             return None;
         }
-        let has_lasted = |since: Duration| since + cx.config.window <= cx.now;
-        let calm = self.listed.iter().rposition(|listed| listed.last_notable.is_none_or(has_lasted));
-        if calm.is_some() {
-            return calm;
+        if let Some(calm) = self.calm(cx) {
+            return Some(calm);
         }
 
         let worst_listed =
@@ -167,7 +190,7 @@ impl Listing {
         let is_new_trouble = leads.any(|signal| worst[signal] == 0.0);
         unstalled.find(|&place| {
             place >= self.listed.len() / 2
-                && (is_new_trouble || has_lasted(self.listed[place].since))
+                && (is_new_trouble || cx.has_lasted(self.listed[place].since))
                 && !is_spokesman(place)
         })
     }

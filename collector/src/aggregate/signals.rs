@@ -18,6 +18,7 @@ pub(super) const SIGNALS: usize = 8;
 pub(super) struct Signals {
     levels: [f32; SIGNALS],
     pub(super) is_stalled: bool,
+    is_stuck: bool,
 }
 
 impl Signals {
@@ -47,7 +48,13 @@ impl Signals {
             if_settled(if peak_ago <= config.window { length(peak) } else { 0.0 }),
         ];
         let levels = levels.map(|level| if level >= 1.0 { level } else { 0.0 });
-        Self { levels, is_stalled: waits.stalled >= config.stalled_after }
+        let is_stuck = running.is_some_and(|running| running >= config.stalled_after);
+        Self { levels, is_stalled: waits.stalled >= config.stalled_after, is_stuck }
+    }
+
+    /// Whether it has a `stall_info`.
+    pub(super) fn has_stopped(&self) -> bool {
+        self.is_stalled || self.is_stuck
     }
 
     /// Zero unless the signal is notable.

@@ -34,6 +34,8 @@ pub(super) enum Command {
     Run(Settings),
 
     /// Run a sample shop in a child process, with the sidecar beside it and a live summary
+    ///
+    /// Unless told otherwise, it uses a temporary folder, and a free port if the default one is taken.
     #[command(after_help = PRECEDENCE)]
     Demo {
         /// Stop after this long, such as 30s or 5m [default: at Ctrl-C]

@@ -8,7 +8,7 @@ use std::{
 
 use actorscope::{
     MailboxSyncHandle,
-    read::{ReadError, Sample},
+    read::{ProcessStatus, ReadError, Sample},
 };
 
 use super::{pace::Pace, resource};
@@ -55,7 +55,19 @@ impl Process {
     }
 
     pub(super) fn poll(&mut self, crashes: Crashes) -> Result<ProcessReport, ReadError> {
+        // Before the refresh, since another collector may remove the file as soon as the process has ended.
+        let deleted = self.path.take_if(|path| matches!(path.try_exists(), Ok(false)));
         self.handle.refresh()?;
+        if let Some(path) = deleted.filter(|_| self.handle.status() == ProcessStatus::Running) {
+            let next_step =
+                "keep cleaners such as logind's RemoveIPC out of the folder, and restart the app before this collector";
+            tracing::warn!(
+                file = &*path.to_string_lossy(),
+                process = self.name,
+                next_step,
+                "a live segment was deleted; no other collector can find it"
+            );
+        }
         self.drain()?;
         let now = self.handle.now();
         self.aggregate.add_slots(&self.handle);

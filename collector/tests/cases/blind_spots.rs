@@ -1,6 +1,15 @@
 //! Trouble that dwell times cannot show, since they are known only once a message is taken.
 
-use actorscope::{QueueKind::System, mpsc};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use actorscope::{
+    Clock, ManualClock, ObservabilityHub,
+    QueueKind::{System, User},
+    mpsc,
+};
 
 use crate::rig::{MS, POLL, Rig, S, assert_near};
 
@@ -172,10 +181,44 @@ fn a_consumer_that_goes_on_taking_during_a_handler_is_not_stalled() {
     let mut queue = rig.queue("batches");
     queue.send(1000);
     let _run = queue.probe.start_handler(Default::default(), Default::default());
-    for _ in 0..100 {
+    for step in 0..100 {
+        rig.clock.advance(S);
         queue.take(1);
-        assert!(rig.pass(S).get(STALLED) <= 1.0);
+        if step % 10 == 5 {
+            rig.restart_collector();
+        }
+        assert_eq!(rig.poll().get(STALLED), 0.0);
     }
+}
+
+#[test]
+fn a_send_that_lost_its_race_with_the_close_leaves_no_age_to_the_slots_next_actor() {
+    // The sampler reads the clock between counting a message and pushing it, which is where the race is lost.
+    struct ClosingClock(ManualClock, Arc<Mutex<Option<mpsc::UnboundedReceiver<()>>>>);
+
+    impl Clock for ClosingClock {
+        fn now_ns(&self) -> u64 {
+            self.1.lock().unwrap().iter_mut().for_each(mpsc::UnboundedReceiver::close);
+            self.0.now_ns()
+        }
+    }
+
+    let (clock, receiver) = (ManualClock::new(), Arc::new(Mutex::new(None)));
+    let hub = ObservabilityHub::builder("shop").clock(ClosingClock(clock.clone(), receiver.clone())).build().unwrap();
+    let (tx, rx) = mpsc::unbounded_channel_in(&hub, "connection");
+    *receiver.lock().unwrap() = Some(rx);
+    assert!(tx.send(()).is_err());
+    drop((tx, receiver.lock().unwrap().take()));
+
+    clock.advance(3600 * S);
+    let (tx, _rx) = mpsc::unbounded_channel_in(&hub, "connection");
+    tx.send(()).unwrap();
+    let slot = hub.sync_handle().unwrap().slots().next().unwrap();
+    let queue = slot.queue(User);
+    assert_eq!(
+        (slot.generation(), queue.enqueued(), queue.oldest_age(), queue.stalled()),
+        (2, 1, Duration::ZERO, Duration::ZERO)
+    );
 }
 
 #[test]
@@ -197,11 +240,12 @@ fn ages_are_never_overstated_whatever_the_traffic() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut rig = Rig::new();
     let mut queue = rig.queue("orders");
-    let (mut now, mut sent, mut last_taken) = (0.0, std::collections::VecDeque::new(), 0.0_f64);
+    let (mut now, mut sent, mut moved_at) = (0.0, std::collections::VecDeque::new(), 0.0_f64);
     for _ in 0..20_000 {
         match random.u8(..100) {
             0..30 => {
                 let messages = 1 << random.usize(..7);
+                moved_at = if sent.is_empty() { now } else { moved_at };
                 queue.send(messages);
                 sent.extend(std::iter::repeat_n(now, messages));
             }
@@ -209,9 +253,16 @@ fn ages_are_never_overstated_whatever_the_traffic() {
                 let messages = (1 << random.usize(..8)).min(sent.len());
                 queue.take(messages);
                 sent.drain(..messages);
-                last_taken = now;
+                moved_at = now;
             }
             55 => rig.restart_collector(),
+            80..84 => _ = queue.probe.start_handler(Default::default(), Default::default()),
+            84..88 => queue.probe.end_handler(queue.probe.start_handler(Default::default(), Default::default())),
+            88..90 if sent.len() > 1 => {
+                queue.stamps.pop_front();
+                sent.pop_front();
+                queue.probe.evict(User);
+            }
             56 => {
                 drop(queue);
                 (queue, sent) = (rig.queue("orders"), Default::default());
@@ -225,7 +276,7 @@ fn ages_are_never_overstated_whatever_the_traffic() {
                 let age = sent.front().map_or(0.0, |first| now - first);
                 rig.poll();
                 assert!(rig.get(AGE) <= age + 1e-6, "age {} for {age}", rig.get(AGE));
-                assert!(rig.get(STALLED) <= age.min(now - last_taken) + 1e-6, "stalled {}", rig.get(STALLED));
+                assert!(rig.get(STALLED) <= now - moved_at + 1e-6, "stalled {}", rig.get(STALLED));
             }
         }
     }

@@ -109,6 +109,32 @@ fn length_stays_within_zero_and_the_capacity_while_senders_race_the_consumer() {
     assert_eq!(rig.get("mailbox_blocked_senders"), 0.0);
 }
 
+/// A reader cuts a channel's length off at its capacity. With no capacity declared, only the order of its reads is left.
+#[test]
+fn a_reader_that_races_the_counters_never_sees_more_than_was_waiting() {
+    let mut rig = Rig::new();
+    let mut queue = rig.queue("orders");
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| queue.relay(3_000_000));
+        let reader = rig.hub.sync_handle().unwrap();
+        while !writer.is_finished() {
+            assert!(reader.slots().all(|slot| slot.queue(User).length() <= 1));
+        }
+    });
+    assert_eq!(rig.poll().get("mailbox_dequeued_total"), 3e6);
+}
+
+#[test]
+fn a_soft_capacity_hides_no_message() {
+    let mut rig = Rig::new();
+    let mut queue = Queue::new(MailboxProbe::builder("orders").hub(&rig.hub).soft_capacity(10).build());
+    queue.send(20);
+    rig.pass(3 * MS).poll();
+    assert_eq!(["mailbox_capacity", "mailbox_queue_length"].map(|m| rig.get(m)), [10.0, 20.0]);
+    assert_eq!(queue.probe.waited(queue.stamps[0]), Some(3 * MS));
+    assert_eq!(queue.probe.waited(Default::default()), None);
+}
+
 #[test]
 fn a_clock_that_steps_back_gives_a_dwell_of_zero() {
     let mut rig = Rig::new();

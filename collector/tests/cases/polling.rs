@@ -41,7 +41,7 @@ fn anything_but_quiet_brings_polling_straight_back() {
         |queue| queue.relay(1000),
         |queue| queue.send(1),
         |queue| queue.probe.suspend(),
-        |queue| std::mem::forget(queue.probe.start_handler(Default::default(), Default::default())),
+        |queue| _ = queue.probe.start_handler(Default::default(), Default::default()),
     ];
     for (nth, trouble) in troubles.iter().enumerate() {
         let mut rig = Rig::new();

@@ -127,6 +127,24 @@ fn a_process_stays_within_its_series_and_keeps_its_totals_and_its_stalled_actors
 }
 
 #[test]
+fn trouble_in_other_types_cannot_keep_a_stall_from_being_named() {
+    let mut rig = Rig::with("series_per_process: 5000", |hub| hub);
+    let mut payments = [(); 3].map(|()| rig.queue("payments"));
+    let mut others: Vec<_> = (0..400).map(|n| rig.queue(format!("t-{}", n / 20))).collect();
+    others.iter_mut().for_each(|queue| queue.send(1));
+    rig.pass(6 * S);
+    assert!(rig.select("stall_info").len() < 400, "the budget is spent");
+    payments[0].send(1);
+    assert_eq!(rig.pass(6 * S).select("stall_info actor_type=payments").len(), 1);
+
+    others.iter_mut().for_each(|queue| queue.take(1));
+    // One window for their long dwells to pass, and one of calm.
+    rig.pass(122 * S);
+    payments[1..].iter_mut().for_each(|queue| queue.send(1));
+    assert_eq!(rig.pass(6 * S).select("stall_info").len(), 3, "those that recovered have made room");
+}
+
+#[test]
 fn mailboxes_past_the_limit_work_and_are_counted_as_untracked() {
     let mut rig = Rig::with("", |hub| hub.max_mailboxes(2));
     let mut queues: Vec<_> = (0..5).map(|_| rig.queue("worker")).collect();

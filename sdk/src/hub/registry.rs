@@ -53,6 +53,7 @@ impl Limits {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
     pub(crate) capacity: Option<u64>,
+    pub(crate) capacity_is_soft: bool,
     pub(crate) measures: Measures,
 }
 
@@ -141,13 +142,20 @@ impl Registry {
         place.generation += 1;
         let lease =
             Lease { words: Window::new(segment.region(), place.offset)?, actor_type: entry.shared.clone(), place };
-        let (Shape { capacity, measures }, born_ms) = (shape, hub.clock.now_ns() / 1_000_000);
+        let (Shape { capacity, capacity_is_soft, measures }, born_ms) = (shape, hub.clock.now_ns() / 1_000_000);
         for lane in QueueKind::ALL.map(|kind| lease.slot().lane(kind)) {
             lane.restart_offers();
             lane.sampler().set(sampler::start(lane.enqueued(), born_ms));
         }
-        let identity =
-            Identity { actor_type: number as u16, generation: place.generation, pid, capacity, measures, born_ms };
+        let identity = Identity {
+            actor_type: number as u16,
+            generation: place.generation,
+            pid,
+            capacity,
+            capacity_is_soft,
+            measures,
+            born_ms,
+        };
         lease.slot().open(identity, segment.region().words());
         Some(lease)
     }

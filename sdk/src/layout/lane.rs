@@ -128,6 +128,10 @@ impl<'a, W: Word> Lane<'a, W> {
     pub(super) fn settle(&self) {
         self.abandon(self.enqueued().saturating_sub(self.removed()));
         self.line[PEAK].set(0);
+        // A message that was taken back may have left marks, and the next owner's first will have its number.
+        for mark in [HEAD_MARK, WAITING_MARK, NEWEST_MARK] {
+            self.line[mark].set(COUNT.with(self.removed()));
+        }
     }
 
     #[inline]

@@ -73,7 +73,15 @@ fn slot(memory: &[AtomicU64]) -> Slot<'_, AtomicU64> {
 fn open(memory: &[AtomicU64], generation: u64) {
     let pid = Pid::Inline(["", "first-actor", "second-actor"][generation as usize]);
     let capacity = Some(generation);
-    let identity = Identity { actor_type: 0, generation, pid, capacity, measures: Measures::NONE, born_ms: generation };
+    let identity = Identity {
+        actor_type: 0,
+        generation,
+        pid,
+        capacity,
+        capacity_is_soft: false,
+        measures: Measures::NONE,
+        born_ms: generation,
+    };
     slot(memory).open(identity, memory);
 }
 

@@ -54,8 +54,9 @@ const CLOSED: u64 = 3;
 
 // SHAPE
 const MEASURES: Bits = Bits::new(0, 16);
+const CAPACITY_IS_SOFT: Bits = MEASURES.then(1);
 /// The capacity plus one, or zero if there is none.
-const CAPACITY: Bits = MEASURES.then(48);
+const CAPACITY: Bits = CAPACITY_IS_SOFT.then(47);
 
 // BIRTH
 const BORN_MS: Bits = Bits::new(0, 44);
@@ -73,7 +74,9 @@ const STASHED: Bits = BLOCKED_SENDERS.then(32);
 const USED: Bits = Bits::new(0, 1);
 const ACTIVE: Bits = USED.then(1);
 const MESSAGE_TYPE: Bits = ACTIVE.then(12);
-const STARTED_MS: Bits = MESSAGE_TYPE.then(44);
+const STARTED_MS: Bits = MESSAGE_TYPE.then(40);
+/// The low bits of the user lane's count when the handler started.
+const DEQUEUED_THEN: Bits = STARTED_MS.then(10);
 const SUSPENDED_TICKS: Bits = ACTIVE.then(62);
 
 /// A pid as a slot stores it.
@@ -92,6 +95,7 @@ pub(crate) struct Identity<'a> {
     pub(crate) generation: u64,
     pub(crate) pid: Pid<'a>,
     pub(crate) capacity: Option<u64>,
+    pub(crate) capacity_is_soft: bool,
     pub(crate) measures: Measures,
     pub(crate) born_ms: u64,
 }
@@ -149,9 +153,10 @@ impl<'a, W: Word> Slot<'a, W> {
                 (LONG, pid.len())
             }
         };
-        // A capacity past 2^48 is as good as none.
+        // A capacity past 2^47 is as good as none.
         let capacity = identity.capacity.filter(|&capacity| capacity < CAPACITY.max()).map_or(0, |n| n + 1);
-        self.0[SHAPE].set(CAPACITY.with(capacity) | MEASURES.with(identity.measures.0.into()));
+        let capacity = CAPACITY.with(capacity) | CAPACITY_IS_SOFT.with(identity.capacity_is_soft.into());
+        self.0[SHAPE].set(capacity | MEASURES.with(identity.measures.0.into()));
         self.0[BIRTH].set(BORN_MS.with(identity.born_ms) | PID_FORM.with(form) | PID_BYTES.with(bytes as u64));
         self.0[STATE].publish(state | PHASE.with(OPEN));
     }
@@ -162,7 +167,9 @@ impl<'a, W: Word> Slot<'a, W> {
 
     #[inline]
     pub(crate) fn start_handler(&self, message_type: MessageType, now_ms: u64) {
-        let run = MESSAGE_TYPE.with(message_type.0.into()) | STARTED_MS.with(now_ms);
+        let run = MESSAGE_TYPE.with(message_type.0.into())
+            | STARTED_MS.with(now_ms)
+            | DEQUEUED_THEN.with(self.0[DEQUEUED].get());
         self.0[HANDLER].publish(USED.with(1) | ACTIVE.with(1) | run);
     }
 
@@ -276,6 +283,11 @@ impl SlotCopy {
     }
 
     #[inline]
+    pub(crate) fn hard_capacity(&self) -> Option<u64> {
+        self.capacity().filter(|_| CAPACITY_IS_SOFT.of(self.shape) == 0)
+    }
+
+    #[inline]
     pub(crate) fn born_ms(&self) -> u64 {
         BORN_MS.of(self.birth)
     }
@@ -306,6 +318,13 @@ impl SlotCopy {
     pub(crate) fn handler(&self) -> Option<(MessageType, u64)> {
         let run = (MessageType(MESSAGE_TYPE.of(self.handler) as u16), STARTED_MS.of(self.handler));
         (ACTIVE.of(self.handler) == 1).then_some(run)
+    }
+
+    /// When the running handler started, if no user message has been taken since.
+    #[inline]
+    pub(crate) fn nothing_taken_since_ms(&self) -> Option<u64> {
+        let (_, started_ms) = self.handler()?;
+        (DEQUEUED_THEN.since(self.handler, self.lanes[0].dequeued) == 0).then_some(started_ms)
     }
 
     #[inline]

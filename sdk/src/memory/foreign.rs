@@ -106,7 +106,7 @@ impl Watch {
             self.faulted.store(true, SeqCst);
         }
         // SAFETY: the range is a `Mapping`'s, which the faulting thread has borrowed.
-        ours && unsafe { blank_out(start, bytes) }
+        ours && unsafe { blank_out(start, bytes, true) }
     }
 }
 

@@ -30,6 +30,8 @@ pub(crate) struct Region {
     reserved: usize,
     committed: AtomicUsize,
     backing: Backing,
+    #[cfg(all(feature = "std", unix))]
+    forks_before: usize,
 }
 
 #[derive(Debug)]
@@ -53,7 +55,14 @@ impl Region {
     /// `base` is aligned for `AtomicU64`, and `backing` keeps `reserved` words there for as long as it lives.
     unsafe fn new(base: *mut u8, reserved: usize, backing: Backing) -> Self {
         let base = NonNull::new(base.cast()).expect("memory is never at address zero");
-        Self { base, reserved, committed: AtomicUsize::new(0), backing }
+        Self {
+            base,
+            reserved,
+            committed: AtomicUsize::new(0),
+            backing,
+            #[cfg(all(feature = "std", unix))]
+            forks_before: shared::watch_forks(),
+        }
     }
 
     pub(crate) fn from_static(memory: &'static mut [u64]) -> Self {
@@ -99,11 +108,10 @@ impl Region {
     /// Whether this is a forked child's copy of its parent's region.
     #[inline]
     pub(crate) fn is_inherited(&self) -> bool {
-        match &self.backing {
-            #[cfg(all(feature = "std", unix))]
-            Backing::Shared(file) => file.is_inherited(),
-            _ => false,
-        }
+        #[cfg(all(feature = "std", unix))]
+        return shared::forks() != self.forks_before;
+        #[cfg(not(all(feature = "std", unix)))]
+        return false;
     }
 
     pub(crate) fn mark_exited(&self) {
@@ -179,13 +187,15 @@ impl<const N: usize> Deref for Window<N> {
 /// Puts zeroed private pages in the place of a mapping. Safe to call from a signal handler or after `fork`.
 ///
 /// # Safety
-/// The range is one mapping that this crate owns, and is accessed by rule 2 alone.
+/// The range is in a mapping that this crate owns, and is accessed by rule 2 alone, or not at all unless `is_usable`.
 #[cfg(all(feature = "std", unix))]
-unsafe fn blank_out(start: usize, bytes: usize) -> bool {
+unsafe fn blank_out(start: usize, bytes: usize, is_usable: bool) -> bool {
     #[cfg(any(target_os = "linux", target_os = "android"))]
     const FLAGS: libc::c_int = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
     #[cfg(not(any(target_os = "linux", target_os = "android")))]
     const FLAGS: libc::c_int = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
+    // Under strict overcommit, pages that could be written are charged for, and a whole reservation might be refused.
+    let protection = if is_usable { libc::PROT_READ | libc::PROT_WRITE } else { libc::PROT_NONE };
     // SAFETY: the caller's promise, and rule 1.
-    unsafe { libc::mmap(start as _, bytes, libc::PROT_READ | libc::PROT_WRITE, FLAGS, -1, 0) != libc::MAP_FAILED }
+    unsafe { libc::mmap(start as _, bytes, protection, FLAGS, -1, 0) != libc::MAP_FAILED }
 }

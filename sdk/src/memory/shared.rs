@@ -8,7 +8,7 @@ use std::{
     os::{fd::AsRawFd, unix::fs::FileExt},
     sync::{
         Arc, Mutex, MutexGuard, Once, PoisonError, Weak,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     vec::Vec,
 };
@@ -31,13 +31,7 @@ pub(super) struct SharedFile {
 impl Region {
     /// Maps the file that `create` returns, with room to grow to `wanted_words`.
     pub(crate) fn shared(wanted_words: usize, create: impl FnOnce() -> io::Result<File>) -> io::Result<Arc<Self>> {
-        static HOOKS: Once = Once::new();
-        // SAFETY: the four functions take no arguments, live as long as this code does, and never unwind.
-        HOOKS.call_once(|| unsafe {
-            libc::atexit(at_exit);
-            libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
-        });
-
+        watch_forks();
         // Held from before the file is opened, so that no child is forked with a descriptor that it does not know of.
         let mut regions = regions();
         let file = create()?;
@@ -70,17 +64,17 @@ impl SharedFile {
         Ok(to)
     }
 
-    #[inline]
-    pub(super) fn is_inherited(&self) -> bool {
+    fn is_inherited(&self) -> bool {
         self.inherited.load(Relaxed)
     }
 
     /// Leaves a forked child with private pages where the segment was, so that its probes need no check of their own.
-    fn disown(&self) {
+    fn disown(&self, committed_words: usize) {
         if !self.inherited.swap(true, Relaxed) {
             // SAFETY: the mapping is ours (rule 1), and `inherited` keeps the descriptor from being used or closed again.
             unsafe {
-                blank_out(self.pages.as_ptr() as usize, self.pages.len());
+                blank_out(self.pages.as_ptr() as usize, self.pages.len(), false);
+                blank_out(self.pages.as_ptr() as usize, committed_words * 8, true);
                 libc::close(self.file.as_raw_fd());
             }
         }
@@ -94,6 +88,25 @@ impl Drop for SharedFile {
             unsafe { ManuallyDrop::drop(&mut self.file) };
         }
     }
+}
+
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+
+/// How many forks lie between this process and the ancestor that first made a region.
+#[inline]
+pub(super) fn forks() -> usize {
+    FORKS.load(Relaxed)
+}
+
+/// Installs the hooks, and returns [`forks`].
+pub(super) fn watch_forks() -> usize {
+    static HOOKS: Once = Once::new();
+    // SAFETY: the four functions take no arguments, live as long as this code does, and never unwind.
+    HOOKS.call_once(|| unsafe {
+        libc::atexit(at_exit);
+        libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
+    });
+    forks()
 }
 
 type Regions = MutexGuard<'static, Vec<Weak<Region>>>;
@@ -131,10 +144,11 @@ extern "C" fn after_fork_in_parent() {
 }
 
 extern "C" fn after_fork_in_child() {
+    FORKS.fetch_add(1, Relaxed);
     let Some(regions) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
     for region in regions.iter().filter_map(Weak::upgrade) {
         if let Backing::Shared(file) = &region.backing {
-            file.disown();
+            file.disown(region.words().len());
         }
     }
 }

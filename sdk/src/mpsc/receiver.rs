@@ -3,7 +3,7 @@
 use std::{
     future::poll_fn,
     pin::Pin,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     task::{Context, Poll},
     vec::Vec,
 };
@@ -21,9 +21,15 @@ const KEPT_BATCH: usize = 4096;
 struct Tally {
     probe: MailboxProbe,
     last: Stamp,
+    /// What guards hold. A clone of the probe itself would be counted in memory that every sender reads.
+    for_guards: Option<Arc<MailboxProbe>>,
 }
 
 impl Tally {
+    fn new(probe: MailboxProbe) -> Self {
+        Self { for_guards: probe.is_enabled().then(|| Arc::new(probe.clone())), probe, last: Stamp::default() }
+    }
+
     #[inline]
     fn open<T>(&mut self, envelope: Envelope<T>) -> T {
         self.probe.dequeue(QueueKind::User, envelope.stamp);
@@ -37,8 +43,8 @@ impl Tally {
     }
 
     #[inline]
-    fn handling(&self, message_type: MessageType) -> Handling<'_> {
-        Handling { probe: &self.probe, run: Some(self.probe.start_handler(message_type, self.last)) }
+    fn handling(&self, message_type: MessageType) -> Handling {
+        Handling(self.for_guards.as_ref().map(|probe| (probe.clone(), probe.start_handler(message_type, self.last))))
     }
 }
 
@@ -48,19 +54,18 @@ impl Drop for Tally {
     }
 }
 
-/// Marks the message that was received last as being handled, until it is dropped.
+/// Marks the message that was received last as being handled, until it is dropped. It does not borrow the receiver.
+///
+/// Of guards that overlap, each is timed, but only the newest shows as running, and only until any is dropped.
 #[derive(Debug)]
 #[must_use = "the handler ends when this is dropped; bind it, as `let _handling = …`"]
-pub struct Handling<'a> {
-    probe: &'a MailboxProbe,
-    run: Option<HandlerRun>,
-}
+pub struct Handling(Option<(Arc<MailboxProbe>, HandlerRun)>);
 
-impl Drop for Handling<'_> {
+impl Drop for Handling {
     #[inline]
     fn drop(&mut self) {
-        if let Some(run) = self.run.take() {
-            self.probe.end_handler(run);
+        if let Some((probe, run)) = self.0.take() {
+            probe.end_handler(run);
         }
     }
 }
@@ -79,7 +84,7 @@ macro_rules! receiver {
 
         impl<T> $name<T> {
             pub(super) fn new(inner: tokio_mpsc::$name<Envelope<T>>, probe: MailboxProbe) -> Self {
-                Self { tally: Tally { probe, last: Stamp::default() }, inner, batch: Mutex::default() }
+                Self { tally: Tally::new(probe), inner, batch: Mutex::default() }
             }
 
             /// The next message, or `None` once the channel is closed and empty. Cancel safe.
@@ -142,13 +147,13 @@ macro_rules! receiver {
             ///
             /// This gives handler times, and lets a stall be traced to its handler. The guard may be held across `await`.
             #[inline]
-            pub fn handling(&self) -> Handling<'_> {
+            pub fn handling(&self) -> Handling {
                 self.tally.handling(self.tally.probe.message_type_of::<T>())
             }
 
             /// Like [`handling`](Self::handling), under another name, such as an enum's variant.
             #[inline]
-            pub fn handling_as(&self, message_type: &'static str) -> Handling<'_> {
+            pub fn handling_as(&self, message_type: &'static str) -> Handling {
                 self.tally.handling(self.tally.probe.message_type(message_type))
             }
 

@@ -3,9 +3,8 @@
 use std::{
     future::poll_fn,
     pin::pin,
-    sync::Arc,
+    sync::{Arc, Condvar, Mutex, PoisonError},
     task::{Context, Poll, Wake, Waker},
-    thread::{self, Thread},
 };
 
 use tokio::{sync::mpsc::error::SendError, task::coop};
@@ -60,29 +59,35 @@ where
 /// tokio's own `blocking_send` will not do: it takes the message, stamp and all, before it starts to wait.
 #[track_caller]
 pub(super) fn block_on<F: Future>(future: F) -> F::Output {
-    struct Unpark(Thread);
+    /// Not `thread::park`, which would use up an `unpark` that was meant for the caller.
+    #[derive(Default)]
+    struct Bell {
+        has_rung: Mutex<bool>,
+        ring: Condvar,
+    }
 
-    impl Wake for Unpark {
+    impl Wake for Bell {
         fn wake(self: Arc<Self>) {
-            self.0.unpark();
+            *self.has_rung.lock().unwrap_or_else(PoisonError::into_inner) = true;
+            self.ring.notify_one();
         }
     }
 
-    fn new_waker() -> Waker {
-        Arc::new(Unpark(thread::current())).into()
-    }
-
-    std::thread_local!(static WAKER: Waker = new_waker());
+    std::thread_local!(static BELL: Arc<Bell> = Arc::default());
 
     // Borrows tokio's check, which is private: like `blocking_send`, this panics on a thread that drives async tasks.
     drop(tokio::sync::Mutex::new(()).blocking_lock());
 
-    let waker = WAKER.try_with(Waker::clone).unwrap_or_else(|_| new_waker());
+    let bell = BELL.try_with(Arc::clone).unwrap_or_default();
+    let waker = Waker::from(bell.clone());
     let mut future = pin!(future);
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,
-            Poll::Pending => thread::park(),
+            Poll::Pending => {
+                let has_rung = bell.has_rung.lock().unwrap_or_else(PoisonError::into_inner);
+                *bell.ring.wait_while(has_rung, |has_rung| !*has_rung).unwrap_or_else(PoisonError::into_inner) = false;
+            }
         }
     }
 }

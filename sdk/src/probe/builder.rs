@@ -20,13 +20,20 @@ pub struct ProbeBuilder<'a> {
 
 impl<'a> ProbeBuilder<'a> {
     pub(super) fn new(name: MailboxName<'a>) -> Self {
-        let shape = Shape { capacity: None, measures: Measures::USER_QUEUE };
+        let shape = Shape { capacity: None, capacity_is_soft: false, measures: Measures::USER_QUEUE };
         Self { name, shape, single_consumer: false, hub: None }
     }
 
-    /// The most messages that the user queue can hold. Readers never report a length above it.
+    /// The most messages that the user queue can ever hold. A message may be counted out a moment after its place has
+    /// gone to the next, so readers cut the length off here.
     pub fn capacity(mut self, messages: usize) -> Self {
-        self.shape.capacity = Some(messages as u64);
+        (self.shape.capacity, self.shape.capacity_is_soft) = (Some(messages as u64), false);
+        self
+    }
+
+    /// A capacity that the queue may exceed, as it does when a stash is put back. Readers show the length as it is.
+    pub fn soft_capacity(mut self, messages: usize) -> Self {
+        (self.shape.capacity, self.shape.capacity_is_soft) = (Some(messages as u64), true);
         self
     }
 

@@ -4,7 +4,7 @@ mod builder;
 mod stamp;
 mod tracked;
 
-use core::fmt;
+use core::{fmt, time::Duration};
 
 pub use builder::ProbeBuilder;
 use builder::Untracked;
@@ -13,7 +13,7 @@ use tracked::Tracked;
 
 use crate::{
     Clock, DeadLetterReason, MailboxName, MessageType, QueueKind, RejectReason,
-    layout::{Word, actor_type},
+    layout::{TICK_NS, Word, actor_type},
     sync::Arc,
     terms::SampleKind,
 };
@@ -99,6 +99,13 @@ impl MailboxProbe {
     #[inline]
     pub fn dequeue(&self, queue: QueueKind, stamp: Stamp) {
         self.with(|tracked| tracked.dequeue(queue, stamp));
+    }
+
+    /// How long ago a message was stamped, if it was picked to be timed.
+    #[inline]
+    pub fn waited(&self, stamp: Stamp) -> Option<Duration> {
+        let tracked = self.tracked.as_ref().filter(|_| stamp.is_picked())?;
+        Some(Duration::from_nanos(stamp.ticks_until(tracked.hub.clock.now_ns()) * TICK_NS))
     }
 
     /// Counts a send that was refused.

@@ -161,7 +161,7 @@ impl SlotSnapshot {
         self.since_ms(self.copy.born_ms())
     }
 
-    /// The most messages that the user queue holds; `None` if it is unbounded.
+    /// The user queue's capacity; `None` if it is unbounded.
     #[inline]
     pub fn capacity(&self) -> Option<u64> {
         self.copy.capacity()
@@ -170,9 +170,13 @@ impl SlotSnapshot {
     /// One of its two queues.
     #[inline]
     pub fn queue(&self, kind: QueueKind) -> QueueSnapshot<'_> {
-        // A message is counted out just after its room is given to the next, so the counts can be a little over.
-        let most = self.capacity().filter(|_| kind == QueueKind::User).unwrap_or(u64::MAX);
-        QueueSnapshot { lane: &self.copy.lanes[kind as usize], most, now_ms: self.now_ns / 1_000_000 }
+        let is_user = kind == QueueKind::User;
+        QueueSnapshot {
+            lane: &self.copy.lanes[kind as usize],
+            most: self.copy.hard_capacity().filter(|_| is_user).unwrap_or(u64::MAX),
+            nothing_taken_since_ms: self.copy.nothing_taken_since_ms().filter(|_| is_user),
+            now_ms: self.now_ns / 1_000_000,
+        }
     }
 
     /// The type of the message being handled, and for how long it has been.
@@ -210,6 +214,7 @@ impl SlotSnapshot {
 pub struct QueueSnapshot<'a> {
     lane: &'a LaneCopy,
     most: u64,
+    nothing_taken_since_ms: Option<u64>,
     now_ms: u64,
 }
 
@@ -258,7 +263,9 @@ impl QueueSnapshot<'_> {
 
     /// How long messages have waited with none leaving, as far as this one look can tell.
     pub fn stalled(&self) -> Duration {
-        Duration::from_millis(self.lane.stood_still_ms(self.now_ms))
+        let in_handler_ms = self.nothing_taken_since_ms.map_or(0, |since_ms| self.now_ms.saturating_sub(since_ms));
+        let by_handler_ms = in_handler_ms.min(self.lane.oldest_ms(self.now_ms));
+        Duration::from_millis(self.lane.stood_still_ms(self.now_ms).max(by_handler_ms))
     }
 }
 

@@ -174,6 +174,36 @@ fn the_guard_names_the_message_and_ends_even_on_a_panic() {
     assert_eq!(timed.iter().filter(|sample| matches!(sample.kind(), SampleKind::Handler(_))).count(), 2);
 }
 
+#[test]
+fn the_guard_leaves_the_receiver_free_to_use() {
+    let hub = private_hub();
+    let (tx, mut rx) = mpsc::unbounded_channel_in(&hub, "orders");
+    (0..2).for_each(|n| tx.send(n).unwrap());
+    rx.try_recv().unwrap();
+    let _handling = rx.handling();
+    assert_eq!(rx.try_recv(), Ok(1));
+    assert!(hub.sync_handle().unwrap().slots().next().unwrap().handler().is_some());
+}
+
+#[test]
+fn a_blocked_send_leaves_the_threads_unpark_token_alone() {
+    let hub = private_hub();
+    let (tx, mut rx) = mpsc::channel_in(&hub, "orders", 1);
+    tx.try_send(0).unwrap();
+    let sender = thread::spawn(move || {
+        thread::current().unpark();
+        tx.blocking_send(1).unwrap();
+        let parked = std::time::Instant::now();
+        thread::park_timeout(Duration::from_secs(60));
+        parked.elapsed()
+    });
+    while counts(&hub).blocked == 0 {
+        thread::yield_now();
+    }
+    rx.try_recv().unwrap();
+    assert!(sender.join().unwrap() < Duration::from_secs(60));
+}
+
 /// Code that compiles with tokio's types has to compile with these, for a message that is only `Send`.
 const _: () = {
     const fn like_tokios<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + std::fmt::Debug>() {}

@@ -51,16 +51,19 @@ impl Summary {
         table += &row(["ACTOR", "MSG/S", "QUEUE", "PEAK", "P50", "P95", "P99", "OLDEST"].map(String::from));
         let mut stalls = String::new();
         for of_type in &shop.types {
-            let rate = self.rate(&of_type.name, shop.polled, of_type.counters.dequeued[0]);
+            let mut rate = self.rate(&of_type.name, shop.polled, of_type.counters.dequeued[0]);
             let mut actors: Vec<_> = of_type.actors.iter().collect();
             actors.sort_by_key(|actor| &actor.pid);
-            for (nth, actor) in actors.into_iter().enumerate() {
+            // The rate is the whole type's.
+            if actors.len() > 1 {
+                let _ = writeln!(table, "{:<22}{:>6}", of_type.name, std::mem::take(&mut rate));
+            }
+            for actor in actors {
                 let name = format!("{}/{}", of_type.name, actor.pid);
                 if let Some(stall) = &actor.stall {
                     let _ = writeln!(stalls, "{name} is stalled{}", explain(actor, stall));
                 }
-                // The rate is the whole type's.
-                table += &actor_row(name, if nth == 0 { rate.clone() } else { String::new() }, actor);
+                table += &actor_row(name, rate.clone(), actor);
             }
         }
         table + &stalls
