@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Clock, Measures, MessageType, QueueKind,
     layout::{
-        LINE, Word, actor_type, block, header, max, ring,
+        LINE, Word, actor_type, block, max,
         slot::{self, Identity, Pid, Slot},
         text,
     },
@@ -40,6 +40,8 @@ impl Limits {
     /// More words than a segment within these limits can take.
     #[cfg(feature = "std")]
     pub(super) fn worst_case_words(&self, ring_capacity: usize) -> usize {
+        use crate::layout::{header, ring};
+
         let name = 2 * LINE + text::words_for(self.name_bytes);
         let info = max::INFO_ENTRIES * 2 * (1 + text::words_for(max::NAME_BYTES));
         let slots = (self.mailboxes + self.slots_per_block).saturating_mul(slot::WORDS + 1 + name);

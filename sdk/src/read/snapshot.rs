@@ -20,6 +20,7 @@ pub struct ProcessInfo {
     pub(super) actor_system: String,
     pub(super) name: String,
     pub(super) resource: Vec<(String, String)>,
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only std has a type for it"))]
     pub(super) started_unix_ns: u64,
     pub(super) snapshot_interval: u16,
 }
