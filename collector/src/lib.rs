@@ -1,4 +1,4 @@
-//! Reads [actorscope](actorscope) segments and turns them into metrics.
+//! Reads [`actorscope`] segments and turns them into metrics.
 //!
 //! Most users run the `actorscope` binary. As a library, a [`Sidecar`] is all that `actorscope run` does, and a
 //! [`MailboxMetricsCollector`] is its core, with no thread and no socket.
