@@ -1,0 +1,95 @@
+//! The trait that makes a struct an actor.
+
+use crate::{ActorInfo, Context, Failure, RequiresMessageQueue};
+
+/// State that is reached only through messages, one at a time. Write its methods as `async fn`.
+///
+/// While a method awaits, the actor takes no other message, and holds no worker.
+pub trait Actor: Send + Sized + 'static {
+    /// What it receives, usually an enum.
+    type Message: Send + 'static;
+
+    /// The kind of mailbox that it needs, which is checked at spawn.
+    const REQUIRES: RequiresMessageQueue = RequiresMessageQueue::ANY;
+
+    /// Handles one message.
+    ///
+    /// An error or a panic is a failure. By default the actor is then made anew, and goes on with the next message.
+    fn handle(
+        &mut self,
+        message: Self::Message,
+        cx: &mut Context<Self>,
+    ) -> impl Future<Output = Result<(), Failure>> + Send;
+
+    /// Runs before the first message, and again on each new instance after a restart.
+    ///
+    /// A failure here stops the actor, unless its supervisor has a back-off or a limit on restarts, or escalates.
+    fn started(&mut self, cx: &mut Context<Self>) -> impl Future<Output = Result<(), Failure>> + Send {
+        let _ = cx;
+        async { Ok(()) }
+    }
+
+    /// Runs on the old instance before a restart drops it. After that its children are stopped, its timers and watches
+    /// cancelled, and its stash put back in the mailbox.
+    fn restarting(&mut self, failure: &Failure, cx: &mut Context<Self>) -> impl Future<Output = ()> + Send {
+        let _ = (failure, cx);
+        async {}
+    }
+
+    /// Runs last, once its children have stopped. It does not run if the actor is killed, or between two instances.
+    fn stopped(&mut self, reason: &StopReason, cx: &mut Context<Self>) -> impl Future<Output = ()> + Send {
+        let _ = (reason, cx);
+        async {}
+    }
+
+    /// Runs when an actor that it [watches](Context::watch) has stopped, ahead of any waiting message.
+    fn terminated(
+        &mut self,
+        watched: Terminated,
+        cx: &mut Context<Self>,
+    ) -> impl Future<Output = Result<(), Failure>> + Send {
+        let _ = (watched, cx);
+        async { Ok(()) }
+    }
+
+    /// The `actor_type` label. By default, the struct's name.
+    fn type_name() -> &'static str {
+        let name = core::any::type_name::<Self>();
+        let name = name.split('<').next().unwrap_or(name);
+        name.rsplit("::").next().unwrap_or(name)
+    }
+
+    /// The `message_type` label, such as a variant's name. By default, the name of the message's type.
+    fn message_name(message: &Self::Message) -> Option<&'static str> {
+        let _ = message;
+        None
+    }
+
+    /// A message's rank in a [priority mailbox](crate::MailboxConfig::priority). Higher goes first; equals keep their order.
+    fn priority(message: &Self::Message) -> i32 {
+        let _ = message;
+        0
+    }
+}
+
+/// Why an actor stopped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum StopReason {
+    /// It was told to, by itself, its parent, a reference or the shutdown.
+    Normal,
+    /// Its supervisor stopped it, for its own failure or a sibling's.
+    Failed(Failure),
+    /// It was killed, or its executor shut down under it.
+    Killed,
+}
+
+/// The news that a watched actor has stopped.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Terminated {
+    /// Which one.
+    pub actor: ActorInfo,
+    /// Why.
+    pub reason: StopReason,
+}

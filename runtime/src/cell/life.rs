@@ -1,0 +1,340 @@
+//! An actor's whole life, as one future that workers poll. It is allocated once, so a handler that awaits costs nothing
+//! more, and holds no worker.
+
+use alloc::{boxed::Box, collections::VecDeque};
+use core::{
+    future::poll_fn,
+    pin::{Pin, pin},
+    task::Poll,
+    time::Duration,
+};
+
+use super::{
+    By, Cell, Signal,
+    family::{Case, Verdict},
+    unwind::{catch, guard},
+};
+use crate::{
+    Actor, Context, Failure, Middleware, StopReason,
+    dispatch::{Pause, Phase, Turn, yield_now},
+    events::ActorFailed,
+    mailbox::{Envelope, Next},
+    middleware,
+    props::Factory,
+    supervision::RestartHistory,
+    sync::Arc,
+    timer::Sleep,
+};
+
+/// The fields drop in order, so the actor's resources are released before its context announces its end.
+pub(super) struct Life<A: Actor> {
+    pub(super) actor: Option<A>,
+    pub(super) factory: Factory<A>,
+    pub(super) middleware: Box<[Box<dyn Middleware<A::Message>>]>,
+    pub(super) history: Option<Box<RestartHistory>>,
+    pub(super) cx: Context<A>,
+}
+
+/// Whatever is not the handling of a user message.
+enum Step {
+    Start,
+    Signal(Signal),
+    Fail { failure: Failure, is_starting: bool, child: Option<Arc<Cell>> },
+    Restart(Failure, Duration),
+    Stop(StopReason),
+    Work,
+    End,
+}
+
+impl Step {
+    fn after(outcome: Result<(), Failure>) -> Self {
+        outcome.map_or_else(|failure| Self::Fail { failure, is_starting: false, child: None }, |()| Self::Work)
+    }
+}
+
+/// Runs one of the actor's hooks, which shows as its running handler meanwhile.
+macro_rules! hook {
+    ($cx:expr, $name:literal, $call:expr) => {{
+        let run = $cx.cell().telemetry.hook_started($name);
+        let outcome = guard(pin!(async { $call })).await;
+        $cx.cell().telemetry.handler_ended(run);
+        outcome
+    }};
+}
+
+impl<A: Actor> Life<A> {
+    /// Not an `async fn`, which would hold `self` twice.
+    #[expect(clippy::manual_async_fn)]
+    pub(super) fn live(mut self, mut turn: Turn) -> impl Future<Output = ()> + Send {
+        async move {
+            // The rare steps are boxed, so that an idle actor is no larger than its handler needs.
+            let mut attending = Box::pin(self.attend(Step::Start));
+            while attending.await {
+                let step = self.work(&mut turn).await;
+                attending = Box::pin(self.attend(step));
+            }
+        }
+    }
+
+    /// Handles user messages until something else needs attention.
+    async fn work(&mut self, turn: &mut Turn) -> Step {
+        let Self { actor: Some(actor), middleware: layers, cx, .. } = self else { return Step::Start };
+        loop {
+            let Envelope { stamp, mut message } = match poll_fn(|_| next(cx, turn)).await {
+                Ok(envelope) => envelope,
+                Err(step) => return step,
+            };
+            let name = catch(|| A::message_name(&message)).unwrap_or(None);
+            let telemetry = &cx.cell().telemetry;
+            let run = telemetry.handler_started(telemetry.message_type::<A::Message>(name), stamp);
+            let name = name.unwrap_or(core::any::type_name::<A::Message>());
+
+            let (entered, mut outcome) = middleware::before(layers, &cx.cell().info, name, &mut message);
+            if outcome.is_ok() {
+                outcome = match catch(|| actor.handle(message, cx)) {
+                    Ok(handling) => guard(pin!(handling)).await,
+                    Err(failure) => Err(failure),
+                };
+            }
+            middleware::after(&mut layers[..entered], &cx.cell().info, name, &mut outcome);
+
+            cx.cell().telemetry.handler_ended(run);
+            if outcome.is_err() {
+                return Step::after(outcome);
+            }
+        }
+    }
+
+    /// Takes steps until the actor can work again, or has ended. Returns which.
+    async fn attend(&mut self, mut step: Step) -> bool {
+        // Signals that came while the actor was in no state to take them.
+        let mut deferred = VecDeque::new();
+        loop {
+            step = match step {
+                Step::Start => self.start().await,
+                Step::Signal(signal) => self.receive(signal).await,
+                Step::Fail { failure, is_starting, child } => {
+                    self.fail(failure, is_starting, child, &mut deferred).await
+                }
+                Step::Restart(failure, delay) => {
+                    deferred.clear();
+                    self.restart(failure, delay).await
+                }
+                Step::Stop(reason) => self.stop(reason).await,
+                Step::Work => match deferred.pop_front() {
+                    Some(signal) => Step::Signal(signal),
+                    None => {
+                        self.cx.cell().progress.enter(Phase::Working);
+                        return true;
+                    }
+                },
+                Step::End => return false,
+            };
+        }
+    }
+
+    async fn start(&mut self) -> Step {
+        let Self { actor, factory, cx, .. } = self;
+        cx.cell().progress.enter(Phase::Starting);
+        let outcome = hook!(cx, "started", {
+            let made = factory.make().ok_or_else(|| Failure::new("the actor cannot be made again"))?;
+            actor.insert(made).started(cx).await
+        });
+        outcome.map_or_else(|failure| Step::Fail { failure, is_starting: true, child: None }, |()| Step::Work)
+    }
+
+    async fn receive(&mut self, signal: Signal) -> Step {
+        let Self { actor, cx, .. } = self;
+        if let Some(reason) = stop_reason(&signal, cx.cell()) {
+            return Step::Stop(reason);
+        }
+        match (signal, actor) {
+            (Signal::Restart(failure, delay), _) if self.factory.can_restart() => Step::Restart(failure, delay),
+            (Signal::Restart(failure, _), _) => Step::Stop(StopReason::Failed(failure)),
+            (Signal::Escalated(child, failure), _) if cx.family().is_some_and(|family| family.has(child.info.id())) => {
+                Step::Fail { failure, is_starting: false, child: Some(child) }
+            }
+            (Signal::Terminated(watched), Some(actor)) if cx.forget_watch(watched.actor.id()) => {
+                Step::after(hook!(cx, "terminated", actor.terminated(watched, cx).await))
+            }
+            _ => Step::Work,
+        }
+    }
+
+    async fn fail(
+        &mut self,
+        failure: Failure,
+        is_starting: bool,
+        child: Option<Arc<Cell>>,
+        deferred: &mut VecDeque<Signal>,
+    ) -> Step {
+        let cell = self.cx.cell().clone();
+        let (can_restart, history) = (self.factory.can_restart(), &mut self.history);
+        let verdict =
+            self.cx.supervisor.judge(Case { cell: &cell, failure: &failure, is_starting, can_restart, history });
+        report(&cell, &failure, &verdict);
+        match (verdict, self.cx.supervisor.parent.clone()) {
+            (Verdict::Resume, _) => {}
+            (Verdict::RestartAfter(delay), _) => return Step::Restart(failure, delay),
+            (Verdict::Stop, _) => return Step::Stop(StopReason::Failed(failure)),
+            (Verdict::Escalate, None) => {
+                crate::system::shutdown::begin(&cell.system, Some(failure.clone()));
+                return Step::Stop(StopReason::Failed(failure));
+            }
+            (Verdict::Escalate, Some(parent)) => {
+                parent.signal(Signal::Escalated(cell.clone(), failure.clone()));
+                let interruption = self.hold(Phase::Escalated, None, deferred).await;
+                match interruption {
+                    Some(Signal::Resume) if !is_starting => {}
+                    Some(restart @ Signal::Restart(..)) => return Step::Signal(restart),
+                    _ => return Step::Stop(StopReason::Failed(failure)),
+                }
+            }
+        }
+        child.into_iter().for_each(|child| child.signal(Signal::Resume));
+        Step::Work
+    }
+
+    async fn restart(&mut self, failure: Failure, delay: Duration) -> Step {
+        let Self { actor, cx, .. } = self;
+        cx.cell().progress.enter(Phase::Restarting);
+        if let Some(actor) = actor {
+            let outcome = hook!(cx, "restarting", {
+                actor.restarting(&failure, cx).await;
+                Ok(())
+            });
+            log_lost_failure(cx.cell(), outcome);
+        }
+        log_lost_failure(cx.cell(), catch(|| *actor = None));
+        cx.unstash_all();
+        cx.cancel_timers_and_watches();
+        self.stop_children(false).await;
+
+        if delay.is_zero() {
+            // An actor that fails as it starts must not keep its worker.
+            yield_now().await;
+        } else {
+            let backoff = Sleep::new(self.cx.cell().system.clone(), delay);
+            if let Some(Signal::Stop(reason)) = self.hold(Phase::BackingOff, Some(backoff), &mut VecDeque::new()).await
+            {
+                return Step::Stop(reason);
+            }
+        }
+        // A start that keeps failing would otherwise never get to hear of a stop.
+        while let Some(signal) = self.cx.consumer.next_signal() {
+            if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
+                return Step::Stop(reason);
+            }
+        }
+        self.cx.cell().telemetry.restarted();
+        Step::Start
+    }
+
+    async fn stop(&mut self, reason: StopReason) -> Step {
+        self.cx.cell().progress.enter(Phase::Stopping);
+        let was_drained = self.cx.consumer.mailbox.is_closed() && matches!(reason, StopReason::Normal);
+        // First, so that a child which is asking this actor gets its error and can stop.
+        self.cx.consumer.abandon();
+        self.cx.cancel_timers_and_watches();
+        self.stop_children(was_drained).await;
+        let Self { actor, cx, .. } = self;
+        if let Some(actor) = actor {
+            let outcome = hook!(cx, "stopped", {
+                actor.stopped(&reason, cx).await;
+                Ok(())
+            });
+            log_lost_failure(cx.cell(), outcome);
+        }
+        log_lost_failure(cx.cell(), catch(|| *actor = None));
+        cx.stop_reason = reason;
+        Step::End
+    }
+
+    /// Children finish their messages first if their parent did.
+    async fn stop_children(&mut self, drain: bool) {
+        let Some(family) = self.cx.family().cloned() else { return };
+        for child in family.members() {
+            if drain { child.system.drain(&child) } else { child.signal(Signal::Stop(StopReason::Normal)) }
+        }
+        poll_fn(|_| if family.is_empty() { Poll::Ready(()) } else { Poll::Pending }).await;
+    }
+
+    /// Suspends the mailbox until `sleep` ends, or a signal that bears on the wait comes; it returns that one.
+    async fn hold(
+        &mut self,
+        phase: Phase,
+        mut sleep: Option<Sleep>,
+        deferred: &mut VecDeque<Signal>,
+    ) -> Option<Signal> {
+        let consumer = &mut self.cx.consumer;
+        consumer.cell().progress.enter(phase);
+        consumer.cell().suspend(By::Supervision, consumer.mailbox.lengths().0);
+        let interruption = poll_fn(|task| {
+            while let Some(signal) = consumer.next_signal() {
+                match signal {
+                    Signal::Resume | Signal::Restart(..) | Signal::Shutdown if sleep.is_some() => {}
+                    Signal::Stop(_) | Signal::Resume | Signal::Restart(..) | Signal::Shutdown => {
+                        return Poll::Ready(Some(signal));
+                    }
+                    Signal::Escalated(..) | Signal::Terminated(_) => deferred.push_back(signal),
+                }
+            }
+            consumer.cell().progress.pause(Pause::Suspended, 0);
+            sleep.as_mut().map_or(Poll::Pending, |sleep| Pin::new(sleep).poll(task).map(|()| None))
+        })
+        .await;
+        consumer.cell().progress.pause(Pause::Awaiting, 0);
+        consumer.cell().resume(By::Supervision, consumer.mailbox.lengths().0);
+        interruption
+    }
+}
+
+/// The next user message, or the step to take instead. It is pending when the turn is over, and says why.
+#[inline]
+fn next<A: Actor>(cx: &mut Context<A>, turn: &mut Turn) -> Poll<Result<Envelope<A::Message>, Step>> {
+    let pause = if turn.is_over(cx.cell()) {
+        Pause::Yielded
+    } else {
+        match cx.consumer.next() {
+            Next::User(envelope) => {
+                turn.count_message();
+                return Poll::Ready(Ok(envelope));
+            }
+            Next::System(signal) => {
+                turn.count_message();
+                return Poll::Ready(Err(Step::Signal(signal)));
+            }
+            Next::Drained => return Poll::Ready(Err(Step::Stop(StopReason::Normal))),
+            Next::Empty => Pause::Idle,
+            Next::Suspended => Pause::Suspended,
+        }
+    };
+    cx.cell().progress.pause(pause, turn.end());
+    Poll::Pending
+}
+
+/// Why the actor has to stop now, if this signal means that.
+fn stop_reason(signal: &Signal, cell: &Cell) -> Option<StopReason> {
+    match signal {
+        Signal::Stop(reason) => Some(reason.clone()),
+        Signal::Shutdown if cell.state.load().suspensions() > 0 => Some(StopReason::Normal),
+        _ => None,
+    }
+}
+
+fn report(cell: &Cell, failure: &Failure, verdict: &Verdict) {
+    let directive = verdict.directive();
+    cell.telemetry.failed();
+    cell.system.events.publish_with(|| ActorFailed { actor: cell.info.clone(), failure: failure.clone(), directive });
+    #[cfg(feature = "std")]
+    tracing::warn!(actor = %cell.info, %failure, ?directive, "an actor failed");
+}
+
+/// A panic on the way out of an instance changes nothing, but is counted.
+fn log_lost_failure(cell: &Cell, outcome: Result<(), Failure>) {
+    if let Err(_failure) = outcome {
+        cell.telemetry.failed();
+        #[cfg(feature = "std")]
+        tracing::warn!(actor = %cell.info, failure = %_failure, "an actor failed as it was being stopped or restarted");
+    }
+}

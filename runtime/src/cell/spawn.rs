@@ -1,0 +1,78 @@
+//! Makes an actor from its props, and hands it to its dispatcher.
+
+use alloc::{boxed::Box, format, string::String};
+
+use super::{Cell, Home, family::Family, life::Life};
+use crate::{
+    Actor, ActorInfo, ActorRef, Context, MailboxConfig, Props, SpawnError,
+    dispatch::{Invoker, Turn},
+    mailbox::{Consumer, Describe, Mailbox},
+    sync::Arc,
+    system::System,
+    telemetry::Telemetry,
+};
+
+pub(crate) fn spawn<A: Actor>(
+    system: &Arc<System>,
+    family: &Arc<Family>,
+    props: Props<A>,
+) -> Result<ActorRef<A::Message>, SpawnError> {
+    let Props { factory, name, mailbox, dispatcher, middleware } = props;
+    let parent = family.parent.as_ref().map(|parent| &parent.info);
+    let info = ActorInfo::new(system.new_id(), A::type_name(), name.map(|name| full_name(parent, name)).transpose()?);
+    let (config, number) = system.config.resolve(&info, mailbox, dispatcher.as_deref()).map_err(SpawnError::Invalid)?;
+    if !A::REQUIRES.is_met_by(config.produces()) {
+        let (needed, given) = (A::REQUIRES, config.produces());
+        let problem = format!(
+            "{} requires a mailbox that is {needed:?}, but this one is {given:?}; give it another",
+            A::type_name()
+        );
+        return Err(SpawnError::Invalid(problem));
+    }
+    system.names.reserve(&info)?;
+    if !system.admit() {
+        system.names.release(&info);
+        return Err(SpawnError::ShuttingDown);
+    }
+
+    // From here on, dropping the context undoes everything.
+    let dispatcher = system.dispatcher(number);
+    dispatcher.start(system, number);
+    let index = dispatcher.registry.reserve(info.id().0);
+    let describe =
+        Describe { name: A::message_name, priority: config.is_priority.then_some(A::priority as fn(&_) -> _) };
+    let (reference, consumer) = open(system, info, Home::Dispatcher(number, index), &config, describe);
+    let cell = reference.cell().clone();
+    family.join(&cell);
+    system.names.publish(&reference);
+    let cx = Context::new(consumer, family.clone());
+    let life = Life { actor: None, factory, middleware: middleware.into(), history: None, cx };
+    let invoker = Invoker::new(cell.clone(), Box::pin(life.live(Turn::new(dispatcher.descriptor.throughput_deadline))));
+    dispatcher.adopt(&cell, index, invoker, Box::new(reference.clone()), parent.is_none());
+    Ok(reference)
+}
+
+pub(crate) fn open<M>(
+    system: &Arc<System>,
+    info: ActorInfo,
+    home: Home,
+    config: &MailboxConfig,
+    describe: Describe<M>,
+) -> (ActorRef<M>, Consumer<M>) {
+    let telemetry = Telemetry::open(&system.hub, &info, config.limit(), matches!(home, Home::Dispatcher(..)));
+    let mailbox = Arc::new(Mailbox::new(Cell::new(info, system.clone(), home, telemetry), config, describe));
+    (ActorRef::new(mailbox.clone()), Consumer::new(mailbox, config))
+}
+
+/// A child's name is its parent's, a slash and its own, so that two parents' children never clash.
+fn full_name(parent: Option<&ActorInfo>, name: String) -> Result<String, SpawnError> {
+    if name.is_empty() || name.contains('/') {
+        return Err(SpawnError::Invalid(format!(
+            "{name:?} cannot be an actor's name; use one that is not empty and has no slash"
+        )));
+    }
+    Ok(match parent {
+        None => name,
+        Some(parent) => parent.name().map_or_else(|| format!("{parent}/{name}"), |parent| format!("{parent}/{name}")),
+    })
+}

@@ -1,0 +1,24 @@
+//! Turns a panic in users' code into a [`Failure`]. Without `std` there is no unwinding to catch.
+
+use core::{future::poll_fn, pin::Pin, task::Poll};
+
+use crate::Failure;
+
+#[inline]
+pub(crate) fn catch<T>(f: impl FnOnce() -> T) -> Result<T, Failure> {
+    // What a panic may have left half done is the actor's state, and that is its supervisor's to judge.
+    #[cfg(feature = "std")]
+    return std::panic::catch_unwind(core::panic::AssertUnwindSafe(f))
+        .map_err(|payload| Failure::from_panic(&*payload));
+    #[cfg(not(feature = "std"))]
+    return Ok(f());
+}
+
+/// Takes the future already pinned, so that it is stored once in its caller's state and not again in this one's.
+#[inline]
+pub(crate) fn guard<F>(mut future: Pin<&mut F>) -> impl Future<Output = Result<(), Failure>>
+where
+    F: Future<Output = Result<(), Failure>>,
+{
+    poll_fn(move |cx| catch(|| future.as_mut().poll(cx)).unwrap_or_else(|failure| Poll::Ready(Err(failure))))
+}

@@ -1,0 +1,127 @@
+//! The mailboxes and dispatchers that a system knows by id, and which actors get which.
+
+#[cfg(feature = "yaml")]
+mod yaml;
+
+use alloc::{collections::BTreeMap, format, string::String, vec::Vec};
+
+#[cfg(feature = "yaml")]
+pub use yaml::ConfigError;
+
+use crate::{ActorInfo, DispatcherDescriptor, MailboxConfig, props::MailboxChoice};
+
+const DEFAULT: &str = "default";
+
+/// Kinds of mailbox by id. `default` is always there, and starts out unbounded.
+#[derive(Clone, Debug)]
+pub struct Mailboxes(BTreeMap<String, MailboxConfig>);
+
+impl Mailboxes {
+    /// Adds one, or replaces the one with this id.
+    pub fn register(&mut self, id: &str, mailbox: MailboxConfig) {
+        self.0.insert(id.into(), mailbox);
+    }
+
+    /// The one with this id.
+    pub fn get(&self, id: &str) -> Option<MailboxConfig> {
+        self.0.get(id).copied()
+    }
+}
+
+/// Dispatchers by id. `default` and `blocking` are always there.
+#[derive(Clone, Debug)]
+pub struct Dispatchers(BTreeMap<String, DispatcherDescriptor>);
+
+impl Dispatchers {
+    /// Adds one, or replaces the one with this id.
+    pub fn register(&mut self, id: &str, descriptor: DispatcherDescriptor) {
+        self.0.insert(id.into(), descriptor);
+    }
+
+    /// The one with this id.
+    pub fn get(&self, id: &str) -> Option<DispatcherDescriptor> {
+        self.0.get(id).copied()
+    }
+}
+
+/// A system's [`Mailboxes`] and [`Dispatchers`], built in code or read from YAML.
+#[derive(Clone, Debug)]
+pub struct SystemConfig {
+    mailboxes: Mailboxes,
+    dispatchers: Dispatchers,
+    /// By an actor's name, or its type's.
+    deployments: BTreeMap<String, Deployment>,
+}
+
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "yaml", derive(serde::Deserialize), serde(deny_unknown_fields))]
+struct Deployment {
+    mailbox: Option<String>,
+    dispatcher: Option<String>,
+}
+
+impl SystemConfig {
+    /// The defaults.
+    pub fn new() -> Self {
+        let dispatchers = [(DEFAULT, DispatcherDescriptor::new()), ("blocking", DispatcherDescriptor::blocking())];
+        Self {
+            mailboxes: Mailboxes([(DEFAULT.into(), MailboxConfig::unbounded())].into()),
+            dispatchers: Dispatchers(dispatchers.map(|(id, descriptor)| (id.into(), descriptor)).into()),
+            deployments: BTreeMap::new(),
+        }
+    }
+
+    /// Its mailboxes.
+    pub fn mailboxes(&mut self) -> &mut Mailboxes {
+        &mut self.mailboxes
+    }
+
+    /// Its dispatchers.
+    pub fn dispatchers(&mut self) -> &mut Dispatchers {
+        &mut self.dispatchers
+    }
+
+    pub(crate) fn descriptors(&self) -> impl Iterator<Item = (&str, DispatcherDescriptor)> {
+        self.dispatchers.0.iter().map(|(id, descriptor)| (id.as_str(), *descriptor))
+    }
+
+    /// An actor's mailbox, and its dispatcher's place among the [`descriptors`](Self::descriptors).
+    ///
+    /// As in Pekko, a deployment beats the props, so that whoever runs the app can tune it without a new build.
+    pub(crate) fn resolve(
+        &self,
+        actor: &ActorInfo,
+        mailbox: Option<MailboxChoice>,
+        dispatcher: Option<&str>,
+    ) -> Result<(MailboxConfig, usize), String> {
+        let deployments =
+            || actor.name().into_iter().chain([actor.actor_type()]).filter_map(|key| self.deployments.get(key));
+        let mailbox = match (deployments().find_map(|deployment| deployment.mailbox.as_deref()), &mailbox) {
+            (None, Some(MailboxChoice::Given(mailbox))) => mailbox,
+            (None, Some(MailboxChoice::Id(id))) => find("mailbox", &self.mailboxes.0, id)?.1,
+            (id, _) => find("mailbox", &self.mailboxes.0, id.unwrap_or(DEFAULT))?.1,
+        };
+        mailbox.check().map_err(|problem| format!("the mailbox of {}: {problem}", actor.actor_type()))?;
+
+        let id =
+            deployments().find_map(|deployment| deployment.dispatcher.as_deref()).or(dispatcher).unwrap_or(DEFAULT);
+        let (number, descriptor) = find("dispatcher", &self.dispatchers.0, id)?;
+        descriptor.check().map_err(|problem| format!("the dispatcher {id:?}: {problem}"))?;
+        Ok((*mailbox, number))
+    }
+}
+
+impl Default for SystemConfig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+fn find<'a, T>(what: &str, known: &'a BTreeMap<String, T>, id: &str) -> Result<(usize, &'a T), String> {
+    known.iter().enumerate().find(|(_, (known, _))| *known == id).map(|(place, (_, found))| (place, found)).ok_or_else(
+        || {
+            let ids: Vec<_> = known.keys().map(String::as_str).collect();
+            format!("there is no {what} {id:?}; register it, or use one of: {}", ids.join(", "))
+        },
+    )
+}

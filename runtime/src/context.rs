@@ -1,0 +1,217 @@
+//! What an actor can do from inside: children, watches, timers and the stash.
+
+use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
+use core::{fmt, time::Duration};
+
+use crate::{
+    Actor, ActorId, ActorInfo, ActorRef, ActorSystem, DeadLetterReason, Props, RejectReason, Sleep, SpawnError,
+    StashError, StopReason, Supervisor, Terminated, TimerId,
+    cell::{Cell, Signal, Watcher, family::Family, spawn::spawn},
+    mailbox::Consumer,
+    sync::Arc,
+};
+
+/// A periodic timer with no period would never let time pass.
+const SHORTEST_PERIOD: Duration = Duration::from_micros(1);
+
+/// An actor's view of itself and its system, handed to each of its methods.
+pub struct Context<A: Actor> {
+    pub(crate) consumer: Consumer<A::Message>,
+    /// The family that this actor is a member of.
+    pub(crate) supervisor: Arc<Family>,
+    /// What its watchers are told when this is dropped.
+    pub(crate) stop_reason: StopReason,
+    ties: Option<Box<Ties>>,
+}
+
+/// What most actors never have.
+#[derive(Default)]
+struct Ties {
+    children: Option<Arc<Family>>,
+    watched: BTreeMap<ActorId, Arc<Cell>>,
+    timers: Vec<TimerId>,
+}
+
+impl<A: Actor> Context<A> {
+    pub(crate) fn new(consumer: Consumer<A::Message>, supervisor: Arc<Family>) -> Self {
+        Self { consumer, supervisor, stop_reason: StopReason::Killed, ties: None }
+    }
+
+    /// A reference to this actor. It must not `ask` itself, nor `tell` itself if its mailbox may be full.
+    pub fn myself(&self) -> ActorRef<A::Message> {
+        ActorRef::new(self.consumer.mailbox.clone())
+    }
+
+    /// Who this actor is.
+    pub fn info(&self) -> &ActorInfo {
+        &self.cell().info
+    }
+
+    /// The actor system.
+    pub fn system(&self) -> ActorSystem {
+        ActorSystem(self.cell().system.clone())
+    }
+
+    /// Stops this actor once the present method returns.
+    pub fn stop(&self) {
+        self.cell().signal(Signal::Stop(StopReason::Normal));
+    }
+
+    /// Spawns a child, which is stopped before this actor stops or restarts.
+    ///
+    /// # Errors
+    /// As for [`ActorSystem::spawn`].
+    pub fn spawn<C: Actor>(&mut self, props: impl Into<Props<C>>) -> Result<ActorRef<C::Message>, SpawnError> {
+        let system = self.cell().system.clone();
+        spawn(&system, self.own_family(), props.into())
+    }
+
+    /// Sets the strategy for this actor's children, those that it has already included.
+    pub fn supervise(&mut self, supervisor: Supervisor) {
+        self.own_family().supervise(supervisor);
+    }
+
+    /// Its live children, oldest first.
+    pub fn children(&self) -> Vec<ActorInfo> {
+        self.family().iter().flat_map(|family| family.members()).map(|child| child.info.clone()).collect()
+    }
+
+    /// Has [`Actor::terminated`] run once when that actor stops, or at once if it has.
+    pub fn watch<M>(&mut self, actor: &ActorRef<M>) {
+        let (own, other) = (self.cell().clone(), actor.cell());
+        if self.ties().watched.insert(other.info.id(), other.clone()).is_none()
+            && let Some(reason) = other.watch(own.info.id(), Watcher::Actor(own.clone()))
+        {
+            own.signal(Signal::Terminated(Terminated { actor: other.info.clone(), reason }));
+        }
+    }
+
+    /// Ends a watch. `terminated` does not run for that actor afterwards, even if it has stopped already.
+    pub fn unwatch<M>(&mut self, actor: &ActorRef<M>) {
+        self.forget_watch(actor.info().id());
+        actor.cell().unwatch(self.info().id());
+    }
+
+    /// Sends this actor a message after a delay. It is accepted even if the mailbox is full.
+    pub fn send_after(&mut self, delay: Duration, message: A::Message) -> TimerId {
+        let (mailbox, mut message) = (self.consumer.mailbox.clone(), Some(message));
+        self.start_timer(
+            delay,
+            None,
+            Box::new(move || drop(message.take().map(|message| mailbox.send_past_capacity(message)))),
+        )
+    }
+
+    /// Sends this actor a message once in each period, starting one period from now.
+    ///
+    /// A tick that finds the mailbox full is a dead letter, and ticks that a pause of the process missed are skipped.
+    pub fn send_every(
+        &mut self,
+        period: Duration,
+        mut message: impl FnMut() -> A::Message + Send + 'static,
+    ) -> TimerId {
+        let (mailbox, period) = (self.consumer.mailbox.clone(), period.max(SHORTEST_PERIOD));
+        let tick = move || match mailbox.try_send(message()) {
+            Err(error) if error.reason() == RejectReason::Full => {
+                mailbox.dead_letter(DeadLetterReason::Overflow, &error.into_message())
+            }
+            _ => {}
+        };
+        self.start_timer(period, Some(period), Box::new(tick))
+    }
+
+    /// Cancels a timer, and returns whether it was still running. A message that it has sent already stays sent.
+    ///
+    /// A stop or a restart cancels them all.
+    pub fn cancel_timer(&mut self, timer: TimerId) -> bool {
+        self.cell().system.timers.cancel(timer)
+    }
+
+    /// Waits on the system's clock, so that a test can skip the wait.
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        Sleep::new(self.cell().system.clone(), duration)
+    }
+
+    /// Sets a message aside until it is unstashed. A restart unstashes everything; a stop sends it to dead letters.
+    ///
+    /// # Errors
+    /// Hands the message back if the stash is full, or the mailbox goes by priority.
+    pub fn stash(&mut self, message: A::Message) -> Result<(), StashError<A::Message>> {
+        self.consumer.stash(message)
+    }
+
+    /// Puts the oldest stashed message at the front of the mailbox. Returns whether there was one.
+    pub fn unstash(&mut self) -> bool {
+        self.consumer.unstash(1) == 1
+    }
+
+    /// Puts every stashed message at the front of the mailbox, oldest first, even if it is full. Returns how many.
+    pub fn unstash_all(&mut self) -> usize {
+        self.consumer.unstash(usize::MAX)
+    }
+
+    /// How many messages are stashed.
+    pub fn stashed(&self) -> usize {
+        self.consumer.stashed()
+    }
+
+    #[inline]
+    pub(crate) fn cell(&self) -> &Arc<Cell> {
+        self.consumer.cell()
+    }
+
+    /// Its children's family, if it has ever had any.
+    pub(crate) fn family(&self) -> Option<&Arc<Family>> {
+        self.ties.as_ref()?.children.as_ref()
+    }
+
+    /// Returns whether the actor was being watched.
+    pub(crate) fn forget_watch(&mut self, id: ActorId) -> bool {
+        self.ties.as_mut().is_some_and(|ties| ties.watched.remove(&id).is_some())
+    }
+
+    pub(crate) fn cancel_timers_and_watches(&mut self) {
+        let (Some(ties), cell) = (&mut self.ties, self.consumer.cell()) else { return };
+        ties.timers.drain(..).for_each(|timer| _ = cell.system.timers.cancel(timer));
+        core::mem::take(&mut ties.watched).values().for_each(|watched| watched.unwatch(cell.info.id()));
+    }
+
+    fn ties(&mut self) -> &mut Ties {
+        self.ties.get_or_insert_default()
+    }
+
+    fn own_family(&mut self) -> &Arc<Family> {
+        let children = &mut self.ties.get_or_insert_default().children;
+        children.get_or_insert_with(|| Family::new(Some(self.consumer.cell().clone()), Supervisor::default()))
+    }
+
+    fn start_timer(&mut self, delay: Duration, period: Option<Duration>, send: Box<dyn FnMut() + Send>) -> TimerId {
+        let (system, timers) = (&self.consumer.cell().system, &mut self.ties.get_or_insert_default().timers);
+        // Forget those that have fired whenever the list would have to grow.
+        if timers.len() == timers.capacity() {
+            timers.retain(|&timer| system.timers.is_pending(timer));
+            timers.reserve(timers.len());
+        }
+        let timer = system.timers.call(system.handle.now().saturating_add(delay), period, send);
+        timers.push(timer);
+        timer
+    }
+}
+
+/// However an actor ends, it ends here.
+impl<A: Actor> Drop for Context<A> {
+    fn drop(&mut self) {
+        // Only an actor that was killed, or spawned some while it stopped, has any left.
+        self.family().iter().flat_map(|family| family.members()).for_each(|child| child.kill());
+        self.cancel_timers_and_watches();
+        self.consumer.end(self.stop_reason.clone());
+        self.supervisor.leave(self.info().id());
+        self.cell().system.retire();
+    }
+}
+
+impl<A: Actor> fmt::Debug for Context<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({})", self.info())
+    }
+}

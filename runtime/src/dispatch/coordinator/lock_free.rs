@@ -1,0 +1,114 @@
+//! The coordinator for several workers: crossbeam's bounded queue, which never allocates, with a locked spill behind it.
+
+use alloc::{collections::VecDeque, vec::Vec};
+use core::task::{Context, Poll};
+
+use crossbeam_queue::ArrayQueue;
+
+use super::{InvokeResult, MailboxIndex, ReadyQueueCoordinator, Rejected, sleepers::Sleepers};
+use crate::sync::{
+    AtomicBool, AtomicUsize, Lock,
+    Ordering::{Acquire, Relaxed, Release},
+};
+
+/// The most that is set aside up front.
+const ARRAY: usize = 2048;
+
+pub(super) struct LockFree {
+    ready: ArrayQueue<MailboxIndex>,
+    /// Younger than all of `ready`. While it has any, newcomers join it too, which keeps the order.
+    spill: Lock<VecDeque<MailboxIndex>>,
+    spilled: AtomicUsize,
+    most_spilled: usize,
+    sleepers: Sleepers,
+    is_closed: AtomicBool,
+    throughput: u32,
+}
+
+impl LockFree {
+    pub(super) fn new(capacity: Option<usize>, throughput: u32) -> Self {
+        let capacity = capacity.unwrap_or(usize::MAX);
+        Self {
+            ready: ArrayQueue::new(capacity.min(ARRAY)),
+            spill: Lock::default(),
+            spilled: AtomicUsize::new(0),
+            most_spilled: capacity.saturating_sub(ARRAY),
+            sleepers: Sleepers::default(),
+            is_closed: AtomicBool::new(false),
+            throughput,
+        }
+    }
+
+    #[inline]
+    fn push(&self, index: MailboxIndex) -> Result<(), Rejected> {
+        if self.spilled.load(Relaxed) == 0 && self.ready.push(index).is_ok() {
+            return Ok(());
+        }
+        self.with_spill(|spill| {
+            self.refill(spill);
+            (spill.len() < self.most_spilled).then(|| spill.push_back(index)).ok_or(Rejected)
+        })
+    }
+
+    fn refill(&self, spill: &mut VecDeque<MailboxIndex>) {
+        while spill.pop_front_if(|index| self.ready.push(*index).is_ok()).is_some() {}
+    }
+
+    #[cold]
+    fn with_spill<R>(&self, f: impl FnOnce(&mut VecDeque<MailboxIndex>) -> R) -> R {
+        self.spill.with(|spill| {
+            let result = f(spill);
+            // Pairs with the acquires that are followed by a look at the array.
+            self.spilled.store(spill.len(), Release);
+            result
+        })
+    }
+}
+
+impl ReadyQueueCoordinator for LockFree {
+    fn register_ready(&self, index: MailboxIndex) -> Result<(), Rejected> {
+        self.push(index).map(|()| self.sleepers.wake_one())
+    }
+
+    /// The array cannot be searched, so it is emptied and filled again. Only a dispatcher that is ending needs this.
+    fn unregister(&self, index: MailboxIndex) {
+        self.with_spill(|spill| {
+            let front: Vec<_> = core::iter::from_fn(|| self.ready.pop()).collect();
+            front.into_iter().rev().for_each(|queued| spill.push_front(queued));
+            spill.retain(|&queued| queued != index);
+            self.refill(spill);
+        });
+        self.sleepers.wake_all();
+    }
+
+    fn drain_ready_cycle(&self) -> Option<MailboxIndex> {
+        self.ready.pop().or_else(|| {
+            (self.spilled.load(Relaxed) > 0).then(|| self.with_spill(|spill| self.refill(spill)))?;
+            self.ready.pop()
+        })
+    }
+
+    fn poll_wait_signal(&self, worker: usize, cx: &mut Context<'_>) -> Poll<()> {
+        // The spill before the array: in the other order, a refill could slip everything past both looks.
+        let has_work = || self.spilled.load(Acquire) > 0 || !self.ready.is_empty() || self.is_closed.load(Relaxed);
+        self.sleepers.poll_wait(worker, cx, has_work)
+    }
+
+    fn handle_invoke_result(&self, index: MailboxIndex, result: InvokeResult) -> Result<(), Rejected> {
+        if result == InvokeResult::Yielded { self.push(index) } else { Ok(()) }
+    }
+
+    fn throughput_hint(&self) -> u32 {
+        self.throughput
+    }
+
+    fn queued(&self) -> usize {
+        self.spilled.load(Acquire) + self.ready.len()
+    }
+
+    fn close(&self) {
+        // The sleepers' lock orders this before the second look of any worker that it does not find there.
+        self.is_closed.store(true, Relaxed);
+        self.sleepers.wake_all();
+    }
+}

@@ -1,0 +1,260 @@
+//! A dispatcher: the actors given to it, its ready queue and its workers.
+
+mod coordinator;
+mod descriptor;
+mod dump;
+mod invoker;
+mod registry;
+#[cfg_attr(not(feature = "std"), path = "no_watchdog.rs")]
+mod watchdog;
+mod worker;
+
+/// For this project's benchmarks. No part of the API.
+pub mod internals {
+    pub use super::{
+        coordinator::{ReadyQueueCoordinator, Rejected, coordinator},
+        invoker::InvokeResult,
+        registry::MailboxIndex,
+    };
+}
+
+use alloc::{boxed::Box, collections::VecDeque, string::String, vec::Vec};
+
+use coordinator::ReadyQueueCoordinator;
+pub use descriptor::{CoordinatorKind, DispatcherDescriptor};
+pub use dump::{ActorState, DispatcherDump, MailboxDump, ResumeCondition, SuspendReason};
+use invoker::{InvokeResult, MessageInvoker};
+pub(crate) use invoker::{Invoker, Pause, Phase, Progress, Turn};
+pub(crate) use registry::MailboxIndex;
+use registry::MailboxRegistry;
+pub(crate) use watchdog::Watchdog;
+pub(crate) use worker::yield_now;
+use worker::{Seat, WorkerExecutor};
+
+use crate::{
+    cell::{Cell, Home},
+    events::ExecutionRejected,
+    mailbox::state::Then,
+    sync::{
+        Arc, AtomicBool, Lock,
+        Ordering::{Relaxed, SeqCst},
+        fence,
+    },
+    system::System,
+};
+
+/// How often a rejected execution is tried again before it is rolled back.
+const RETRIES: usize = 2;
+
+/// A mailbox, whatever its message type.
+pub(crate) trait Inspect: Send {
+    fn cell(&self) -> &Arc<Cell>;
+    /// The messages waiting, and the senders waiting for room.
+    fn lengths(&self) -> (usize, usize);
+    fn close(&self);
+    /// A copy to use outside the registry's lock.
+    fn boxed(&self) -> Box<dyn Inspect>;
+}
+
+pub(crate) struct Entry {
+    /// `None` while a worker has it.
+    invoker: Option<Invoker>,
+    pub(crate) mailbox: Box<dyn Inspect>,
+    pub(crate) is_top_level: bool,
+}
+
+pub(crate) struct Dispatcher {
+    id: String,
+    pub(crate) descriptor: DispatcherDescriptor,
+    pub(crate) registry: MailboxRegistry<Entry>,
+    ready: Box<dyn ReadyQueueCoordinator>,
+    seats: Box<[Seat]>,
+    rejected: Lock<VecDeque<MailboxIndex>>,
+    has_rejected: AtomicBool,
+    is_started: AtomicBool,
+    is_closed: AtomicBool,
+    #[cfg(feature = "std")]
+    stand_ins: watchdog::StandIns,
+}
+
+impl Dispatcher {
+    pub(crate) fn new(id: String, descriptor: DispatcherDescriptor, parallelism: usize) -> Self {
+        let workers = descriptor.workers.unwrap_or(parallelism).max(1);
+        Self {
+            id,
+            descriptor,
+            registry: MailboxRegistry::new(workers),
+            ready: coordinator::coordinator(&descriptor, workers),
+            seats: (0..workers).map(|_| Seat::default()).collect(),
+            rejected: Lock::default(),
+            has_rejected: AtomicBool::new(false),
+            is_started: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
+            #[cfg(feature = "std")]
+            stand_ins: watchdog::StandIns::default(),
+        }
+    }
+
+    pub(crate) fn start(&self, system: &Arc<System>, number: usize) {
+        if !self.is_started.load(Relaxed) && !self.is_started.swap(true, Relaxed) {
+            WorkerExecutor::start(system, number);
+        }
+    }
+
+    /// Takes on a new actor, and schedules its start.
+    pub(crate) fn adopt(
+        &self,
+        cell: &Cell,
+        index: MailboxIndex,
+        invoker: Invoker,
+        mailbox: Box<dyn Inspect>,
+        is_top_level: bool,
+    ) {
+        self.registry.with(index, |entry| *entry = Some(Entry { invoker: Some(invoker), mailbox, is_top_level }));
+        // The shard's lock orders these looks after any sweep of the registry that missed the entry.
+        if self.is_closed.load(Relaxed) {
+            drop(self.registry.remove(index));
+        } else {
+            if is_top_level && !cell.system.is_admitting() {
+                cell.system.drain(cell);
+            }
+            self.execute(cell, index);
+        }
+    }
+
+    /// Queues a mailbox that has just been marked as scheduled.
+    #[inline]
+    pub(crate) fn execute(&self, cell: &Cell, index: MailboxIndex) {
+        if (0..=RETRIES).all(|_| self.ready.register_ready(index).is_err()) {
+            self.roll_back(cell, index);
+        }
+    }
+
+    #[cold]
+    fn roll_back(&self, cell: &Cell, index: MailboxIndex) {
+        if cell.state.roll_back() {
+            self.rejected.with(|rejected| {
+                rejected.push_back(index);
+                self.has_rejected.store(true, Relaxed);
+            });
+            cell.system.events.publish_with(|| ExecutionRejected { actor: cell.info.clone() });
+        }
+        // The workers may have emptied the queue and gone to sleep meanwhile. This fence pairs with the one in
+        // `next_ready`: either they see the list, or we see the room.
+        fence(SeqCst);
+        self.retry_rejected();
+    }
+
+    /// Moves rejected mailboxes to the ready queue for as long as it has room.
+    #[cold]
+    fn retry_rejected(&self) {
+        while self.descriptor.ready_queue_capacity.is_none_or(|capacity| self.ready.queued() < capacity) {
+            let next = |rejected: &mut VecDeque<_>| {
+                self.has_rejected.store(rejected.len() > 1, Relaxed);
+                rejected.pop_front()
+            };
+            let Some(index) = self.rejected.with(next) else { return };
+            let Some(cell) = self.cell(index).filter(|cell| cell.state.retry() == Then::Enqueue) else { continue };
+            if self.ready.register_ready(index).is_err() && cell.state.roll_back() {
+                // Another took the room first. This one keeps its place, and the loop looks again.
+                self.rejected.with(|rejected| {
+                    rejected.push_front(index);
+                    self.has_rejected.store(true, Relaxed);
+                });
+                fence(SeqCst);
+            }
+        }
+    }
+
+    #[inline]
+    fn next_ready(&self) -> Option<MailboxIndex> {
+        let index = self.ready.drain_ready_cycle()?;
+        if self.descriptor.ready_queue_capacity.is_some() {
+            fence(SeqCst);
+            if self.has_rejected.load(Relaxed) {
+                self.retry_rejected();
+            }
+        }
+        Some(index)
+    }
+
+    /// Gives a mailbox that came off the ready queue its turn. Returns about how many messages it handled.
+    fn run_turn(&self, index: MailboxIndex, seat: &Seat) -> u32 {
+        let Some(mut invoker) = self.registry.with(index, |entry| entry.as_mut()?.invoker.take()).flatten() else {
+            return 0;
+        };
+        seat.turns.store(seat.turns.load(Relaxed) + 1, Relaxed);
+        seat.actor.store(invoker.cell.info.id().0, Relaxed);
+        invoker.cell.state.start();
+        let (mut result, messages) = invoker.invoke_batch(self.ready.throughput_hint());
+
+        // The invoker goes back and the state moves on under one lock, so the next worker is sure to find it there.
+        let mut leftover = Some(invoker);
+        let check_in = |entry: &mut Option<Entry>| {
+            let entry = entry.as_mut().filter(|_| !self.is_closed.load(Relaxed))?;
+            Some(entry.invoker.insert(leftover.take()?).cell.state.end_turn(result == InvokeResult::Yielded))
+        };
+        match (result != InvokeResult::Stopped).then(|| self.registry.with(index, check_in)).flatten().flatten() {
+            Some(Then::Enqueue) => result = InvokeResult::Yielded,
+            Some(Then::Nothing) => {}
+            None => {
+                result = InvokeResult::Stopped;
+                drop((self.registry.remove(index), leftover));
+            }
+        }
+        seat.actor.store(0, Relaxed);
+        if self.ready.handle_invoke_result(index, result).is_err() {
+            self.cell(index).into_iter().for_each(|cell| self.execute(&cell, index));
+        }
+        messages
+    }
+
+    fn cell(&self, index: MailboxIndex) -> Option<Arc<Cell>> {
+        self.registry.with(index, |entry| entry.as_ref().map(|entry| entry.mailbox.cell().clone())).flatten()
+    }
+
+    /// How many turns have begun.
+    pub(crate) fn turns(&self) -> u64 {
+        #[cfg(feature = "std")]
+        let seats = self.seats.iter().chain([&self.stand_ins.seat]);
+        #[cfg(not(feature = "std"))]
+        let seats = self.seats.iter();
+        seats.map(|seat| seat.turns.load(Relaxed)).sum()
+    }
+
+    /// Ends the workers, and every actor that is left. One that is running ends with its turn.
+    pub(crate) fn close(&self) {
+        self.is_closed.store(true, Relaxed);
+        // Emptied first, so that taking out the few that are scheduled after this is quick.
+        while self.ready.drain_ready_cycle().is_some() {}
+        for invoker in self.registry.collect(|entry| entry.invoker.take()) {
+            if let Home::Dispatcher(_, index) = invoker.cell.home {
+                self.registry.remove(index);
+                if self.ready.queued() > 0 {
+                    self.ready.unregister(index);
+                }
+            }
+        }
+        self.ready.close();
+    }
+
+    /// `None` if it has never had an actor.
+    pub(crate) fn dump(&self) -> Option<DispatcherDump> {
+        let mut mailboxes = self.registry.collect(|entry| {
+            let (cell, (length, blocked_senders)) = (entry.mailbox.cell(), entry.mailbox.lengths());
+            Some(MailboxDump { actor: cell.info.clone(), state: cell.actor_state(), length, blocked_senders })
+        });
+        mailboxes.sort_by_key(|mailbox| mailbox.actor.id());
+        let running = |seat: &Seat| {
+            let place = mailboxes.binary_search_by_key(&seat.actor.load(Relaxed), |mailbox| mailbox.actor.id().0);
+            place.ok().map(|place| mailboxes[place].actor.clone())
+        };
+        let workers: Vec<_> = self.seats.iter().map(running).collect();
+        self.is_started.load(Relaxed).then(|| DispatcherDump {
+            id: self.id.clone(),
+            workers,
+            ready: self.ready.queued(),
+            mailboxes,
+        })
+    }
+}

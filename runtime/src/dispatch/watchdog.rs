@@ -1,0 +1,113 @@
+//! Keeps a handler that blocks its thread from holding up other actors.
+//!
+//! tokio runs the task that was woken last next on the same thread, and no other thread can steal it. That is what makes
+//! a request and its reply fast. But when a handler sends a message and then blocks, the worker that it woke is stuck
+//! behind it, and so may be tokio's timers. Only a thread outside the executor can notice. This one looks every 10 ms
+//! while there is work, and spawns a stand-in worker if a turn has lasted from one look to the next.
+
+use std::{
+    boxed::Box,
+    sync::OnceLock,
+    thread::{self, Thread},
+    time::Duration,
+    vec::Vec,
+};
+
+use super::{
+    Dispatcher,
+    worker::{self, Seat},
+};
+use crate::{
+    sync::{Arc, AtomicBool, AtomicUsize, Ordering::Relaxed},
+    system::System,
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(10);
+/// After so many looks at idle workers it dozes, until one rouses it.
+const IDLE_LOOKS: u32 = 20;
+/// A rousing can be missed, which this makes up for.
+const DOZE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Watchdog {
+    thread: OnceLock<Thread>,
+    is_dozing: AtomicBool,
+}
+
+/// One dispatcher's stand-in workers.
+#[derive(Default)]
+pub(super) struct StandIns {
+    /// They share one, which only has to show that turns are being taken.
+    pub(super) seat: Seat,
+    count: AtomicUsize,
+    is_one_waiting: AtomicBool,
+}
+
+impl Watchdog {
+    pub(crate) fn start(system: &Arc<System>) {
+        // With one thread, no other could run anything.
+        if system.handle.parallelism() == 1 {
+            return;
+        }
+        let watched = system.clone();
+        match thread::Builder::new().name("actorscope-watch".into()).spawn(move || watch(&watched)) {
+            Ok(thread) => drop(system.watchdog.thread.set(thread.thread().clone())),
+            Err(error) => {
+                tracing::warn!(%error, "no thread for the watchdog; a handler that blocks may hold up others")
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn rouse(&self) {
+        if self.is_dozing.load(Relaxed) && self.is_dozing.swap(false, Relaxed) {
+            self.thread.get().into_iter().for_each(Thread::unpark);
+        }
+    }
+}
+
+fn watch(system: &Arc<System>) {
+    let on_executor =
+        || system.dispatchers.iter().enumerate().filter(|(_, dispatcher)| !dispatcher.descriptor.is_blocking);
+    let mut seen: Vec<Vec<u64>> = on_executor().map(|(_, dispatcher)| std::vec![0; dispatcher.seats.len()]).collect();
+    let mut idle_looks = 0;
+    while !system.ending.has_ended() {
+        let dozes = idle_looks >= IDLE_LOOKS;
+        system.watchdog.is_dozing.store(dozes, Relaxed);
+        thread::park_timeout(if dozes { DOZE } else { LOOK_EVERY });
+
+        let (mut is_active, mut is_blocked) = (dozes && !system.watchdog.is_dozing.load(Relaxed), false);
+        for ((_, dispatcher), seen) in on_executor().zip(&mut seen) {
+            for (seat, seen) in dispatcher.seats.iter().zip(seen) {
+                let (turns, is_busy) = (seat.turns.load(Relaxed), seat.actor.load(Relaxed) != 0);
+                let has_moved = turns != std::mem::replace(seen, turns);
+                is_active |= is_busy || has_moved;
+                is_blocked |= is_busy && !has_moved;
+            }
+        }
+        idle_looks = if is_active { 0 } else { IDLE_LOOKS.min(idle_looks + 1) };
+        if is_blocked {
+            system.timers.fire(system.handle.now());
+            on_executor().for_each(|(number, dispatcher)| stand_in(system, number, dispatcher));
+        }
+    }
+}
+
+/// Spawned from outside, it goes to a thread that is free. Even with nothing to run, it gets that thread to take over
+/// the executor's timers and sockets.
+fn stand_in(system: &Arc<System>, number: usize, dispatcher: &Dispatcher) {
+    if !dispatcher.is_started.load(Relaxed) || dispatcher.stand_ins.is_one_waiting.swap(true, Relaxed) {
+        return;
+    }
+    let owned = system.clone();
+    system.handle.spawn(Box::pin(async move {
+        let dispatcher = owned.dispatcher(number);
+        let busy = dispatcher.seats.iter().filter(|seat| seat.actor.load(Relaxed) != 0).count();
+        let has_place = busy + dispatcher.stand_ins.count.fetch_add(1, Relaxed) < dispatcher.seats.len();
+        dispatcher.stand_ins.is_one_waiting.store(false, Relaxed);
+        if has_place {
+            worker::drain(dispatcher, &dispatcher.stand_ins.seat).await;
+        }
+        dispatcher.stand_ins.count.fetch_sub(1, Relaxed);
+    }));
+}

@@ -1,0 +1,189 @@
+//! The errors of the public API. One that refuses a message hands it back.
+
+use alloc::{string::String, vec::Vec};
+use core::{error::Error, fmt};
+
+use actorscope::RejectReason;
+use sync_wrapper::SyncWrapper;
+
+use crate::{ActorInfo, Failure};
+
+/// A message was not accepted.
+pub struct SendError<M> {
+    reason: RejectReason,
+    /// Keeps the error `Sync`, as `?` needs it to be, for a message that is not.
+    message: SyncWrapper<M>,
+}
+
+impl<M> SendError<M> {
+    pub(crate) fn new(reason: RejectReason, message: M) -> Self {
+        Self { reason, message: SyncWrapper::new(message) }
+    }
+
+    /// Why not.
+    pub fn reason(&self) -> RejectReason {
+        self.reason
+    }
+
+    /// The message.
+    pub fn into_message(self) -> M {
+        self.message.into_inner()
+    }
+}
+
+impl<M> fmt::Debug for SendError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SendError").field("reason", &self.reason).finish_non_exhaustive()
+    }
+}
+
+impl<M> fmt::Display for SendError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.reason {
+            RejectReason::Closed => "the actor has stopped, or is stopping",
+            RejectReason::Timeout => "the actor's mailbox had no room in time",
+            _ => "the actor's mailbox is full",
+        })
+    }
+}
+
+impl<M> Error for SendError<M> {}
+
+/// An [`ask`](crate::ActorRef::ask) got no answer.
+#[non_exhaustive]
+pub enum AskError<M> {
+    /// The question never entered the mailbox, so it is safe to ask again.
+    NotSent(SendError<M>),
+    /// The question was accepted, and the time ran out. The actor may yet act on it.
+    Timeout,
+    /// The question was accepted, and its [`ReplyTo`](crate::ReplyTo) dropped: the actor failed, stopped or ignored it.
+    NoReply,
+}
+
+impl<M> fmt::Debug for AskError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotSent(error) => f.debug_tuple("NotSent").field(error).finish(),
+            Self::Timeout => f.write_str("Timeout"),
+            Self::NoReply => f.write_str("NoReply"),
+        }
+    }
+}
+
+impl<M> fmt::Display for AskError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotSent(error) => write!(f, "the question was not sent: {error}"),
+            Self::Timeout => f.write_str("the actor did not reply in time"),
+            Self::NoReply => f.write_str("the actor failed, stopped or dropped the question without a reply"),
+        }
+    }
+}
+
+impl<M> Error for AskError<M> {}
+
+/// A message could not be stashed.
+pub struct StashError<M> {
+    /// `None` if the mailbox has no front to unstash to.
+    capacity: Option<usize>,
+    message: SyncWrapper<M>,
+}
+
+impl<M> StashError<M> {
+    pub(crate) fn new(capacity: Option<usize>, message: M) -> Self {
+        Self { capacity, message: SyncWrapper::new(message) }
+    }
+
+    /// Whether the stash was full. If not, the mailbox is of a kind that has no stash.
+    pub fn is_full(&self) -> bool {
+        self.capacity.is_some()
+    }
+
+    /// The message.
+    pub fn into_message(self) -> M {
+        self.message.into_inner()
+    }
+}
+
+impl<M> fmt::Debug for StashError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StashError").field("capacity", &self.capacity).finish_non_exhaustive()
+    }
+}
+
+impl<M> fmt::Display for StashError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.capacity {
+            Some(capacity) => {
+                write!(f, "the stash is full, with {capacity} messages; unstash, or raise stash-capacity")
+            }
+            None => {
+                f.write_str("a priority mailbox has no stash; declare RequiresMessageQueue::DEQUE to find out at spawn")
+            }
+        }
+    }
+}
+
+impl<M> Error for StashError<M> {}
+
+/// An actor could not be spawned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SpawnError {
+    /// A live actor has this name.
+    NameTaken(String),
+    /// The system is shutting down.
+    ShuttingDown,
+    /// A name, an id or a mailbox will not do. The text gives the cause and the next step.
+    Invalid(String),
+}
+
+impl fmt::Display for SpawnError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NameTaken(name) => {
+                write!(f, "an actor named {name:?} is alive; look it up, or wait until it has stopped")
+            }
+            Self::ShuttingDown => f.write_str("the actor system is shutting down"),
+            Self::Invalid(text) => f.write_str(text),
+        }
+    }
+}
+
+impl Error for SpawnError {}
+
+/// A system did not end well: actors had to be killed when the time ran out, or a guardian escalated a failure.
+#[derive(Clone, Debug)]
+pub struct ShutdownError {
+    pub(crate) killed: Vec<ActorInfo>,
+    pub(crate) escalated: Option<Failure>,
+}
+
+impl ShutdownError {
+    /// The failure that a guardian escalated.
+    pub fn escalated(&self) -> Option<&Failure> {
+        self.escalated.as_ref()
+    }
+
+    /// The actors that were killed.
+    pub fn killed(&self) -> &[ActorInfo] {
+        &self.killed
+    }
+}
+
+impl fmt::Display for ShutdownError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NAMED: usize = 5;
+        if let Some(failure) = &self.escalated {
+            return write!(f, "the system shut down because a guardian escalated a failure: {failure}");
+        }
+        f.write_str("the shutdown ran out of time, and killed")?;
+        self.killed.iter().take(NAMED).try_for_each(|actor| write!(f, " {actor}"))?;
+        if self.killed.len() > NAMED {
+            write!(f, " and {} more", self.killed.len() - NAMED)?;
+        }
+        f.write_str("; look for a handler that hangs, or raise shutdown_timeout")
+    }
+}
+
+impl Error for ShutdownError {}

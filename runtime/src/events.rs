@@ -1,0 +1,213 @@
+//! The system's [`EventStream`], and the events that the runtime publishes on it.
+
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
+use core::{
+    any::Any,
+    fmt,
+    future::poll_fn,
+    task::{Poll, Waker},
+    time::Duration,
+};
+
+use crate::{
+    ActorInfo, DeadLetterReason, Directive, Failure,
+    sync::{Arc, AtomicUsize, Lock, Ordering::Relaxed},
+};
+
+/// How many events a subscription holds before it drops its oldest.
+const BUFFERED: usize = 1024;
+
+/// A message that nobody will handle.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeadLetter {
+    /// Whom it was for; for a reply that came too late, who sent it.
+    pub actor: ActorInfo,
+    /// Why.
+    pub reason: DeadLetterReason,
+    /// The message's [name](crate::Actor::message_name), or else its Rust type's.
+    pub message_type: &'static str,
+}
+
+/// A mailbox reached its high [watermark](crate::MailboxConfig::watermarks), or fell back to its low one. The two alternate.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MailboxPressure {
+    /// Whose.
+    pub actor: ActorInfo,
+    /// Which of the two.
+    pub is_high: bool,
+    /// The messages waiting.
+    pub length: usize,
+}
+
+/// A look at one mailbox.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MailboxMetricsEvent {
+    /// Whose.
+    pub actor: ActorInfo,
+    /// The messages waiting.
+    pub length: usize,
+    /// The occasion.
+    pub kind: MailboxMetricsKind,
+}
+
+/// The occasion for a [`MailboxMetricsEvent`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MailboxMetricsKind {
+    /// A message was taken: one that the hub timed, with its dwell, or with no hub the first and every 64th.
+    Dequeued(Option<Duration>),
+    /// The mailbox was suspended.
+    Suspended,
+    /// It was resumed, after this long.
+    Resumed(Duration),
+}
+
+/// An actor failed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ActorFailed {
+    /// Which.
+    pub actor: ActorInfo,
+    /// How.
+    pub failure: Failure,
+    /// What is done about it, limits taken into account.
+    pub directive: Directive,
+}
+
+/// A dispatcher's ready queue was [full](crate::DispatcherDescriptor::ready_queue_capacity) three times running. Nothing
+/// is lost: the next send, or the next worker with room, schedules the mailbox.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ExecutionRejected {
+    /// Whose mailbox.
+    pub actor: ActorInfo,
+}
+
+/// Carries events of any type to those who subscribed to that type. Publishing never waits for a subscriber.
+///
+/// ```
+/// use actorscope_runtime::{ActorSystem, TestRuntime, events::DeadLetter};
+///
+/// let runtime = TestRuntime::new();
+/// let system = ActorSystem::builder().build_on(runtime.handle());
+/// let mut dead_letters = system.events().subscribe::<DeadLetter>();
+///
+/// let (stopped, _) = system.inbox::<u32>();
+/// assert!(stopped.try_tell(7).is_err());
+/// assert_eq!(dead_letters.try_recv().unwrap().message_type, "u32");
+/// ```
+#[derive(Clone)]
+pub struct EventStream(Arc<Subscribers>);
+
+#[derive(Default)]
+struct Subscribers {
+    count: AtomicUsize,
+    /// Each is an `Arc<Lock<Buffer<E>>>`.
+    buffers: Lock<Vec<Box<dyn Any + Send>>>,
+}
+
+struct Buffer<E> {
+    events: VecDeque<E>,
+    missed: u64,
+    waker: Option<Waker>,
+}
+
+type Shared<E> = Arc<Lock<Buffer<E>>>;
+
+impl EventStream {
+    pub(crate) fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    /// Receives every event of one type from now on, until the subscription is dropped.
+    pub fn subscribe<E: Clone + Send + 'static>(&self) -> Subscription<E> {
+        let buffer: Shared<E> = Arc::new(Lock::new(Buffer { events: VecDeque::new(), missed: 0, waker: None }));
+        self.0.buffers.with(|buffers| buffers.push(Box::new(buffer.clone())));
+        self.0.count.fetch_add(1, Relaxed);
+        Subscription { stream: self.clone(), buffer }
+    }
+
+    /// Publishes an event of your own.
+    pub fn publish<E: Clone + Send + 'static>(&self, event: E) {
+        self.publish_with(|| event);
+    }
+
+    /// Makes the event only if somebody wants it.
+    #[inline]
+    pub(crate) fn publish_with<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) {
+        if self.0.count.load(Relaxed) > 0 {
+            self.deliver(make);
+        }
+    }
+
+    #[cold]
+    fn deliver<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) {
+        let of_type = |buffer: &Box<dyn Any + Send>| buffer.downcast_ref::<Shared<E>>().cloned();
+        let buffers: Vec<_> = self.0.buffers.with(|buffers| buffers.iter().filter_map(of_type).collect());
+        if buffers.is_empty() {
+            return;
+        }
+        for (buffer, event) in buffers.iter().zip(core::iter::repeat_n(make(), buffers.len())) {
+            let (_dropped, waker) = buffer.with(|buffer| {
+                let dropped = (buffer.events.len() == BUFFERED).then(|| buffer.events.pop_front());
+                buffer.missed += u64::from(dropped.is_some());
+                buffer.events.push_back(event);
+                (dropped, buffer.waker.take())
+            });
+            waker.into_iter().for_each(Waker::wake);
+        }
+    }
+}
+
+impl fmt::Debug for EventStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventStream").field("subscriptions", &self.0.count.load(Relaxed)).finish()
+    }
+}
+
+/// The events of one type, in order. It holds 1,024, and then drops the oldest.
+pub struct Subscription<E: Send + 'static> {
+    stream: EventStream,
+    buffer: Shared<E>,
+}
+
+impl<E: Send + 'static> Subscription<E> {
+    /// Waits for the next event. Cancel safe.
+    pub async fn recv(&mut self) -> E {
+        poll_fn(|cx| {
+            self.buffer.with(|buffer| {
+                let event = buffer.events.pop_front();
+                buffer.waker = event.is_none().then(|| cx.waker().clone());
+                event.map_or(Poll::Pending, Poll::Ready)
+            })
+        })
+        .await
+    }
+
+    /// The next event, if there is one.
+    pub fn try_recv(&mut self) -> Option<E> {
+        self.buffer.with(|buffer| buffer.events.pop_front())
+    }
+
+    /// How many events were dropped because this subscriber was behind.
+    pub fn missed(&self) -> u64 {
+        self.buffer.with(|buffer| buffer.missed)
+    }
+}
+
+impl<E: Send + 'static> Drop for Subscription<E> {
+    fn drop(&mut self) {
+        let is_own = |buffer: &Shared<E>| Arc::ptr_eq(buffer, &self.buffer);
+        self.stream.0.buffers.with(|buffers| buffers.retain(|buffer| !buffer.downcast_ref().is_some_and(is_own)));
+        self.stream.0.count.fetch_sub(1, Relaxed);
+    }
+}
+
+impl<E: Send + 'static> fmt::Debug for Subscription<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscription").field("missed", &self.missed()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,67 @@
+//! What a handler returns when it cannot go on.
+
+use alloc::{boxed::Box, string::String};
+use core::{error::Error, fmt};
+
+use crate::sync::Arc;
+
+/// An actor's failure: an error that one of its methods returned, or a panic. Its supervisor decides what follows.
+///
+/// `?` turns any error into one. For an outcome that the actor can live with, such as a declined card, reply with it
+/// instead.
+#[derive(Clone)]
+pub struct Failure(Arc<Cause>);
+
+enum Cause {
+    Error(Box<dyn Error + Send + Sync>),
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "panics cannot be caught without std"))]
+    Panic(String),
+}
+
+impl Failure {
+    /// A failure from a message, or from an error type such as `anyhow`'s that `?` does not convert.
+    pub fn new(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self(Arc::new(Cause::Error(error.into())))
+    }
+
+    #[cfg(feature = "std")]
+    pub(crate) fn from_panic(payload: &(dyn core::any::Any + Send)) -> Self {
+        let text =
+            payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(|text| &**text));
+        Self(Arc::new(Cause::Panic(text.unwrap_or("a value that is no text").into())))
+    }
+
+    /// Whether the actor panicked.
+    pub fn is_panic(&self) -> bool {
+        matches!(*self.0, Cause::Panic(_))
+    }
+
+    /// The error, if it is of this type.
+    pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
+        match &*self.0 {
+            Cause::Error(error) => error.downcast_ref(),
+            Cause::Panic(_) => None,
+        }
+    }
+}
+
+impl<E: Error + Send + Sync + 'static> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0 {
+            Cause::Error(error) => fmt::Display::fmt(error, f),
+            Cause::Panic(text) => write!(f, "panicked: {text}"),
+        }
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Failure").field(&format_args!("{self}")).finish()
+    }
+}

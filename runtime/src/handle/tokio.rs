@@ -1,0 +1,75 @@
+//! tokio as the executor.
+
+use std::{boxed::Box, thread, time::Duration};
+
+use tokio::{runtime::Handle, time::Instant};
+
+use super::{RuntimeHandle, Task, park};
+
+/// Runs a system on a tokio runtime, which needs its timers enabled. It follows tokio's clock, paused or not.
+#[derive(Clone, Debug)]
+pub struct TokioHandle {
+    runtime: Handle,
+    origin: Instant,
+}
+
+impl TokioHandle {
+    /// The runtime that the caller is in.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime, or in one with no timers.
+    #[track_caller]
+    pub fn current() -> Self {
+        Self::new(Handle::current())
+    }
+
+    /// Any runtime.
+    ///
+    /// # Panics
+    /// If it has no timers.
+    #[track_caller]
+    pub fn new(runtime: Handle) -> Self {
+        let origin = {
+            let _runtime = runtime.enter();
+            // tokio says what is missing, and better now than at the first timeout.
+            tokio::time::sleep(Duration::ZERO).deadline()
+        };
+        Self { runtime, origin }
+    }
+}
+
+impl RuntimeHandle for TokioHandle {
+    fn spawn(&self, task: Task) {
+        self.runtime.spawn(task);
+    }
+
+    /// Not tokio's blocking pool, whose shutdown would wait for a worker that only ends with the system. The runtime is
+    /// entered, so a handler can use its timers and sockets, but not driven, so it may block as it likes.
+    fn spawn_blocking(&self, task: Task) {
+        let runtime = self.runtime.clone();
+        let spawned = thread::Builder::new().name("actorscope-block".into()).spawn(move || {
+            let _runtime = runtime.enter();
+            park::block_on(task);
+        });
+        if let Err(error) = spawned {
+            tracing::error!(%error, "no thread for a blocking worker, so the actor system ends; check the limit on threads");
+        }
+    }
+
+    #[inline]
+    fn now(&self) -> Duration {
+        Instant::now().saturating_duration_since(self.origin)
+    }
+
+    fn sleep_until(&self, deadline: Duration) -> Task {
+        let _runtime = self.runtime.enter();
+        match self.origin.checked_add(deadline) {
+            Some(deadline) => Box::pin(tokio::time::sleep_until(deadline)),
+            None => Box::pin(std::future::pending()),
+        }
+    }
+
+    fn parallelism(&self) -> usize {
+        self.runtime.metrics().num_workers()
+    }
+}

@@ -1,0 +1,69 @@
+//! A mailbox that plain async code reads.
+
+use core::{
+    fmt,
+    future::poll_fn,
+    task::{Context, Poll},
+};
+
+use crate::{
+    StopReason,
+    cell::Home,
+    mailbox::{Consumer, Next},
+};
+
+/// The receiving end of a mailbox with no actor, from [`ActorSystem::inbox`](crate::ActorSystem::inbox).
+///
+/// Its [`ActorRef`](crate::ActorRef) is like any other, which makes it the way to hear from actors in a task or a test.
+/// Dropping it stops that "actor".
+pub struct Inbox<M>(pub(crate) Consumer<M>);
+
+impl<M> Inbox<M> {
+    /// Waits for the next message; `None` once the inbox has been stopped or drained. Cancel safe.
+    pub async fn recv(&mut self) -> Option<M> {
+        poll_fn(|cx| self.poll_recv(cx)).await
+    }
+
+    /// The next message, if there is one now.
+    pub fn try_recv(&mut self) -> Option<M> {
+        match self.take() {
+            Poll::Ready(message) => message,
+            Poll::Pending => None,
+        }
+    }
+
+    /// [`recv`](Self::recv) for a hand-written future.
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<M>> {
+        if let ready @ Poll::Ready(_) = self.take() {
+            return ready;
+        }
+        // Leave the waker first, look again second, or a message sent between the two would wake nobody.
+        if let Home::Task(waker) = &self.0.cell().home {
+            waker.with(|waker| waker.replace(cx.waker().clone()));
+        }
+        self.take()
+    }
+
+    fn take(&mut self) -> Poll<Option<M>> {
+        let state = self.0.cell().state.load();
+        let is_over = state.is_closed() || state.is_killed();
+        let reason = match (!is_over).then(|| self.0.next()) {
+            Some(Next::User(envelope)) => return Poll::Ready(Some(envelope.message)),
+            Some(Next::Empty | Next::Suspended) => return Poll::Pending,
+            // An inbox has no family and watches nobody, so its only signal is a stop.
+            Some(Next::Drained | Next::System(_)) => StopReason::Normal,
+            None => StopReason::Killed,
+        };
+        self.0.end(reason);
+        Poll::Ready(None)
+    }
+}
+
+/// Messages are only ever moved, never pinned.
+impl<M> Unpin for Inbox<M> {}
+
+impl<M> fmt::Debug for Inbox<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Inbox({})", self.0.cell().info)
+    }
+}

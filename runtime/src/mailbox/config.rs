@@ -1,0 +1,163 @@
+//! What kind of mailbox an actor gets, and what kind it may insist on.
+
+use alloc::{format, string::String};
+use core::{fmt, ops::BitOr, time::Duration};
+
+/// The watermarks of a mailbox with no capacity to take them from. The high one is where a backlog starts to alert.
+const UNBOUNDED_WATERMARKS: (usize, usize) = (1024, 512);
+
+/// What a full mailbox does with one more message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Overflow {
+    /// `tell` waits its turn for room, and `try_tell` hands the message back.
+    #[default]
+    Wait,
+    /// Both hand the message back.
+    Reject,
+    /// The send succeeds, and its message goes to dead letters.
+    DropNewest,
+    /// The send succeeds, and the message that has waited longest goes to dead letters.
+    DropOldest,
+    /// The mailbox takes it all the same. The capacity only sets the watermarks.
+    Grow,
+}
+
+/// A kind of mailbox. The default is unbounded.
+///
+/// ```
+/// use actorscope_runtime::{MailboxConfig, Overflow};
+///
+/// let latest_prices = MailboxConfig::bounded(100).overflow(Overflow::DropOldest);
+/// let urgent_first = MailboxConfig::unbounded().priority();
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct MailboxConfig {
+    capacity: Option<usize>,
+    pub(crate) overflow: Overflow,
+    pub(crate) is_priority: bool,
+    pub(crate) push_timeout: Option<Duration>,
+    pub(crate) stash_capacity: Option<usize>,
+    watermarks: Option<(usize, usize)>,
+}
+
+impl MailboxConfig {
+    /// First in, first out, with no limit.
+    pub fn unbounded() -> Self {
+        Self::default()
+    }
+
+    /// First in, first out, with room for `capacity` messages besides the running one and any that were unstashed.
+    pub fn bounded(capacity: usize) -> Self {
+        Self { capacity: Some(capacity), ..Self::default() }
+    }
+
+    /// Takes messages by [`Actor::priority`](crate::Actor::priority) instead. Such a mailbox has no stash.
+    pub fn priority(mut self) -> Self {
+        self.is_priority = true;
+        self
+    }
+
+    /// What a bounded mailbox does when it is full. Default: [`Overflow::Wait`].
+    pub fn overflow(mut self, overflow: Overflow) -> Self {
+        self.overflow = overflow;
+        self
+    }
+
+    /// How long `tell` waits for room before it hands the message back. Default: for ever.
+    pub fn push_timeout(mut self, timeout: Duration) -> Self {
+        self.push_timeout = Some(timeout);
+        self
+    }
+
+    /// The most messages that the actor may stash. Default: no limit.
+    pub fn stash_capacity(mut self, capacity: usize) -> Self {
+        self.stash_capacity = Some(capacity);
+        self
+    }
+
+    /// The lengths at which [`MailboxPressure`](crate::events::MailboxPressure) goes high, and low again.
+    /// Default: 80% and 50% of the capacity, or 1,024 and 512.
+    pub fn watermarks(mut self, high: usize, low: usize) -> Self {
+        self.watermarks = Some((high, low));
+        self
+    }
+
+    /// The capacity, if it is kept to.
+    pub(crate) fn limit(&self) -> Option<usize> {
+        self.capacity.filter(|_| self.overflow != Overflow::Grow)
+    }
+
+    pub(crate) fn high_and_low(&self) -> (usize, usize) {
+        let of_capacity = self.capacity.map(|capacity| (capacity - capacity / 5, capacity / 2));
+        self.watermarks.or(of_capacity).unwrap_or(UNBOUNDED_WATERMARKS)
+    }
+
+    pub(crate) fn produces(&self) -> RequiresMessageQueue {
+        let order = if self.is_priority { RequiresMessageQueue::PRIORITY } else { RequiresMessageQueue::DEQUE };
+        order | if self.limit().is_some() { RequiresMessageQueue::BOUNDED } else { RequiresMessageQueue::UNBOUNDED }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let (high, low) = self.high_and_low();
+        match self.capacity {
+            Some(0) => Err("a capacity of 0 holds no message; use 1 or more".into()),
+            None if self.overflow != Overflow::Wait => {
+                Err("an unbounded mailbox never overflows; give it a capacity".into())
+            }
+            _ if low >= high => Err(format!("the watermarks are {high} and {low}; make the high one the higher")),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// What an actor needs of its mailbox, as its [`REQUIRES`](crate::Actor::REQUIRES). A mailbox that is anything less
+/// fails the spawn, rather than the first stash at 3 a.m.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RequiresMessageQueue(u8);
+
+impl RequiresMessageQueue {
+    /// Any mailbox will do.
+    pub const ANY: Self = Self(0);
+    /// First in, first out, with a front to unstash to.
+    pub const DEQUE: Self = Self(1);
+    /// Ordered by priority.
+    pub const PRIORITY: Self = Self(1 << 1);
+    /// With a capacity that it keeps to.
+    pub const BOUNDED: Self = Self(1 << 2);
+    /// Never full.
+    pub const UNBOUNDED: Self = Self(1 << 3);
+
+    /// Both.
+    #[must_use]
+    pub const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) fn is_met_by(self, produced: Self) -> bool {
+        produced.0 & self.0 == self.0
+    }
+}
+
+impl BitOr for RequiresMessageQueue {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        self.and(other)
+    }
+}
+
+impl fmt::Debug for RequiresMessageQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all = [
+            (Self::BOUNDED, "bounded"),
+            (Self::UNBOUNDED, "unbounded"),
+            (Self::DEQUE, "deque"),
+            (Self::PRIORITY, "priority"),
+        ];
+        let mut names = all.iter().filter(|(kind, _)| kind.is_met_by(*self)).map(|(_, name)| name);
+        f.write_str(names.next().unwrap_or(&"any"))?;
+        names.try_for_each(|name| write!(f, ", {name}"))
+    }
+}

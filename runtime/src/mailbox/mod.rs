@@ -1,0 +1,252 @@
+//! A mailbox's user queue, and the senders' side of it. The rest of a mailbox is untyped, and is in its [`Cell`].
+//!
+//! One short lock orders the senders and decides every overflow. The consumer of an unbounded queue takes all that is
+//! waiting at once, so under load it pays for the lock once in many messages.
+
+mod config;
+mod consumer;
+mod line;
+mod offer;
+pub(crate) mod state;
+mod store;
+pub(crate) mod system_list;
+
+use alloc::boxed::Box;
+use core::{task::Waker, time::Duration};
+
+pub use config::{MailboxConfig, Overflow, RequiresMessageQueue};
+pub(crate) use consumer::{Consumer, Next};
+use line::{Line, Ticket};
+pub use offer::Offer;
+pub(crate) use store::Envelope;
+use store::Store;
+
+use crate::{
+    DeadLetterReason, RejectReason, SendError,
+    cell::Cell,
+    events::MailboxPressure,
+    sync::{Arc, Lock},
+    telemetry::Telemetry,
+};
+
+/// What a mailbox has to know of its messages.
+pub(crate) struct Describe<M> {
+    pub(crate) name: fn(&M) -> Option<&'static str>,
+    pub(crate) priority: Option<fn(&M) -> i32>,
+}
+
+pub(crate) struct Mailbox<M> {
+    pub(crate) cell: Arc<Cell>,
+    /// The cell's own, copied here so that a send touches none of the memory that the consumer writes.
+    telemetry: Telemetry,
+    describe: Describe<M>,
+    high_watermark: usize,
+    low_watermark: usize,
+    queue: Lock<Queue<M>>,
+}
+
+struct Queue<M> {
+    store: Store<M>,
+    bound: Option<Box<Bound>>,
+    /// At least as many as the consumer holds of its last batch.
+    batch: usize,
+    is_closed: bool,
+    /// The consumer found nothing and has not looked since, so a sender has to schedule it.
+    is_consumer_waiting: bool,
+    is_under_pressure: bool,
+}
+
+struct Bound {
+    capacity: usize,
+    overflow: Overflow,
+    push_timeout: Option<Duration>,
+    line: Line,
+}
+
+/// What a sender will do if the mailbox is full.
+enum IfFull<'a> {
+    GiveUp,
+    Wait(&'a mut Option<Ticket>, &'a Waker),
+    Exceed,
+}
+
+#[must_use = "a message that is not accepted has to be handed back"]
+enum Pushed<M> {
+    Accepted,
+    Refused(RejectReason, M),
+    /// With the mailbox's push timeout.
+    InLine(M, Option<Duration>),
+}
+
+impl<M> Mailbox<M> {
+    pub(crate) fn new(cell: Arc<Cell>, config: &MailboxConfig, describe: Describe<M>) -> Self {
+        let (overflow, push_timeout) = (config.overflow, config.push_timeout);
+        let queue = Queue {
+            store: Store::new(config.is_priority),
+            bound: config
+                .limit()
+                .map(|capacity| Box::new(Bound { capacity, overflow, push_timeout, line: Line::default() })),
+            batch: 0,
+            is_closed: false,
+            is_consumer_waiting: false,
+            is_under_pressure: false,
+        };
+        let (high_watermark, low_watermark) = config.high_and_low();
+        Self {
+            telemetry: cell.telemetry.clone(),
+            cell,
+            describe,
+            high_watermark,
+            low_watermark,
+            queue: Lock::new(queue),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn try_send(&self, message: M) -> Result<(), SendError<M>> {
+        self.settle(self.push(message, IfFull::GiveUp))
+    }
+
+    /// For a message that must not be lost to a full mailbox, and that nobody can wait with.
+    pub(crate) fn send_past_capacity(&self, message: M) -> Result<(), SendError<M>> {
+        self.settle(self.push(message, IfFull::Exceed))
+    }
+
+    #[inline]
+    fn settle(&self, pushed: Pushed<M>) -> Result<(), SendError<M>> {
+        match pushed {
+            Pushed::Accepted => Ok(()),
+            Pushed::Refused(reason, message) => Err(self.refuse(reason, message)),
+            Pushed::InLine(message, _) => Err(self.refuse(RejectReason::Timeout, message)),
+        }
+    }
+
+    #[inline]
+    fn push(&self, message: M, if_full: IfFull<'_>) -> Pushed<M> {
+        let priority = self.describe.priority.map_or(0, |priority| priority(&message));
+        let (mut dropped, mut must_schedule) = (None, false);
+        let pushed = self.queue.with(|queue| {
+            if queue.is_closed {
+                return Pushed::Refused(RejectReason::Closed, message);
+            }
+            if let Some(bound) = &mut queue.bound {
+                match bound.admit(queue.store.len(), if_full) {
+                    None | Some(Overflow::Grow) => {}
+                    Some(Overflow::Wait) => return Pushed::InLine(message, bound.push_timeout),
+                    Some(Overflow::Reject) => return Pushed::Refused(RejectReason::Full, message),
+                    Some(Overflow::DropNewest) => {
+                        dropped = Some(Envelope { stamp: self.telemetry.enqueued(), message });
+                        self.telemetry.evicted();
+                        return Pushed::Accepted;
+                    }
+                    Some(Overflow::DropOldest) => {
+                        dropped = queue.store.pop_oldest();
+                        self.telemetry.evicted();
+                    }
+                }
+            }
+            queue.store.push(Envelope { stamp: self.telemetry.enqueued(), message }, priority);
+            if !queue.is_under_pressure && queue.store.len() + queue.batch >= self.high_watermark {
+                self.update_pressure(queue);
+            }
+            must_schedule = queue.is_consumer_waiting;
+            Pushed::Accepted
+        });
+        if must_schedule {
+            self.cell.register_for_execution(true, false);
+        }
+        if let Some(envelope) = dropped {
+            self.dead_letter(DeadLetterReason::Overflow, &envelope.message);
+        }
+        pushed
+    }
+
+    /// Takes a sender out of the line, and passes its turn on.
+    fn leave_line(&self, ticket: Ticket) {
+        let next = self.queue.with(|queue| {
+            queue.bound.as_mut()?.line.leave(ticket);
+            queue.next_sender()
+        });
+        next.into_iter().for_each(Waker::wake);
+    }
+
+    /// A sender of a full mailbox expects to be refused, and keeps its message. Any other refusal is a dead letter too.
+    #[cold]
+    fn refuse(&self, reason: RejectReason, message: M) -> SendError<M> {
+        self.telemetry.rejected(reason);
+        match reason {
+            RejectReason::Closed => self.dead_letter(DeadLetterReason::Closed, &message),
+            RejectReason::Timeout => self.dead_letter(DeadLetterReason::Timeout, &message),
+            _ => {}
+        }
+        SendError::new(reason, message)
+    }
+
+    pub(crate) fn dead_letter(&self, reason: DeadLetterReason, message: &M) {
+        self.cell.dead_letter(reason, self.name_of(message));
+    }
+
+    pub(crate) fn name_of(&self, message: &M) -> &'static str {
+        (self.describe.name)(message).unwrap_or(core::any::type_name::<M>())
+    }
+
+    /// Published under the queue's lock, so that high and low cannot overtake each other.
+    #[cold]
+    fn update_pressure(&self, queue: &mut Queue<M>) {
+        queue.batch = self.cell.held();
+        let length = queue.store.len() + queue.batch;
+        let is_high = if queue.is_under_pressure { length > self.low_watermark } else { length >= self.high_watermark };
+        if is_high != core::mem::replace(&mut queue.is_under_pressure, is_high) {
+            self.cell.system.events.publish_with(|| MailboxPressure { actor: self.cell.info.clone(), is_high, length });
+        }
+    }
+
+    /// The messages waiting, and the senders waiting for room.
+    pub(crate) fn lengths(&self) -> (usize, usize) {
+        self.queue.with(|queue| {
+            (queue.store.len() + self.cell.held(), queue.bound.as_ref().map_or(0, |bound| bound.line.len()))
+        })
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.queue.with(|queue| queue.is_closed)
+    }
+
+    /// Refuses further messages, those of waiting senders included. What was accepted can still be taken.
+    pub(crate) fn close(&self) {
+        let line = self.queue.with(|queue| {
+            queue.is_closed = true;
+            queue.bound.as_mut().map(|bound| core::mem::take(&mut bound.line))
+        });
+        line.into_iter().for_each(Line::wake_all);
+    }
+}
+
+impl<M> Queue<M> {
+    /// The waiting sender, if any, that the newest free place is for.
+    fn next_sender(&self) -> Option<Waker> {
+        let bound = self.bound.as_ref()?;
+        bound.line.last_with_room(bound.capacity.saturating_sub(self.store.len()))
+    }
+}
+
+impl Bound {
+    /// `None` if there is room for this sender; otherwise what is to be done.
+    fn admit(&mut self, length: usize, if_full: IfFull<'_>) -> Option<Overflow> {
+        let free = self.capacity.saturating_sub(length);
+        match if_full {
+            IfFull::Exceed => None,
+            IfFull::Wait(ticket, _) if self.line.place(*ticket) < free => {
+                ticket.take().into_iter().for_each(|ticket| self.line.leave(ticket));
+                None
+            }
+            IfFull::Wait(ticket, waker) if self.overflow == Overflow::Wait => {
+                *ticket = Some(self.line.wait(*ticket, waker));
+                Some(Overflow::Wait)
+            }
+            _ if self.line.len() < free => None,
+            _ if self.overflow == Overflow::Wait => Some(Overflow::Reject),
+            _ => Some(self.overflow),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The order in which user messages wait: by arrival, or by priority and then arrival.
+
+use alloc::{
+    boxed::Box,
+    collections::{BTreeMap, VecDeque},
+};
+use core::cmp::Reverse;
+
+use crate::telemetry::Stamp;
+
+pub(crate) struct Envelope<M> {
+    pub(crate) stamp: Stamp,
+    pub(crate) message: M,
+}
+
+pub(super) enum Store<M> {
+    Fifo(VecDeque<Envelope<M>>),
+    Priority(Box<Ranked<M>>),
+}
+
+pub(super) struct Ranked<M> {
+    /// Each message with its number in the order of arrival. No level is empty, but for the last one that was used.
+    levels: BTreeMap<Reverse<i32>, VecDeque<(u64, Envelope<M>)>>,
+    arrivals: u64,
+    len: usize,
+}
+
+impl<M> Store<M> {
+    pub(super) fn new(is_priority: bool) -> Self {
+        match is_priority {
+            true => Self::Priority(Box::new(Ranked { levels: BTreeMap::new(), arrivals: 0, len: 0 })),
+            false => Self::Fifo(VecDeque::new()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Fifo(queue) => queue.len(),
+            Self::Priority(ranked) => ranked.len,
+        }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, envelope: Envelope<M>, priority: i32) {
+        match self {
+            Self::Fifo(queue) => queue.push_back(envelope),
+            Self::Priority(ranked) => ranked.push(envelope, Reverse(priority)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn pop_next(&mut self) -> Option<Envelope<M>> {
+        match self {
+            Self::Fifo(queue) => queue.pop_front(),
+            Self::Priority(ranked) => ranked.pop(*ranked.levels.first_key_value()?.0),
+        }
+    }
+
+    pub(super) fn pop_oldest(&mut self) -> Option<Envelope<M>> {
+        match self {
+            Self::Fifo(queue) => queue.pop_front(),
+            Self::Priority(ranked) => {
+                let heads = ranked.levels.iter().filter_map(|(level, queue)| Some((queue.front()?.0, *level)));
+                ranked.pop(heads.min()?.1)
+            }
+        }
+    }
+}
+
+impl<M> Ranked<M> {
+    fn push(&mut self, envelope: Envelope<M>, level: Reverse<i32>) {
+        // An empty mailbox keeps one level's room, so that steady traffic does not allocate for each message.
+        let spare = (self.len == 0).then(|| self.levels.pop_first()).flatten().map(|(_, queue)| queue);
+        self.levels.entry(level).or_insert_with(|| spare.unwrap_or_default()).push_back((self.arrivals, envelope));
+        self.arrivals += 1;
+        self.len += 1;
+    }
+
+    fn pop(&mut self, level: Reverse<i32>) -> Option<Envelope<M>> {
+        let queue = self.levels.get_mut(&level)?;
+        let (_, envelope) = queue.pop_front()?;
+        self.len -= 1;
+        if queue.is_empty() && self.len > 0 {
+            self.levels.remove(&level);
+        }
+        Some(envelope)
+    }
+}

@@ -1,0 +1,101 @@
+//! How to make an actor, and where to run it.
+
+use alloc::{boxed::Box, string::String, vec::Vec};
+use core::fmt;
+
+use crate::{Actor, MailboxConfig, Middleware};
+
+/// Makes each instance of an actor, for as long as it can.
+pub(crate) enum Factory<A> {
+    Many(Box<dyn FnMut() -> A + Send>),
+    Once(Option<Box<A>>),
+}
+
+impl<A> Factory<A> {
+    pub(crate) fn make(&mut self) -> Option<A> {
+        match self {
+            Self::Many(make) => Some(make()),
+            Self::Once(actor) => actor.take().map(|actor| *actor),
+        }
+    }
+
+    pub(crate) fn can_restart(&self) -> bool {
+        matches!(self, Self::Many(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum MailboxChoice {
+    Id(String),
+    Given(MailboxConfig),
+}
+
+/// The recipe for one actor. Wherever it is asked for, a closure that makes the actor will do too.
+#[must_use]
+pub struct Props<A: Actor> {
+    pub(crate) factory: Factory<A>,
+    pub(crate) name: Option<String>,
+    pub(crate) mailbox: Option<MailboxChoice>,
+    pub(crate) dispatcher: Option<String>,
+    pub(crate) middleware: Vec<Box<dyn Middleware<A::Message>>>,
+}
+
+impl<A: Actor> Props<A> {
+    /// An actor that `make` creates, at the start and at each restart, on the actor's own dispatcher.
+    pub fn new(make: impl FnMut() -> A + Send + 'static) -> Self {
+        Self::of(Factory::Many(Box::new(make)))
+    }
+
+    /// An actor that cannot be made again. Where another would be restarted, it stops.
+    pub fn once(actor: A) -> Self {
+        Self::of(Factory::Once(Some(Box::new(actor))))
+    }
+
+    fn of(factory: Factory<A>) -> Self {
+        Self { factory, name: None, mailbox: None, dispatcher: None, middleware: Vec::new() }
+    }
+
+    /// Its name, for [`lookup`](crate::ActorSystem::lookup) and as its `pid` label. A child's is `parent/name`.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Its mailbox. By default, the one called `default`, which is unbounded.
+    pub fn mailbox(mut self, mailbox: MailboxConfig) -> Self {
+        self.mailbox = Some(MailboxChoice::Given(mailbox));
+        self
+    }
+
+    /// Its mailbox, by its id among the system's [`Mailboxes`](crate::Mailboxes).
+    pub fn mailbox_id(mut self, id: impl Into<String>) -> Self {
+        self.mailbox = Some(MailboxChoice::Id(id.into()));
+        self
+    }
+
+    /// Its dispatcher, by its id among the system's [`Dispatchers`](crate::Dispatchers), such as `blocking`.
+    pub fn dispatcher(mut self, id: impl Into<String>) -> Self {
+        self.dispatcher = Some(id.into());
+        self
+    }
+
+    /// Adds a layer inside those added so far.
+    pub fn middleware(mut self, layer: impl Middleware<A::Message>) -> Self {
+        self.middleware.push(Box::new(layer));
+        self
+    }
+}
+
+impl<A: Actor, F: FnMut() -> A + Send + 'static> From<F> for Props<A> {
+    fn from(make: F) -> Self {
+        Self::new(make)
+    }
+}
+
+impl<A: Actor> fmt::Debug for Props<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut props = f.debug_struct("Props");
+        props.field("actor_type", &A::type_name()).field("name", &self.name).field("mailbox", &self.mailbox);
+        props.field("dispatcher", &self.dispatcher).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,222 @@
+//! How others name an actor, and reach it.
+
+use alloc::{boxed::Box, string::String};
+use core::{
+    fmt,
+    future::poll_fn,
+    hash::{Hash, Hasher},
+    task::Poll,
+    time::Duration,
+};
+
+use crate::{
+    AskError, Offer, ReplyTo, SendError, StopReason,
+    cell::{By, Cell, Signal, Watcher},
+    dispatch::Inspect,
+    mailbox::Mailbox,
+    sync::Arc,
+};
+
+/// Tells one actor from every other of its system, past and future. It survives restarts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ActorId(pub(crate) u64);
+
+impl fmt::Display for ActorId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Who an actor is. It displays as `Payments/p-3`, or as `Payments#17` if it has no name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ActorInfo {
+    id: ActorId,
+    actor_type: &'static str,
+    name: Option<Arc<String>>,
+}
+
+impl ActorInfo {
+    pub(crate) fn new(id: ActorId, actor_type: &'static str, name: Option<String>) -> Self {
+        Self { id, actor_type, name: name.map(Arc::new) }
+    }
+
+    /// Its id.
+    pub fn id(&self) -> ActorId {
+        self.id
+    }
+
+    /// Its [type's name](crate::Actor::type_name).
+    pub fn actor_type(&self) -> &'static str {
+        self.actor_type
+    }
+
+    /// Its full name, if it was given one.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_ref().map(|name| name.as_str())
+    }
+}
+
+impl fmt::Display for ActorInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => write!(f, "{}/{name}", self.actor_type),
+            None => write!(f, "{}#{}", self.actor_type, self.id),
+        }
+    }
+}
+
+/// Sends messages of type `M` to one actor. It is cheap to clone, and stays good across restarts.
+///
+/// An actor lives until it is stopped, however few references are left. Messages from one sender are handled in the order
+/// sent, unless the mailbox goes by priority.
+pub struct ActorRef<M>(pub(crate) Arc<Mailbox<M>>);
+
+impl<M> ActorRef<M> {
+    pub(crate) fn new(mailbox: Arc<Mailbox<M>>) -> Self {
+        Self(mailbox)
+    }
+
+    pub(crate) fn cell(&self) -> &Arc<Cell> {
+        &self.0.cell
+    }
+
+    /// Sends a message, and waits for room if the mailbox is full and its [`Overflow`](crate::Overflow) says so.
+    ///
+    /// # Errors
+    /// Hands the message back if the actor has stopped, its mailbox rejects it, or the push timeout passes.
+    #[inline]
+    pub fn tell(&self, message: M) -> Offer<'_, M> {
+        Offer::new(&self.0, message, None)
+    }
+
+    /// Sends a message without waiting, from any context. It does not pass senders that are waiting for room.
+    ///
+    /// # Errors
+    /// Hands the message back if the actor has stopped, or there is no room.
+    #[inline]
+    pub fn try_tell(&self, message: M) -> Result<(), SendError<M>> {
+        self.0.try_send(message)
+    }
+
+    /// [`tell`](Self::tell) for a thread that is not running async code.
+    ///
+    /// # Errors
+    /// As for `tell`.
+    #[cfg(feature = "std")]
+    pub fn blocking_tell(&self, message: M) -> Result<(), SendError<M>> {
+        crate::handle::park::block_on(self.tell(message))
+    }
+
+    /// Sends the message that `question` makes, and waits for its reply. The wait for room counts toward `timeout`.
+    ///
+    /// # Errors
+    /// If the question is not accepted, is dropped unanswered, or the time runs out.
+    pub async fn ask<R>(&self, question: impl FnOnce(ReplyTo<R>) -> M, timeout: Duration) -> Result<R, AskError<M>> {
+        crate::ask::ask(&self.0, question, timeout).await
+    }
+
+    /// Stops the actor after its present message. Those that are waiting go to dead letters.
+    pub fn stop(&self) {
+        self.cell().signal(Signal::Stop(StopReason::Normal));
+    }
+
+    /// Refuses further messages, and stops the actor once it has handled those that are waiting. Its children do the same.
+    pub fn drain(&self) {
+        self.0.close();
+        self.cell().wake_up();
+    }
+
+    /// Stops the actor and its children at their next `await`, even in the middle of a handler. No hook runs.
+    pub fn kill(&self) {
+        self.cell().kill();
+    }
+
+    /// Holds back user messages after the present one, until each `suspend` has had its [`resume`](Self::resume). The
+    /// mailbox still accepts them, and system messages such as a stop still flow.
+    pub fn suspend(&self) {
+        self.cell().suspend(By::Reference, self.len());
+    }
+
+    /// Ends one [`suspend`](Self::suspend), if there is one.
+    pub fn resume(&self) {
+        self.cell().resume(By::Reference, self.len());
+    }
+
+    /// Waits until the actor has stopped, its children included, and its name is free.
+    pub async fn stopped(&self) -> StopReason {
+        struct Watch<'a>(&'a Cell, ActorId);
+
+        impl Drop for Watch<'_> {
+            fn drop(&mut self) {
+                self.0.unwatch(self.1);
+            }
+        }
+
+        let watch = Watch(self.cell(), self.cell().system.new_id());
+        poll_fn(|cx| watch.0.watch(watch.1, Watcher::Task(cx.waker().clone())).map_or(Poll::Pending, Poll::Ready)).await
+    }
+
+    /// Whether the actor takes no more messages.
+    pub fn is_closed(&self) -> bool {
+        self.0.is_closed()
+    }
+
+    /// The messages waiting, without the running one and the stash.
+    pub fn len(&self) -> usize {
+        self.0.lengths().0
+    }
+
+    /// Whether no message is waiting.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Who the actor is.
+    pub fn info(&self) -> &ActorInfo {
+        &self.cell().info
+    }
+}
+
+impl<M: Send + 'static> Inspect for ActorRef<M> {
+    fn cell(&self) -> &Arc<Cell> {
+        self.cell()
+    }
+
+    fn lengths(&self) -> (usize, usize) {
+        self.0.lengths()
+    }
+
+    fn close(&self) {
+        self.0.close();
+    }
+
+    fn boxed(&self) -> Box<dyn Inspect> {
+        Box::new(self.clone())
+    }
+}
+
+impl<M> Clone for ActorRef<M> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<M> PartialEq for ActorRef<M> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<M> Eq for ActorRef<M> {}
+
+impl<M> Hash for ActorRef<M> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.info().id.hash(state);
+    }
+}
+
+impl<M> fmt::Debug for ActorRef<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ActorRef({})", self.info())
+    }
+}

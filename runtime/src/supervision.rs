@@ -1,0 +1,114 @@
+//! What is done about a failure: the strategy, and the count of restarts that it is held against.
+
+use alloc::{boxed::Box, collections::VecDeque};
+use core::{fmt, time::Duration};
+
+use crate::{Failure, sync::Arc};
+
+/// What follows a failure. The message that failed is never handled again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Directive {
+    /// The actor goes on, with its state.
+    Resume,
+    /// The actor is made anew. Its references and its waiting messages stay.
+    Restart,
+    /// The actor stops.
+    Stop,
+    /// Its parent fails with the same failure, and the actor waits to share that fate. With no parent, the system shuts down.
+    Escalate,
+}
+
+type Decide = dyn Fn(&Failure) -> Directive + Send + Sync;
+
+/// A supervision strategy, for a [`Guardian`](crate::Guardian) or an actor's [children](crate::Context::supervise).
+///
+/// The default restarts the one actor that failed, at once and without limit.
+///
+/// ```
+/// use std::time::Duration;
+/// use actorscope_runtime::{Directive, Supervisor};
+///
+/// let supervisor = Supervisor::all_for_one()
+///     .decide(|failure| if failure.is_panic() { Directive::Restart } else { Directive::Resume })
+///     .max_restarts(5, Duration::from_secs(60))
+///     .backoff(Duration::from_millis(100), Duration::from_secs(10));
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Supervisor {
+    pub(crate) is_all_for_one: bool,
+    decide: Option<Arc<Box<Decide>>>,
+    limit: Option<(usize, Duration)>,
+    backoff: Option<(Duration, Duration)>,
+}
+
+impl Supervisor {
+    /// Restarts or stops only the actor that failed.
+    pub fn one_for_one() -> Self {
+        Self::default()
+    }
+
+    /// Restarts or stops its siblings with it. They share one count of restarts.
+    pub fn all_for_one() -> Self {
+        Self { is_all_for_one: true, ..Self::default() }
+    }
+
+    /// Chooses the directive for each failure. By default it is [`Directive::Restart`].
+    pub fn decide(mut self, decide: impl Fn(&Failure) -> Directive + Send + Sync + 'static) -> Self {
+        self.decide = Some(Arc::new(Box::new(decide)));
+        self
+    }
+
+    /// Stops, rather than restarts, once there have been this many restarts within the window.
+    pub fn max_restarts(mut self, restarts: usize, within: Duration) -> Self {
+        self.limit = Some((restarts, within));
+        self
+    }
+
+    /// Waits `first` before a restart, and twice as long before each further one, up to `longest`. An actor that then
+    /// lasts for `longest` starts over. Meanwhile its mailbox is suspended, and accepts messages.
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        self.backoff = Some((first, longest.max(first)));
+        self
+    }
+
+    pub(crate) fn directive(&self, failure: &Failure, is_starting: bool) -> Directive {
+        match self.decide.as_ref().map_or(Directive::Restart, |decide| decide(failure)) {
+            // There is nothing to resume, and a restart with no brake would spin.
+            Directive::Resume if is_starting => Directive::Stop,
+            Directive::Restart if is_starting && self.limit.is_none() && self.backoff.is_none() => Directive::Stop,
+            directive => directive,
+        }
+    }
+
+    /// Counts a restart and gives its delay, or `None` if it would be one too many.
+    pub(crate) fn admit_restart(&self, history: &mut RestartHistory, now: Duration) -> Option<Duration> {
+        if let Some((most, window)) = self.limit {
+            while history.recent.pop_front_if(|then| now.saturating_sub(*then) >= window).is_some() {}
+            if history.recent.len() >= most {
+                return None;
+            }
+            history.recent.push_back(now);
+        }
+        let Some((first, longest)) = self.backoff else { return Some(Duration::ZERO) };
+        let has_lasted = now.saturating_sub(history.restarted_at) >= longest;
+        history.delay = if has_lasted { first } else { history.delay.saturating_mul(2).clamp(first, longest) };
+        history.restarted_at = now.saturating_add(history.delay);
+        Some(history.delay)
+    }
+}
+
+impl fmt::Debug for Supervisor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = if self.is_all_for_one { "AllForOne" } else { "OneForOne" };
+        f.debug_struct(name).field("max_restarts", &self.limit).field("backoff", &self.backoff).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct RestartHistory {
+    recent: VecDeque<Duration>,
+    delay: Duration,
+    restarted_at: Duration,
+}

@@ -1,0 +1,71 @@
+//! Shared ownership, locks and atomics, on every target. The loom models put their own in this module's place.
+
+#[cfg(target_has_atomic = "ptr")]
+pub(crate) use alloc::sync::Arc;
+
+pub(crate) use portable_atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence};
+#[cfg(not(target_has_atomic = "ptr"))]
+pub(crate) use portable_atomic_util::Arc;
+
+/// A lock for a few instructions. Users' code never runs under one, and no message is dropped there.
+#[derive(Debug)]
+pub(crate) struct Lock<T>(
+    #[cfg(feature = "std")] std::sync::Mutex<T>,
+    #[cfg(not(feature = "std"))] critical_section::Mutex<core::cell::RefCell<T>>,
+);
+
+#[cfg(feature = "std")]
+impl<T> Lock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(value.into())
+    }
+
+    #[inline]
+    pub(crate) fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
+        f(&mut self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
+    }
+}
+
+#[cfg(not(feature = "std"))]
+impl<T> Lock<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(critical_section::Mutex::new(value.into()))
+    }
+
+    #[inline]
+    pub(crate) fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
+        critical_section::with(|section| f(&mut self.0.borrow_ref_mut(section)))
+    }
+}
+
+impl<T: Default> Default for Lock<T> {
+    fn default() -> Self {
+        Self::new(T::default())
+    }
+}
+
+/// Lets an `Arc` of a type be a `Waker` that calls one of its methods. The two `Arc`s have different traits for it.
+macro_rules! wake_by {
+    ($type:ty, $method:ident) => {
+        #[cfg(target_has_atomic = "ptr")]
+        impl alloc::task::Wake for $type {
+            fn wake(self: $crate::sync::Arc<Self>) {
+                self.$method();
+            }
+            fn wake_by_ref(self: &$crate::sync::Arc<Self>) {
+                self.$method();
+            }
+        }
+
+        #[cfg(not(target_has_atomic = "ptr"))]
+        impl portable_atomic_util::task::Wake for $type {
+            fn wake(this: $crate::sync::Arc<Self>) {
+                this.$method();
+            }
+            fn wake_by_ref(this: &$crate::sync::Arc<Self>) {
+                this.$method();
+            }
+        }
+    };
+}
+pub(crate) use wake_by;

@@ -1,0 +1,110 @@
+//! A system's options.
+
+use alloc::boxed::Box;
+use core::time::Duration;
+
+use actorscope::ObservabilityHub;
+
+use super::{ActorSystem, System, shutdown::EndsWithExecutor};
+use crate::{
+    DispatcherDescriptor, MailboxConfig, RuntimeHandle, Supervisor, SystemConfig,
+    cell::family::Family,
+    dispatch::{Dispatcher, Watchdog},
+    events::EventStream,
+    sync::{Arc, AtomicU64, AtomicUsize},
+};
+
+/// Sets up an [`ActorSystem`].
+#[derive(Debug)]
+#[must_use = "a builder does nothing until it is built"]
+pub struct SystemBuilder {
+    config: SystemConfig,
+    guardian: Supervisor,
+    hub: Option<ObservabilityHub>,
+    shutdown_timeout: Duration,
+}
+
+impl SystemBuilder {
+    pub(super) fn new() -> Self {
+        let shutdown_timeout = Duration::from_secs(30);
+        Self { config: SystemConfig::new(), guardian: Supervisor::default(), hub: None, shutdown_timeout }
+    }
+
+    /// Its mailboxes, dispatchers and deployments, in place of any given so far.
+    pub fn config(mut self, config: SystemConfig) -> Self {
+        self.config = config;
+        self
+    }
+
+    /// Adds a kind of mailbox, or replaces one such as `default`.
+    pub fn mailbox(mut self, id: &str, mailbox: MailboxConfig) -> Self {
+        self.config.mailboxes().register(id, mailbox);
+        self
+    }
+
+    /// Adds a dispatcher, or replaces `default` or `blocking`.
+    pub fn dispatcher(mut self, id: &str, descriptor: DispatcherDescriptor) -> Self {
+        self.config.dispatchers().register(id, descriptor);
+        self
+    }
+
+    /// The strategy for the actors that [`ActorSystem::spawn`] makes.
+    pub fn guardian(mut self, supervisor: Supervisor) -> Self {
+        self.guardian = supervisor;
+        self
+    }
+
+    /// Reports to this hub, rather than the one that is installed when the system is built.
+    pub fn hub(mut self, hub: &ObservabilityHub) -> Self {
+        self.hub = Some(hub.clone());
+        self
+    }
+
+    /// How long a [shutdown](ActorSystem::shutdown) waits before it kills. Default: 30 s.
+    pub fn shutdown_timeout(mut self, timeout: Duration) -> Self {
+        self.shutdown_timeout = timeout;
+        self
+    }
+
+    /// Starts the system on the tokio runtime that the caller is in.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime, or in one with no timers.
+    #[cfg(feature = "tokio")]
+    #[track_caller]
+    pub fn build(self) -> ActorSystem {
+        self.build_on(crate::TokioHandle::current())
+    }
+
+    /// Starts the system on any executor.
+    pub fn build_on(self, handle: impl RuntimeHandle) -> ActorSystem {
+        // One that is invalid refuses every spawn, with the reason, and only has to exist.
+        let dispatchers = self.config.descriptors().map(|(id, descriptor)| {
+            Dispatcher::new(
+                id.into(),
+                descriptor.check().map_or_else(|_| DispatcherDescriptor::new(), |()| descriptor),
+                handle.parallelism(),
+            )
+        });
+        let system = Arc::new(System {
+            dispatchers: dispatchers.collect(),
+            handle: Box::new(handle),
+            hub: self.hub.unwrap_or_else(ObservabilityHub::installed),
+            config: self.config,
+            events: EventStream::new(),
+            root: Family::new(None, self.guardian),
+            shutdown_timeout: self.shutdown_timeout,
+            timers: Default::default(),
+            names: Default::default(),
+            watchdog: Watchdog::default(),
+            ending: Default::default(),
+            dead_letters: AtomicU64::new(0),
+            last_id: AtomicU64::new(0),
+            census: AtomicUsize::new(0),
+        });
+        let guard = EndsWithExecutor(system.clone());
+        system.handle.spawn(Box::pin(async move { crate::timer::run(&guard.0).await }));
+        Watchdog::start(&system);
+        ActorSystem(system)
+    }
+}

@@ -1,0 +1,241 @@
+//! [`ActorSystem`], and the state that all its actors share.
+
+mod builder;
+mod names;
+pub(crate) mod shutdown;
+
+use alloc::{boxed::Box, vec::Vec};
+use core::{fmt, time::Duration};
+
+use actorscope::ObservabilityHub;
+pub use builder::SystemBuilder;
+
+use crate::{
+    Actor, ActorId, ActorInfo, ActorRef, DispatcherDump, Inbox, MailboxConfig, Props, RuntimeHandle, ShutdownError,
+    Sleep, SpawnError, Supervisor, SystemConfig,
+    cell::{Cell, Home, Signal, family::Family, spawn},
+    dispatch::{Dispatcher, Watchdog},
+    events::EventStream,
+    mailbox::Describe,
+    sync::{
+        Arc, AtomicU64, AtomicUsize,
+        Ordering::{AcqRel, Acquire, Relaxed},
+    },
+    timer::Timers,
+};
+
+/// The top bit of the census.
+const NOT_ADMITTING: usize = 1 << (usize::BITS - 1);
+
+/// A family of actors with their dispatchers, timers and events. Clones are handles to the same one.
+///
+/// It runs until it is [shut down](Self::shutdown) or its executor is, however few handles are left.
+#[derive(Clone)]
+pub struct ActorSystem(pub(crate) Arc<System>);
+
+pub(crate) struct System {
+    pub(crate) handle: Box<dyn RuntimeHandle>,
+    pub(crate) hub: ObservabilityHub,
+    pub(crate) config: SystemConfig,
+    /// In the order of the config's.
+    pub(crate) dispatchers: Box<[Dispatcher]>,
+    pub(crate) events: EventStream,
+    pub(crate) timers: Timers,
+    pub(crate) names: names::Names,
+    pub(crate) watchdog: Watchdog,
+    pub(crate) ending: shutdown::Ending,
+    pub(crate) dead_letters: AtomicU64,
+    root: Arc<Family>,
+    shutdown_timeout: Duration,
+    last_id: AtomicU64,
+    /// The number of live actors, and whether there may be more.
+    census: AtomicUsize,
+}
+
+impl ActorSystem {
+    /// Starts a system with the defaults, on the tokio runtime that the caller is in.
+    ///
+    /// It reports to the hub that `actorscope::init` has installed by now, if any.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime, or in one with no timers.
+    #[cfg(feature = "tokio")]
+    #[track_caller]
+    #[expect(clippy::new_without_default, reason = "it starts tasks, and can panic")]
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// Starts to set one up.
+    pub fn builder() -> SystemBuilder {
+        SystemBuilder::new()
+    }
+
+    /// Spawns a top-level actor, from [`Props`] or a closure that makes it. It accepts messages at once.
+    ///
+    /// # Errors
+    /// If its name is taken, an id is unknown, its mailbox is not what it requires, or the system is shutting down.
+    pub fn spawn<A: Actor>(&self, props: impl Into<Props<A>>) -> Result<ActorRef<A::Message>, SpawnError> {
+        spawn::spawn(&self.0, &self.0.root, props.into())
+    }
+
+    /// A guardian of its own, for top-level actors that need another strategy than the system's.
+    pub fn guardian(&self, supervisor: Supervisor) -> Guardian {
+        Guardian { system: self.clone(), family: Family::new(None, supervisor) }
+    }
+
+    /// The live actor with this full name; `None` if there is none, or its messages are not of type `M`.
+    pub fn lookup<M: 'static>(&self, name: &str) -> Option<ActorRef<M>> {
+        self.0.names.lookup(name)
+    }
+
+    /// An unbounded mailbox that plain async code reads. Its actor type is `Inbox`.
+    pub fn inbox<M>(&self) -> (ActorRef<M>, Inbox<M>) {
+        self.open_inbox(&MailboxConfig::unbounded())
+    }
+
+    /// Like [`inbox`](Self::inbox), with a mailbox of your choice.
+    ///
+    /// # Errors
+    /// If that mailbox is invalid, or goes by priority, which only an actor can rank for.
+    pub fn inbox_with<M>(&self, mailbox: MailboxConfig) -> Result<(ActorRef<M>, Inbox<M>), SpawnError> {
+        mailbox.check().map_err(SpawnError::Invalid)?;
+        match mailbox.is_priority {
+            true => Err(SpawnError::Invalid("an inbox cannot rank its messages; use an actor".into())),
+            false => Ok(self.open_inbox(&mailbox)),
+        }
+    }
+
+    /// Its events.
+    pub fn events(&self) -> &EventStream {
+        &self.0.events
+    }
+
+    /// How many [dead letters](crate::events::DeadLetter) there have been, with or without a subscriber.
+    pub fn dead_letters(&self) -> u64 {
+        self.0.dead_letters.load(Relaxed)
+    }
+
+    /// The workers, the ready queue and each mailbox's state, for each dispatcher that has had an actor.
+    pub fn dump(&self) -> Vec<DispatcherDump> {
+        self.0.dispatchers.iter().filter_map(Dispatcher::dump).collect()
+    }
+
+    /// The time on its clock, from an arbitrary start.
+    pub fn now(&self) -> Duration {
+        self.0.handle.now()
+    }
+
+    /// Waits on its clock.
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        Sleep::new(self.0.clone(), duration)
+    }
+
+    /// Shuts down without losing work, and waits for that.
+    ///
+    /// First the actors run on until none has a message, for up to half the [timeout](SystemBuilder::shutdown_timeout).
+    /// Then each top-level actor is [drained](ActorRef::drain), or stopped if it is suspended. At the timeout, the rest are
+    /// killed. An actor has to call [`begin_shutdown`](Self::begin_shutdown) instead, or it would wait for itself.
+    ///
+    /// # Errors
+    /// If actors had to be killed, or a guardian had escalated a failure.
+    pub async fn shutdown(&self) -> Result<(), ShutdownError> {
+        self.begin_shutdown();
+        self.ended().await
+    }
+
+    /// Starts a [`shutdown`](Self::shutdown), and does not wait.
+    pub fn begin_shutdown(&self) {
+        shutdown::begin(&self.0, None);
+    }
+
+    /// Waits until the system has been shut down, by anyone.
+    ///
+    /// # Errors
+    /// As for [`shutdown`](Self::shutdown).
+    pub async fn ended(&self) -> Result<(), ShutdownError> {
+        self.0.ending.ended().await
+    }
+
+    fn open_inbox<M>(&self, mailbox: &MailboxConfig) -> (ActorRef<M>, Inbox<M>) {
+        let (info, describe) =
+            (ActorInfo::new(self.0.new_id(), "Inbox", None), Describe { name: |_| None, priority: None });
+        let (reference, consumer) = spawn::open(&self.0, info, Home::Task(Box::default()), mailbox, describe);
+        (reference, Inbox(consumer))
+    }
+}
+
+impl fmt::Debug for ActorSystem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ActorSystem").field("actors", &self.0.actors()).finish_non_exhaustive()
+    }
+}
+
+impl System {
+    #[inline]
+    pub(crate) fn dispatcher(&self, number: usize) -> &Dispatcher {
+        &self.dispatchers[number]
+    }
+
+    pub(crate) fn new_id(&self) -> ActorId {
+        ActorId(self.last_id.fetch_add(1, Relaxed) + 1)
+    }
+
+    /// Counts a new actor, unless the system is shutting down. Each is counted out by [`retire`](Self::retire).
+    pub(crate) fn admit(&self) -> bool {
+        self.census.fetch_update(AcqRel, Acquire, |census| (census < NOT_ADMITTING).then_some(census + 1)).is_ok()
+    }
+
+    pub(crate) fn retire(&self) {
+        self.census.fetch_sub(1, AcqRel);
+    }
+
+    pub(crate) fn is_admitting(&self) -> bool {
+        self.census.load(Acquire) < NOT_ADMITTING
+    }
+
+    fn stop_admitting(&self) {
+        self.census.fetch_or(NOT_ADMITTING, AcqRel);
+    }
+
+    fn actors(&self) -> usize {
+        self.census.load(Acquire) & !NOT_ADMITTING
+    }
+
+    /// Drains an actor on behalf of its parent or the shutdown, neither of which is going to resume it.
+    pub(crate) fn drain(&self, cell: &Cell) {
+        if let Home::Dispatcher(number, index) = cell.home
+            && let Some(mailbox) = self
+                .dispatcher(number)
+                .registry
+                .with(index, |entry| entry.as_ref().map(|entry| entry.mailbox.boxed()))
+                .flatten()
+        {
+            mailbox.close();
+            cell.signal(Signal::Shutdown);
+        }
+    }
+}
+
+/// Supervises top-level actors with one strategy. Under all-for-one, they are each other's siblings.
+#[derive(Clone)]
+pub struct Guardian {
+    system: ActorSystem,
+    family: Arc<Family>,
+}
+
+impl Guardian {
+    /// Spawns a top-level actor under this guardian.
+    ///
+    /// # Errors
+    /// As for [`ActorSystem::spawn`].
+    pub fn spawn<A: Actor>(&self, props: impl Into<Props<A>>) -> Result<ActorRef<A::Message>, SpawnError> {
+        spawn::spawn(&self.system.0, &self.family, props.into())
+    }
+}
+
+impl fmt::Debug for Guardian {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guardian").finish_non_exhaustive()
+    }
+}

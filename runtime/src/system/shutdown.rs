@@ -1,0 +1,137 @@
+//! How a system ends: in three steps if it is asked to, and at once if its executor goes away.
+//!
+//! 1. For up to half the timeout, it waits until no actor has work, so that what is in a pipeline reaches its end.
+//! 2. It drains the top-level actors, each of which then drains its children.
+//! 3. At the timeout, it kills those that are left.
+
+use alloc::{boxed::Box, vec::Vec};
+use core::{
+    future::poll_fn,
+    task::{Poll, Waker},
+    time::Duration,
+};
+
+use super::System;
+use crate::{
+    ActorInfo, ActorState, Failure, ShutdownError, Sleep, SuspendReason,
+    sync::{Arc, Lock},
+};
+
+/// The first pause between two looks at the actors. It doubles, since a look takes as long as there are actors.
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(64);
+/// A killed actor ends at its next `await`. One that blocks its thread is not waited for past this.
+const KILL_WITHIN: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Ending(Lock<State>);
+
+#[derive(Default)]
+struct State {
+    has_begun: bool,
+    escalated: Option<Failure>,
+    killed: Vec<ActorInfo>,
+    has_ended: bool,
+    waiters: Vec<Waker>,
+}
+
+impl Ending {
+    #[cfg(feature = "std")]
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.with(|state| state.has_ended)
+    }
+
+    pub(super) async fn ended(&self) -> Result<(), ShutdownError> {
+        poll_fn(|cx| {
+            self.0.with(|state| {
+                if state.has_ended {
+                    let error = ShutdownError { killed: state.killed.clone(), escalated: state.escalated.clone() };
+                    return Poll::Ready(if error.killed.is_empty() && error.escalated.is_none() {
+                        Ok(())
+                    } else {
+                        Err(error)
+                    });
+                }
+                if !state.waiters.iter().any(|waiter| waiter.will_wake(cx.waker())) {
+                    state.waiters.push(cx.waker().clone());
+                }
+                Poll::Pending
+            })
+        })
+        .await
+    }
+}
+
+/// Starts the shutdown, unless it has been. It runs as a task of its own, so it finishes whoever stops waiting for it.
+pub(crate) fn begin(system: &Arc<System>, escalated: Option<Failure>) {
+    let is_first = system.ending.0.with(|state| {
+        state.escalated = state.escalated.take().or(escalated);
+        !core::mem::replace(&mut state.has_begun, true)
+    });
+    if is_first {
+        let guard = EndsWithExecutor(system.clone());
+        system.handle.spawn(Box::pin(async move { run(&guard.0).await }));
+    }
+}
+
+async fn run(system: &Arc<System>) {
+    let (start, timeout) = (system.handle.now(), system.shutdown_timeout);
+    wait_until(system, start.saturating_add(timeout / 2), || is_quiet(system)).await;
+
+    system.stop_admitting();
+    for dispatcher in &system.dispatchers {
+        let top_level = dispatcher.registry.collect(|entry| entry.is_top_level.then(|| entry.mailbox.cell().clone()));
+        top_level.iter().for_each(|cell| system.drain(cell));
+    }
+    wait_until(system, start.saturating_add(timeout), || system.actors() == 0).await;
+
+    let left = system
+        .dispatchers
+        .iter()
+        .flat_map(|dispatcher| dispatcher.registry.collect(|entry| Some(entry.mailbox.cell().clone())));
+    let left: Vec<_> = left.collect();
+    system.ending.0.with(|state| state.killed = left.iter().map(|cell| cell.info.clone()).collect());
+    left.iter().for_each(|cell| cell.kill());
+    wait_until(system, system.handle.now().saturating_add(KILL_WITHIN), || system.actors() == 0).await;
+}
+
+async fn wait_until(system: &Arc<System>, deadline: Duration, is_done: impl Fn() -> bool) {
+    let mut pause = FIRST_PAUSE;
+    while !is_done() {
+        let Some(left) = deadline.checked_sub(system.handle.now()).filter(|left| !left.is_zero()) else { return };
+        Sleep::new(system.clone(), pause.min(left)).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+/// Actors are looked at one after another, so a message could pass behind the look. It would take a turn to do so.
+fn is_quiet(system: &System) -> bool {
+    let turns = || system.dispatchers.iter().map(|dispatcher| dispatcher.turns()).sum::<u64>();
+    let is_at_rest =
+        |state| matches!(state, ActorState::Idle | ActorState::Suspended { reason: SuspendReason::Requested, .. });
+    let look = || {
+        let busy = |entry: &mut crate::dispatch::Entry| (!is_at_rest(entry.mailbox.cell().actor_state())).then_some(());
+        system.dispatchers.iter().all(|dispatcher| dispatcher.registry.collect(busy).is_empty())
+    };
+    let before = turns();
+    // Twice, for a message that a turn which had already begun sent to an actor that had already been looked at.
+    look() && look() && turns() == before
+}
+
+/// Held by each of a system's tasks. When one ends, for whatever reason, so does the system.
+pub(crate) struct EndsWithExecutor(pub(crate) Arc<System>);
+
+impl Drop for EndsWithExecutor {
+    fn drop(&mut self) {
+        let system = &self.0;
+        system.stop_admitting();
+        system.dispatchers.iter().for_each(|dispatcher| dispatcher.close());
+        system.timers.close();
+        let waiters = system.ending.0.with(|state| {
+            (state.has_begun, state.has_ended) = (true, true);
+            core::mem::take(&mut state.waiters)
+        });
+        waiters.into_iter().for_each(Waker::wake);
+        system.watchdog.rouse();
+    }
+}

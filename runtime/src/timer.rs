@@ -1,0 +1,244 @@
+//! One system's timers, in one ordered map behind one sleep of its executor.
+//!
+//! An ask that is answered in time only adds an entry and removes it; the executor's timer is touched when the earliest
+//! deadline gets earlier, or passes.
+
+use alloc::{boxed::Box, collections::BTreeMap};
+use core::{
+    fmt,
+    future::poll_fn,
+    pin::Pin,
+    task::{Context, Poll, Waker},
+    time::Duration,
+};
+
+use crate::{
+    Task,
+    sync::{Arc, Lock},
+    system::System,
+};
+
+/// Names one of an actor's timers, for [`Context::cancel_timer`](crate::Context::cancel_timer).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TimerId(u64);
+
+type Key = (Duration, TimerId);
+
+enum Action {
+    Wake(Waker),
+    /// Runs once, or with a period until it is cancelled.
+    Call(Box<dyn FnMut() + Send>, Option<Duration>),
+}
+
+#[derive(Default)]
+pub(crate) struct Timers(Lock<Table>);
+
+#[derive(Default)]
+struct Table {
+    due: BTreeMap<Key, Action>,
+    /// The deadlines of the calls that have not been cancelled, including one that is running.
+    calls: BTreeMap<TimerId, Duration>,
+    last_id: u64,
+    /// The timer task's waker, and when it will wake by itself.
+    sleeper: Option<(Waker, Duration)>,
+    is_closed: bool,
+}
+
+impl Table {
+    fn new_id(&mut self) -> TimerId {
+        self.last_id += 1;
+        TimerId(self.last_id)
+    }
+
+    #[must_use = "the timer task would sleep past this deadline"]
+    fn insert(&mut self, key: Key, action: Action) -> Option<Waker> {
+        self.due.insert(key, action);
+        self.sleeper.take_if(|(_, until)| key.0 < *until).map(|(waker, _)| waker)
+    }
+}
+
+impl Timers {
+    pub(crate) fn call(&self, at: Duration, period: Option<Duration>, call: Box<dyn FnMut() + Send>) -> TimerId {
+        let mut call = Some(call);
+        let (id, sleeper) = self.0.with(|table| {
+            let id = table.new_id();
+            let Some(call) = call.take_if(|_| !table.is_closed) else { return (id, None) };
+            table.calls.insert(id, at);
+            (id, table.insert((at, id), Action::Call(call, period)))
+        });
+        sleeper.into_iter().for_each(Waker::wake);
+        id
+    }
+
+    /// Returns whether the timer had yet to fire, or to fire again.
+    pub(crate) fn cancel(&self, id: TimerId) -> bool {
+        self.0.with(|table| table.calls.remove(&id).map(|at| table.due.remove(&(at, id)))).is_some()
+    }
+
+    pub(crate) fn is_pending(&self, id: TimerId) -> bool {
+        self.0.with(|table| table.calls.contains_key(&id))
+    }
+
+    /// Fires what is due, in order. Any thread may.
+    pub(crate) fn fire(&self, now: Duration) {
+        let next_due = |table: &mut Table| {
+            let ((at, id), action) = table.due.first_entry().filter(|first| first.key().0 <= now)?.remove_entry();
+            if matches!(action, Action::Call(_, None)) {
+                table.calls.remove(&id);
+            }
+            Some((at, id, action))
+        };
+        while let Some((at, id, action)) = self.0.with(next_due) {
+            match action {
+                Action::Wake(waker) => waker.wake(),
+                Action::Call(mut call, period) => {
+                    // A closure that panics ends its own timer, and no other.
+                    match (crate::cell::unwind::catch(&mut call), period) {
+                        (Ok(()), Some(period)) => {
+                            self.repeat(id, next_tick(at, period, now), Action::Call(call, Some(period)))
+                        }
+                        _ => _ = self.cancel(id),
+                    }
+                }
+            }
+        }
+    }
+
+    fn repeat(&self, id: TimerId, at: Duration, action: Action) {
+        let mut action = Some(action);
+        let sleeper = self.0.with(|table| {
+            *table.calls.get_mut(&id)? = at;
+            table.insert((at, id), action.take()?)
+        });
+        sleeper.into_iter().for_each(Waker::wake);
+    }
+
+    /// Ends the timer task. Calls are dropped, and sleeps turn to the executor's own timers.
+    pub(crate) fn close(&self) {
+        let (due, sleeper) = self.0.with(|table| {
+            table.is_closed = true;
+            table.calls.clear();
+            (core::mem::take(&mut table.due), table.sleeper.take())
+        });
+        sleeper.into_iter().for_each(|(waker, _)| waker.wake());
+        for action in due.into_values() {
+            if let Action::Wake(waker) = action {
+                waker.wake();
+            }
+        }
+    }
+}
+
+/// Keeps to the rate, but skips the ticks that a pause has missed rather than send them in a burst.
+fn next_tick(last: Duration, period: Duration, now: Duration) -> Duration {
+    Some(last.saturating_add(period)).filter(|&next| next > now).unwrap_or(now.saturating_add(period))
+}
+
+/// The timer task.
+pub(crate) async fn run(system: &System) {
+    let mut sleep: Option<(Duration, Task)> = None;
+    poll_fn(|cx| {
+        system.timers.fire(system.handle.now());
+        let next = system.timers.0.with(|table| {
+            let next = table.due.first_key_value().map_or(Duration::MAX, |((at, _), _)| *at);
+            table.sleeper = Some((cx.waker().clone(), next));
+            (!table.is_closed).then_some(next)
+        });
+        match next {
+            None => return Poll::Ready(()),
+            Some(Duration::MAX) => sleep = None,
+            Some(next) => {
+                sleep.take_if(|(until, _)| *until != next);
+                let (_, task) = sleep.get_or_insert_with(|| (next, system.handle.sleep_until(next)));
+                if task.as_mut().poll(cx).is_ready() {
+                    // Through the executor, so that a flood of timers cannot keep its other tasks waiting.
+                    sleep = None;
+                    cx.waker().wake_by_ref();
+                }
+            }
+        }
+        Poll::Pending
+    })
+    .await;
+}
+
+/// A wait on the system's clock, which in a test is the [`TestRuntime`](crate::TestRuntime)'s.
+#[must_use = "futures do nothing unless they are awaited"]
+pub struct Sleep {
+    system: Arc<System>,
+    alarm: Alarm,
+}
+
+impl Sleep {
+    pub(crate) fn new(system: Arc<System>, duration: Duration) -> Self {
+        Self { alarm: Alarm::at(system.handle.now().saturating_add(duration)), system }
+    }
+}
+
+impl Future for Sleep {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let Self { system, alarm } = &mut *self;
+        alarm.poll(system, cx)
+    }
+}
+
+impl Drop for Sleep {
+    fn drop(&mut self) {
+        self.alarm.cancel(&self.system);
+    }
+}
+
+impl fmt::Debug for Sleep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sleep").field("until", &self.alarm.deadline).finish_non_exhaustive()
+    }
+}
+
+/// A [`Sleep`] for those who already have the system at hand. They have to cancel it.
+pub(crate) struct Alarm {
+    deadline: Duration,
+    id: Option<TimerId>,
+    after_shutdown: Option<sync_wrapper::SyncWrapper<Task>>,
+}
+
+impl Alarm {
+    pub(crate) fn at(deadline: Duration) -> Self {
+        Self { deadline, id: None, after_shutdown: None }
+    }
+
+    /// Rings once its entry has been fired, so it reads no clock.
+    pub(crate) fn poll(&mut self, system: &System, cx: &mut Context<'_>) -> Poll<()> {
+        let mut sleeper = None;
+        let poll = system.timers.0.with(|table| match self.id {
+            _ if table.is_closed => None,
+            None => {
+                let id = *self.id.insert(table.new_id());
+                sleeper = table.insert((self.deadline, id), Action::Wake(cx.waker().clone()));
+                Some(Poll::Pending)
+            }
+            Some(id) => match table.due.get_mut(&(self.deadline, id)) {
+                Some(Action::Wake(waker)) => {
+                    waker.clone_from(cx.waker());
+                    Some(Poll::Pending)
+                }
+                _ => Some(Poll::Ready(())),
+            },
+        });
+        sleeper.into_iter().for_each(Waker::wake);
+        poll.unwrap_or_else(|| {
+            if system.handle.now() >= self.deadline {
+                return Poll::Ready(());
+            }
+            let sleep = || system.handle.sleep_until(self.deadline).into();
+            self.after_shutdown.get_or_insert_with(sleep).get_mut().as_mut().poll(cx)
+        })
+    }
+
+    pub(crate) fn cancel(&mut self, system: &System) {
+        if let Some(id) = self.id.take() {
+            system.timers.0.with(|table| table.due.remove(&(self.deadline, id)));
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Stopping, watching and shutting down.
+
+use actorscope_runtime::{ActorSystem, DeadLetterReason, SpawnError, StopReason, TestRuntime, events::DeadLetter};
+
+use crate::kit::{Do, Log, MS, Pull, Puppet, S, all, everywhere, on_fake_clocks, on_fake_clocks_with, panic_quietly};
+
+#[test]
+fn a_stop_goes_ahead_of_waiting_messages_and_each_becomes_a_dead_letter() {
+    everywhere(async |env| {
+        let (actor, mut dead) = (env.spawn("a"), env.system.events().subscribe::<DeadLetter>());
+        actor.suspend();
+        actor.say([1]);
+        actor.send(Do::run(|_, cx| cx.stop()));
+        actor.say([2, 3]);
+        actor.resume();
+        assert!(matches!(actor.stopped().await, StopReason::Normal));
+        assert!(actor.try_tell(Do::Say(4)).is_err());
+        actor.stop();
+
+        use DeadLetterReason::{Abandoned, Closed};
+        let letters: Vec<_> = all(&mut dead).iter().map(|letter| (letter.reason, letter.message_type)).collect();
+        assert_eq!(letters, [(Abandoned, "Say"), (Abandoned, "Say"), (Closed, "Say"), (Closed, "system: stop")]);
+        assert_eq!(env.log.take(), ["a started", "a 1", "a stopped"]);
+        env.assert_counts([4, 2, 0, 2]);
+    });
+}
+
+#[test]
+fn children_stop_before_their_parent_and_drain_if_it_did() {
+    on_fake_clocks(async |env| {
+        for (drains, expected) in [
+            (false, vec!["child stopped", "parent stopped"]),
+            (true, vec!["child 1", "child stopped", "parent stopped"]),
+        ] {
+            let parent = env.spawn("parent");
+            let child = parent.child("child").await;
+            assert_eq!(parent.inside(|_, cx| cx.children()).await, [child.info().clone()]);
+            env.log.take();
+            child.send(Do::Await(Box::pin(env.system.sleep(S))));
+            child.say([1]);
+            if drains {
+                parent.drain()
+            } else {
+                parent.stop()
+            }
+            parent.stopped().await;
+            assert_eq!(env.log.take(), expected);
+        }
+    });
+}
+
+#[test]
+fn a_kill_ends_a_hung_handler_and_its_children_with_no_hook() {
+    everywhere(async |env| {
+        let parent = env.spawn("parent");
+        let child = parent.child("child").await;
+        env.log.take();
+        parent.send(Do::hang());
+        parent.say([1]);
+        env.until(|| parent.len() == 1).await;
+        parent.kill();
+        for actor in [parent, child] {
+            assert!(matches!(actor.stopped().await, StopReason::Killed));
+        }
+        assert_eq!((env.log.take(), env.system.dead_letters()), (vec![], 1));
+    });
+}
+
+#[test]
+fn a_watcher_hears_once_of_each_end_but_not_of_a_restart_or_after_an_unwatch() {
+    everywhere(async |env| {
+        let watcher = env.spawn("w");
+        let [first, second, gone] =
+            ["first", "second", "gone"].map(|name| env.system.spawn(env.props("x").name(name)).unwrap());
+        gone.kill();
+        gone.stopped().await;
+        let watched = [first.clone(), first.clone(), second.clone(), gone];
+        watcher.inside(move |_, cx| watched.iter().for_each(|actor| cx.watch(actor))).await;
+        first.send(Do::Fail);
+        first.count().await;
+
+        let unwatched = second.clone();
+        watcher.inside(move |_, cx| cx.unwatch(&unwatched)).await;
+        for actor in [second, first] {
+            actor.stop();
+            actor.stopped().await;
+        }
+        env.until(|| env.log.has("w saw first end: Normal")).await;
+        let seen: Vec<_> = env.log.take().into_iter().filter(|line| line.contains("saw")).collect();
+        assert_eq!(seen, ["w saw gone end: Killed", "w saw first end: Normal"]);
+    });
+}
+
+#[test]
+fn a_shutdown_lets_a_pipeline_finish_whatever_the_order_of_its_spawns() {
+    everywhere(async |env| {
+        let [first, last, middle] = ["first", "last", "middle"].map(|label| env.spawn(label));
+        for n in 0..20 {
+            let (middle, last, pause) = (middle.clone(), last.clone(), env.system.clone());
+            first.send(Do::Await(Box::pin(async move {
+                pause.sleep(MS).await;
+                middle.send(Do::run(move |_, _| last.say([n])));
+            })));
+        }
+        env.system.shutdown().await.unwrap();
+        assert!(["first", "middle", "last"].iter().all(|label| env.log.has(&format!("{label} stopped"))));
+        assert_eq!((env.log.said(), env.system.dead_letters()), (Vec::from_iter(0..20), 0));
+        assert_eq!(env.system.spawn(env.props("late")).unwrap_err(), SpawnError::ShuttingDown);
+        env.system.shutdown().await.unwrap();
+        env.system.sleep(MS).await;
+    });
+}
+
+#[test]
+fn a_shutdown_does_not_wait_for_a_suspended_actor_or_a_ticking_timer() {
+    on_fake_clocks(async |env| {
+        let (suspended, ticking) = (env.spawn("a"), env.spawn("b"));
+        ticking.inside(|_, cx| cx.send_every(100 * MS, || Do::Say(0))).await;
+        suspended.suspend();
+        suspended.say([1]);
+        env.system.shutdown().await.unwrap();
+        assert!(env.system.now() < S && env.log.has("a stopped"));
+        assert_eq!(env.system.dead_letters(), 1);
+    });
+}
+
+#[test]
+fn a_shutdown_kills_and_names_what_has_not_finished_in_time() {
+    on_fake_clocks_with(
+        |builder| builder.shutdown_timeout(10 * S),
+        async |env| {
+            let (hung, _healthy) = (env.system.spawn(env.props("a").name("hung")).unwrap(), env.spawn("b"));
+            hung.send(Do::hang());
+            let error = env.system.shutdown().await.unwrap_err();
+            assert_eq!((error.killed(), env.system.now().as_secs()), (&[hung.info().clone()][..], 10));
+            assert!(error.to_string().contains("killed Puppet/hung;") && env.log.has("b stopped"));
+        },
+    );
+}
+
+#[test]
+fn an_executor_that_goes_away_takes_its_actors_and_counts_their_messages() {
+    let runtime = TestRuntime::new();
+    let system = ActorSystem::builder().build_on(runtime.handle());
+    let (log, held) = (Log::default(), std::sync::Arc::new(()));
+    let actor = system.spawn(Puppet::props("a", &log)).unwrap();
+    let in_message = held.clone();
+    actor.send(Do::run(move |_, _| drop(in_message)));
+    drop(runtime);
+    assert_eq!((actor.is_closed(), system.dead_letters(), std::sync::Arc::strong_count(&held)), (true, 1, 1));
+}
+
+#[test]
+fn a_message_whose_drop_panics_harms_no_other() {
+    struct Bomb;
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic_quietly()
+        }
+    }
+
+    everywhere(async |env| {
+        let (actor, other) = (env.spawn("a"), env.spawn("b"));
+        actor.suspend();
+        for bomb in [Bomb, Bomb] {
+            actor.send(Do::run(move |_, _| drop(bomb)));
+        }
+        actor.stop();
+        actor.stopped().await;
+        assert_eq!((other.count().await, env.system.dead_letters()), (0, 2));
+    });
+}

@@ -1,0 +1,12 @@
+//! The runtime through its public API. Most tests run on the test handle and on tokio, each with and without a hub.
+
+mod accounting;
+mod config;
+mod dispatch;
+mod kit;
+mod lifecycle;
+mod mailboxes;
+mod messages;
+mod supervision;
+mod threads;
+mod timers;
