@@ -52,8 +52,8 @@ pub(crate) struct LaneCopy {
 impl<'a, W: Word> Lane<'a, W> {
     /// Counts a message, and returns its number.
     #[inline]
-    pub(crate) fn enqueue(&self) -> u64 {
-        self.line[ENQUEUED].increase(1)
+    pub(crate) fn enqueue(&self, take_turns: bool) -> u64 {
+        count_one(&self.line[ENQUEUED], take_turns)
     }
 
     /// Takes back an [`enqueue`](Self::enqueue). Only for a queue that will never accept another message.
@@ -73,12 +73,8 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     #[inline]
-    pub(crate) fn dequeue(&self, single_consumer: bool) {
-        if single_consumer {
-            self.dequeued.publish(self.dequeued.get().wrapping_add(1));
-        } else {
-            self.dequeued.increase(1);
-        }
+    pub(crate) fn dequeue(&self, take_turns: bool) {
+        count_one(self.dequeued, take_turns);
     }
 
     pub(crate) fn evict(&self) {
@@ -151,6 +147,17 @@ impl<'a, W: Word> Lane<'a, W> {
         copy.enqueued = enqueued.max(copy.removed());
         copy
     }
+}
+
+/// Writers that take turns need no atomic add. Returns the new count.
+#[inline]
+fn count_one(word: &impl Word, take_turns: bool) -> u64 {
+    if !take_turns {
+        return word.increase(1);
+    }
+    let count = word.get().wrapping_add(1);
+    word.publish(count);
+    count
 }
 
 /// Where a mark's message stands in the queue, from 1; zero or huge once it has left.

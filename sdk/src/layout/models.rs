@@ -91,7 +91,7 @@ fn race_a_reuse(reader: fn(&[AtomicU64])) {
     model(0, move || {
         let memory = words(slot::WORDS);
         open(&memory, 1);
-        slot(&memory).lane(User).enqueue();
+        slot(&memory).lane(User).enqueue(false);
         slot(&memory).close();
 
         let reader = thread::spawn({
@@ -99,7 +99,7 @@ fn race_a_reuse(reader: fn(&[AtomicU64])) {
             move || reader(&memory)
         });
         open(&memory, 2);
-        slot(&memory).lane(User).enqueue();
+        slot(&memory).lane(User).enqueue(false);
         reader.join().unwrap();
 
         let lane = slot(&memory).copy().unwrap().lanes[0];
@@ -138,7 +138,7 @@ fn a_reader_never_sees_more_messages_than_were_ever_waiting() {
             move || slot(&memory).copy().unwrap().lanes[0]
         });
         for _ in 0..2 {
-            slot(&memory).lane(User).enqueue();
+            slot(&memory).lane(User).enqueue(false);
             slot(&memory).lane(User).dequeue(true);
         }
         let lane = reader.join().unwrap();

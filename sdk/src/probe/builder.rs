@@ -1,6 +1,6 @@
 //! What a mailbox declares when it opens, and its admission to a hub.
 
-use super::{MailboxProbe, Tracked};
+use super::{MailboxProbe, Tracked, tracked::Turns};
 use crate::{
     MailboxName, Measures, ObservabilityHub,
     hub::{Hub, Shape},
@@ -14,14 +14,14 @@ use crate::{
 pub struct ProbeBuilder<'a> {
     name: MailboxName<'a>,
     shape: Shape,
-    single_consumer: bool,
+    turns: Turns,
     hub: Option<&'a ObservabilityHub>,
 }
 
 impl<'a> ProbeBuilder<'a> {
     pub(super) fn new(name: MailboxName<'a>) -> Self {
         let shape = Shape { capacity: None, capacity_is_soft: false, measures: Measures::USER_QUEUE };
-        Self { name, shape, single_consumer: false, hub: None }
+        Self { name, shape, turns: Turns::default(), hub: None }
     }
 
     /// The most messages that the user queue can ever hold. A message may be counted out a moment after its place has
@@ -45,7 +45,13 @@ impl<'a> ProbeBuilder<'a> {
 
     /// Promises that dequeues never overlap, which saves an atomic add on each. If they do, some go uncounted.
     pub fn single_consumer(mut self) -> Self {
-        self.single_consumer = true;
+        self.turns.dequeues = true;
+        self
+    }
+
+    /// Promises the same of [`enqueue`](MailboxProbe::enqueue): there is one sender, or they hold the queue's lock.
+    pub fn single_producer(mut self) -> Self {
+        self.turns.enqueues = true;
         self
     }
 
@@ -61,10 +67,9 @@ impl<'a> ProbeBuilder<'a> {
             return MailboxProbe::disabled();
         };
         match hub.with_registry(|registry| registry.claim(&hub, &self.name, self.shape)).flatten() {
-            Some(lease) => MailboxProbe {
-                tracked: Some(Arc::new(Tracked::new(hub, lease, self.single_consumer))),
-                _untracked: None,
-            },
+            Some(lease) => {
+                MailboxProbe { tracked: Some(Arc::new(Tracked::new(hub, lease, self.turns))), _untracked: None }
+            }
             None => MailboxProbe { tracked: None, _untracked: Some(Arc::new(Untracked::new(hub))) },
         }
     }

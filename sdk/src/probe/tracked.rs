@@ -20,14 +20,21 @@ pub(super) struct Tracked {
     pub(super) lease: Lease,
     pub(super) hub: Arc<Hub>,
     seed: u64,
-    single_consumer: bool,
+    turns: Turns,
+}
+
+/// Which of a mailbox's counts its owner has promised never to change from two threads at once.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Turns {
+    pub(super) enqueues: bool,
+    pub(super) dequeues: bool,
 }
 
 impl Tracked {
-    pub(super) fn new(hub: Arc<Hub>, lease: Lease, single_consumer: bool) -> Self {
+    pub(super) fn new(hub: Arc<Hub>, lease: Lease, turns: Turns) -> Self {
         // Mailboxes with the same traffic must not pick the same messages.
         let seed = hash::of_number(hash::of_number(hub.seed) ^ u64::from(lease.index()) ^ lease.generation() << 24);
-        Self { lease, hub, seed, single_consumer }
+        Self { lease, hub, seed, turns }
     }
 
     #[inline]
@@ -39,7 +46,7 @@ impl Tracked {
     #[inline]
     pub(super) fn enqueue(&self, kind: QueueKind) -> Stamp {
         let lane = self.lane(kind);
-        let number = lane.enqueue();
+        let number = lane.enqueue(self.turns.enqueues);
         let state = lane.sampler().get();
         let picked = sampler::picks(state, number, self.seed);
         if picked || number.is_multiple_of(CHECK_EVERY) {
@@ -65,7 +72,7 @@ impl Tracked {
 
     pub(super) fn accept(&self, kind: QueueKind, stamp: Stamp) {
         let lane = self.lane(kind);
-        let number = lane.enqueue();
+        let number = lane.enqueue(false);
         if stamp.is_picked() || number.is_multiple_of(CHECK_EVERY) {
             lane.mark(number, || self.hub.clock.coarse_ms());
         }
@@ -89,7 +96,7 @@ impl Tracked {
 
     #[inline]
     pub(super) fn dequeue(&self, kind: QueueKind, stamp: Stamp) {
-        self.lane(kind).dequeue(self.single_consumer);
+        self.lane(kind).dequeue(self.turns.dequeues);
         if stamp.is_picked() {
             self.record_since(SampleKind::Dwell(kind), stamp);
         }
