@@ -48,10 +48,10 @@ impl<M> Inbox<M> {
         let state = self.0.cell().state.load();
         let is_over = state.is_closed() || state.is_killed();
         let reason = match (!is_over).then(|| self.0.next()) {
-            Some(Next::User(envelope)) => return Poll::Ready(Some(envelope.message)),
+            Some(Next::User) => return Poll::Ready(self.0.take().map(|envelope| envelope.message)),
             Some(Next::Empty | Next::Suspended) => return Poll::Pending,
             // An inbox has no family and watches nobody, so its only signal is a stop.
-            Some(Next::Drained | Next::System(_)) => StopReason::Normal,
+            Some(Next::Drained | Next::System) => StopReason::Normal,
             None => StopReason::Killed,
         };
         self.0.end(reason);

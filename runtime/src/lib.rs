@@ -95,3 +95,8 @@ pub use system::{ActorSystem, Guardian, SystemBuilder};
 pub use timer::{Sleep, TimerId};
 
 pub use actorscope::{DeadLetterReason, RejectReason};
+
+/// Runs the guide's examples.
+#[cfg(all(doctest, feature = "tokio", feature = "yaml"))]
+#[doc = include_str!("../../docs/runtime.md")]
+struct Guide;

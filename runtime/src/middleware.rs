@@ -1,6 +1,6 @@
 //! Code that runs around each of an actor's handlers.
 
-use alloc::boxed::Box;
+use alloc::{boxed::Box, vec::Vec};
 
 use crate::{ActorInfo, Failure, cell::unwind::catch};
 
@@ -30,34 +30,40 @@ pub struct Invocation<'a> {
     pub message_type: &'static str,
 }
 
-/// Returns how many layers were entered, and the failure of the one that was not.
-#[inline]
-pub(crate) fn before<M: 'static>(
-    layers: &mut [Box<dyn Middleware<M>>],
-    actor: &ActorInfo,
+/// An actor's middleware, and how far the present message has got into it.
+pub(crate) struct Layers<M> {
+    layers: Vec<Box<dyn Middleware<M>>>,
+    entered: usize,
     message_type: &'static str,
-    message: &mut M,
-) -> (usize, Result<(), Failure>) {
-    let invocation = Invocation { actor, message_type };
-    for (entered, layer) in layers.iter_mut().enumerate() {
-        if let Err(failure) = catch(|| layer.before(&invocation, message)).flatten() {
-            return (entered, Err(failure));
-        }
-    }
-    (layers.len(), Ok(()))
 }
 
-#[inline]
-pub(crate) fn after<M: 'static>(
-    layers: &mut [Box<dyn Middleware<M>>],
-    actor: &ActorInfo,
-    message_type: &'static str,
-    outcome: &mut Result<(), Failure>,
-) {
-    let invocation = Invocation { actor, message_type };
-    for layer in layers.iter_mut().rev() {
-        if let (Err(failure), true) = (catch(|| layer.after(&invocation, outcome)), outcome.is_ok()) {
-            *outcome = Err(failure);
+impl<M: 'static> Layers<M> {
+    /// `None` if there are none.
+    pub(crate) fn new(layers: Vec<Box<dyn Middleware<M>>>) -> Option<Box<Self>> {
+        (!layers.is_empty()).then(|| Box::new(Self { layers, entered: 0, message_type: "" }))
+    }
+
+    pub(crate) fn before(
+        &mut self,
+        actor: &ActorInfo,
+        name: Option<&'static str>,
+        message: &mut M,
+    ) -> Result<(), Failure> {
+        self.message_type = name.unwrap_or(core::any::type_name::<M>());
+        for layer in &mut self.layers {
+            layer.before(&Invocation { actor, message_type: self.message_type }, message)?;
+            self.entered += 1;
+        }
+        Ok(())
+    }
+
+    /// Leaves the layers that were entered. A panic there is the outcome, unless that is a failure already.
+    pub(crate) fn after(&mut self, actor: &ActorInfo, outcome: &mut Result<(), Failure>) {
+        let invocation = Invocation { actor, message_type: self.message_type };
+        for layer in self.layers[..core::mem::take(&mut self.entered)].iter_mut().rev() {
+            if let (Err(panic), true) = (catch(|| layer.after(&invocation, outcome)), outcome.is_ok()) {
+                *outcome = Err(panic);
+            }
         }
     }
 }

@@ -3,11 +3,11 @@
 use core::time::Duration;
 
 use actorscope::{
-    BlockedSend, DeadLetterReason, HandlerRun, MailboxName, MailboxProbe, Measures, ObservabilityHub,
+    BlockedSend, DeadLetterReason, MailboxName, MailboxProbe, Measures, ObservabilityHub,
     QueueKind::{System, User},
     RejectReason,
 };
-pub(crate) use actorscope::{MessageType, Stamp};
+pub(crate) use actorscope::{HandlerRun, MessageType, Stamp};
 
 use crate::ActorInfo;
 
@@ -30,7 +30,7 @@ impl Telemetry {
         if has_handlers {
             measures = measures | Measures::HANDLERS | Measures::STASH | Measures::FAILURES | Measures::RESTARTS;
         }
-        let builder = MailboxProbe::builder(name).hub(hub).measures(measures).single_consumer();
+        let builder = MailboxProbe::builder(name).hub(hub).measures(measures).single_producer().single_consumer();
         Self(capacity.into_iter().fold(builder, |builder, capacity| builder.soft_capacity(capacity)).build())
     }
 
@@ -39,6 +39,7 @@ impl Telemetry {
         self.0.is_enabled()
     }
 
+    /// The caller holds the queue's lock.
     #[inline]
     pub(crate) fn enqueued(&self) -> Stamp {
         self.0.enqueue(User)
@@ -89,10 +90,13 @@ impl Telemetry {
         self.0.end_blocked_send(blocked);
     }
 
-    /// A message's own name, or else that of its type `M`.
     #[inline]
-    pub(crate) fn message_type<M>(&self, name: Option<&'static str>) -> MessageType {
-        name.map_or_else(|| self.0.message_type_of::<M>(), |name| self.0.message_type(name))
+    pub(crate) fn message_type(&self, name: &'static str) -> MessageType {
+        self.0.message_type(name)
+    }
+
+    pub(crate) fn message_type_of<M>(&self) -> MessageType {
+        self.0.message_type_of::<M>()
     }
 
     #[inline]

@@ -15,14 +15,15 @@ use super::{
     unwind::{catch, guard},
 };
 use crate::{
-    Actor, Context, Failure, Middleware, StopReason,
+    Actor, Context, Failure, StopReason,
     dispatch::{Pause, Phase, Turn, yield_now},
     events::ActorFailed,
     mailbox::{Envelope, Next},
-    middleware,
+    middleware::Layers,
     props::Factory,
     supervision::RestartHistory,
     sync::Arc,
+    telemetry::HandlerRun,
     timer::Sleep,
 };
 
@@ -30,7 +31,9 @@ use crate::{
 pub(super) struct Life<A: Actor> {
     pub(super) actor: Option<A>,
     pub(super) factory: Factory<A>,
-    pub(super) middleware: Box<[Box<dyn Middleware<A::Message>>]>,
+    pub(super) layers: Option<Box<Layers<A::Message>>>,
+    /// The handler that is running.
+    pub(super) run: Option<HandlerRun>,
     pub(super) history: Option<Box<RestartHistory>>,
     pub(super) cx: Context<A>,
 }
@@ -56,7 +59,7 @@ impl Step {
 macro_rules! hook {
     ($cx:expr, $name:literal, $call:expr) => {{
         let run = $cx.cell().telemetry.hook_started($name);
-        let outcome = guard(pin!(async { $call })).await;
+        let outcome = guard(pin!(async { $call })).await.flatten();
         $cx.cell().telemetry.handler_ended(run);
         outcome
     }};
@@ -70,7 +73,9 @@ impl<A: Actor> Life<A> {
             // The rare steps are boxed, so that an idle actor is no larger than its handler needs.
             let mut attending = Box::pin(self.attend(Step::Start));
             while attending.await {
-                let step = self.work(&mut turn).await;
+                // One guard for all the messages of a turn, so that none is moved in and out of one of its own.
+                let step = guard(pin!(self.work(&mut turn))).await;
+                let step = step.unwrap_or_else(|panic| self.land(Err(panic)));
                 attending = Box::pin(self.attend(step));
             }
         }
@@ -78,30 +83,47 @@ impl<A: Actor> Life<A> {
 
     /// Handles user messages until something else needs attention.
     async fn work(&mut self, turn: &mut Turn) -> Step {
-        let Self { actor: Some(actor), middleware: layers, cx, .. } = self else { return Step::Start };
+        let unnamed = self.cx.cell().telemetry.message_type_of::<A::Message>();
         loop {
-            let Envelope { stamp, mut message } = match poll_fn(|_| next(cx, turn)).await {
-                Ok(envelope) => envelope,
-                Err(step) => return step,
-            };
-            let name = catch(|| A::message_name(&message)).unwrap_or(None);
-            let telemetry = &cx.cell().telemetry;
-            let run = telemetry.handler_started(telemetry.message_type::<A::Message>(name), stamp);
-            let name = name.unwrap_or(core::any::type_name::<A::Message>());
-
-            let (entered, mut outcome) = middleware::before(layers, &cx.cell().info, name, &mut message);
-            if outcome.is_ok() {
-                outcome = match catch(|| actor.handle(message, cx)) {
-                    Ok(handling) => guard(pin!(handling)).await,
-                    Err(failure) => Err(failure),
-                };
+            match poll_fn(|_| next(&mut self.cx, turn)).await {
+                Next::User => {}
+                Next::Drained => return Step::Stop(StopReason::Normal),
+                _ => return self.cx.consumer.next_signal().map_or(Step::Work, Step::Signal),
             }
-            middleware::after(&mut layers[..entered], &cx.cell().info, name, &mut outcome);
-
-            cx.cell().telemetry.handler_ended(run);
-            if outcome.is_err() {
-                return Step::after(outcome);
+            let Self { actor: Some(actor), layers, run, cx, .. } = self else { return Step::Start };
+            let Some(Envelope { stamp, mut message }) = cx.consumer.take() else { continue };
+            let (name, cell) = (A::message_name(&message), cx.cell());
+            let message_type = name.map_or(unnamed, |name| cell.telemetry.message_type(name));
+            *run = Some(cell.telemetry.handler_started(message_type, stamp));
+            if let Some(layers) = layers
+                && let Err(failure) = layers.before(&cell.info, name, &mut message)
+            {
+                return self.land(Err(failure));
             }
+            let outcome = actor.handle(message, cx).await;
+            if outcome.is_err() || self.layers.is_some() {
+                match self.land(outcome) {
+                    Step::Work => {}
+                    step => return step,
+                }
+            }
+            self.end_run();
+        }
+    }
+
+    /// Finishes the present message, however far it got.
+    fn land(&mut self, mut outcome: Result<(), Failure>) -> Step {
+        if let Some(layers) = &mut self.layers {
+            layers.after(&self.cx.cell().info, &mut outcome);
+        }
+        self.end_run();
+        Step::after(outcome)
+    }
+
+    #[inline]
+    fn end_run(&mut self) {
+        if let Some(run) = self.run.take() {
+            self.cx.cell().telemetry.handler_ended(run);
         }
     }
 
@@ -289,24 +311,16 @@ impl<A: Actor> Life<A> {
     }
 }
 
-/// The next user message, or the step to take instead. It is pending when the turn is over, and says why.
+/// What there is to take. It is pending when the turn is over, and says why.
 #[inline]
-fn next<A: Actor>(cx: &mut Context<A>, turn: &mut Turn) -> Poll<Result<Envelope<A::Message>, Step>> {
-    let pause = if turn.is_over(cx.cell()) {
-        Pause::Yielded
-    } else {
-        match cx.consumer.next() {
-            Next::User(envelope) => {
-                turn.count_message();
-                return Poll::Ready(Ok(envelope));
-            }
-            Next::System(signal) => {
-                turn.count_message();
-                return Poll::Ready(Err(Step::Signal(signal)));
-            }
-            Next::Drained => return Poll::Ready(Err(Step::Stop(StopReason::Normal))),
-            Next::Empty => Pause::Idle,
-            Next::Suspended => Pause::Suspended,
+fn next<A: Actor>(cx: &mut Context<A>, turn: &mut Turn) -> Poll<Next> {
+    let pause = match (!turn.is_over(cx.cell())).then(|| cx.consumer.next()) {
+        None => Pause::Yielded,
+        Some(Next::Empty) => Pause::Idle,
+        Some(Next::Suspended) => Pause::Suspended,
+        Some(next) => {
+            turn.count_message();
+            return Poll::Ready(next);
         }
     };
     cx.cell().progress.pause(pause, turn.end());

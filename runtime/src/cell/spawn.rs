@@ -7,6 +7,7 @@ use crate::{
     Actor, ActorInfo, ActorRef, Context, MailboxConfig, Props, SpawnError,
     dispatch::{Invoker, Turn},
     mailbox::{Consumer, Describe, Mailbox},
+    middleware::Layers,
     sync::Arc,
     system::System,
     telemetry::Telemetry,
@@ -46,7 +47,7 @@ pub(crate) fn spawn<A: Actor>(
     family.join(&cell);
     system.names.publish(&reference);
     let cx = Context::new(consumer, family.clone());
-    let life = Life { actor: None, factory, middleware: middleware.into(), history: None, cx };
+    let life = Life { actor: None, factory, layers: Layers::new(middleware), run: None, history: None, cx };
     let invoker = Invoker::new(cell.clone(), Box::pin(life.live(Turn::new(dispatcher.descriptor.throughput_deadline))));
     dispatcher.adopt(&cell, index, invoker, Box::new(reference.clone()), parent.is_none());
     Ok(reference)

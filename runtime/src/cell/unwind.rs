@@ -16,9 +16,9 @@ pub(crate) fn catch<T>(f: impl FnOnce() -> T) -> Result<T, Failure> {
 
 /// Takes the future already pinned, so that it is stored once in its caller's state and not again in this one's.
 #[inline]
-pub(crate) fn guard<F>(mut future: Pin<&mut F>) -> impl Future<Output = Result<(), Failure>>
-where
-    F: Future<Output = Result<(), Failure>>,
-{
-    poll_fn(move |cx| catch(|| future.as_mut().poll(cx)).unwrap_or_else(|failure| Poll::Ready(Err(failure))))
+pub(crate) fn guard<F: Future>(mut future: Pin<&mut F>) -> impl Future<Output = Result<F::Output, Failure>> {
+    poll_fn(move |cx| match catch(|| future.as_mut().poll(cx)) {
+        Ok(poll) => poll.map(Ok),
+        Err(panic) => Poll::Ready(Err(panic)),
+    })
 }

@@ -16,9 +16,11 @@ const KEPT_CAPACITY: usize = 4096;
 /// With no hub to choose them, one message in so many gets a metrics event.
 const EVENT_EVERY: u8 = 64;
 
-pub(crate) enum Next<M> {
-    System(Signal),
-    User(Envelope<M>),
+/// What there is to take. It holds no message: moving one through enums costs more than all the rest of a dequeue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Next {
+    System,
+    User,
     Empty,
     Suspended,
     /// The mailbox is closed, and empty.
@@ -27,11 +29,16 @@ pub(crate) enum Next<M> {
 
 pub(crate) struct Consumer<M> {
     pub(crate) mailbox: Arc<Mailbox<M>>,
+    /// The mailbox's, one step nearer, and away from the memory that senders write.
+    cell: Arc<Cell>,
+    low_watermark: usize,
     /// The front of the queue: the rest of the last batch, and whatever was unstashed.
     held: VecDeque<Envelope<M>>,
     signals: Batch<Stamped>,
     stash: Option<Box<Stash<M>>>,
     taken: u8,
+    /// The front of `held` has just come from the queue, and has been counted out of it.
+    is_counted: bool,
 }
 
 struct Stash<M> {
@@ -44,47 +51,56 @@ impl<M> Consumer<M> {
     pub(crate) fn new(mailbox: Arc<Mailbox<M>>, config: &MailboxConfig) -> Self {
         let capacity = (!config.is_priority).then(|| config.stash_capacity.unwrap_or(usize::MAX));
         let stash = (capacity != Some(usize::MAX)).then(|| Box::new(Stash { messages: VecDeque::new(), capacity }));
-        Self { mailbox, held: VecDeque::new(), signals: Batch::default(), stash, taken: 0 }
+        Self {
+            cell: mailbox.cell.clone(),
+            low_watermark: mailbox.low_watermark,
+            mailbox,
+            held: VecDeque::new(),
+            signals: Batch::default(),
+            stash,
+            taken: 0,
+            is_counted: false,
+        }
     }
 
     #[inline]
     pub(crate) fn cell(&self) -> &Arc<Cell> {
-        &self.mailbox.cell
+        &self.cell
     }
 
-    /// System messages go first, and go on while the mailbox is suspended. After `Empty`, the next send schedules it.
+    /// System messages go first, and go on while the mailbox is suspended. After `User`, the caller has to
+    /// [`take`](Self::take) it. After `Empty`, the next send schedules the mailbox.
     #[inline]
-    pub(crate) fn next(&mut self) -> Next<M> {
-        if let Some(signal) = self.next_signal() {
-            return Next::System(signal);
+    pub(crate) fn next(&mut self) -> Next {
+        if !self.signals.is_empty() || !self.cell().signals.is_empty() {
+            Next::System
+        } else if self.cell().state.load().suspensions() > 0 {
+            Next::Suspended
+        } else if self.held.is_empty() {
+            self.refill()
+        } else {
+            Next::User
         }
-        if self.cell().state.load().suspensions() > 0 {
-            return Next::Suspended;
-        }
-        let envelope = match self.held.pop_front() {
-            Some(envelope) => {
-                self.cell().set_held(self.held.len());
-                self.cell().telemetry.dequeued(envelope.stamp);
-                if self.held.len() == self.mailbox.low_watermark {
-                    self.mailbox.queue.with(|queue| self.mailbox.update_pressure(queue));
-                }
-                envelope
+    }
+
+    #[inline]
+    pub(crate) fn take(&mut self) -> Option<Envelope<M>> {
+        let (stamp, left, cell) = (self.held.front()?.stamp, self.held.len() - 1, &self.cell);
+        if !mem::take(&mut self.is_counted) {
+            cell.set_held(left);
+            cell.telemetry.dequeued(stamp);
+            if left == self.low_watermark {
+                self.mailbox.queue.with(|queue| self.mailbox.update_pressure(queue));
             }
-            None => match self.take_from_queue() {
-                Ok(envelope) => envelope,
-                Err(nothing) => return nothing,
-            },
-        };
-        let telemetry = &self.mailbox.cell.telemetry;
-        let dwell = telemetry.dwell(envelope.stamp);
-        if dwell.is_some() || (self.taken.is_multiple_of(EVENT_EVERY) && !telemetry.is_enabled()) {
-            self.cell().publish_metrics(MailboxMetricsKind::Dequeued(dwell), || self.mailbox.lengths().0);
+        }
+        let dwell = cell.telemetry.dwell(stamp);
+        if dwell.is_some() || (self.taken.is_multiple_of(EVENT_EVERY) && !cell.telemetry.is_enabled()) {
+            cell.publish_metrics(MailboxMetricsKind::Dequeued(dwell), || self.mailbox.lengths().0);
         }
         self.taken = self.taken.wrapping_add(1);
-        Next::User(envelope)
+        self.held.pop_front()
     }
 
-    #[inline]
     pub(crate) fn next_signal(&mut self) -> Option<Signal> {
         if self.signals.is_empty() {
             if self.cell().signals.is_empty() {
@@ -97,31 +113,31 @@ impl<M> Consumer<M> {
         Some(signal)
     }
 
-    fn take_from_queue(&mut self) -> Result<Envelope<M>, Next<M>> {
-        let Self { mailbox, held, .. } = self;
+    fn refill(&mut self) -> Next {
+        let Self { mailbox, held, is_counted, .. } = self;
         let mut sender = None;
-        let taken = mailbox.queue.with(|queue| {
-            let envelope = match &mut queue.store {
+        let next = mailbox.queue.with(|queue| {
+            match &mut queue.store {
+                Store::Fifo(waiting) if waiting.is_empty() => {}
                 // A bound has to see every waiting message, and a priority may be overtaken until the last moment.
-                Store::Fifo(waiting) if queue.bound.is_none() && waiting.len() > 1 => {
-                    mem::swap(held, waiting);
-                    held.pop_front()
-                }
-                store => store.pop_next(),
-            };
+                Store::Fifo(waiting) if queue.bound.is_none() => mem::swap(held, waiting),
+                store => held.extend(store.pop_next()),
+            }
+            queue.batch = held.len().saturating_sub(1);
+            queue.is_consumer_waiting = held.is_empty();
+            let Some(first) = held.front() else { return rest(mailbox, queue, held) };
             // Before its place can go to another, so that no reader sees more than the capacity.
-            envelope.iter().for_each(|envelope| mailbox.telemetry.dequeued(envelope.stamp));
-            queue.batch = held.len();
-            mailbox.cell.set_held(held.len());
-            queue.is_consumer_waiting = envelope.is_none();
+            mailbox.cell.telemetry.dequeued(first.stamp);
+            mailbox.cell.set_held(queue.batch);
+            *is_counted = true;
             if queue.is_under_pressure {
                 mailbox.update_pressure(queue);
             }
-            sender = envelope.as_ref().and_then(|_| queue.next_sender());
-            envelope.ok_or_else(|| rest(queue, held))
+            sender = queue.next_sender();
+            Next::User
         });
         sender.into_iter().for_each(Waker::wake);
-        taken
+        next
     }
 
     pub(crate) fn stash(&mut self, message: M) -> Result<(), StashError<M>> {
@@ -144,12 +160,14 @@ impl<M> Consumer<M> {
         let (count, mailbox) = (most.min(self.stashed()), &self.mailbox);
         let Some(stash) = self.stash.as_mut().filter(|_| count > 0) else { return 0 };
         mailbox.telemetry.unstashed(count);
-        self.held.extend(
-            stash.messages.drain(..count).map(|message| Envelope { stamp: mailbox.telemetry.enqueued(), message }),
-        );
-        self.held.rotate_right(count);
-        mailbox.cell.set_held(self.held.len());
-        mailbox.queue.with(|queue| mailbox.update_pressure(queue));
+        mailbox.queue.with(|queue| {
+            self.held.extend(
+                stash.messages.drain(..count).map(|message| Envelope { stamp: mailbox.telemetry.enqueued(), message }),
+            );
+            self.held.rotate_right(count);
+            mailbox.cell.set_held(self.held.len());
+            mailbox.update_pressure(queue);
+        });
         count
     }
 
@@ -186,7 +204,10 @@ impl<M> Consumer<M> {
 }
 
 /// What an empty queue tells its consumer.
-fn rest<M>(queue: &mut Queue<M>, held: &mut VecDeque<Envelope<M>>) -> Next<M> {
+fn rest<M>(mailbox: &Mailbox<M>, queue: &mut Queue<M>, held: &mut VecDeque<Envelope<M>>) -> Next {
+    if queue.is_under_pressure {
+        mailbox.update_pressure(queue);
+    }
     if let Store::Fifo(waiting) = &mut queue.store {
         for buffer in [waiting, held].into_iter().filter(|buffer| buffer.capacity() > KEPT_CAPACITY) {
             *buffer = VecDeque::new();

@@ -40,6 +40,8 @@ pub(crate) struct Mailbox<M> {
     /// The cell's own, copied here so that a send touches none of the memory that the consumer writes.
     telemetry: Telemetry,
     describe: Describe<M>,
+    /// Unbounded and first in, first out.
+    is_plain: bool,
     high_watermark: usize,
     low_watermark: usize,
     queue: Lock<Queue<M>>,
@@ -96,6 +98,7 @@ impl<M> Mailbox<M> {
             telemetry: cell.telemetry.clone(),
             cell,
             describe,
+            is_plain: config.limit().is_none() && !config.is_priority,
             high_watermark,
             low_watermark,
             queue: Lock::new(queue),
@@ -104,7 +107,26 @@ impl<M> Mailbox<M> {
 
     #[inline]
     pub(crate) fn try_send(&self, message: M) -> Result<(), SendError<M>> {
-        self.settle(self.push(message, IfFull::GiveUp))
+        if !self.is_plain {
+            return self.settle(self.push(message, IfFull::GiveUp));
+        }
+        // The general way would do, but moves the message several times more.
+        let must_schedule =
+            self.queue.with(|queue| if queue.is_closed { Err(message) } else { Ok(self.accept(queue, message, 0)) });
+        if must_schedule.map_err(|message| self.refuse(RejectReason::Closed, message))? {
+            self.cell.register_for_execution(true, false);
+        }
+        Ok(())
+    }
+
+    /// Returns whether the consumer has to be scheduled.
+    #[inline]
+    fn accept(&self, queue: &mut Queue<M>, message: M, priority: i32) -> bool {
+        queue.store.push(self.telemetry.enqueued(), message, priority);
+        if !queue.is_under_pressure && queue.store.len() + queue.batch >= self.high_watermark {
+            self.update_pressure(queue);
+        }
+        queue.is_consumer_waiting
     }
 
     /// For a message that must not be lost to a full mailbox, and that nobody can wait with.
@@ -121,7 +143,7 @@ impl<M> Mailbox<M> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn push(&self, message: M, if_full: IfFull<'_>) -> Pushed<M> {
         let priority = self.describe.priority.map_or(0, |priority| priority(&message));
         let (mut dropped, mut must_schedule) = (None, false);
@@ -145,11 +167,7 @@ impl<M> Mailbox<M> {
                     }
                 }
             }
-            queue.store.push(Envelope { stamp: self.telemetry.enqueued(), message }, priority);
-            if !queue.is_under_pressure && queue.store.len() + queue.batch >= self.high_watermark {
-                self.update_pressure(queue);
-            }
-            must_schedule = queue.is_consumer_waiting;
+            must_schedule = self.accept(queue, message, priority);
             Pushed::Accepted
         });
         if must_schedule {

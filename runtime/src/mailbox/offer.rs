@@ -64,6 +64,9 @@ impl<M> Future for Offer<'_, M> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = &mut *self;
         let message = this.message.take().expect("an offer is not polled once it is ready");
+        if this.mailbox.is_plain {
+            return Poll::Ready(this.mailbox.try_send(message));
+        }
         match this.mailbox.push(message, IfFull::Wait(&mut this.ticket, cx.waker())) {
             Pushed::InLine(message, push_timeout) if this.poll_timeout(push_timeout, cx).is_pending() => {
                 this.message = Some(message);

@@ -8,9 +8,11 @@ use core::cmp::Reverse;
 
 use crate::telemetry::Stamp;
 
+/// With the message first, it is copied in the same pieces as it was written in, which the processor forwards faster.
+#[repr(C)]
 pub(crate) struct Envelope<M> {
-    pub(crate) stamp: Stamp,
     pub(crate) message: M,
+    pub(crate) stamp: Stamp,
 }
 
 pub(super) enum Store<M> {
@@ -42,10 +44,10 @@ impl<M> Store<M> {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, envelope: Envelope<M>, priority: i32) {
+    pub(super) fn push(&mut self, stamp: Stamp, message: M, priority: i32) {
         match self {
-            Self::Fifo(queue) => queue.push_back(envelope),
-            Self::Priority(ranked) => ranked.push(envelope, Reverse(priority)),
+            Self::Fifo(queue) => queue.push_back(Envelope { stamp, message }),
+            Self::Priority(ranked) => ranked.push(Envelope { stamp, message }, Reverse(priority)),
         }
     }
 
@@ -69,6 +71,7 @@ impl<M> Store<M> {
 }
 
 impl<M> Ranked<M> {
+    #[inline(never)]
     fn push(&mut self, envelope: Envelope<M>, level: Reverse<i32>) {
         // An empty mailbox keeps one level's room, so that steady traffic does not allocate for each message.
         let spare = (self.len == 0).then(|| self.levels.pop_first()).flatten().map(|(_, queue)| queue);

@@ -67,7 +67,7 @@ impl<T> SystemList<T> {
 
     fn replace(&self, with: *mut Node<T>) -> Batch<T> {
         let swapped = self.head.fetch_update(Acquire, Relaxed, |head| (head != closed()).then_some(with));
-        let (mut newest, mut oldest) = (swapped.unwrap_or(ptr::null_mut()), ptr::null_mut());
+        let (mut newest, mut oldest) = (swapped.unwrap_or_default(), ptr::null_mut());
         while !newest.is_null() {
             // SAFETY: we swapped the head out, so the whole chain is ours.
             let older = unsafe { ptr::replace(&raw mut (*newest).next, oldest) };
