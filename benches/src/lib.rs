@@ -1,9 +1,12 @@
 //! Runs contenders side by side. They take turns in short rounds and are compared within each round, so that a noisy
 //! machine slows them alike.
 
+#[cfg(feature = "actors")]
+pub mod peers;
+
 use std::{fmt, time::Duration};
 
-/// One way of doing the work. Each call does it once, and returns the time for each message.
+/// One way of doing the work. Each call does it once, and returns a time in nanoseconds.
 pub struct Contender<'a> {
     /// Its name in the table.
     pub name: &'static str,

@@ -1,0 +1,45 @@
+//! No library: a task, a channel and a oneshot.
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Note, Peer, Tally};
+
+#[derive(Clone)]
+pub(super) struct Bare;
+
+/// Also the message of the libraries that have one type for each actor.
+pub(super) enum Message<Reply> {
+    Note(Note),
+    Take(Reply),
+}
+
+impl Peer for Bare {
+    type Ref = mpsc::UnboundedSender<Message<oneshot::Sender<Tally>>>;
+
+    async fn spawn(&self) -> Self::Ref {
+        let (tx, mut rx): (Self::Ref, _) = mpsc::unbounded_channel();
+        tokio::spawn(async move {
+            let mut tally = Tally::default();
+            while let Some(message) = rx.recv().await {
+                match message {
+                    Message::Note(note) => tally.note(note),
+                    Message::Take(reply) => reply.send(std::mem::take(&mut tally)).unwrap(),
+                }
+            }
+        });
+        tx
+    }
+
+    #[inline]
+    fn tell(actor: &Self::Ref, note: Note) {
+        assert!(actor.send(Message::Note(note)).is_ok());
+    }
+
+    async fn take(actor: &Self::Ref) -> Tally {
+        let (reply, answer) = oneshot::channel();
+        assert!(actor.send(Message::Take(reply)).is_ok());
+        answer.await.unwrap()
+    }
+
+    fn stop(_: Self::Ref) {}
+}
