@@ -37,7 +37,7 @@ impl Demo {
     fn wait_for_business(&self) {
         self.expect(
             r#"process_up{actor_system="shop"} 1
-               mailbox_dequeued_total{actor_type="orders"} >= 1
+               mailbox_dequeued_total{actor_type="orders",queue_kind="user"} >= 1
                mailbox_dequeued_total{actor_type="email"} >= 1"#,
         );
         assert!(self.dir.is_dir() && !has_ended(self.shop_id));

@@ -7,4 +7,5 @@ mod listing;
 mod percentiles;
 mod polling;
 mod rig;
+mod runtime;
 mod series;

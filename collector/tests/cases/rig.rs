@@ -31,7 +31,10 @@ impl Rig {
 
     /// The collector's defaults, less what `config` sets.
     pub(crate) fn with(config: &str, set_up: impl FnOnce(HubBuilder) -> HubBuilder) -> Self {
-        let clock = ManualClock::new();
+        Self::on_clock(ManualClock::new(), config, set_up)
+    }
+
+    pub(crate) fn on_clock(clock: ManualClock, config: &str, set_up: impl FnOnce(HubBuilder) -> HubBuilder) -> Self {
         clock.set(1000 * S);
         let builder = ObservabilityHub::builder("shop").process("web").queue_latency_snapshot_interval(64);
         let hub = set_up(builder.clock(clock.clone()).seed(7)).build().unwrap();

@@ -1,8 +1,11 @@
 //! The sample app: orders are checked, reserved, charged and confirmed, under a load that swells and now and then spikes.
+//!
+//! Three stages are actors, and the last is a plain tokio channel.
 
 use std::{f64::consts::TAU, fs, io::Read, time::Duration};
 
-use actorscope::mpsc::{self, Receiver, Sender, UnboundedReceiver, UnboundedSender};
+use actorscope::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use actorscope_runtime::{Actor, ActorRef, ActorSystem, Context, Failure, MailboxConfig, Props, SpawnError};
 use tokio::time::{Instant, sleep};
 
 use crate::cli::Outcome;
@@ -20,7 +23,7 @@ struct Order {
 pub(in crate::cli) fn run(owns_dir: bool) -> Outcome {
     let hub = actorscope::init("shop");
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build()?;
-    runtime.spawn(open());
+    runtime.block_on(async { open() })?;
 
     let was_told = matches!(std::io::stdin().read(&mut [0]), Ok(1));
     drop(runtime);
@@ -32,20 +35,26 @@ pub(in crate::cli) fn run(owns_dir: bool) -> Outcome {
     Ok(())
 }
 
-async fn open() {
-    let (to_orders, orders_inbox) = mpsc::channel("orders", 1024);
-    let (to_inventory, inventory_inbox) = mpsc::channel("inventory", 256);
-    let workers = (1..=PAYMENT_WORKERS).map(|n| mpsc::channel(("payments", format!("p-{n}")), 64));
-    let (to_payments, payment_inboxes): (Vec<_>, Vec<_>) = workers.unzip();
+fn open() -> Result<(), SpawnError> {
+    let system = ActorSystem::new();
     let (to_email, email_inbox) = mpsc::unbounded_channel("email");
-
-    tokio::spawn(orders(orders_inbox, to_inventory));
-    tokio::spawn(inventory(inventory_inbox, to_payments));
-    for inbox in payment_inboxes {
-        tokio::spawn(payments(inbox, to_email.clone()));
-    }
     tokio::spawn(email(email_inbox));
-    customers(to_orders).await;
+
+    let worker = |n| {
+        let email = to_email.clone();
+        system.spawn(
+            Props::new(move || Payments { email: email.clone() })
+                .name(format!("p-{n}"))
+                .mailbox(MailboxConfig::bounded(64)),
+        )
+    };
+    let payments = (1..=PAYMENT_WORKERS).map(worker).collect::<Result<Vec<_>, _>>()?;
+    let inventory = system
+        .spawn(Props::new(move || Inventory { payments: payments.clone() }).mailbox(MailboxConfig::bounded(256)))?;
+    let orders = system
+        .spawn(Props::new(move || Orders { inventory: inventory.clone() }).mailbox(MailboxConfig::bounded(1024)))?;
+    tokio::spawn(customers(orders));
+    Ok(())
 }
 
 /// Orders a second: a slow swell, and a two-second sale every twenty that is more than the payment workers can take.
@@ -54,7 +63,7 @@ fn demand(seconds: f64) -> f64 {
     300.0 + 150.0 * (seconds * TAU / 30.0).sin() + sale
 }
 
-async fn customers(orders: Sender<Order>) {
+async fn customers(orders: ActorRef<Order>) {
     let opened = Instant::now();
     let mut next = opened;
     for id in 0.. {
@@ -66,33 +75,65 @@ async fn customers(orders: Sender<Order>) {
         }
         tokio::time::sleep_until(next).await;
         // A full shop turns customers away, which shows as rejected sends.
-        let _ = orders.try_send(Order { id, is_refund: fastrand::u8(..20) == 0 });
+        let _ = orders.try_tell(Order { id, is_refund: fastrand::u8(..20) == 0 });
     }
 }
 
-async fn orders(mut inbox: Receiver<Order>, inventory: Sender<Order>) -> Option<()> {
-    loop {
-        let order = inbox.recv().await?;
-        let _handling = inbox.handling();
-        inventory.send(order).await.ok()?;
+struct Orders {
+    inventory: ActorRef<Order>,
+}
+
+impl Actor for Orders {
+    type Message = Order;
+
+    async fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Result<(), Failure> {
+        Ok(self.inventory.tell(order).await?)
+    }
+
+    fn type_name() -> &'static str {
+        "orders"
     }
 }
 
-async fn inventory(mut inbox: Receiver<Order>, payments: Vec<Sender<Order>>) -> Option<()> {
-    loop {
-        let order = inbox.recv().await?;
-        let _handling = inbox.handling_as(if order.is_refund { "Restock" } else { "Reserve" });
-        payments[order.id % payments.len()].send(order).await.ok()?;
+struct Inventory {
+    payments: Vec<ActorRef<Order>>,
+}
+
+impl Actor for Inventory {
+    type Message = Order;
+
+    async fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Result<(), Failure> {
+        Ok(self.payments[order.id % self.payments.len()].tell(order).await?)
+    }
+
+    fn type_name() -> &'static str {
+        "inventory"
+    }
+
+    fn message_name(order: &Order) -> Option<&'static str> {
+        Some(if order.is_refund { "Restock" } else { "Reserve" })
     }
 }
 
-async fn payments(mut inbox: Receiver<Order>, email: UnboundedSender<Order>) -> Option<()> {
-    loop {
-        let order = inbox.recv().await?;
-        let _handling = inbox.handling_as(if order.is_refund { "Refund" } else { "Charge" });
+struct Payments {
+    email: UnboundedSender<Order>,
+}
+
+impl Actor for Payments {
+    type Message = Order;
+
+    async fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Result<(), Failure> {
         // The call to the payment provider.
         sleep(Duration::from_millis(if order.is_refund { 6 } else { fastrand::u64(1..=2) })).await;
-        email.send(order).ok()?;
+        Ok(self.email.send(order)?)
+    }
+
+    fn type_name() -> &'static str {
+        "payments"
+    }
+
+    fn message_name(order: &Order) -> Option<&'static str> {
+        Some(if order.is_refund { "Refund" } else { "Charge" })
     }
 }
 

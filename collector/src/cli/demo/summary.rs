@@ -50,7 +50,8 @@ impl Summary {
         }
         table += &row(["ACTOR", "MSG/S", "QUEUE", "PEAK", "P50", "P95", "P99", "OLDEST"].map(String::from));
         let mut stalls = String::new();
-        for of_type in &shop.types {
+        // Each stage is spawned after the one that it sends to, so this is the way that an order goes.
+        for of_type in shop.types.iter().rev() {
             let mut rate = self.rate(&of_type.name, shop.polled, of_type.counters.dequeued[0]);
             let mut actors: Vec<_> = of_type.actors.iter().collect();
             actors.sort_by_key(|actor| &actor.pid);
