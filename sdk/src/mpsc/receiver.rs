@@ -50,6 +50,7 @@ impl Tally {
 
 impl Drop for Tally {
     fn drop(&mut self) {
+        self.probe.refuse_from_now_on();
         self.probe.close();
     }
 }
@@ -74,8 +75,9 @@ macro_rules! receiver {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         pub struct $name<T> {
-            tally: Tally,
             inner: tokio_mpsc::$name<Envelope<T>>,
+            /// Dropped after `inner`, so that no send is refused before the channel is closed.
+            tally: Tally,
             /// Empty between calls. Never locked: the mutex only keeps the receiver `Sync` for any `T: Send`.
             batch: Mutex<Vec<Envelope<T>>>,
         }
@@ -160,6 +162,7 @@ macro_rules! receiver {
             /// Refuses further sends. What is waiting can still be received.
             pub fn close(&mut self) {
                 self.inner.close();
+                self.tally.probe.refuse_from_now_on();
             }
 
             /// Whether the channel was closed, or every sender dropped.

@@ -44,7 +44,7 @@ impl<T> UnboundedSender<T> {
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         // There is no place to reserve, so the count comes before the outcome. Looking first keeps the taking back to
         // the one send that races with the close.
-        if self.probe.is_enabled() && self.inner.is_closed() {
+        if self.probe.is_refusing() {
             self.probe.reject(RejectReason::Closed);
             return Err(SendError(message));
         }

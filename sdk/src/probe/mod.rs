@@ -95,6 +95,18 @@ impl MailboxProbe {
         self.with(|tracked| tracked.lane(queue).retract());
     }
 
+    /// Notes that the channel has been closed to senders.
+    #[cfg(feature = "mpsc")]
+    pub(crate) fn refuse_from_now_on(&self) {
+        self.with(|tracked| tracked.is_refusing.store(true, portable_atomic::Ordering::Release));
+    }
+
+    #[cfg(feature = "mpsc")]
+    #[inline]
+    pub(crate) fn is_refusing(&self) -> bool {
+        self.tracked.as_ref().is_some_and(|tracked| tracked.is_refusing.load(portable_atomic::Ordering::Acquire))
+    }
+
     /// Counts a message that the consumer took, with the stamp that came with it.
     #[inline]
     pub fn dequeue(&self, queue: QueueKind, stamp: Stamp) {

@@ -21,6 +21,9 @@ pub(super) struct Tracked {
     pub(super) hub: Arc<Hub>,
     seed: u64,
     turns: Turns,
+    /// A channel's own copy of tokio's flag, which shares its word with a count that every message changes.
+    #[cfg(feature = "mpsc")]
+    pub(super) is_refusing: portable_atomic::AtomicBool,
 }
 
 /// Which of a mailbox's counts its owner has promised never to change from two threads at once.
@@ -34,7 +37,14 @@ impl Tracked {
     pub(super) fn new(hub: Arc<Hub>, lease: Lease, turns: Turns) -> Self {
         // Mailboxes with the same traffic must not pick the same messages.
         let seed = hash::of_number(hash::of_number(hub.seed) ^ u64::from(lease.index()) ^ lease.generation() << 24);
-        Self { lease, hub, seed, turns }
+        Self {
+            lease,
+            hub,
+            seed,
+            turns,
+            #[cfg(feature = "mpsc")]
+            is_refusing: false.into(),
+        }
     }
 
     #[inline]
