@@ -42,7 +42,8 @@ pub trait Actor: Send + Sized + 'static {
         async {}
     }
 
-    /// Runs when an actor that it [watches](Context::watch) has stopped, ahead of any waiting message.
+    /// Runs when an actor that it [watches](Context::watch) has stopped, after the messages that were waiting by then. So
+    /// what that actor sent comes first.
     fn terminated(
         &mut self,
         watched: Terminated,

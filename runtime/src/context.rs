@@ -6,7 +6,7 @@ use core::{fmt, time::Duration};
 use crate::{
     Actor, ActorId, ActorInfo, ActorRef, ActorSystem, DeadLetterReason, Props, RejectReason, Sleep, SpawnError,
     StashError, StopReason, Supervisor, Terminated, TimerId,
-    cell::{Cell, Signal, Watcher, family::Family, spawn::spawn},
+    cell::{Cell, Signal, Watcher, family::Family, spawn::spawn, unwind::catch},
     mailbox::Consumer,
     sync::Arc,
 };
@@ -76,7 +76,7 @@ impl<A: Actor> Context<A> {
         self.family().iter().flat_map(|family| family.members()).map(|child| child.info.clone()).collect()
     }
 
-    /// Has [`Actor::terminated`] run once when that actor stops, or at once if it has.
+    /// Has [`Actor::terminated`] run once when that actor has stopped, even if it has already.
     pub fn watch<M>(&mut self, actor: &ActorRef<M>) {
         let (own, other) = (self.cell().clone(), actor.cell());
         if self.ties().watched.insert(other.info.id(), other.clone()).is_none()
@@ -105,17 +105,19 @@ impl<A: Actor> Context<A> {
     /// Sends this actor a message once in each period, starting one period from now.
     ///
     /// A tick that finds the mailbox full is a dead letter, and ticks that a pause of the process missed are skipped.
+    /// A panic in `message` is this actor's failure.
     pub fn send_every(
         &mut self,
         period: Duration,
         mut message: impl FnMut() -> A::Message + Send + 'static,
     ) -> TimerId {
         let (mailbox, period) = (self.consumer.mailbox.clone(), period.max(SHORTEST_PERIOD));
-        let tick = move || match mailbox.try_send(message()) {
-            Err(error) if error.reason() == RejectReason::Full => {
+        let tick = move || match catch(|| mailbox.try_send(message())) {
+            Ok(Err(error)) if error.reason() == RejectReason::Full => {
                 mailbox.dead_letter(DeadLetterReason::Overflow, &error.into_message())
             }
-            _ => {}
+            Ok(_) => {}
+            Err(panic) => mailbox.cell.signal(Signal::Failed(panic)),
         };
         self.start_timer(period, Some(period), Box::new(tick))
     }
@@ -202,7 +204,10 @@ impl<A: Actor> Context<A> {
 impl<A: Actor> Drop for Context<A> {
     fn drop(&mut self) {
         // Only an actor that was killed, or spawned some while it stopped, has any left.
-        self.family().iter().flat_map(|family| family.members()).for_each(|child| child.kill());
+        for child in self.family().iter().flat_map(|family| family.members()) {
+            child.system.names.release_with_descendants(&child.info);
+            child.kill();
+        }
         self.cancel_timers_and_watches();
         self.consumer.end(self.stop_reason.clone());
         self.supervisor.leave(self.info().id());

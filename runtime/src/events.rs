@@ -138,27 +138,43 @@ impl EventStream {
     /// Makes the event only if somebody wants it.
     #[inline]
     pub(crate) fn publish_with<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) {
-        if self.0.count.load(Relaxed) > 0 {
-            self.deliver(make);
+        if self.post(make) {
+            self.wake::<E>();
         }
     }
 
+    /// The half of publishing that may be done under a lock, to fix the events' order. Returns whether to
+    /// [`wake`](Self::wake) afterwards.
+    #[inline]
+    #[must_use]
+    pub(crate) fn post<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) -> bool {
+        self.0.count.load(Relaxed) > 0 && self.deliver(make)
+    }
+
+    pub(crate) fn wake<E: Send + 'static>(&self) {
+        self.buffers::<E>().iter().filter_map(|buffer| buffer.with(|buffer| buffer.waker.take())).for_each(Waker::wake);
+    }
+
     #[cold]
-    fn deliver<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) {
-        let of_type = |buffer: &Box<dyn Any + Send>| buffer.downcast_ref::<Shared<E>>().cloned();
-        let buffers: Vec<_> = self.0.buffers.with(|buffers| buffers.iter().filter_map(of_type).collect());
+    fn deliver<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) -> bool {
+        let buffers = self.buffers::<E>();
         if buffers.is_empty() {
-            return;
+            return false;
         }
         for (buffer, event) in buffers.iter().zip(core::iter::repeat_n(make(), buffers.len())) {
-            let (_dropped, waker) = buffer.with(|buffer| {
+            drop(buffer.with(|buffer| {
                 let dropped = (buffer.events.len() == BUFFERED).then(|| buffer.events.pop_front());
                 buffer.missed += u64::from(dropped.is_some());
                 buffer.events.push_back(event);
-                (dropped, buffer.waker.take())
-            });
-            waker.into_iter().for_each(Waker::wake);
+                dropped
+            }));
         }
+        true
+    }
+
+    fn buffers<E: Send + 'static>(&self) -> Vec<Shared<E>> {
+        let of_type = |buffer: &Box<dyn Any + Send>| buffer.downcast_ref::<Shared<E>>().cloned();
+        self.0.buffers.with(|buffers| buffers.iter().filter_map(of_type).collect())
     }
 }
 

@@ -51,7 +51,7 @@ impl<M> Inbox<M> {
             Some(Next::User) => return Poll::Ready(self.0.take().map(|envelope| envelope.message)),
             Some(Next::Empty | Next::Suspended) => return Poll::Pending,
             // An inbox has no family and watches nobody, so its only signal is a stop.
-            Some(Next::Drained | Next::System) => StopReason::Normal,
+            Some(Next::Drained | Next::System | Next::Death) => StopReason::Normal,
             None => StopReason::Killed,
         };
         self.0.end(reason);

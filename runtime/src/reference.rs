@@ -14,12 +14,19 @@ use crate::{
     cell::{By, Cell, Signal, Watcher},
     dispatch::Inspect,
     mailbox::Mailbox,
-    sync::Arc,
+    sync::{Arc, AtomicU64, Ordering::Relaxed},
 };
 
-/// Tells one actor from every other of its system, past and future. It survives restarts.
+/// Tells one actor from every other in the process, past and future. It survives restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ActorId(pub(crate) u64);
+
+impl ActorId {
+    pub(crate) fn new() -> Self {
+        static LAST: AtomicU64 = AtomicU64::new(0);
+        Self(LAST.fetch_add(1, Relaxed) + 1)
+    }
+}
 
 impl fmt::Display for ActorId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -126,7 +133,7 @@ impl<M> ActorRef<M> {
         self.cell().wake_up();
     }
 
-    /// Stops the actor and its children at their next `await`, even in the middle of a handler. No hook runs.
+    /// Stops the actor and its children as soon as each has to wait, even in the middle of a handler. No hook runs.
     pub fn kill(&self) {
         self.cell().kill();
     }
@@ -142,7 +149,7 @@ impl<M> ActorRef<M> {
         self.cell().resume(By::Reference, self.len());
     }
 
-    /// Waits until the actor has stopped, its children included, and its name is free.
+    /// Waits until the actor has stopped and its name is free. So have its children, unless it was killed.
     pub async fn stopped(&self) -> StopReason {
         struct Watch<'a>(&'a Cell, ActorId);
 
@@ -152,7 +159,7 @@ impl<M> ActorRef<M> {
             }
         }
 
-        let watch = Watch(self.cell(), self.cell().system.new_id());
+        let watch = Watch(self.cell(), ActorId::new());
         poll_fn(|cx| watch.0.watch(watch.1, Watcher::Task(cx.waker().clone())).map_or(Poll::Pending, Poll::Ready)).await
     }
 

@@ -13,7 +13,7 @@ use core::{
 };
 
 use crate::{
-    Task,
+    ActorId, Task,
     sync::{Arc, Lock},
     system::System,
 };
@@ -61,7 +61,8 @@ impl Timers {
     pub(crate) fn call(&self, at: Duration, period: Option<Duration>, call: Box<dyn FnMut() + Send>) -> TimerId {
         let mut call = Some(call);
         let (id, sleeper) = self.0.with(|table| {
-            let id = table.new_id();
+            // Users hold these, so they are distinct across systems. The top bit keeps them apart from an alarm's.
+            let id = TimerId(ActorId::new().0 | 1 << 63);
             let Some(call) = call.take_if(|_| !table.is_closed) else { return (id, None) };
             table.calls.insert(id, at);
             (id, table.insert((at, id), Action::Call(call, period)))

@@ -1,4 +1,5 @@
-//! The same cases for the actor runtime, with nothing instrumented by hand.
+//! The same cases for the actor runtime, with nothing instrumented by hand. The runtime's own tests show the same
+//! behaviour with no hub.
 
 use std::time::Duration;
 
@@ -273,4 +274,29 @@ fn twenty_thousand_short_lives_are_all_counted_in_ten_slots() {
     );
     assert_near(rig.get(DWELL), 100_000.0, 5.0);
     assert_eq!(rig.hub.sync_handle().unwrap().slots().count(), 10);
+}
+
+#[test]
+fn a_long_queue_that_moves_is_old_but_not_stalled_and_an_idle_hour_leaves_no_age() {
+    let mut stage = Stage::new();
+    let actor = stage.worker("w");
+    send(&actor, (0..100_000).map(|_| Job::Charge(MS)));
+    let rig = stage.run(30 * S);
+    assert_eq!([LENGTH, AGE, "mailbox_stalled_seconds"].map(|m| rig.get(m)), [69_999.0, 30.0, 0.0]);
+
+    stage.runtime.advance(3600 * S);
+    actor.suspend();
+    stage.rig.poll();
+    send(&actor, nothing(1));
+    stage.rig.poll();
+    assert_eq!(stage.run(2 * S).get(AGE), 2.0);
+}
+
+#[test]
+fn a_clock_that_steps_back_gives_a_dwell_of_zero() {
+    let mut stage = Stage::new();
+    send(&stage.worker("w"), nothing(1));
+    stage.rig.clock.set(1000 * S - 5 * MS);
+    let rig = stage.run(MS);
+    assert_eq!((rig.get(DWELL), rig.histogram(DWELL).sum_seconds()), (1.0, 0.0));
 }

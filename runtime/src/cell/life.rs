@@ -15,7 +15,7 @@ use super::{
     unwind::{catch, guard},
 };
 use crate::{
-    Actor, Context, Failure, StopReason,
+    Actor, Context, Failure, StopReason, Terminated,
     dispatch::{Pause, Phase, Turn, yield_now},
     events::ActorFailed,
     mailbox::{Envelope, Next},
@@ -42,6 +42,7 @@ pub(super) struct Life<A: Actor> {
 enum Step {
     Start,
     Signal(Signal),
+    Death(Terminated),
     Fail { failure: Failure, is_starting: bool, child: Option<Arc<Cell>> },
     Restart(Failure, Duration),
     Stop(StopReason),
@@ -87,6 +88,7 @@ impl<A: Actor> Life<A> {
         loop {
             match poll_fn(|_| next(&mut self.cx, turn)).await {
                 Next::User => {}
+                Next::Death => return self.cx.consumer.take_death().map_or(Step::Work, Step::Death),
                 Next::Drained => return Step::Stop(StopReason::Normal),
                 _ => return self.cx.consumer.next_signal().map_or(Step::Work, Step::Signal),
             }
@@ -134,7 +136,8 @@ impl<A: Actor> Life<A> {
         loop {
             step = match step {
                 Step::Start => self.start().await,
-                Step::Signal(signal) => self.receive(signal).await,
+                Step::Signal(signal) => self.receive(signal),
+                Step::Death(watched) => self.mourn(watched).await,
                 Step::Fail { failure, is_starting, child } => {
                     self.fail(failure, is_starting, child, &mut deferred).await
                 }
@@ -165,22 +168,29 @@ impl<A: Actor> Life<A> {
         outcome.map_or_else(|failure| Step::Fail { failure, is_starting: true, child: None }, |()| Step::Work)
     }
 
-    async fn receive(&mut self, signal: Signal) -> Step {
-        let Self { actor, cx, .. } = self;
-        if let Some(reason) = stop_reason(&signal, cx.cell()) {
+    fn receive(&mut self, signal: Signal) -> Step {
+        if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
             return Step::Stop(reason);
         }
-        match (signal, actor) {
-            (Signal::Restart(failure, delay), _) if self.factory.can_restart() => Step::Restart(failure, delay),
-            (Signal::Restart(failure, _), _) => Step::Stop(StopReason::Failed(failure)),
-            (Signal::Escalated(child, failure), _) if cx.family().is_some_and(|family| family.has(child.info.id())) => {
+        match signal {
+            Signal::Failed(failure) => Step::after(Err(failure)),
+            Signal::Restart(failure, delay) if self.factory.can_restart() => Step::Restart(failure, delay),
+            Signal::Restart(failure, _) => Step::Stop(StopReason::Failed(failure)),
+            Signal::Escalated(child, failure) if self.cx.family().is_some_and(|family| family.has(child.info.id())) => {
                 Step::Fail { failure, is_starting: false, child: Some(child) }
             }
-            (Signal::Terminated(watched), Some(actor)) if cx.forget_watch(watched.actor.id()) => {
-                Step::after(hook!(cx, "terminated", actor.terminated(watched, cx).await))
+            Signal::Terminated(watched) => {
+                self.cx.consumer.queue_death(watched);
+                Step::Work
             }
             _ => Step::Work,
         }
+    }
+
+    async fn mourn(&mut self, watched: Terminated) -> Step {
+        let Self { actor, cx, .. } = self;
+        let Some(actor) = actor.as_mut().filter(|_| cx.forget_watch(watched.actor.id())) else { return Step::Work };
+        Step::after(hook!(cx, "terminated", actor.terminated(watched, cx).await))
     }
 
     async fn fail(
@@ -191,7 +201,9 @@ impl<A: Actor> Life<A> {
         deferred: &mut VecDeque<Signal>,
     ) -> Step {
         let cell = self.cx.cell().clone();
-        let (can_restart, history) = (self.factory.can_restart(), &mut self.history);
+        // A drain does not wait for a start that may never succeed.
+        let can_restart = self.factory.can_restart() && !(is_starting && self.cx.consumer.mailbox.is_closed());
+        let history = &mut self.history;
         let verdict =
             self.cx.supervisor.judge(Case { cell: &cell, failure: &failure, is_starting, can_restart, history });
         report(&cell, &failure, &verdict);
@@ -230,7 +242,13 @@ impl<A: Actor> Life<A> {
         log_lost_failure(cx.cell(), catch(|| *actor = None));
         cx.unstash_all();
         cx.cancel_timers_and_watches();
-        self.stop_children(false).await;
+        // A child that is waiting for room in this mailbox has to get it, or it could never stop.
+        cx.consumer.mailbox.lift_bound(cx.family().is_some_and(|family| !family.is_empty()));
+        let interruption = self.stop_children(false).await;
+        self.cx.consumer.mailbox.lift_bound(false);
+        if let Some(reason) = interruption {
+            return Step::Stop(reason);
+        }
 
         if delay.is_zero() {
             // An actor that fails as it starts must not keep its worker.
@@ -258,7 +276,8 @@ impl<A: Actor> Life<A> {
         // First, so that a child which is asking this actor gets its error and can stop.
         self.cx.consumer.abandon();
         self.cx.cancel_timers_and_watches();
-        self.stop_children(was_drained).await;
+        let mut drains = was_drained;
+        while self.stop_children(core::mem::take(&mut drains)).await.is_some() {}
         let Self { actor, cx, .. } = self;
         if let Some(actor) = actor {
             let outcome = hook!(cx, "stopped", {
@@ -272,13 +291,25 @@ impl<A: Actor> Life<A> {
         Step::End
     }
 
-    /// Children finish their messages first if their parent did.
-    async fn stop_children(&mut self, drain: bool) {
-        let Some(family) = self.cx.family().cloned() else { return };
+    /// Stops or drains the children, and waits for them. If this actor is told to stop meanwhile, it returns why.
+    async fn stop_children(&mut self, drain: bool) -> Option<StopReason> {
+        let family = self.cx.family()?.clone();
         for child in family.members() {
             if drain { child.system.drain(&child) } else { child.signal(Signal::Stop(StopReason::Normal)) }
         }
-        poll_fn(|_| if family.is_empty() { Poll::Ready(()) } else { Poll::Pending }).await;
+        poll_fn(|_| {
+            while let Some(signal) = self.cx.consumer.next_signal() {
+                if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
+                    return Poll::Ready(Some(reason));
+                }
+                // It waits for a verdict. One that is not being drained has its stop already.
+                if let (Signal::Escalated(child, failure), true) = (signal, drain) {
+                    child.signal(Signal::Stop(StopReason::Failed(failure)));
+                }
+            }
+            if family.is_empty() { Poll::Ready(None) } else { Poll::Pending }
+        })
+        .await
     }
 
     /// Suspends the mailbox until `sleep` ends, or a signal that bears on the wait comes; it returns that one.
@@ -298,8 +329,12 @@ impl<A: Actor> Life<A> {
                     Signal::Stop(_) | Signal::Resume | Signal::Restart(..) | Signal::Shutdown => {
                         return Poll::Ready(Some(signal));
                     }
-                    Signal::Escalated(..) | Signal::Terminated(_) => deferred.push_back(signal),
+                    Signal::Escalated(..) | Signal::Terminated(_) | Signal::Failed(_) => deferred.push_back(signal),
                 }
+            }
+            if sleep.is_some() && consumer.mailbox.is_closed() && consumer.mailbox.lengths().0 == 0 {
+                // It has been drained, and there is nothing to restart for.
+                return Poll::Ready(Some(Signal::Stop(StopReason::Normal)));
             }
             consumer.cell().progress.pause(Pause::Suspended, 0);
             sleep.as_mut().map_or(Poll::Pending, |sleep| Pin::new(sleep).poll(task).map(|()| None))

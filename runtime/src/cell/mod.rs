@@ -26,6 +26,8 @@ pub(crate) enum Signal {
     Stop(StopReason),
     /// The shutdown has closed the mailbox, and nobody is going to resume it.
     Shutdown,
+    /// The closure of one of its timers panicked.
+    Failed(Failure),
     /// A sibling failed under all-for-one.
     Restart(Failure, Duration),
     /// A child passed its failure up, and waits.
@@ -39,6 +41,7 @@ impl Signal {
     fn name(&self) -> &'static str {
         match self {
             Self::Stop(_) | Self::Shutdown => "system: stop",
+            Self::Failed(_) => "system: failed",
             Self::Restart(..) => "system: restart",
             Self::Escalated(..) => "system: escalated",
             Self::Resume => "system: resume",
@@ -159,33 +162,39 @@ impl Cell {
     /// Suspensions nest. The lock makes the probe's and the stream's view of them follow the count in order.
     pub(crate) fn suspend(&self, by: By, length: usize) {
         let now = self.system.handle.now();
-        self.rare.with(|rare| {
-            let Some(details) = rare.details() else { return };
+        let is_posted = self.rare.with(|rare| {
+            let details = rare.details()?;
             details.requested_suspensions += u32::from(by == By::Reference);
-            if self.state.suspend() {
+            self.state.suspend().then(|| {
                 details.suspended_at = now;
                 self.telemetry.suspension_changed(true);
-                self.publish_metrics(MailboxMetricsKind::Suspended, || length);
-            }
+                self.system.events.post(|| self.metrics_event(MailboxMetricsKind::Suspended, length))
+            })
         });
+        if is_posted == Some(true) {
+            self.system.events.wake::<MailboxMetricsEvent>();
+        }
     }
 
     pub(crate) fn resume(&self, by: By, length: usize) {
         let now = self.system.handle.now();
-        self.rare.with(|rare| {
+        let is_posted = self.rare.with(|rare| {
             let details = rare.details()?;
             details.requested_suspensions = details.requested_suspensions.checked_sub((by == By::Reference).into())?;
             self.state.resume().then(|| {
                 self.telemetry.suspension_changed(false);
-                self.publish_metrics(MailboxMetricsKind::Resumed(now.saturating_sub(details.suspended_at)), || length);
+                let kind = MailboxMetricsKind::Resumed(now.saturating_sub(details.suspended_at));
+                self.system.events.post(|| self.metrics_event(kind, length))
             })
         });
+        if is_posted == Some(true) {
+            self.system.events.wake::<MailboxMetricsEvent>();
+        }
         self.wake_up();
     }
 
-    #[inline]
-    pub(crate) fn publish_metrics(&self, kind: MailboxMetricsKind, length: impl FnOnce() -> usize) {
-        self.system.events.publish_with(|| MailboxMetricsEvent { actor: self.info.clone(), length: length(), kind });
+    pub(crate) fn metrics_event(&self, kind: MailboxMetricsKind, length: usize) -> MailboxMetricsEvent {
+        MailboxMetricsEvent { actor: self.info.clone(), length, kind }
     }
 
     pub(crate) fn dead_letter(&self, reason: DeadLetterReason, message_type: &'static str) {

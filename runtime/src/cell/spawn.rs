@@ -4,7 +4,7 @@ use alloc::{boxed::Box, format, string::String};
 
 use super::{Cell, Home, family::Family, life::Life};
 use crate::{
-    Actor, ActorInfo, ActorRef, Context, MailboxConfig, Props, SpawnError,
+    Actor, ActorId, ActorInfo, ActorRef, Context, MailboxConfig, Props, SpawnError,
     dispatch::{Invoker, Turn},
     mailbox::{Consumer, Describe, Mailbox},
     middleware::Layers,
@@ -20,7 +20,7 @@ pub(crate) fn spawn<A: Actor>(
 ) -> Result<ActorRef<A::Message>, SpawnError> {
     let Props { factory, name, mailbox, dispatcher, middleware } = props;
     let parent = family.parent.as_ref().map(|parent| &parent.info);
-    let info = ActorInfo::new(system.new_id(), A::type_name(), name.map(|name| full_name(parent, name)).transpose()?);
+    let info = ActorInfo::new(ActorId::new(), A::type_name(), name.map(|name| full_name(parent, name)).transpose()?);
     let (config, number) = system.config.resolve(&info, mailbox, dispatcher.as_deref()).map_err(SpawnError::Invalid)?;
     if !A::REQUIRES.is_met_by(config.produces()) {
         let (needed, given) = (A::REQUIRES, config.produces());
@@ -31,7 +31,7 @@ pub(crate) fn spawn<A: Actor>(
         return Err(SpawnError::Invalid(problem));
     }
     system.names.reserve(&info)?;
-    if !system.admit() {
+    if !system.admit(parent.is_some()) {
         system.names.release(&info);
         return Err(SpawnError::ShuttingDown);
     }

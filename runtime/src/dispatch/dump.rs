@@ -63,7 +63,7 @@ pub enum ResumeCondition {
 pub struct DispatcherDump {
     /// Its id.
     pub id: String,
-    /// The actor that each worker is running, if any.
+    /// The actor that each worker is running, if any. Stand-ins for blocked workers come last.
     pub workers: Vec<Option<ActorInfo>>,
     /// The length of the ready queue. Its mailboxes are those that are [`Scheduled`](ActorState::Scheduled).
     pub ready: usize,

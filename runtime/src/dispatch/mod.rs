@@ -68,13 +68,15 @@ pub(crate) struct Dispatcher {
     pub(crate) descriptor: DispatcherDescriptor,
     pub(crate) registry: MailboxRegistry<Entry>,
     ready: Box<dyn ReadyQueueCoordinator>,
+    workers: usize,
+    /// One for each worker, and then as many spare ones for the watchdog's stand-ins.
     seats: Box<[Seat]>,
     rejected: Lock<VecDeque<MailboxIndex>>,
     has_rejected: AtomicBool,
     is_started: AtomicBool,
     is_closed: AtomicBool,
     #[cfg(feature = "std")]
-    stand_ins: watchdog::StandIns,
+    has_waiting_stand_in: AtomicBool,
 }
 
 impl Dispatcher {
@@ -85,13 +87,16 @@ impl Dispatcher {
             descriptor,
             registry: MailboxRegistry::new(workers),
             ready: coordinator::coordinator(&descriptor, workers),
-            seats: (0..workers).map(|_| Seat::default()).collect(),
+            workers,
+            seats: (0..if parallelism > 1 && !descriptor.is_blocking { 2 * workers } else { workers })
+                .map(|_| Seat::default())
+                .collect(),
             rejected: Lock::default(),
             has_rejected: AtomicBool::new(false),
             is_started: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             #[cfg(feature = "std")]
-            stand_ins: watchdog::StandIns::default(),
+            has_waiting_stand_in: AtomicBool::new(false),
         }
     }
 
@@ -215,11 +220,7 @@ impl Dispatcher {
 
     /// How many turns have begun.
     pub(crate) fn turns(&self) -> u64 {
-        #[cfg(feature = "std")]
-        let seats = self.seats.iter().chain([&self.stand_ins.seat]);
-        #[cfg(not(feature = "std"))]
-        let seats = self.seats.iter();
-        seats.map(|seat| seat.turns.load(Relaxed)).sum()
+        self.seats.iter().map(|seat| seat.turns.load(Relaxed)).sum()
     }
 
     /// Ends the workers, and every actor that is left. One that is running ends with its turn.
@@ -240,16 +241,20 @@ impl Dispatcher {
 
     /// `None` if it has never had an actor.
     pub(crate) fn dump(&self) -> Option<DispatcherDump> {
-        let mut mailboxes = self.registry.collect(|entry| {
-            let (cell, (length, blocked_senders)) = (entry.mailbox.cell(), entry.mailbox.lengths());
-            Some(MailboxDump { actor: cell.info.clone(), state: cell.actor_state(), length, blocked_senders })
-        });
+        // A queue's lock is taken only outside the registry's, since a wake-up under the one can reach the other.
+        let describe = |mailbox: Box<dyn Inspect>| {
+            let (cell, (length, blocked_senders)) = (mailbox.cell(), mailbox.lengths());
+            MailboxDump { actor: cell.info.clone(), state: cell.actor_state(), length, blocked_senders }
+        };
+        let mut mailboxes =
+            Vec::from_iter(self.registry.collect(|entry| Some(entry.mailbox.boxed())).into_iter().map(describe));
         mailboxes.sort_by_key(|mailbox| mailbox.actor.id());
         let running = |seat: &Seat| {
             let place = mailboxes.binary_search_by_key(&seat.actor.load(Relaxed), |mailbox| mailbox.actor.id().0);
             place.ok().map(|place| mailboxes[place].actor.clone())
         };
-        let workers: Vec<_> = self.seats.iter().map(running).collect();
+        let (regular, spare) = self.seats.split_at(self.workers);
+        let workers: Vec<_> = regular.iter().map(running).chain(spare.iter().filter_map(running).map(Some)).collect();
         self.is_started.load(Relaxed).then(|| DispatcherDump {
             id: self.id.clone(),
             workers,

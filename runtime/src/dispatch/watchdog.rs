@@ -13,12 +13,12 @@ use std::{
     vec::Vec,
 };
 
-use super::{
-    Dispatcher,
-    worker::{self, Seat},
-};
+use super::{Dispatcher, worker};
 use crate::{
-    sync::{Arc, AtomicBool, AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Arc, AtomicBool,
+        Ordering::{Acquire, Relaxed, Release},
+    },
     system::System,
 };
 
@@ -32,15 +32,6 @@ const DOZE: Duration = Duration::from_secs(1);
 pub(crate) struct Watchdog {
     thread: OnceLock<Thread>,
     is_dozing: AtomicBool,
-}
-
-/// One dispatcher's stand-in workers.
-#[derive(Default)]
-pub(super) struct StandIns {
-    /// They share one, which only has to show that turns are being taken.
-    pub(super) seat: Seat,
-    count: AtomicUsize,
-    is_one_waiting: AtomicBool,
 }
 
 impl Watchdog {
@@ -87,7 +78,6 @@ fn watch(system: &Arc<System>) {
         }
         idle_looks = if is_active { 0 } else { IDLE_LOOKS.min(idle_looks + 1) };
         if is_blocked {
-            system.timers.fire(system.handle.now());
             on_executor().for_each(|(number, dispatcher)| stand_in(system, number, dispatcher));
         }
     }
@@ -96,18 +86,27 @@ fn watch(system: &Arc<System>) {
 /// Spawned from outside, it goes to a thread that is free. Even with nothing to run, it gets that thread to take over
 /// the executor's timers and sockets.
 fn stand_in(system: &Arc<System>, number: usize, dispatcher: &Dispatcher) {
-    if !dispatcher.is_started.load(Relaxed) || dispatcher.stand_ins.is_one_waiting.swap(true, Relaxed) {
+    if !dispatcher.is_started.load(Relaxed) || dispatcher.has_waiting_stand_in.swap(true, Acquire) {
         return;
     }
     let owned = system.clone();
     system.handle.spawn(Box::pin(async move {
         let dispatcher = owned.dispatcher(number);
-        let busy = dispatcher.seats.iter().filter(|seat| seat.actor.load(Relaxed) != 0).count();
-        let has_place = busy + dispatcher.stand_ins.count.fetch_add(1, Relaxed) < dispatcher.seats.len();
-        dispatcher.stand_ins.is_one_waiting.store(false, Relaxed);
-        if has_place {
-            worker::drain(dispatcher, &dispatcher.stand_ins.seat).await;
+        let (regular, spare) = dispatcher.seats.split_at(dispatcher.workers);
+        let blocked = regular.iter().filter(|seat| seat.actor.load(Relaxed) != 0).count();
+        let standing_in = spare.iter().filter(|seat| seat.is_taken.load(Relaxed)).count();
+        let free = spare
+            .iter()
+            .find(|seat| !seat.is_taken.load(Relaxed))
+            .filter(|_| blocked + standing_in < dispatcher.workers);
+        free.iter().for_each(|seat| seat.is_taken.store(true, Relaxed));
+        // Pairs with the swap above, so the next stand-in sees this seat taken.
+        dispatcher.has_waiting_stand_in.store(false, Release);
+
+        owned.timers.fire(owned.handle.now());
+        if let Some(seat) = free {
+            worker::drain(dispatcher, seat).await;
+            seat.is_taken.store(false, Relaxed);
         }
-        dispatcher.stand_ins.count.fetch_sub(1, Relaxed);
     }));
 }

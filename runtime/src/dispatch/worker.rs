@@ -21,6 +21,9 @@ pub(super) struct Seat {
     /// The id of the actor that it is running, or zero.
     pub(super) actor: AtomicU64,
     pub(super) turns: AtomicU64,
+    /// For a spare seat, whether a stand-in has it.
+    #[cfg(feature = "std")]
+    pub(super) is_taken: crate::sync::AtomicBool,
 }
 
 /// Starts a dispatcher's workers on its system's [`RuntimeHandle`](crate::RuntimeHandle).
@@ -29,7 +32,7 @@ pub(super) struct WorkerExecutor;
 impl WorkerExecutor {
     pub(super) fn start(system: &Arc<System>, number: usize) {
         let dispatcher = system.dispatcher(number);
-        for worker in 0..dispatcher.seats.len() {
+        for worker in 0..dispatcher.workers {
             let system_guard = EndsWithExecutor(system.clone());
             let task = Box::pin(async move {
                 let (system, dispatcher) = (&system_guard.0, system_guard.0.dispatcher(number));

@@ -5,7 +5,7 @@ use core::{mem, task::Waker};
 
 use super::{Envelope, Mailbox, MailboxConfig, Queue, Store, system_list::Batch};
 use crate::{
-    DeadLetterReason, StashError, StopReason,
+    DeadLetterReason, StashError, StopReason, Terminated,
     cell::{Cell, Signal, Stamped},
     events::MailboxMetricsKind,
     sync::Arc,
@@ -14,13 +14,15 @@ use crate::{
 /// Past this many places, an empty queue gives its memory back.
 const KEPT_CAPACITY: usize = 4096;
 /// With no hub to choose them, one message in so many gets a metrics event.
-const EVENT_EVERY: u8 = 64;
+const EVENT_EVERY: u64 = 64;
 
 /// What there is to take. It holds no message: moving one through enums costs more than all the rest of a dequeue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Next {
     System,
     User,
+    /// The end of a watched actor has had its turn in the queue.
+    Death,
     Empty,
     Suspended,
     /// The mailbox is closed, and empty.
@@ -31,12 +33,16 @@ pub(crate) struct Consumer<M> {
     pub(crate) mailbox: Arc<Mailbox<M>>,
     /// The mailbox's, one step nearer, and away from the memory that senders write.
     cell: Arc<Cell>,
-    low_watermark: usize,
+    /// With this many left of `held`, the queue may be down to its low watermark.
+    relief_at: usize,
     /// The front of the queue: the rest of the last batch, and whatever was unstashed.
     held: VecDeque<Envelope<M>>,
     signals: Batch<Stamped>,
     stash: Option<Box<Stash<M>>>,
-    taken: u8,
+    taken: u64,
+    /// The ends of watched actors, each with what `taken` has to reach first. Never `Some` and empty.
+    #[expect(clippy::box_collection, reason = "most actors have none, and every one has this field")]
+    deaths: Option<Box<VecDeque<(u64, Terminated)>>>,
     /// The front of `held` has just come from the queue, and has been counted out of it.
     is_counted: bool,
 }
@@ -53,12 +59,13 @@ impl<M> Consumer<M> {
         let stash = (capacity != Some(usize::MAX)).then(|| Box::new(Stash { messages: VecDeque::new(), capacity }));
         Self {
             cell: mailbox.cell.clone(),
-            low_watermark: mailbox.low_watermark,
+            relief_at: 0,
             mailbox,
             held: VecDeque::new(),
             signals: Batch::default(),
             stash,
             taken: 0,
+            deaths: None,
             is_counted: false,
         }
     }
@@ -76,8 +83,11 @@ impl<M> Consumer<M> {
             Next::System
         } else if self.cell().state.load().suspensions() > 0 {
             Next::Suspended
+        } else if self.deaths.as_ref().is_some_and(|deaths| deaths[0].0 <= self.taken) {
+            Next::Death
         } else if self.held.is_empty() {
-            self.refill()
+            // Some of those that were ahead of a death may have been evicted.
+            Some(self.refill()).filter(|&next| next == Next::User || self.deaths.is_none()).unwrap_or(Next::Death)
         } else {
             Next::User
         }
@@ -89,16 +99,33 @@ impl<M> Consumer<M> {
         if !mem::take(&mut self.is_counted) {
             cell.set_held(left);
             cell.telemetry.dequeued(stamp);
-            if left == self.low_watermark {
-                self.mailbox.queue.with(|queue| self.mailbox.update_pressure(queue));
+            if left == self.relief_at {
+                self.relief_at = self.mailbox.with_queue(|queue| {
+                    self.mailbox.update_pressure(queue);
+                    self.mailbox.low_watermark.saturating_sub(queue.store.len())
+                });
             }
         }
         let dwell = cell.telemetry.dwell(stamp);
         if dwell.is_some() || (self.taken.is_multiple_of(EVENT_EVERY) && !cell.telemetry.is_enabled()) {
-            cell.publish_metrics(MailboxMetricsKind::Dequeued(dwell), || self.mailbox.lengths().0);
+            cell.system
+                .events
+                .publish_with(|| cell.metrics_event(MailboxMetricsKind::Dequeued(dwell), self.mailbox.lengths().0));
         }
-        self.taken = self.taken.wrapping_add(1);
+        self.taken += 1;
         self.held.pop_front()
+    }
+
+    /// Puts the news behind the messages that are waiting now, among which are the last that the actor sent.
+    pub(crate) fn queue_death(&mut self, death: Terminated) {
+        let due = self.taken + self.mailbox.lengths().0 as u64;
+        self.deaths.get_or_insert_default().push_back((due, death));
+    }
+
+    pub(crate) fn take_death(&mut self) -> Option<Terminated> {
+        let (_, death) = self.deaths.as_mut()?.pop_front()?;
+        self.deaths.take_if(|deaths| deaths.is_empty());
+        Some(death)
     }
 
     pub(crate) fn next_signal(&mut self) -> Option<Signal> {
@@ -114,9 +141,10 @@ impl<M> Consumer<M> {
     }
 
     fn refill(&mut self) -> Next {
-        let Self { mailbox, held, is_counted, .. } = self;
+        let Self { mailbox, held, is_counted, relief_at, .. } = self;
+        *relief_at = mailbox.low_watermark;
         let mut sender = None;
-        let next = mailbox.queue.with(|queue| {
+        let next = mailbox.with_queue(|queue| {
             match &mut queue.store {
                 Store::Fifo(waiting) if waiting.is_empty() => {}
                 // A bound has to see every waiting message, and a priority may be overtaken until the last moment.
@@ -160,7 +188,8 @@ impl<M> Consumer<M> {
         let (count, mailbox) = (most.min(self.stashed()), &self.mailbox);
         let Some(stash) = self.stash.as_mut().filter(|_| count > 0) else { return 0 };
         mailbox.telemetry.unstashed(count);
-        mailbox.queue.with(|queue| {
+        self.deaths.iter_mut().flat_map(|deaths| deaths.iter_mut()).for_each(|(due, _)| *due += count as u64);
+        mailbox.with_queue(|queue| {
             self.held.extend(
                 stash.messages.drain(..count).map(|message| Envelope { stamp: mailbox.telemetry.enqueued(), message }),
             );
@@ -177,7 +206,7 @@ impl<M> Consumer<M> {
         mailbox.close();
         let mut held = mem::take(&mut self.held);
         mailbox.cell.set_held(0);
-        let mut store = mailbox.queue.with(|queue| {
+        let mut store = mailbox.with_queue(|queue| {
             let store = mem::replace(&mut queue.store, Store::new(false));
             mailbox.update_pressure(queue);
             store

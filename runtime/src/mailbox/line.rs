@@ -47,8 +47,9 @@ impl Line {
         self.waiting.get(free.checked_sub(1)?).map(|(_, waker)| waker.clone())
     }
 
-    pub(super) fn wake_all(self) {
-        self.waiting.into_iter().for_each(|(_, waker)| waker.wake());
+    /// Empties the line, and returns whom to wake. Their tickets are never issued again.
+    pub(super) fn dismiss(&mut self) -> impl Iterator<Item = Waker> + use<> {
+        core::mem::take(&mut self.waiting).into_iter().map(|(_, waker)| waker)
     }
 
     fn find(&self, ticket: Ticket) -> Option<usize> {

@@ -56,6 +56,8 @@ struct Queue<M> {
     /// The consumer found nothing and has not looked since, so a sender has to schedule it.
     is_consumer_waiting: bool,
     is_under_pressure: bool,
+    /// A change of pressure has been posted, and its subscribers have yet to be woken.
+    has_news: bool,
 }
 
 struct Bound {
@@ -63,6 +65,8 @@ struct Bound {
     overflow: Overflow,
     push_timeout: Option<Duration>,
     line: Line,
+    /// Senders that would wait are let in instead.
+    is_lifted: bool,
 }
 
 /// What a sender will do if the mailbox is full.
@@ -85,13 +89,14 @@ impl<M> Mailbox<M> {
         let (overflow, push_timeout) = (config.overflow, config.push_timeout);
         let queue = Queue {
             store: Store::new(config.is_priority),
-            bound: config
-                .limit()
-                .map(|capacity| Box::new(Bound { capacity, overflow, push_timeout, line: Line::default() })),
+            bound: config.limit().map(|capacity| {
+                Box::new(Bound { capacity, overflow, push_timeout, line: Line::default(), is_lifted: false })
+            }),
             batch: 0,
             is_closed: false,
             is_consumer_waiting: false,
             is_under_pressure: false,
+            has_news: false,
         };
         let (high_watermark, low_watermark) = config.high_and_low();
         Self {
@@ -112,7 +117,7 @@ impl<M> Mailbox<M> {
         }
         // The general way would do, but moves the message several times more.
         let must_schedule =
-            self.queue.with(|queue| if queue.is_closed { Err(message) } else { Ok(self.accept(queue, message, 0)) });
+            self.with_queue(|queue| if queue.is_closed { Err(message) } else { Ok(self.accept(queue, message, 0)) });
         if must_schedule.map_err(|message| self.refuse(RejectReason::Closed, message))? {
             self.cell.register_for_execution(true, false);
         }
@@ -147,7 +152,7 @@ impl<M> Mailbox<M> {
     fn push(&self, message: M, if_full: IfFull<'_>) -> Pushed<M> {
         let priority = self.describe.priority.map_or(0, |priority| priority(&message));
         let (mut dropped, mut must_schedule) = (None, false);
-        let pushed = self.queue.with(|queue| {
+        let pushed = self.with_queue(|queue| {
             if queue.is_closed {
                 return Pushed::Refused(RejectReason::Closed, message);
             }
@@ -179,9 +184,33 @@ impl<M> Mailbox<M> {
         pushed
     }
 
+    #[inline]
+    fn with_queue<R>(&self, f: impl FnOnce(&mut Queue<M>) -> R) -> R {
+        let mut has_news = false;
+        let result = self.queue.with(|queue| {
+            let result = f(queue);
+            has_news = core::mem::take(&mut queue.has_news);
+            result
+        });
+        if has_news {
+            self.cell.system.events.wake::<MailboxPressure>();
+        }
+        result
+    }
+
+    /// Lets senders past the capacity rather than make them wait, or goes back to that.
+    pub(crate) fn lift_bound(&self, is_lifted: bool) {
+        let line = self.with_queue(|queue| {
+            let bound = queue.bound.as_mut().filter(|bound| bound.overflow == Overflow::Wait)?;
+            bound.is_lifted = is_lifted;
+            is_lifted.then(|| bound.line.dismiss())
+        });
+        line.into_iter().flatten().for_each(Waker::wake);
+    }
+
     /// Takes a sender out of the line, and passes its turn on.
     fn leave_line(&self, ticket: Ticket) {
-        let next = self.queue.with(|queue| {
+        let next = self.with_queue(|queue| {
             queue.bound.as_mut()?.line.leave(ticket);
             queue.next_sender()
         });
@@ -208,35 +237,36 @@ impl<M> Mailbox<M> {
         (self.describe.name)(message).unwrap_or(core::any::type_name::<M>())
     }
 
-    /// Published under the queue's lock, so that high and low cannot overtake each other.
+    /// Posted under the queue's lock, so that high and low cannot overtake each other.
     #[cold]
     fn update_pressure(&self, queue: &mut Queue<M>) {
         queue.batch = self.cell.held();
         let length = queue.store.len() + queue.batch;
         let is_high = if queue.is_under_pressure { length > self.low_watermark } else { length >= self.high_watermark };
         if is_high != core::mem::replace(&mut queue.is_under_pressure, is_high) {
-            self.cell.system.events.publish_with(|| MailboxPressure { actor: self.cell.info.clone(), is_high, length });
+            queue.has_news |=
+                self.cell.system.events.post(|| MailboxPressure { actor: self.cell.info.clone(), is_high, length });
         }
     }
 
     /// The messages waiting, and the senders waiting for room.
     pub(crate) fn lengths(&self) -> (usize, usize) {
-        self.queue.with(|queue| {
+        self.with_queue(|queue| {
             (queue.store.len() + self.cell.held(), queue.bound.as_ref().map_or(0, |bound| bound.line.len()))
         })
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.queue.with(|queue| queue.is_closed)
+        self.with_queue(|queue| queue.is_closed)
     }
 
     /// Refuses further messages, those of waiting senders included. What was accepted can still be taken.
     pub(crate) fn close(&self) {
-        let line = self.queue.with(|queue| {
+        let line = self.with_queue(|queue| {
             queue.is_closed = true;
-            queue.bound.as_mut().map(|bound| core::mem::take(&mut bound.line))
+            queue.bound.as_mut().map(|bound| bound.line.dismiss())
         });
-        line.into_iter().for_each(Line::wake_all);
+        line.into_iter().flatten().for_each(Waker::wake);
     }
 }
 
@@ -254,7 +284,7 @@ impl Bound {
         let free = self.capacity.saturating_sub(length);
         match if_full {
             IfFull::Exceed => None,
-            IfFull::Wait(ticket, _) if self.line.place(*ticket) < free => {
+            IfFull::Wait(ticket, _) if self.is_lifted || self.line.place(*ticket) < free => {
                 ticket.take().into_iter().for_each(|ticket| self.line.leave(ticket));
                 None
             }

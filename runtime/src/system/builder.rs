@@ -99,7 +99,6 @@ impl SystemBuilder {
             watchdog: Watchdog::default(),
             ending: Default::default(),
             dead_letters: AtomicU64::new(0),
-            last_id: AtomicU64::new(0),
             census: AtomicUsize::new(0),
         });
         let guard = EndsWithExecutor(system.clone());

@@ -47,7 +47,6 @@ pub(crate) struct System {
     pub(crate) dead_letters: AtomicU64,
     root: Arc<Family>,
     shutdown_timeout: Duration,
-    last_id: AtomicU64,
     /// The number of live actors, and whether there may be more.
     census: AtomicUsize,
 }
@@ -131,10 +130,11 @@ impl ActorSystem {
         Sleep::new(self.0.clone(), duration)
     }
 
-    /// Shuts down without losing work, and waits for that.
+    /// Shuts down once the actors have done their work, and waits for that.
     ///
     /// First the actors run on until none has a message, for up to half the [timeout](SystemBuilder::shutdown_timeout).
-    /// Then each top-level actor is [drained](ActorRef::drain), or stopped if it is suspended. At the timeout, the rest are
+    /// Then each top-level actor is [drained](ActorRef::drain), or stopped if it is suspended, when its messages are dead letters, as any stash is.
+    /// At the timeout, the rest are
     /// killed. An actor has to call [`begin_shutdown`](Self::begin_shutdown) instead, or it would wait for itself.
     ///
     /// # Errors
@@ -159,7 +159,7 @@ impl ActorSystem {
 
     fn open_inbox<M>(&self, mailbox: &MailboxConfig) -> (ActorRef<M>, Inbox<M>) {
         let (info, describe) =
-            (ActorInfo::new(self.0.new_id(), "Inbox", None), Describe { name: |_| None, priority: None });
+            (ActorInfo::new(ActorId::new(), "Inbox", None), Describe { name: |_| None, priority: None });
         let (reference, consumer) = spawn::open(&self.0, info, Home::Task(Box::default()), mailbox, describe);
         (reference, Inbox(consumer))
     }
@@ -177,13 +177,12 @@ impl System {
         &self.dispatchers[number]
     }
 
-    pub(crate) fn new_id(&self) -> ActorId {
-        ActorId(self.last_id.fetch_add(1, Relaxed) + 1)
-    }
-
-    /// Counts a new actor, unless the system is shutting down. Each is counted out by [`retire`](Self::retire).
-    pub(crate) fn admit(&self) -> bool {
-        self.census.fetch_update(AcqRel, Acquire, |census| (census < NOT_ADMITTING).then_some(census + 1)).is_ok()
+    /// Counts a new actor, which [`retire`](Self::retire) counts out. During a shutdown only children are admitted: an
+    /// actor may need them to finish its messages, and it waits for them.
+    pub(crate) fn admit(&self, is_child: bool) -> bool {
+        self.census
+            .fetch_update(AcqRel, Acquire, |census| (is_child || census < NOT_ADMITTING).then_some(census + 1))
+            .is_ok()
     }
 
     pub(crate) fn retire(&self) {

@@ -3,38 +3,52 @@
 use alloc::{
     boxed::Box,
     collections::{BTreeMap, btree_map::Entry},
+    format,
     string::String,
+    vec::Vec,
 };
 use core::any::Any;
 
-use crate::{ActorInfo, ActorRef, SpawnError, sync::Lock};
+use crate::{ActorId, ActorInfo, ActorRef, SpawnError, sync::Lock};
 
-/// Each value is an `ActorRef<M>`, or `None` while its actor is being spawned.
+/// An `ActorRef<M>`, or `None` while its actor is being spawned.
+type Reference = Option<Box<dyn Any + Send>>;
+
 #[derive(Default)]
-pub(crate) struct Names(Lock<BTreeMap<String, Option<Box<dyn Any + Send>>>>);
+pub(crate) struct Names(Lock<BTreeMap<String, (ActorId, Reference)>>);
 
 impl Names {
     pub(crate) fn reserve(&self, actor: &ActorInfo) -> Result<(), SpawnError> {
         let Some(name) = actor.name() else { return Ok(()) };
         self.0.with(|names| match names.entry(name.into()) {
-            Entry::Vacant(free) => Ok(_ = free.insert(None)),
+            Entry::Vacant(free) => Ok(_ = free.insert((actor.id(), None))),
             Entry::Occupied(_) => Err(SpawnError::NameTaken(name.into())),
         })
     }
 
     pub(crate) fn publish<M: Send + 'static>(&self, actor: &ActorRef<M>) {
         if let Some(name) = actor.info().name() {
-            self.0.with(|names| names.get_mut(name).map(|entry| *entry = Some(Box::new(actor.clone()))));
+            self.0.with(|names| names.get_mut(name).map(|(_, entry)| *entry = Some(Box::new(actor.clone()))));
         }
     }
 
     pub(crate) fn release(&self, actor: &ActorInfo) {
         if let Some(name) = actor.name() {
-            self.0.with(|names| names.remove(name));
+            self.0.with(|names| names.get(name).is_some_and(|(id, _)| *id == actor.id()).then(|| names.remove(name)));
+        }
+    }
+
+    /// Frees the names of an actor that is being killed and of all below it, so that a new parent can use them at once.
+    pub(crate) fn release_with_descendants(&self, actor: &ActorInfo) {
+        self.release(actor);
+        if let Some(name) = actor.name() {
+            // `0` is the character after the slash.
+            let below = format!("{name}/")..format!("{name}0");
+            drop(self.0.with(|names| names.extract_if(below, |_, _| true).collect::<Vec<_>>()));
         }
     }
 
     pub(crate) fn lookup<M: 'static>(&self, name: &str) -> Option<ActorRef<M>> {
-        self.0.with(|names| names.get(name)?.as_ref()?.downcast_ref().cloned())
+        self.0.with(|names| names.get(name)?.1.as_ref()?.downcast_ref().cloned())
     }
 }

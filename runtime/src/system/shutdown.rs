@@ -14,6 +14,7 @@ use core::{
 use super::System;
 use crate::{
     ActorInfo, ActorState, Failure, ShutdownError, Sleep, SuspendReason,
+    dispatch::{Entry, Inspect},
     sync::{Arc, Lock},
 };
 
@@ -89,7 +90,8 @@ async fn run(system: &Arc<System>) {
         .dispatchers
         .iter()
         .flat_map(|dispatcher| dispatcher.registry.collect(|entry| Some(entry.mailbox.cell().clone())));
-    let left: Vec<_> = left.collect();
+    // One that has ended stays in the registry until its last turn is over.
+    let left: Vec<_> = left.filter(|cell| !cell.state.load().is_closed()).collect();
     system.ending.0.with(|state| state.killed = left.iter().map(|cell| cell.info.clone()).collect());
     left.iter().for_each(|cell| cell.kill());
     wait_until(system, system.handle.now().saturating_add(KILL_WITHIN), || system.actors() == 0).await;
@@ -107,11 +109,16 @@ async fn wait_until(system: &Arc<System>, deadline: Duration, is_done: impl Fn()
 /// Actors are looked at one after another, so a message could pass behind the look. It would take a turn to do so.
 fn is_quiet(system: &System) -> bool {
     let turns = || system.dispatchers.iter().map(|dispatcher| dispatcher.turns()).sum::<u64>();
-    let is_at_rest =
-        |state| matches!(state, ActorState::Idle | ActorState::Suspended { reason: SuspendReason::Requested, .. });
+    let is_at_rest = |mailbox: &dyn Inspect| match mailbox.cell().actor_state() {
+        ActorState::Idle | ActorState::Suspended { reason: SuspendReason::Requested, .. } => true,
+        ActorState::Suspended { reason: SuspendReason::Backoff, .. } => mailbox.lengths().0 == 0,
+        _ => false,
+    };
     let look = || {
-        let busy = |entry: &mut crate::dispatch::Entry| (!is_at_rest(entry.mailbox.cell().actor_state())).then_some(());
-        system.dispatchers.iter().all(|dispatcher| dispatcher.registry.collect(busy).is_empty())
+        let unless_idle =
+            |entry: &mut Entry| (entry.mailbox.cell().actor_state() != ActorState::Idle).then(|| entry.mailbox.boxed());
+        let mut doubtful = system.dispatchers.iter().flat_map(|dispatcher| dispatcher.registry.collect(unless_idle));
+        doubtful.all(|mailbox| is_at_rest(&*mailbox))
     };
     let before = turns();
     // Twice, for a message that a turn which had already begun sent to an actor that had already been looked at.

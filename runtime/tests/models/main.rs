@@ -68,13 +68,16 @@ impl Mailbox {
             if !self.signals.is_empty() {
                 handled.extend(self.signals.take());
             }
-            if self.state.load().suspensions() == 0 {
-                let (messages, _) = self.queue.with(|queue| std::mem::replace(queue, (0, true)));
-                handled.extend((0..messages).map(|_| 0));
-            }
+            // One message a turn. A consumer that finds one does not wait, so the next sender does not schedule it.
+            let take = |(messages, is_waiting): &mut (u32, bool)| {
+                (*is_waiting, *messages) = (*messages == 0, messages.saturating_sub(1));
+                !*is_waiting
+            };
+            let has_taken = self.state.load().suspensions() == 0 && self.queue.with(take);
+            handled.extend(has_taken.then_some(0));
             // SAFETY: loom checks it.
             self.actor.with_mut(|actor| unsafe { (*actor).extend(handled) });
-            then = self.state.end_turn(false);
+            then = self.state.end_turn(has_taken);
         }
     }
 

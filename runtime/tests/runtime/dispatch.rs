@@ -53,15 +53,28 @@ impl Actor for Hot {
     }
 }
 
-#[tokio::test]
-async fn a_hot_actor_starves_neither_other_actors_nor_other_tasks_nor_its_own_stop() {
-    let system = ActorSystem::new();
-    let hot = system.spawn(|| Hot).unwrap();
-    hot.try_tell(()).unwrap();
-    assert_eq!(system.spawn(Puppet::props("a", &Log::default())).unwrap().count().await, 0);
-    tokio::spawn(tokio::time::sleep(MS)).await.unwrap();
-    hot.stop();
-    hot.stopped().await;
+#[test]
+fn hot_actors_starve_neither_other_actors_nor_other_tasks_nor_their_own_stop() {
+    for mut tokio in [tokio::runtime::Builder::new_current_thread(), tokio::runtime::Builder::new_multi_thread()] {
+        let test = async {
+            let system = ActorSystem::new();
+            let hot = [(); 4].map(|()| system.spawn(|| Hot).unwrap());
+            hot.iter().for_each(|hot| hot.try_tell(()).unwrap());
+            assert_eq!(system.spawn(Puppet::props("a", &Log::default())).unwrap().count().await, 0);
+            tokio::spawn(tokio::time::sleep(MS)).await.unwrap();
+            for hot in hot {
+                hot.stop();
+                hot.stopped().await;
+            }
+        };
+        // Timed from outside, since a starved runtime could not time itself out.
+        let (done, is_done) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            tokio.worker_threads(2).enable_time().build().unwrap().block_on(test);
+            done.send(())
+        });
+        is_done.recv_timeout(LONG).unwrap();
+    }
 }
 
 #[test]

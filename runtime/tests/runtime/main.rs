@@ -2,6 +2,7 @@
 
 mod accounting;
 mod config;
+mod corners;
 mod dispatch;
 mod kit;
 mod lifecycle;
