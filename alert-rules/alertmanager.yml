@@ -1,0 +1,156 @@
+# Routing for actorscope's alerts, for Alertmanager 0.25 or later.
+#
+#   critical            PagerDuty: one incident for an actor system, whatever follows from the fault
+#   warning             Slack: one message for each kind of alert in an actor system
+#   CollectorHeartbeat  a dead man's switch, once you have given its address below
+#
+# Put each secret in a file that Alertmanager can read. They are read when a notification is sent, so
+# `amtool check-config` cannot tell that one is missing: rehearse with `actorscope demo --fault stall`.
+#
+#   /etc/alertmanager/secrets/pagerduty-routing-key   the 32-character key of an Events API v2 integration
+#   /etc/alertmanager/secrets/slack-webhook-url       the address of an incoming webhook
+#
+# To add this to an Alertmanager that you already run, copy the receivers and the inhibit rules, and put this route
+# under yours with a matcher on the alerts' names. The templates are inline, so no other file is needed.
+
+route:
+  receiver: slack
+  group_by: [actor_system, alertname]
+  # A stall's first signs, such as rejected sends, come half a minute before its page. This wait lets the page mute them.
+  group_wait: 1m
+  group_interval: 5m
+  repeat_interval: 12h
+  routes:
+    # A collector that runs with --alertmanager sends this for as long as it lives. One switch is kept quiet by any
+    # collector, so give each collector a route that matches its `collector` label, and a receiver of its own.
+    - matchers: ['alertname="CollectorHeartbeat"']
+      receiver: dead-mans-switch
+      group_by: [collector]
+      group_wait: 0s
+      group_interval: 30s
+      repeat_interval: 50s
+
+    # One group is one incident. The rules have already held, so the wait only gathers alerts that fire together.
+    # If one Alertmanager serves several environments, add their label (`cluster`, say) to every group_by and equal.
+    - matchers: ['severity="critical"']
+      receiver: pagerduty
+      group_by: [actor_system]
+      group_wait: 10s
+      group_interval: 1m
+      repeat_interval: 4h
+
+# A cause mutes its consequences. Two things to keep true when you change these:
+#
+# - Only a critical alert of the same actor system may mute a critical one. A muted alert's resolve is never sent, so
+#   the incident is closed by the resolve of the alert that muted it, which must be in the same group.
+# - `equal` also holds when both alerts lack the label. So each rule names its alerts, and `instance`, which only some
+#   back ends add, does no harm where it is missing.
+inhibit_rules:
+  # Everything upstream of a cycle comes to a halt, whatever its type.
+  - source_matchers: ['alertname="ActorDeadlock"']
+    target_matchers:
+      - alertname=~"MailboxStalled|MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull|MessagesDropped|MailboxSuspended|HandlerStuck"
+    equal: [actor_system, process, instance]
+
+  # The whole type, since the other workers take the stalled one's share. An actor that is blocked upstream stalls too:
+  # its alert joins the same incident, and mutes its own type's by this rule.
+  - source_matchers: ['alertname="MailboxStalled"']
+    target_matchers:
+      - alertname=~"MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull|MessagesDropped|MailboxSuspended|HandlerStuck"
+    equal: [actor_system, process, instance, actor_type]
+
+  # Messages in a long queue wait long. A warning never mutes a page.
+  - source_matchers: ['alertname="MailboxBacklog"', 'severity="critical"']
+    target_matchers: ['alertname="MailboxDwellHigh"']
+    equal: [actor_system, process, instance, actor_type, pid]
+  - source_matchers: ['alertname="MailboxBacklog"']
+    target_matchers: ['alertname="MailboxDwellHigh"', 'severity="warning"']
+    equal: [actor_system, process, instance, actor_type, pid]
+
+  # The alerts that have two severities. ActorProcessLost has no actor_type or pid on either side.
+  - source_matchers: ['alertname=~"MailboxDwellHigh|MailboxBacklog|ActorProcessLost"', 'severity="critical"']
+    target_matchers: ['severity="warning"']
+    equal: [alertname, actor_system, process, instance, actor_type, pid]
+
+receivers:
+  - name: pagerduty
+    pagerduty_configs:
+      # Do not use service_key: it selects the old API, and ignores `url`.
+      - routing_key_file: /etc/alertmanager/secrets/pagerduty-routing-key
+        # For an account in the EU service region, the host is events.eu.pagerduty.com.
+        url: https://events.pagerduty.com/v2/enqueue
+        send_resolved: true
+        severity: critical
+        source: '{{ or .GroupLabels.actor_system "actorscope" }}'
+        client: actorscope
+
+        # The title, the link and `cause` are those of the alert that is most to blame. Each pattern is tried on
+        # "<alert> <cause>", and a later one wins: any alert, a stall behind another actor, one for want of a worker, a
+        # stall of the actor's own making, a deadlock. Inline templates can share no code, so change all three together.
+        description: |-
+          {{- $lead := index .Alerts 0 }}
+          {{- range $pattern := stringSlice "" "Stalled" "Stalled not_scheduled" "Stalled (handler|suspended|unknown|deadlock|$)" "Deadlock" }}
+            {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
+          {{- end }}
+          {{- or $lead.Annotations.summary $lead.Labels.alertname | reReplaceAll `\s+` " " | printf "%.700s" }}
+          {{- with .GroupLabels.actor_system }} [{{ reReplaceAll `\s+` " " . }}]{{ end }}
+          {{- if gt (len .Alerts.Firing) 1 }} (+{{ len (slice .Alerts.Firing 1) }} more){{ end }}
+        links:
+          - text: Runbook
+            href: |-
+              {{- $lead := index .Alerts 0 }}
+              {{- range $pattern := stringSlice "" "Stalled" "Stalled not_scheduled" "Stalled (handler|suspended|unknown|deadlock|$)" "Deadlock" }}
+                {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
+              {{- end }}
+              {{- $lead.Annotations.runbook_url }}
+        details:
+          cause: |-
+            {{- $lead := index .Alerts 0 }}
+            {{- range $pattern := stringSlice "" "Stalled" "Stalled not_scheduled" "Stalled (handler|suspended|unknown|deadlock|$)" "Deadlock" }}
+              {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
+            {{- end }}
+            {{- $lead.Labels.alertname }}{{ with $lead.Annotations.cause }} ({{ . }}){{ end }}: {{ $lead.Annotations.description }}
+          # These two replace lists that have no bound: PagerDuty takes 512 KB.
+          firing: |-
+            {{- range $i, $_ := .Alerts.Firing }}{{ if lt $i 10 }}{{ .Labels.alertname }}: {{ .Annotations.description }}
+            {{ end }}{{ end }}
+            {{- if gt (len .Alerts.Firing) 10 }}and {{ len (slice .Alerts.Firing 10) }} more{{ end }}
+          resolved: |-
+            {{- range $i, $_ := .Alerts.Resolved }}{{ if lt $i 10 }}{{ .Labels.alertname }}: {{ .Annotations.summary }}
+            {{ end }}{{ end }}
+            {{- if gt (len .Alerts.Resolved) 10 }}and {{ len (slice .Alerts.Resolved 10) }} more{{ end }}
+
+  - name: slack
+    slack_configs:
+      - api_url_file: /etc/alertmanager/secrets/slack-webhook-url
+        send_resolved: true
+        username: actorscope
+        color: '{{ if eq .Status "firing" }}warning{{ else }}good{{ end }}'
+        # Names come from the app, and must stay text: Slack would take <!channel> for a mention, and *a* for bold. So
+        # the templates escape & < >, and markup is allowed only in a field that is empty (an empty list means all).
+        mrkdwn_in: [pretext]
+        title: &title |-
+          {{- $alerts := or .Alerts.Firing .Alerts }}{{ $lead := index $alerts 0 }}
+          {{- $title := or $lead.Annotations.summary $lead.Labels.alertname | printf "%.400s" }}
+          {{- with .GroupLabels.actor_system }}{{ $title = printf "%s [%s]" $title . }}{{ end }}
+          {{- if eq .Status "resolved" }}Resolved: {{ end }}
+          {{- $title | reReplaceAll `\s+` " " | reReplaceAll "&" "&amp;" | reReplaceAll "<" "&lt;" | reReplaceAll ">" "&gt;" }}
+          {{- if gt (len $alerts) 1 }} (+{{ len (slice $alerts 1) }} more){{ end }}
+        fallback: *title
+        title_link: '{{ (index .Alerts 0).Annotations.runbook_url }}'
+        text: |-
+          {{- range $i, $_ := .Alerts.Firing }}{{ if lt $i 5 -}}
+          • {{ printf "%.700s" .Annotations.description | reReplaceAll "&" "&amp;" | reReplaceAll "<" "&lt;" | reReplaceAll ">" "&gt;" }}
+          {{ end }}{{ end }}
+          {{- if gt (len .Alerts.Firing) 5 }}and {{ len (slice .Alerts.Firing 5) }} more
+          {{ end }}
+          {{- if and .Alerts.Firing .Alerts.Resolved }}{{ len .Alerts.Resolved }} resolved
+          {{ end }}
+          {{- with (index .Alerts 0).Annotations.runbook_url }}<{{ . }}|Runbook: {{ $.GroupLabels.alertname }}>{{ end }}
+
+  # Until you fill this in, heartbeats go nowhere. The service should expect one a minute, and raise its alarm after
+  # five minutes without: they stop two minutes after the collector does.
+  - name: dead-mans-switch
+    # webhook_configs:
+    #   - url: https://switch.example.com/your-check
+    #     send_resolved: false
