@@ -114,5 +114,13 @@ pub(crate) async fn ask<M, R>(
     let answer = Arc::new(Lock::new(Answer::Awaited(None)));
     let mut asker = Asker { asked: &mailbox.cell, answer: Some(answer.clone()), alarm: Alarm::at(deadline) };
     Offer::new(mailbox, question(ReplyTo(Some(answer))), Some(deadline)).await.map_err(AskError::NotSent)?;
-    poll_fn(|cx| asker.poll(cx)).await
+    let wait = mailbox.cell.telemetry.asked();
+    poll_fn(|cx| {
+        let poll = asker.poll(cx);
+        if poll.is_pending() {
+            wait.renew();
+        }
+        poll
+    })
+    .await
 }

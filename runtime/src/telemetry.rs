@@ -5,7 +5,7 @@ use core::time::Duration;
 use actorscope::{
     BlockedSend, DeadLetterReason, MailboxName, MailboxProbe, Measures, ObservabilityHub,
     QueueKind::{System, User},
-    RejectReason,
+    RejectReason, Wait,
 };
 pub(crate) use actorscope::{HandlerRun, MessageType, Stamp};
 
@@ -88,6 +88,17 @@ impl Telemetry {
 
     pub(crate) fn sender_unblocked(&self, blocked: BlockedSend) {
         self.0.end_blocked_send(blocked);
+    }
+
+    /// Whatever `poll` waits for, this actor does.
+    #[inline]
+    pub(crate) fn as_actor<R>(&self, poll: impl FnOnce() -> R) -> R {
+        self.0.as_consumer(poll)
+    }
+
+    #[inline]
+    pub(crate) fn asked(&self) -> Wait {
+        self.0.wait_for_reply()
     }
 
     #[inline]

@@ -55,7 +55,7 @@ pub use hub::init;
 pub use hub::{HubBuilder, HubError, HubGuard, MailboxName, ObservabilityHub};
 #[cfg(all(feature = "std", unix))]
 pub use memory::folder::default_dir;
-pub use probe::{BlockedSend, HandlerRun, MailboxProbe, ProbeBuilder, Stamp};
+pub use probe::{BlockedSend, HandlerRun, MailboxProbe, ProbeBuilder, Stamp, Wait};
 pub use profile::{ParseProfileError, Profile};
 pub use read::MailboxSyncHandle;
 pub use terms::{DeadLetterReason, Measures, MessageType, QueueKind, RejectReason};

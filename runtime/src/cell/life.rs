@@ -297,7 +297,9 @@ impl<A: Actor> Life<A> {
         for child in family.members() {
             if drain { child.system.drain(&child) } else { child.signal(Signal::Stop(StopReason::Normal)) }
         }
-        poll_fn(|_| {
+        // Otherwise an actor that waits for a child which will not stop would look as if no worker ran it.
+        let run = self.cx.cell().telemetry.hook_started("stopping its children");
+        let interruption = poll_fn(|_| {
             while let Some(signal) = self.cx.consumer.next_signal() {
                 if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
                     return Poll::Ready(Some(reason));
@@ -309,7 +311,9 @@ impl<A: Actor> Life<A> {
             }
             if family.is_empty() { Poll::Ready(None) } else { Poll::Pending }
         })
-        .await
+        .await;
+        self.cx.cell().telemetry.handler_ended(run);
+        interruption
     }
 
     /// Suspends the mailbox until `sleep` ends, or a signal that bears on the wait comes; it returns that one.

@@ -58,7 +58,8 @@ impl MessageInvoker for Invoker {
         progress.throughput.store(throughput, Relaxed);
         progress.pause(Pause::Awaiting, 0);
         // Users' code is guarded where it is called. What is left to catch here is the `Drop` of a message.
-        let poll = |life: &mut Task| unwind::catch(|| life.as_mut().poll(&mut Context::from_waker(&self.waker)));
+        let mut cx = Context::from_waker(&self.waker);
+        let mut poll = |life: &mut Task| self.cell.telemetry.as_actor(|| unwind::catch(|| life.as_mut().poll(&mut cx)));
         let life = self.life.as_mut().filter(|_| !self.cell.state.load().is_killed());
         if !life.is_some_and(|life| poll(life).is_ok_and(|poll| poll.is_pending())) {
             return (InvokeResult::Stopped, 0);

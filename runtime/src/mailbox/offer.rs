@@ -38,10 +38,11 @@ impl<'a, M> Offer<'a, M> {
             return Poll::Ready(());
         }
         let system = &self.mailbox.cell.system;
-        let (_, alarm) = self.wait.get_or_insert_with(|| {
+        let (blocked, alarm) = self.wait.get_or_insert_with(|| {
             let by_mailbox = push_timeout.map(|timeout| system.handle.now().saturating_add(timeout));
             (self.mailbox.telemetry.sender_blocked(), self.deadline.into_iter().chain(by_mailbox).min().map(Alarm::at))
         });
+        blocked.renew();
         alarm.as_mut().map_or(Poll::Pending, |alarm| alarm.poll(system, cx))
     }
 

@@ -75,6 +75,8 @@ pub(crate) struct Hub {
     pub(crate) clock: HubClock,
     pub(crate) budget: Budget,
     pub(crate) seed: u64,
+    #[cfg(feature = "mpsc")]
+    pub(crate) tasks: crate::probe::task::Tasks,
     registry: Lock<Registry>,
     #[cfg(feature = "std")]
     path: Option<std::path::PathBuf>,

@@ -205,6 +205,8 @@ impl Options {
             clock,
             budget: Budget::new(self.interval()),
             seed,
+            #[cfg(feature = "mpsc")]
+            tasks: crate::probe::task::Tasks::new(),
             registry: Lock::new(Registry::new(self.limits)),
             #[cfg(feature = "std")]
             path: None,

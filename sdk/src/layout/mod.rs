@@ -17,6 +17,7 @@ pub(crate) mod lane;
 pub(crate) mod ring;
 pub(crate) mod slot;
 pub(crate) mod text;
+pub(crate) mod wait;
 mod word;
 
 #[cfg(test)]

@@ -4,7 +4,7 @@
 //! line 0, senders    the user lane
 //! line 1, identity   8 state   9 capacity, measures   10 born, pid's form and length   11..16 pid
 //! line 2, consumer   16..18 dequeued, by lane   18..20 abandoned, by lane   20 handler   21 suspension
-//!                    22 blocked senders, stashed   23 reserved for whom it waits on
+//!                    22 blocked senders, stashed   23 whom it waits on
 //! line 3, senders    the system lane
 //! ```
 //!
@@ -22,6 +22,7 @@ use super::{
     Bits, LINE, TICK_NS, Word,
     lane::{Lane, LaneCopy},
     text,
+    wait::WaitWord,
 };
 use crate::{Measures, MessageType, QueueKind};
 
@@ -38,6 +39,7 @@ const ABANDONED: usize = 18;
 const HANDLER: usize = 20;
 const SUSPENSION: usize = 21;
 const LEVELS: usize = 22;
+const WAIT: usize = 23;
 const SYSTEM_LANE: usize = 24;
 
 const _: () = assert!(STATE == LINE && DEQUEUED == 2 * LINE && SYSTEM_LANE + LINE == WORDS);
@@ -111,6 +113,7 @@ pub(crate) struct SlotCopy {
     handler: u64,
     suspension: u64,
     levels: u64,
+    pub(crate) wait: WaitWord,
     pub(crate) lanes: [LaneCopy; 2],
 }
 
@@ -135,7 +138,7 @@ impl<'a, W: Word> Slot<'a, W> {
         for kind in QueueKind::ALL {
             self.lane(kind).settle();
         }
-        for word in [HANDLER, SUSPENSION, LEVELS] {
+        for word in [HANDLER, SUSPENSION, LEVELS, WAIT] {
             self.0[word].set(0);
         }
         let (form, bytes) = match identity.pid {
@@ -176,6 +179,24 @@ impl<'a, W: Word> Slot<'a, W> {
     #[inline]
     pub(crate) fn end_handler(&self) {
         self.0[HANDLER].publish(USED.with(1));
+    }
+
+    #[cfg(feature = "mpsc")]
+    pub(crate) fn is_handling(&self) -> bool {
+        ACTIVE.of(self.0[HANDLER].get()) == 1
+    }
+
+    #[inline]
+    pub(crate) fn start_wait(&self, wait: WaitWord) {
+        self.0[WAIT].publish(wait.0);
+    }
+
+    /// Leaves a wait that began since.
+    #[inline]
+    pub(crate) fn end_wait(&self, wait: WaitWord) {
+        if self.0[WAIT].get() == wait.0 {
+            self.0[WAIT].publish(0);
+        }
     }
 
     pub(crate) fn is_suspended(&self) -> bool {
@@ -222,6 +243,7 @@ impl<'a, W: Word> Slot<'a, W> {
             handler: self.0[HANDLER].get(),
             suspension: self.0[SUSPENSION].get(),
             levels: self.0[LEVELS].get(),
+            wait: WaitWord(self.0[WAIT].get()),
             lanes: [self.lane(QueueKind::User).copy(), self.lane(QueueKind::System).copy()],
         };
         // Counters are true whoever has the slot, so one caught between two actors is shown as the first one, closed.
@@ -292,10 +314,15 @@ impl SlotCopy {
         BORN_MS.of(self.birth)
     }
 
+    #[inline]
+    pub(crate) fn declared(&self) -> Measures {
+        Measures(MEASURES.of(self.shape) as u16)
+    }
+
     /// What was declared, and what has been recorded besides.
     #[inline]
     pub(crate) fn measures(&self) -> Measures {
-        Measures(MEASURES.of(self.shape) as u16)
+        self.declared()
             .with_if(Measures::USER_QUEUE, self.lanes[0].enqueued != 0)
             .with_if(Measures::SYSTEM_QUEUE, self.lanes[1].enqueued != 0)
             .with_if(Measures::HANDLERS, self.handler != 0)

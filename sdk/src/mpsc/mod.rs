@@ -23,13 +23,18 @@
 //!
 //! A message's dwell starts when it has its place in the channel; the wait for that place is a blocked send. A failed
 //! `reserve` counts as a rejected send. Dropping the receiver counts what is left as abandoned.
+//!
+//! When the task or thread that receives from one channel waits for room in another, or in [`Sender::ask`], that wait is
+//! recorded, so the collector can follow a stall to its root and find a deadlock.
 
+mod ask;
 mod bounded;
 mod permit;
 mod receiver;
 mod unbounded;
 mod wait;
 
+pub use ask::AskError;
 pub use bounded::{Sender, WeakSender, channel, channel_in};
 pub use permit::{OwnedPermit, Permit, PermitIterator};
 pub use receiver::{Handling, Receiver, UnboundedReceiver};
@@ -48,7 +53,9 @@ impl<T> Envelope<T> {
     /// Counts the message, which must go into the channel next.
     #[inline]
     fn enqueue(probe: &MailboxProbe, message: T) -> Self {
-        Self { stamp: probe.enqueue(QueueKind::User), message }
+        let stamp = probe.enqueue(QueueKind::User);
+        probe.sent(stamp);
+        Self { stamp, message }
     }
 }
 

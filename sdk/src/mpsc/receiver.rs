@@ -12,7 +12,7 @@ use futures_core::Stream;
 use tokio::sync::mpsc::{self as tokio_mpsc, error::TryRecvError};
 
 use super::{Envelope, handle_traits};
-use crate::{HandlerRun, MailboxProbe, MessageType, QueueKind, Stamp};
+use crate::{HandlerRun, MailboxProbe, MessageType, QueueKind, Stamp, probe::task::Residence};
 
 /// The most envelopes that a receiver keeps room for between two calls of `recv_many`.
 const KEPT_BATCH: usize = 4096;
@@ -21,18 +21,21 @@ const KEPT_BATCH: usize = 4096;
 struct Tally {
     probe: MailboxProbe,
     last: Stamp,
+    residence: Residence,
     /// What guards hold. A clone of the probe itself would be counted in memory that every sender reads.
     for_guards: Option<Arc<MailboxProbe>>,
 }
 
 impl Tally {
     fn new(probe: MailboxProbe) -> Self {
-        Self { for_guards: probe.is_enabled().then(|| Arc::new(probe.clone())), probe, last: Stamp::default() }
+        let for_guards = probe.is_enabled().then(|| Arc::new(probe.clone()));
+        Self { for_guards, probe, last: Stamp::default(), residence: Residence::default() }
     }
 
     #[inline]
     fn open<T>(&mut self, envelope: Envelope<T>) -> T {
         self.probe.dequeue(QueueKind::User, envelope.stamp);
+        self.residence.took(&self.probe, envelope.stamp);
         self.last = envelope.stamp;
         envelope.message
     }
@@ -52,6 +55,7 @@ impl Drop for Tally {
     fn drop(&mut self) {
         self.probe.refuse_from_now_on();
         self.probe.close();
+        self.residence.leave(&self.probe);
     }
 }
 
@@ -116,6 +120,7 @@ macro_rules! receiver {
             /// In an asynchronous context.
             #[track_caller]
             pub fn blocking_recv(&mut self) -> Option<T> {
+                self.tally.residence.blocks = true;
                 self.inner.blocking_recv().map(|envelope| self.tally.open(envelope))
             }
 
@@ -127,6 +132,7 @@ macro_rules! receiver {
             pub fn blocking_recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
                 let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
                 let count = self.inner.blocking_recv_many(batch, limit);
+                self.tally.residence.blocks = true;
                 self.tally.open_all(batch, buffer);
                 count
             }

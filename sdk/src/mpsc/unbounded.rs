@@ -24,7 +24,7 @@ pub fn unbounded_channel_in<'a, T>(
 /// Sends to an unbounded channel, like [`tokio::sync::mpsc::UnboundedSender`].
 pub struct UnboundedSender<T> {
     inner: tokio_mpsc::UnboundedSender<Envelope<T>>,
-    probe: MailboxProbe,
+    pub(super) probe: MailboxProbe,
 }
 
 /// An [`UnboundedSender`] that does not keep its channel open, like [`tokio::sync::mpsc::WeakUnboundedSender`].

@@ -47,7 +47,8 @@ where
             Poll::Pending if waiting.blocked.is_none() && coop::has_budget_remaining() => {
                 waiting.blocked = Some(probe.start_blocked_send());
             }
-            _ => {}
+            Poll::Pending => waiting.blocked.iter().for_each(BlockedSend::renew),
+            Poll::Ready(Ok(_)) => {}
         }
         poll
     })

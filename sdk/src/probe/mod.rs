@@ -1,8 +1,12 @@
 //! The write side: what a queue or a runtime calls as messages come and go.
 
 mod builder;
+mod caller;
 mod stamp;
+#[cfg(feature = "mpsc")]
+pub(crate) mod task;
 mod tracked;
+mod wait;
 
 use core::{fmt, time::Duration};
 
@@ -10,10 +14,11 @@ pub use builder::ProbeBuilder;
 use builder::Untracked;
 pub use stamp::{BlockedSend, HandlerRun, Stamp};
 use tracked::Tracked;
+pub use wait::Wait;
 
 use crate::{
     Clock, DeadLetterReason, MailboxName, MessageType, QueueKind, RejectReason,
-    layout::{TICK_NS, Word, actor_type},
+    layout::{TICK_NS, Word, actor_type, wait::For},
     sync::Arc,
     terms::SampleKind,
 };
@@ -21,7 +26,8 @@ use crate::{
 /// Reports one mailbox to a hub. Clones share the mailbox, so each sender and the consumer can hold one.
 ///
 /// Recording never allocates, locks, blocks, makes a system call or panics. With no hub it does nothing, and reads no
-/// clock. Only opening a mailbox, dropping its last probe and naming a message type for the first time take a lock.
+/// clock. Only opening a mailbox, dropping its last probe and naming a message type for the first time take a lock; so,
+/// briefly, does a task that is about to wait, to find out which mailbox is its own.
 ///
 /// At rest, `enqueued = dequeued + evicted + abandoned + waiting`. A rejected send is outside that sum.
 ///
@@ -142,13 +148,13 @@ impl MailboxProbe {
         self.with(|tracked| tracked.lease.slot().close());
     }
 
-    /// Marks a sender as waiting for room.
+    /// Marks a sender as waiting for room, and the mailbox that [it consumes](Self::as_consumer) as waiting on this one.
     pub fn start_blocked_send(&self) -> BlockedSend {
         let start = self.tracked.as_ref().and_then(|tracked| {
             tracked.lease.slot().change_blocked_senders(1);
             tracked.count_rare(actor_type::BLOCKED_SENDS).map(|weight| tracked.stamp(weight))
         });
-        BlockedSend { start: start.unwrap_or_default() }
+        BlockedSend { start: start.unwrap_or_default(), wait: Wait::start(self.tracked.as_deref(), For::Room) }
     }
 
     /// Ends a sender's wait, whether it got room, gave up or was cancelled.

@@ -1,5 +1,6 @@
 //! The small values that a probe hands out when something starts, and takes back when it ends.
 
+use super::Wait;
 use crate::{
     MessageType,
     layout::{Bits, TICK_NS},
@@ -49,4 +50,13 @@ pub struct HandlerRun {
 #[must_use = "until it is ended, the sender shows as blocked"]
 pub struct BlockedSend {
     pub(super) start: Stamp,
+    pub(super) wait: Wait,
+}
+
+impl BlockedSend {
+    /// As [`Wait::renew`].
+    #[inline]
+    pub fn renew(&self) {
+        self.wait.renew();
+    }
 }

@@ -15,7 +15,6 @@ use crate::{
 /// Every so many messages, a sender renews the lane's marks and peak, and looks at the rate.
 const CHECK_EVERY: u64 = 16;
 
-#[derive(Debug)]
 pub(super) struct Tracked {
     pub(super) lease: Lease,
     pub(super) hub: Arc<Hub>,
@@ -24,6 +23,9 @@ pub(super) struct Tracked {
     /// A channel's own copy of tokio's flag, which shares its word with a count that every message changes.
     #[cfg(feature = "mpsc")]
     pub(super) is_refusing: portable_atomic::AtomicBool,
+    /// See [`task`](super::task).
+    #[cfg(feature = "mpsc")]
+    pub(super) consumer: AtomicU64,
 }
 
 /// Which of a mailbox's counts its owner has promised never to change from two threads at once.
@@ -44,6 +46,8 @@ impl Tracked {
             turns,
             #[cfg(feature = "mpsc")]
             is_refusing: false.into(),
+            #[cfg(feature = "mpsc")]
+            consumer: 0.into(),
         }
     }
 

@@ -11,7 +11,7 @@ use core::time::Duration;
 use error::Cause;
 pub use error::ReadError;
 use index::Index;
-pub use snapshot::{ActorTypeSnapshot, ProcessInfo, ProcessStatus, QueueSnapshot, Sample, SlotSnapshot};
+pub use snapshot::{ActorTypeSnapshot, ProcessInfo, ProcessStatus, QueueSnapshot, Sample, SlotSnapshot, WaitSnapshot};
 use source::Source;
 
 #[cfg(all(feature = "std", unix))]
@@ -155,6 +155,18 @@ impl MailboxSyncHandle {
             let copy = slot.copy().filter(|copy| copy.actor_type() < self.index.types.len())?;
             Some(SlotSnapshot { index, copy, now_ns })
         })
+    }
+
+    /// One slot, if it has been used.
+    pub fn slot(&self, index: usize) -> Option<SlotSnapshot> {
+        let now_ns = self.clock.now_ns();
+        let copy = self.index.slot(self.source.words(), index)?.copy()?;
+        (copy.actor_type() < self.index.types.len()).then_some(SlotSnapshot { index, copy, now_ns })
+    }
+
+    /// The name of an actor type, by its place among [`actor_types`](Self::actor_types).
+    pub fn actor_type_name(&self, actor_type: usize) -> &str {
+        self.index.types.get(actor_type).map_or(OTHER, |entry| &entry.name)
     }
 
     /// The pid of the actor in a snapshot; `None` if another has had the slot since. Pids need not be distinct.

@@ -10,6 +10,7 @@ use crate::{
         lane::LaneCopy,
         ring::{self, Event},
         slot::SlotCopy,
+        wait::{For, WaitWord},
     },
     terms::SampleKind,
 };
@@ -156,6 +157,18 @@ impl SlotSnapshot {
         self.copy.measures()
     }
 
+    /// What the mailbox declared, which it reports without fail.
+    #[inline]
+    pub fn declared(&self) -> Measures {
+        self.copy.declared()
+    }
+
+    /// The other mailbox that its consumer says it is waiting on.
+    #[inline]
+    pub fn wait(&self) -> Option<WaitSnapshot> {
+        self.copy.wait.what().map(|_| WaitSnapshot(self.copy.wait))
+    }
+
     /// How long the actor has lived.
     #[inline]
     pub fn age(&self) -> Duration {
@@ -207,6 +220,34 @@ impl SlotSnapshot {
     #[inline]
     fn since_ms(&self, then_ms: u64) -> Duration {
         Duration::from_millis((self.now_ns / 1_000_000).saturating_sub(then_ms))
+    }
+}
+
+/// One consumer's wait on another mailbox. Two are equal if nothing tells them apart as two waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WaitSnapshot(WaitWord);
+
+impl WaitSnapshot {
+    /// The [index](SlotSnapshot::index) of the mailbox that is waited on.
+    pub fn slot(&self) -> usize {
+        self.0.slot()
+    }
+
+    /// Whether the wait is for a reply, rather than for room.
+    pub fn is_for_reply(&self) -> bool {
+        self.0.what() == Some(For::Reply)
+    }
+
+    /// Whether ending the wait is still up to `other`. Once it has finished with a question, anyone may have the reply.
+    pub fn is_up_to(&self, other: &SlotSnapshot) -> bool {
+        let lane = &other.copy.lanes[QueueKind::User as usize];
+        let may_be_handling = other.handler().is_some() || !other.measures().contains(Measures::HANDLERS);
+        let is_pending = match (self.is_for_reply(), self.0.place(lane.removed())) {
+            (false, _) => other.blocked_senders() > 0,
+            (true, 0) => may_be_handling,
+            (true, place) => place <= lane.length(),
+        };
+        is_pending && other.is_live() && other.index == self.slot() && self.0.is_of_generation(other.generation())
     }
 }
 

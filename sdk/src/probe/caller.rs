@@ -1,0 +1,76 @@
+//! Finds the mailboxes that the running code consumes: the one that a runtime has declared, or those of its tokio task.
+
+use super::Tracked;
+use crate::sync::Arc;
+
+#[derive(Clone)]
+pub(super) enum Caller {
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "it is kept in a thread local"))]
+    Declared(Arc<Tracked>),
+    #[cfg(feature = "mpsc")]
+    Task(Arc<[Arc<Tracked>]>),
+}
+
+impl Caller {
+    #[inline]
+    pub(super) fn mailboxes(&self) -> &[Arc<Tracked>] {
+        match self {
+            Self::Declared(mailbox) => core::slice::from_ref(mailbox),
+            #[cfg(feature = "mpsc")]
+            Self::Task(mailboxes) => mailboxes,
+        }
+    }
+}
+
+#[cfg(not(feature = "std"))]
+impl Caller {
+    pub(super) fn waiting_on(_: &Tracked) -> Option<Self> {
+        None
+    }
+
+    pub(super) fn run_as<R>(_: Option<&Arc<Tracked>>, consume: impl FnOnce() -> R) -> R {
+        consume()
+    }
+}
+
+#[cfg(feature = "std")]
+std::thread_local! {
+    /// Null, or a reference that a call of `run_as` further up this thread's stack holds.
+    static DECLARED: core::cell::Cell<*const Arc<Tracked>> = const { core::cell::Cell::new(core::ptr::null()) };
+}
+
+#[cfg(feature = "std")]
+impl Caller {
+    /// `None` if the caller consumes no mailbox of the same hub.
+    #[inline]
+    pub(super) fn waiting_on(other: &Tracked) -> Option<Self> {
+        // SAFETY: see `DECLARED`. `run_as` puts the earlier value back before its borrow ends, in a panic too.
+        match unsafe { DECLARED.get().as_ref() } {
+            Some(own) => Arc::ptr_eq(&own.hub, &other.hub).then(|| Self::Declared(own.clone())),
+            #[cfg(feature = "mpsc")]
+            None => super::task::waiting_on(other).map(Self::Task),
+            #[cfg(not(feature = "mpsc"))]
+            None => None,
+        }
+    }
+
+    #[cfg(feature = "mpsc")]
+    pub(super) fn is_declared() -> bool {
+        !DECLARED.get().is_null()
+    }
+
+    #[inline]
+    pub(super) fn run_as<R>(mailbox: Option<&Arc<Tracked>>, consume: impl FnOnce() -> R) -> R {
+        struct Restore(*const Arc<Tracked>);
+
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                DECLARED.set(self.0);
+            }
+        }
+
+        let _restore = mailbox.map(|mailbox| Restore(DECLARED.replace(mailbox)));
+        consume()
+    }
+}

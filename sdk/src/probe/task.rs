@@ -1,0 +1,169 @@
+//! Which tokio task, or which thread, consumes each channel. Nothing here runs for a message that is not sampled.
+//!
+//! A task stands for an actor only as far as it does one thing at a time. Where there is a sign that it does not, its
+//! waits are left out, since a false deadlock is worse than a stall with no cause.
+
+use core::{
+    fmt,
+    hash::{Hash, Hasher},
+};
+use std::{collections::BTreeMap, vec::Vec};
+
+use portable_atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::{MailboxProbe, Stamp, Tracked, caller::Caller};
+use crate::{
+    layout::Bits,
+    sync::{Arc, Lock},
+};
+
+const SHARDS: usize = 16;
+/// A wait is written to each of them, so a task that merges thousands of channels speaks for the first few only.
+const MAILBOXES_PER_TASK: usize = 8;
+/// A receiver that has been in more tasks than this is shared by a pool, and no one of them speaks for it.
+const MOST_MOVES: u8 = 3;
+
+const KEY: Bits = Bits::new(0, 62);
+const IS_THREAD: u64 = 1 << 61;
+/// Without it, the key is that of the first sender.
+const IS_CONSUMER: u64 = 1 << 62;
+/// The consumer's task has sent to this mailbox from outside a handler, as the other arm of a `join!` would.
+const HAS_PRODUCER: u64 = 1 << 63;
+
+type Mailboxes = Arc<[Arc<Tracked>]>;
+
+/// One hub's mailboxes, by the key of their consumer.
+pub(crate) struct Tasks([Lock<BTreeMap<u64, Mailboxes>>; SHARDS]);
+
+impl Tasks {
+    pub(crate) fn new() -> Self {
+        Self(core::array::from_fn(|_| Lock::new(BTreeMap::new())))
+    }
+}
+
+/// Its mailboxes lead back to their hub, which holds this.
+impl fmt::Debug for Tasks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tasks").finish_non_exhaustive()
+    }
+}
+
+/// `None` in a forked child, where the lock may be held by a thread that was left behind.
+fn with_shard<R>(of: &Tracked, key: u64, f: impl FnOnce(&mut BTreeMap<u64, Mailboxes>) -> R) -> Option<R> {
+    (!of.hub.segment.region().is_inherited()).then(|| of.hub.tasks.0[key as usize % SHARDS].with(f))
+}
+
+fn edit(of: &Tracked, key: u64, change: impl FnOnce(&mut Vec<Arc<Tracked>>)) {
+    with_shard(of, key, |shard| {
+        let mut mailboxes = shard.remove(&key).map_or_else(Vec::new, |mailboxes| mailboxes.to_vec());
+        change(&mut mailboxes);
+        if !mailboxes.is_empty() {
+            shard.insert(key, mailboxes.into());
+        }
+    });
+}
+
+/// The running task's number, or else the thread's. Never zero.
+fn current_key() -> u64 {
+    /// tokio gives out an id's number in no other way.
+    struct Number(u64);
+
+    impl Hasher for Number {
+        fn write(&mut self, bytes: &[u8]) {
+            self.0 = bytes.iter().rev().fold(self.0, |number, &byte| number.rotate_left(8) ^ u64::from(byte));
+        }
+
+        fn finish(&self) -> u64 {
+            self.0
+        }
+    }
+
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    std::thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Relaxed) | IS_THREAD);
+
+    tokio::task::try_id().map_or_else(
+        || THREAD.with(|&key| key),
+        |id| {
+            let mut number = Number(0);
+            id.hash(&mut number);
+            number.0 & (IS_THREAD - 1)
+        },
+    )
+}
+
+pub(super) fn waiting_on(other: &Tracked) -> Option<Mailboxes> {
+    let (key, consumer) = (current_key(), other.consumer.load(Relaxed));
+    let is_own = consumer & IS_CONSUMER != 0 && KEY.of(consumer) == key;
+    // Only a handler that sends to its own mailbox waits on itself.
+    if is_own && (consumer & HAS_PRODUCER != 0 || !other.lease.slot().is_handling()) {
+        return None;
+    }
+    with_shard(other, key, |shard| shard.get(&key).cloned())?
+}
+
+/// The receiving end's record of where it runs.
+#[derive(Debug, Default)]
+pub(crate) struct Residence {
+    key: u64,
+    moves: u8,
+    /// It has blocked a thread, so that thread does nothing else.
+    pub(crate) blocks: bool,
+}
+
+impl Residence {
+    /// Notes the task that has taken a message.
+    #[inline]
+    pub(crate) fn took(&mut self, probe: &MailboxProbe, stamp: Stamp) {
+        if stamp.is_picked() {
+            self.follow(probe);
+        }
+    }
+
+    #[cold]
+    fn follow(&mut self, probe: &MailboxProbe) {
+        let key = current_key();
+        let Some(tracked) = probe.tracked.as_ref().filter(|_| key != self.key && self.moves <= MOST_MOVES) else {
+            return;
+        };
+        self.leave(probe);
+        (self.key, self.moves) = (key, self.moves + 1);
+        // A runtime's worker, or another executor's thread, runs many unrelated things.
+        let is_executor = key & IS_THREAD != 0 && !self.blocks && tokio::runtime::Handle::try_current().is_err();
+        if self.moves > MOST_MOVES || is_executor || Caller::is_declared() {
+            return;
+        }
+        let has_produced = tracked.consumer.load(Relaxed) == key;
+        tracked.consumer.store(key | IS_CONSUMER | if has_produced { HAS_PRODUCER } else { 0 }, Relaxed);
+        edit(tracked, key, |all| all.extend((all.len() < MAILBOXES_PER_TASK).then(|| tracked.clone())));
+    }
+
+    pub(crate) fn leave(&mut self, probe: &MailboxProbe) {
+        if let Some(tracked) = probe.tracked.as_ref().filter(|it| it.consumer.load(Relaxed) & IS_CONSUMER != 0) {
+            tracked.consumer.store(0, Relaxed);
+            edit(tracked, self.key, |all| all.retain(|other| !Arc::ptr_eq(other, tracked)));
+        }
+    }
+}
+
+impl MailboxProbe {
+    /// Notes the task that has sent a message.
+    #[inline]
+    pub(crate) fn sent(&self, stamp: Stamp) {
+        if stamp.is_picked() {
+            self.with(Tracked::note_sender);
+        }
+    }
+}
+
+impl Tracked {
+    #[cold]
+    fn note_sender(&self) {
+        let (key, consumer) = (current_key(), self.consumer.load(Relaxed));
+        let next = match consumer {
+            0 => key,
+            _ if consumer == key | IS_CONSUMER && !self.lease.slot().is_handling() => consumer | HAS_PRODUCER,
+            _ => return,
+        };
+        let _ = self.consumer.compare_exchange(consumer, next, Relaxed, Relaxed);
+    }
+}

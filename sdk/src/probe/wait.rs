@@ -1,0 +1,69 @@
+//! Who waits on whom. A wait is written into the slot of whoever waits, so a reader can follow it to its root.
+
+use core::fmt;
+
+use super::{MailboxProbe, Tracked, caller::Caller};
+use crate::{
+    QueueKind,
+    layout::wait::{For, WaitWord},
+};
+
+/// Shows the caller's own mailbox as waiting on another, until it is dropped.
+///
+/// A mailbox shows one wait at a time. [`renew`](Self::renew) it at each poll that is pending, so that of several at once,
+/// one that is still going on shows.
+#[must_use = "the wait ends when this is dropped"]
+pub struct Wait(Option<(Caller, WaitWord)>);
+
+impl Wait {
+    pub(super) fn start(on: Option<&Tracked>, what: For) -> Self {
+        let wait = Self(on.and_then(|on| {
+            let caller = Caller::waiting_on(on)?;
+            let enqueued = on.lane(QueueKind::User).enqueued();
+            Some((caller, WaitWord::new(what, on.lease.index(), on.lease.generation(), enqueued)))
+        }));
+        wait.renew();
+        wait
+    }
+
+    /// Shows this wait again, in case another has taken its place.
+    #[inline]
+    pub fn renew(&self) {
+        if let Some((caller, word)) = &self.0 {
+            caller.mailboxes().iter().for_each(|mailbox| mailbox.lease.slot().start_wait(*word));
+        }
+    }
+}
+
+impl Drop for Wait {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some((caller, word)) = &self.0 {
+            caller.mailboxes().iter().for_each(|mailbox| mailbox.lease.slot().end_wait(*word));
+        }
+    }
+}
+
+impl fmt::Debug for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wait").field("is_recorded", &self.0.is_some()).finish()
+    }
+}
+
+impl MailboxProbe {
+    /// Runs `consume`, such as one poll of an actor, as this mailbox's consumer.
+    ///
+    /// A [blocked send](Self::start_blocked_send) or a [wait for a reply](Self::wait_for_reply) that starts inside it is
+    /// this mailbox's, which is how a stall is traced to its root and a deadlock is found. It needs the `std` feature
+    /// to have any effect.
+    #[inline]
+    pub fn as_consumer<R>(&self, consume: impl FnOnce() -> R) -> R {
+        Caller::run_as(self.tracked.as_ref(), consume)
+    }
+
+    /// Marks the caller as waiting for this mailbox's reply to the message that it has just sent.
+    #[inline]
+    pub fn wait_for_reply(&self) -> Wait {
+        Wait::start(self.tracked.as_deref(), For::Reply)
+    }
+}
