@@ -53,6 +53,24 @@ log:
   # text or json
   format: text
 
+# These shape both the rules that `actorscope bundle` writes and the collector's own evaluation.
+# `actorscope check` prints every alert's settings, in a form that can be pasted here.
+alerts:
+  # Where alerts link to: this, then the alert's name. By default, the collector's own /runbooks.
+  #runbook_base_url: https://wiki.example.com/runbooks
+  #MailboxDwellHigh: {warning: {threshold: 5ms, for: 5m}, critical: {threshold: 20ms, for: 3m}}
+  actor_types:
+    #payments: {MailboxDwellHigh: {warning: 50ms, critical: 200ms}}
+    #reports: {MailboxDwellHigh: off}
+
+# With no Prometheus, the collector can post its alerts itself. List every peer, and no load balancer.
+alertmanager:
+  #urls: [http://alertmanager-0:9093, http://alertmanager-1:9093]
+  # An alert expires after four of these, if the collector falls silent.
+  resend_interval: 30s
+  # Trusted in place of the system's roots.
+  #ca_file: ca.pem
+
 # Nothing is exported until there is an endpoint. The standard OTEL_EXPORTER_OTLP_* variables work too.
 otlp:
   # Over HTTP, /v1/metrics is added unless it is there.

@@ -79,8 +79,8 @@ catalog! {
             "1 while the mailbox is suspended";
         HANDLER_RUNNING: Gauge "handler_running_seconds" "s" []
             "How long the current message has been in its handler, at least; 0 between messages";
-        STALL_INFO: Gauge "stall_info" "{info}" ["cause", "message_type"]
-            "1, with the cause, and present only while the actor is stalled or its handler is stuck";
+        STALL_INFO: Gauge "stall_info" "{info}" ["cause", "message_type", "waiting_on", "root"]
+            "1, with the cause, and present only while the actor is stalled or deadlocked or its handler is stuck";
     }
     ActorType "nexus_actor_" {
         MAILBOXES: Gauge "mailboxes" "{mailbox}" []
@@ -125,6 +125,8 @@ catalog! {
     Process "nexus_actor_" {
         PROCESS_UP: Gauge "process_up" "{state}" []
             "1 while the process lives, 0 after an unclean death, absent after a clean exit";
+        PROCESS_WATCHED: Gauge "process_watched" "{state}" []
+            "1 while a collector watches the process; 0 once it has ended, or the collector has been told to stop";
         PROCESS_START_TIME: Gauge "process_start_time_seconds" "s" []
             "When the process created its hub, as Unix time";
         PROCESS_CRASHES: Counter "process_crashes_total" "{crash}" []
@@ -149,6 +151,8 @@ catalog! {
             "Current gap between polls of the busiest process";
         SEGMENTS_REFUSED: Counter "segments_refused_total" "{segment}" []
             "Files that could not be read as segments; the log gives each reason";
+        UNREADABLE_SEGMENTS: Gauge "unreadable_segments" "{segment}" []
+            "Those of them that are still in the folder, and still cannot be read";
         SERIES_LIMITED: Gauge "series_limited_processes" "{process}" []
             "Processes whose series were folded or left out to stay within series_per_process";
         EXPORTS: Counter "exports_total" "{request}" ["result"]
@@ -159,6 +163,8 @@ catalog! {
             "OTLP data points: accepted, rejected by the back end, or dropped with a request that failed";
         EXPORT_LAST_SUCCESS: Gauge "export_last_success_timestamp_seconds" "s" []
             "When an OTLP request last succeeded, as Unix time; 0 if none has";
+        ALERT_POSTS: Counter "alert_posts_total" "{request}" ["result"]
+            "Requests to an Alertmanager by result: success or failure";
     }
 }
 

@@ -68,6 +68,11 @@ impl Folder {
         }
     }
 
+    /// How many of its files are refused now.
+    pub(crate) fn unreadable(&self) -> u64 {
+        self.known.values().filter(|known| known.retry_at.is_some()).count() as u64
+    }
+
     pub(crate) fn remove(&self, path: &Path) {
         if let Some(error) = fs::remove_file(path).err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
             let next_step =

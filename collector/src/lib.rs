@@ -19,9 +19,13 @@
 //! ));
 //! ```
 //!
-//! The modules follow the data: `discover`, `poll`, `aggregate`, `diagnose`, then one `report` that every `output` reads.
+//! The modules follow the data: `discover`, `poll`, `aggregate`, `diagnose`, then one `report` that `alert` judges and
+//! every `output` reads.
 
 mod aggregate;
+mod alert;
+#[cfg(feature = "cli")]
+mod bundle;
 mod catalog;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -33,11 +37,13 @@ mod discover;
 mod output;
 mod poll;
 mod report;
+mod runbook;
 mod sidecar;
+mod words;
 
 pub use config::{Config, ConfigError};
 pub use poll::MailboxMetricsCollector;
-pub use report::{Histogram, Report, Series, Value};
+pub use report::{Alert, Histogram, Report, Series, Severity, Value};
 pub use sidecar::{Sidecar, StartError};
 
 /// Compiles the manual's examples.

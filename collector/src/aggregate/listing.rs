@@ -4,7 +4,7 @@
 //!
 //! 1. A free place.
 //! 2. If it is notable, the place of an actor that has been calm for a whole window.
-//! 3. If it is stalled, the place of any actor that is not.
+//! 3. If it is stalled, the place of any actor that is not; and if it holds others up, that of any actor that does not.
 //! 4. If it is clearly the worst by some signal, a place in the newer half of the list. The older half stays, so that
 //!    among many actors that are equally bad, some hold still long enough to fire.
 
@@ -115,7 +115,7 @@ impl Listing {
 
         // Each signal's worst, then each one's second worst, so that no signal takes every place.
         let mut newcomers: Vec<_> = self.notable.iter_mut().flat_map(|worst| worst.drain(..).enumerate()).collect();
-        newcomers.sort_by_key(|(rank, reading)| (!reading.signals.is_stalled, *rank));
+        newcomers.sort_by_key(|(rank, reading)| (!reading.signals.is_culprit, !reading.signals.is_stalled, *rank));
         // Of two actors with one name, the older keeps it plain.
         self.healthy.sort_by_key(|reading| std::cmp::Reverse(reading.slot.age()));
         let newcomers = newcomers.into_iter().map(|(_, reading)| reading).chain(std::mem::take(&mut self.healthy));
@@ -179,9 +179,11 @@ impl Listing {
             let alone = |signal| (0..self.listed.len()).all(|other| speaks(other, signal) == (other == place));
             (0..SIGNALS).any(alone)
         };
-        let mut unstalled = (0..self.listed.len()).rev().filter(|&place| !signals_of(place).is_stalled);
-        if newcomer.is_stalled {
-            return unstalled.clone().find(|&place| !is_spokesman(place)).or_else(|| unstalled.next());
+        let mut innocent = (0..self.listed.len()).rev().filter(|&place| !signals_of(place).is_culprit);
+        let mut unstalled = innocent.clone().filter(|&place| !signals_of(place).is_stalled);
+        if newcomer.is_stalled || newcomer.is_culprit {
+            let place = unstalled.clone().find(|&place| !is_spokesman(place)).or_else(|| unstalled.next());
+            return place.or_else(|| innocent.next().filter(|_| newcomer.is_culprit));
         }
 
         let mut leads = (0..SIGNALS).filter(|&signal| newcomer.level(signal) > worst[signal] * CLEARLY).peekable();

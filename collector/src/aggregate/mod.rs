@@ -23,7 +23,8 @@ use signals::Signals;
 use window::Percentiles;
 
 use crate::{
-    Config, diagnose,
+    Config,
+    diagnose::{Diagnosis, WaitGraph},
     report::{ActorReport, Histogram, TypeReport},
 };
 
@@ -41,6 +42,7 @@ pub(crate) struct Aggregate {
     budget: SeriesBudget,
     hdr: Percentiles,
     times: PollTimes,
+    waits: WaitGraph,
     /// Older samples were in a histogram that an earlier collector exported.
     histograms_from: Duration,
     has_slow_actor: bool,
@@ -57,6 +59,7 @@ impl Aggregate {
             actors: Actors::default(),
             hdr: Percentiles::new(),
             times: PollTimes::default(),
+            waits: WaitGraph::default(),
             histograms_from,
             has_slow_actor: false,
         }
@@ -105,7 +108,9 @@ impl Aggregate {
                 actor.open_windows();
             }
             let waits = actor.observe(&slot, self.times, config.window);
-            let signals = Signals::of(&slot, waits, actor.dwell_score(self.times.now, config.window), config);
+            self.waits.observe(&slot, waits.stalled, config.lasting());
+            let dwell_score = actor.dwell_score(self.times.now, config.window);
+            let signals = Signals::of(&slot, waits, dwell_score, self.waits.blame(&slot), config);
             of_type.windows += usize::from(actor.has_windows());
             of_type.levels.stalled += u64::from(signals.is_stalled);
             of_type.listing.observe(&slot, waits, signals, actor.has_windows(), config);
@@ -113,6 +118,7 @@ impl Aggregate {
             self.has_slow_actor |= runs_long || slot.suspended().is_some();
         });
         self.times.last_ended = handle.now();
+        self.waits.resolve(handle, config.lasting());
     }
 
     /// Whether the last poll found a long-running handler or a suspended mailbox.
@@ -126,13 +132,25 @@ impl Aggregate {
 
     /// Ends the poll that [`add_slots`](Self::add_slots) began.
     pub(crate) fn report(&mut self, handle: &MailboxSyncHandle) -> Vec<TypeReport> {
-        let Self { config, types, actors, budget, hdr, times, .. } = self;
+        let Self { config, types, actors, budget, hdr, times, waits, .. } = self;
         let pid = |slot: &SlotSnapshot| handle.pid(slot);
-        let report_type = |of_type: &mut TypeState| {
+        for of_type in types.iter_mut() {
             for displaced in of_type.listing.choose(&mut listing::Context { config, now: times.now, budget, pid: &pid })
             {
                 actors.get(displaced.index(), displaced.generation()).close_windows();
             }
+        }
+
+        // A listed actor's pid has been made distinct, and a chain has to name it by that.
+        let listed = types.iter().flat_map(|of_type| of_type.listing.listed());
+        let named = listed.filter(|Listed { reading, .. }| reading.signals.is_notable() || waits.has(&reading.slot));
+        let pids: HashMap<_, _> = named.map(|it| (it.reading.slot.index(), it.pid.clone())).collect();
+        let name = |slot: &SlotSnapshot| {
+            let pid = pids.get(&slot.index()).map(|pid| pid.to_string()).or_else(|| pid(slot)).unwrap_or_default();
+            format!("{}/{pid}", handle.actor_type_name(slot.actor_type()))
+        };
+        let diagnosis = Diagnosis { waits, handle, stalled_after: config.stalled_after, name: &name };
+        let report_type = |of_type: &mut TypeState| {
             let report_actor = |Listed { pid, reading, .. }: &Listed| {
                 let (slot, waits) = (&reading.slot, reading.waits);
                 let queues =
@@ -147,7 +165,7 @@ impl Aggregate {
                     stalled: has_queue.then_some(waits.stalled),
                     is_suspended: measures.contains(Measures::SUSPENSION).then_some(slot.suspended().is_some()),
                     handler_running: measures.contains(Measures::HANDLERS).then_some(running),
-                    stall: diagnose::stall(slot, waits.stalled, config.stalled_after, handle),
+                    stall: diagnosis.stall(slot, waits.stalled),
                 }
             };
             let listed = of_type.listing.listed().iter().map(report_actor).collect();

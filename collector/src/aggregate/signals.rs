@@ -11,28 +11,30 @@ use crate::Config;
 const NOTABLE_DWELL_SECONDS: f32 = 0.001;
 const NOTABLE_FILL: f32 = 0.75;
 
-pub(super) const SIGNALS: usize = 8;
+pub(super) const SIGNALS: usize = 9;
 
-/// In order: stalled time, handler time, suspension, length, oldest age, dwell, fill and peak.
+/// In order: stalled time, handler time, suspension, length, oldest age, dwell, fill, peak, and the actors held up.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Signals {
     levels: [f32; SIGNALS],
     pub(super) is_stalled: bool,
     is_stuck: bool,
+    /// It is deadlocked, or the root of others' waits.
+    pub(super) is_culprit: bool,
 }
 
 impl Signals {
     #[inline]
-    pub(super) fn of(slot: &SlotSnapshot, waits: Waits, dwell_score: f32, config: &Config) -> Self {
+    pub(super) fn of(slot: &SlotSnapshot, waits: Waits, dwell_score: f32, blame: u64, config: &Config) -> Self {
         let (listing, queue) = (&config.listing, slot.queue(QueueKind::User));
         let (peak, peak_ago) = queue.peak();
         let (running, suspended) = (slot.handler().map(|(_, running)| running), slot.suspended());
         let is_idle = waits.oldest.is_zero() && queue.length() == 0 && running.is_none() && suspended.is_none();
-        if is_idle && dwell_score < NOTABLE_DWELL_SECONDS && peak < listing.backlog {
+        if is_idle && blame == 0 && dwell_score < NOTABLE_DWELL_SECONDS && peak < listing.backlog {
             return Self::default();
         }
 
-        let old = listing.old_message.min(config.stalled_after).as_secs_f32();
+        let old = config.lasting().as_secs_f32();
         let time = |time: Duration| time.as_secs_f32() / old;
         let length = |length: u64| length as f32 / listing.backlog as f32;
         // These come and go in healthy short-lived actors, whose series would churn.
@@ -46,15 +48,16 @@ impl Signals {
             if_settled(dwell_score / NOTABLE_DWELL_SECONDS),
             if_settled(slot.capacity().map_or(0.0, |most| queue.length() as f32 / most.max(1) as f32 / NOTABLE_FILL)),
             if_settled(if peak_ago <= config.window { length(peak) } else { 0.0 }),
+            blame as f32,
         ];
         let levels = levels.map(|level| if level >= 1.0 { level } else { 0.0 });
         let is_stuck = running.is_some_and(|running| running >= config.stalled_after);
-        Self { levels, is_stalled: waits.stalled >= config.stalled_after, is_stuck }
+        Self { levels, is_stalled: waits.stalled >= config.stalled_after, is_stuck, is_culprit: blame > 0 }
     }
 
-    /// Whether it has a `stall_info`.
+    /// Whether a page may have to name it.
     pub(super) fn has_stopped(&self) -> bool {
-        self.is_stalled || self.is_stuck
+        self.is_stalled || self.is_stuck || self.is_culprit
     }
 
     /// Zero unless the signal is notable.

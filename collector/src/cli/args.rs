@@ -5,6 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use actorscope::Profile;
 use clap::{Args, Parser, Subcommand};
 
+use super::demo::Fault;
 use crate::config::Flags;
 
 /// Watches actor mailboxes and channels from outside the process, and exports OTLP and Prometheus.
@@ -29,7 +30,7 @@ apply. `actorscope check` shows the settings in force, and where each came from.
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
-    /// Run the sidecar: read every app in the folder, serve /metrics and export OTLP
+    /// Run the sidecar: read every app in the folder, serve /metrics, export OTLP and post alerts
     #[command(after_help = PRECEDENCE)]
     Run(Settings),
 
@@ -38,11 +39,25 @@ pub(super) enum Command {
     /// Unless told otherwise, it uses a temporary folder, and a free port if the default one is taken.
     #[command(after_help = PRECEDENCE)]
     Demo {
-        /// Stop after this long, such as 30s or 5m [default: at Ctrl-C]
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-        duration: Option<Duration>,
+        #[command(flatten)]
+        plan: Plan,
         #[command(flatten)]
         settings: Settings,
+    },
+
+    /// Write the alert rules, the Alertmanager routing, the runbooks and the dashboards
+    Bundle {
+        /// The folder that gets alert-rules/, runbooks/ and dashboards/
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        settings: AlertFlags,
+    },
+
+    /// Print an alert's runbook
+    Runbook {
+        /// An alert, such as MailboxStalled, or PagerDuty [default: the index]
+        name: Option<String>,
     },
 
     /// Validate the settings and print those in force, without secrets
@@ -58,7 +73,23 @@ pub(super) enum Command {
 }
 
 #[derive(Debug, Args)]
-pub(super) struct Settings {
+pub(super) struct Plan {
+    /// Cause this fault after a few healthy seconds, and show its alert and runbook. Enter ends it.
+    #[arg(long, value_name = "NAME")]
+    pub(super) fault: Option<Fault>,
+
+    /// End the fault after this long [default: at Enter]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, requires = "fault")]
+    pub(super) recover_after: Option<Duration>,
+
+    /// Stop after this long, such as 30s or 5m [default: at Ctrl-C]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(super) duration: Option<Duration>,
+}
+
+/// What decides the alerts.
+#[derive(Debug, Args)]
+pub(super) struct AlertFlags {
     /// A YAML file of settings
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -66,6 +97,16 @@ pub(super) struct Settings {
     /// production, staging (or canary) or development [default: production] [env: ACTORSCOPE_PROFILE]
     #[arg(long)]
     profile: Option<Profile>,
+
+    /// Where alerts link to for their runbooks [default: the collector's /runbooks] [env: ACTORSCOPE_RUNBOOK_BASE_URL]
+    #[arg(long, value_name = "URL")]
+    runbook_base_url: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Settings {
+    #[command(flatten)]
+    alerts: AlertFlags,
 
     /// Where the apps keep their segments [default: this user's folder on tmpfs] [env: ACTORSCOPE_DIR]
     #[arg(long)]
@@ -83,6 +124,10 @@ pub(super) struct Settings {
     #[arg(long, value_name = "PROTOCOL")]
     otlp_protocol: Option<String>,
 
+    /// Post alerts to this Alertmanager, such as http://localhost:9093; once for each peer [env: ACTORSCOPE_ALERTMANAGER]
+    #[arg(long = "alertmanager", value_name = "URL")]
+    alertmanagers: Vec<String>,
+
     /// error, warn, info, debug or trace [default: info] [env: ACTORSCOPE_LOG]
     #[arg(long, value_name = "LEVEL")]
     log_level: Option<String>,
@@ -92,9 +137,16 @@ pub(super) struct Settings {
     log_format: Option<String>,
 }
 
+impl From<AlertFlags> for Flags {
+    fn from(AlertFlags { config, profile, runbook_base_url }: AlertFlags) -> Self {
+        Self { config, profile, runbook_base_url, ..Self::default() }
+    }
+}
+
 impl From<Settings> for Flags {
     fn from(settings: Settings) -> Self {
-        let Settings { config, profile, dir, listen, otlp_endpoint, otlp_protocol, log_level, log_format } = settings;
-        Self { config, profile, dir, listen, otlp_endpoint, otlp_protocol, log_level, log_format }
+        let Settings { alerts, dir, listen, otlp_endpoint, otlp_protocol, alertmanagers, log_level, log_format } =
+            settings;
+        Self { dir, listen, otlp_endpoint, otlp_protocol, alertmanagers, log_level, log_format, ..alerts.into() }
     }
 }

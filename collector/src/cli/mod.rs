@@ -1,6 +1,7 @@
 //! The `actorscope` binary. It lives in the library only to reach private parts of it, and is no part of the API.
 
 mod args;
+mod bundle;
 mod demo;
 
 use std::{
@@ -9,13 +10,18 @@ use std::{
     process::ExitCode,
 };
 
-use args::{Cli, Command, Settings};
+use args::{Cli, Command};
 use clap::Parser;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use crate::{Config, Sidecar, config::LogFormat, output::otlp::Exporter};
+use crate::{
+    Config, Sidecar,
+    config::{Flags, LogFormat},
+    output::{alertmanager::Notifier, otlp::Exporter},
+    runbook,
+};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -23,8 +29,10 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(settings) => resolve(settings).and_then(|config| block_on(run(config))),
-        Command::Demo { duration, settings } => {
-            resolve(settings).and_then(|config| block_on(demo::run(config, duration)))
+        Command::Demo { plan, settings } => resolve(settings).and_then(|config| block_on(demo::run(config, plan))),
+        Command::Bundle { out, settings } => resolve(settings).and_then(|config| bundle::run(&config, &out)),
+        Command::Runbook { name } => {
+            runbook::find(name.as_deref().unwrap_or(runbook::INDEX)).map_err(Into::into).and_then(|page| print(page.1))
         }
         Command::Check(settings) => resolve(settings).and_then(check),
         Command::DemoApp { owns_dir } => demo::shop::run(owns_dir),
@@ -38,7 +46,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn resolve(settings: Settings) -> Outcome<Config> {
+fn resolve(settings: impl Into<Flags>) -> Outcome<Config> {
     Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name))?)
 }
 
@@ -47,9 +55,15 @@ fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
 }
 
 fn check(config: Config) -> Outcome {
-    // Only building an exporter shows whether its TLS files are any good.
+    // Only building an output shows whether its TLS files are any good.
     config.otlp.as_ref().map(Exporter::new).transpose()?;
-    match io::stdout().write_all(config.describe().as_bytes()) {
+    Notifier::for_peers(&config, &Default::default())?;
+    print(&config.describe())
+}
+
+/// A reader that has seen enough, as `head` has, is no error.
+fn print(text: &str) -> Outcome {
+    match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

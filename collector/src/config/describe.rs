@@ -4,7 +4,10 @@ use std::{net::SocketAddr, path::Path, time::Duration};
 
 use http::Uri;
 
-use super::{Config, table::SETTINGS};
+use super::{
+    Config,
+    table::{RUNBOOK_BASE, SETTINGS},
+};
 
 const HIDDEN: &str = "<hidden>";
 const COMMENT_COLUMN: usize = 44;
@@ -13,6 +16,7 @@ pub(super) enum Shown {
     Unset,
     Number(u64),
     Text(String),
+    List(Vec<String>),
     /// The names of a map whose values are not shown.
     Secrets(Vec<String>),
 }
@@ -33,6 +37,9 @@ impl Config {
             let line = format!("{}{name}: {}", "  ".repeat(sections.len()), shown.to_yaml());
             let origin = self.origins.of(setting.key).to_string().replace(char::is_control, " ");
             lines.push(format!("{line:COMMENT_COLUMN$} # {origin}"));
+            if setting.key == RUNBOOK_BASE {
+                lines.extend(self.alerts.describe());
+            }
             open = sections;
         }
         lines.join("\n") + "\n"
@@ -49,6 +56,7 @@ impl Shown {
             Self::Unset => "null".into(),
             Self::Number(number) => number.to_string(),
             Self::Text(text) => scalar(text),
+            Self::List(items) => format!("{items:?}"),
             Self::Secrets(names) => {
                 let pairs: Vec<_> = names.iter().map(|name| format!("{}: {HIDDEN}", scalar(name))).collect();
                 format!("{{{}}}", pairs.join(", "))
@@ -58,7 +66,7 @@ impl Shown {
 }
 
 /// Quoted only where YAML needs it, and always on one line, so that a comment can follow.
-fn scalar(text: &str) -> String {
+pub(super) fn scalar(text: &str) -> String {
     match serde_yaml::to_string(text) {
         Ok(yaml) if yaml.lines().count() == 1 => yaml.trim_end().into(),
         _ => format!("{text:?}"),

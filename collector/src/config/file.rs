@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use strsim::normalized_damerau_levenshtein as similarity;
 
 use super::{
-    ConfigError,
+    ConfigError, alerts,
     error::Origin,
     given::Given,
     resolve::Draft,
@@ -36,6 +36,8 @@ impl Reader<'_> {
             let origin = || self.document.origin(entry.key);
             if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
                 self.setting(setting, &entry)?;
+            } else if let Some(path) = self.alert_path(prefix, &entry) {
+                self.draft.alerts.read(self.document, &path, &entry)?;
             } else if let Some(first) = children(&format!("{key}.")).first() {
                 match &entry.value.value {
                     Value::Null => {}
@@ -50,6 +52,14 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// The parts of a key below `alerts`, as they were typed. A misspelling of one of the table's own keys is left out.
+    fn alert_path<'e>(&self, prefix: &str, entry: &Entry<'e>) -> Option<Vec<&'e str>> {
+        let Value::Text(typed) = &entry.key.value else { return None };
+        let below = if prefix.is_empty() { typed.split_once('.')? } else { (prefix.trim_end_matches('.'), &**typed) };
+        let is_ours = below.0 == alerts::SECTION && !below.1.starts_with("runbook");
+        is_ours.then(|| below.1.split('.').collect())
+    }
+
     fn setting(&mut self, setting: &Setting, entry: &Entry<'_>) -> Result<(), ConfigError> {
         let (key, origin) = (setting.key, self.document.origin(entry.key));
         if let Some(first) = self.seen.insert(key, origin.clone()) {
@@ -58,10 +68,20 @@ impl Reader<'_> {
         match (&entry.value.value, &setting.read) {
             (Value::Null, _) => Ok(()),
             (Value::Text(text), _) if text.trim().is_empty() => Ok(()),
-            (Value::Text(text), Read::Scalar(_)) => {
+            (Value::Text(text), Read::Scalar(_) | Read::List(_)) => {
                 refuse_placeholder(setting, text).map_err(|problem| origin.refuse(key, problem))?;
                 self.draft.set(setting, Given { value: text.into(), origin })
             }
+            (Value::List(items), Read::List(_)) => {
+                let text = |item: &Node| match &item.value {
+                    Value::Text(text) => refuse_placeholder(setting, text).map(|()| text.clone()),
+                    _ => Err("expected a list of plain values; write `[a, b]`".into()),
+                };
+                let items = items.iter().map(text).collect::<Result<Vec<_>, _>>();
+                let value = items.map_err(|problem| origin.refuse(key, problem))?.join(",").into();
+                self.draft.set(setting, Given { value, origin })
+            }
+            (_, Read::List(_)) => Err(origin.refuse(key, "expected a list; write `[a, b]`")),
             (Value::Map(map), Read::Pairs { add, .. }) => {
                 for pair in self.document.entries(map, str::to_ascii_lowercase)? {
                     match &pair.value.value {

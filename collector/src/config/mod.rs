@@ -3,6 +3,7 @@
 //! To add a setting, give it a field here, a row in [`table`], and a line in the templates and in
 //! `docs/configuration.md`. Reading, suggestions and [`Config::describe`] follow from the row.
 
+mod alerts;
 mod describe;
 mod encoding;
 mod error;
@@ -19,9 +20,10 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use actorscope::Profile;
 
+pub(crate) use self::alerts::AlertSettings;
 pub use self::error::ConfigError;
 use self::error::Origins;
-use crate::output::otlp::OtlpSettings;
+use crate::output::{alertmanager::AlertmanagerSettings, otlp::OtlpSettings};
 
 /// The collector's settings, checked and complete.
 #[derive(Clone, Debug)]
@@ -46,6 +48,8 @@ pub struct Config {
     pub(crate) log_format: LogFormat,
     /// `None` while no endpoint is set.
     pub(crate) otlp: Option<OtlpSettings>,
+    pub(crate) alerts: AlertSettings,
+    pub(crate) alertmanager: AlertmanagerSettings,
     pub(crate) origins: Origins,
 }
 
@@ -58,6 +62,8 @@ pub(crate) struct Flags {
     pub(crate) listen: Option<SocketAddr>,
     pub(crate) otlp_endpoint: Option<String>,
     pub(crate) otlp_protocol: Option<String>,
+    pub(crate) alertmanagers: Vec<String>,
+    pub(crate) runbook_base_url: Option<String>,
     pub(crate) log_level: Option<String>,
     pub(crate) log_format: Option<String>,
 }
@@ -84,6 +90,11 @@ impl Config {
     /// The folder to read.
     pub(crate) fn dir(&self) -> PathBuf {
         self.dir.clone().unwrap_or_else(actorscope::default_dir)
+    }
+
+    /// How long an actor has to stand still to be listed at once, and for its wait to be followed.
+    pub(crate) fn lasting(&self) -> Duration {
+        self.listing.old_message.min(self.stalled_after)
     }
 
     /// Whether a flag, a variable or the file gave this key its value.
@@ -116,6 +127,8 @@ impl Default for Config {
             log_level: tracing::Level::INFO,
             log_format: LogFormat::Text,
             otlp: None,
+            alerts: AlertSettings::default(),
+            alertmanager: AlertmanagerSettings::default(),
             origins: Origins::default(),
         }
     }

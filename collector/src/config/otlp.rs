@@ -11,7 +11,10 @@ use super::{
     error::{Origin, Origins},
     table::{CA_FILE, CERT_FILE, ENDPOINT, HEADERS, KEY_FILE, PROTOCOL},
 };
-use crate::output::otlp::{OtlpSettings, Protocol, TlsFiles};
+use crate::output::{
+    net::tls::TlsFiles,
+    otlp::{OtlpSettings, Protocol},
+};
 
 pub(super) const ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 pub(super) const METRICS_ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT";

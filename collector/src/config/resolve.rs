@@ -6,14 +6,17 @@ use humantime::format_duration;
 use percent_encoding::percent_decode_str;
 
 use super::{
-    Config, ConfigError, Flags, encoding,
+    Config, ConfigError, Flags,
+    alerts::AlertsDraft,
+    encoding,
     error::Origin,
     file,
     given::Given,
     otlp::OtlpDraft,
-    table::{MAX_POLL_INTERVAL, POLL_INTERVAL, Read, SETTINGS, SNAPSHOT_INTERVAL, Setting},
+    table::{LISTING_BACKLOG, MAX_POLL_INTERVAL, POLL_INTERVAL, Read, SETTINGS, SNAPSHOT_INTERVAL, Setting},
     yaml::Document,
 };
+use crate::alert::table::Signal;
 
 impl Config {
     /// Reads a YAML file, and nothing from the environment. Relative paths in it are relative to the file.
@@ -57,6 +60,7 @@ impl Config {
 pub(super) struct Draft {
     pub(super) config: Config,
     pub(super) otlp: OtlpDraft,
+    pub(super) alerts: AlertsDraft,
 }
 
 impl Draft {
@@ -72,7 +76,7 @@ impl Draft {
 
     pub(super) fn set(&mut self, setting: &Setting, given: Given) -> Result<(), ConfigError> {
         match setting.read {
-            Read::Scalar(read) => read(self, &given),
+            Read::Scalar(read) | Read::List(read) => read(self, &given),
             Read::Pairs { clear, add } => {
                 clear(self);
                 given.text().and_then(|text| each_pair(text, |name, value| add(self, name, value)))
@@ -84,7 +88,7 @@ impl Draft {
     }
 
     fn finish(self) -> Result<Config, ConfigError> {
-        let Self { mut config, otlp } = self;
+        let Self { mut config, otlp, alerts } = self;
         if config.snapshot_interval.is_none() {
             config.origins.set(SNAPSHOT_INTERVAL, Origin::Derived("profile"));
         }
@@ -96,6 +100,13 @@ impl Draft {
             }
             config.max_poll_interval = config.poll_interval;
             config.origins.set(MAX_POLL_INTERVAL, Origin::Derived(POLL_INTERVAL));
+        }
+        alerts.finish(config.profile, &mut config.alerts)?;
+        // Only a listed actor can alert.
+        let lowest = config.alerts.rules.lowest(Signal::Length).map(|length| (length as u64).max(1));
+        if let Some(lowest) = lowest.filter(|&it| it < config.listing.backlog && !config.is_given(LISTING_BACKLOG)) {
+            config.listing.backlog = lowest;
+            config.origins.set(LISTING_BACKLOG, Origin::Derived("the lowest threshold of MailboxBacklog"));
         }
         config.otlp = otlp.finish(&mut config.origins)?;
         Ok(config)

@@ -6,13 +6,13 @@ use actorscope::Profile;
 use tracing::Level;
 
 use super::{
-    Config, Flags, LogFormat,
+    Config, Flags, LogFormat, alerts,
     describe::Shown,
     given::Given,
     otlp::{self, ENDPOINT_VARIABLE, METRICS_ENDPOINT_VARIABLE},
     resolve::Draft,
 };
-use crate::output::otlp::Protocol;
+use crate::output::{alertmanager, otlp::Protocol};
 
 pub(super) struct Setting {
     /// Dots separate the sections. The rows of a section stand together.
@@ -30,6 +30,8 @@ type ReadScalar = fn(&mut Draft, &Given) -> Result<(), String>;
 
 pub(super) enum Read {
     Scalar(ReadScalar),
+    /// A list in the file, `a,b` in a variable.
+    List(ReadScalar),
     /// Names of the user's choosing, with secret values: a map in the file, `a=1,b=2` in a variable.
     Pairs {
         clear: fn(&mut Draft),
@@ -73,6 +75,8 @@ macro_rules! exporter {
 pub(super) const SNAPSHOT_INTERVAL: &str = "queue_latency_snapshot_interval";
 pub(super) const POLL_INTERVAL: &str = "mailbox_metrics_poll_interval";
 pub(super) const MAX_POLL_INTERVAL: &str = "mailbox_metrics_max_poll_interval";
+pub(super) const LISTING_BACKLOG: &str = "listing.backlog";
+pub(super) const RUNBOOK_BASE: &str = "alerts.runbook_base_url";
 pub(super) const ENDPOINT: &str = "otlp.endpoint";
 pub(super) const PROTOCOL: &str = "otlp.protocol";
 pub(super) const HEADERS: &str = "otlp.headers";
@@ -134,7 +138,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     field!("series_per_process", series_per_process, number(1000..=BILLION)),
     field!("listing.actors_per_type", listing.actors_per_type, number(1..=1_000_000)),
     field!("listing.min_age", listing.min_age, duration(Duration::ZERO)),
-    field!("listing.backlog", listing.backlog, number(1..=BILLION)),
+    field!(LISTING_BACKLOG, listing.backlog, number(1..=BILLION)),
     field!("listing.old_message", listing.old_message, duration(TICK)),
     Setting::new(
         "log.level",
@@ -150,6 +154,34 @@ pub(super) static SETTINGS: &[Setting] = &[
     )
     .variables(&["ACTORSCOPE_LOG_FORMAT"])
     .flag("--log-format", |flags| flags.log_format.clone().map(Into::into)),
+    // The rest of this section is the table of alerts, which `alerts` reads and shows.
+    Setting::new(
+        RUNBOOK_BASE,
+        Read::Scalar(|draft, given| {
+            alerts::parse_runbook_base(given.text()?).map(|base| draft.config.alerts.runbook_base = Some(base))
+        }),
+        |config| Some(config.alerts.runbook_base.clone().map_or(Shown::Unset, Shown::Text)),
+    )
+    .variables(&["ACTORSCOPE_RUNBOOK_BASE_URL"])
+    .flag("--runbook-base-url", |flags| flags.runbook_base_url.clone().map(Into::into)),
+    Setting::new(
+        "alertmanager.urls",
+        Read::List(|draft, given| {
+            let urls = given.text()?.split(',').filter(|url| !url.trim().is_empty());
+            urls.map(alertmanager::parse_peer)
+                .collect::<Result<_, _>>()
+                .map(|all| draft.config.alertmanager.peers = all)
+        }),
+        |config| Some(Shown::List(config.alertmanager.peers.iter().map(|peer| peer.shown()).collect())),
+    )
+    .variables(&["ACTORSCOPE_ALERTMANAGER"])
+    .flag("--alertmanager", |flags| Some(flags.alertmanagers.join(",").into())),
+    field!("alertmanager.resend_interval", alertmanager.resend_interval, duration(TICK)),
+    Setting::new(
+        "alertmanager.ca_file",
+        Read::Scalar(|draft, given| given.path().map(|path| draft.config.alertmanager.ca = Some(path))),
+        |config| Some(config.alertmanager.ca.as_deref()?.into()),
+    ),
     Setting::new(
         ENDPOINT,
         Read::Scalar(|draft, given| otlp::parse_endpoint(given.text()?).map(|url| draft.otlp.endpoint = Some(url))),

@@ -23,8 +23,9 @@ impl Diagnosis<'_> {
     pub(crate) fn stall(&self, slot: &SlotSnapshot, stalled: Duration) -> Option<Stall> {
         let is_stalled = stalled >= self.stalled_after;
         // A short handler in a stalled mailbox is the work of a system message, not the cause.
-        let handler =
-            slot.handler().filter(|&(_, running)| running >= self.stalled_after || (is_stalled && running >= stalled / 2));
+        let handler = slot
+            .handler()
+            .filter(|&(_, running)| running >= self.stalled_after || (is_stalled && running >= stalled / 2));
         let link = self.waits.link(slot);
         let cause = match link {
             Some(link) if link.is_deadlocked => Cause::Deadlock,

@@ -1,6 +1,6 @@
 //! A report in Prometheus' text format, 0.0.4.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{collections::HashMap, fmt};
 
 use prometheus_client::{
     collector::Collector,
@@ -12,7 +12,7 @@ use prometheus_client::{
 use crate::{
     Report, Series, Value,
     catalog::{self, Kind},
-    output::otlp::ExportStats,
+    output::Stats,
 };
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -20,13 +20,13 @@ pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8"
 impl Report {
     /// Every series, in the text format that Prometheus scrapes.
     pub fn to_prometheus(&self) -> String {
-        encode(self.clone(), None)
+        encode(self.clone(), Stats::default())
     }
 }
 
-pub(super) fn encode(report: Report, exports: Option<Arc<ExportStats>>) -> String {
+pub(super) fn encode(report: Report, stats: Stats) -> String {
     let mut registry = Registry::default();
-    registry.register_collector(Box::new(Scrape { report, exports }));
+    registry.register_collector(Box::new(Scrape { report, stats }));
     let mut text = String::new();
     prometheus_text::encode(&mut text, &registry).expect("writing to a string cannot fail");
     text
@@ -35,13 +35,13 @@ pub(super) fn encode(report: Report, exports: Option<Arc<ExportStats>>) -> Strin
 #[derive(Debug)]
 struct Scrape {
     report: Report,
-    exports: Option<Arc<ExportStats>>,
+    stats: Stats,
 }
 
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         let mut families: HashMap<&str, Vec<Series<'_>>> = HashMap::new();
-        for series in self.report.series().chain(self.exports.iter().flat_map(|exports| exports.series())) {
+        for series in self.report.series().chain(self.stats.series()) {
             families.entry(series.name()).or_default().push(series);
         }
         for metric in catalog::ALL {

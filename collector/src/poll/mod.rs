@@ -18,8 +18,9 @@ use process::Process;
 
 use crate::{
     Config,
+    alert::Evaluator,
     discover::Folder,
-    report::{Health, Report},
+    report::{Alert, Health, Report},
 };
 
 /// Work that is due this soon is done now, so that many processes share one wake-up.
@@ -36,6 +37,10 @@ pub struct MailboxMetricsCollector {
     /// By actor system and process name.
     lineages: BTreeMap<(String, String), Lineage>,
     health: Health,
+    evaluator: Evaluator,
+    alerts: Arc<[Alert]>,
+    /// A time on the clock that holds are counted by, and when that was.
+    clock: (Duration, Instant),
 }
 
 impl MailboxMetricsCollector {
@@ -53,8 +58,17 @@ impl MailboxMetricsCollector {
     }
 
     fn with_folder(config: Config, folder: Option<Folder>) -> Self {
-        let (config, health) = (Arc::new(config), Health::default());
-        Self { config, folder, next_scan: Instant::now(), lineages: BTreeMap::new(), health }
+        let config = Arc::new(config);
+        Self {
+            evaluator: Evaluator::new(config.clone()),
+            config,
+            folder,
+            next_scan: Instant::now(),
+            lineages: BTreeMap::new(),
+            health: Health::default(),
+            alerts: Arc::default(),
+            clock: (Duration::ZERO, Instant::now()),
+        }
     }
 
     /// Looks for new segments and reads every process now, due or not.
@@ -83,10 +97,11 @@ impl MailboxMetricsCollector {
         let health = Health {
             poll_interval: intervals.min().unwrap_or(self.config.poll_interval),
             segments_refused: self.folder.as_ref().map_or(0, |folder| folder.refused),
+            unreadable_segments: self.folder.as_ref().map_or(0, Folder::unreadable),
             ..self.health.clone()
         };
         let processes = self.lineages.values().filter_map(|lineage| lineage.report.clone()).collect();
-        Report { processes, health, made: Some(Instant::now()) }
+        Report { processes, health, alerts: self.alerts.clone(), made: Some(Instant::now()) }
     }
 
     fn processes(&self) -> impl Iterator<Item = &Process> {
@@ -94,7 +109,8 @@ impl MailboxMetricsCollector {
     }
 
     fn work(&mut self, all: bool) {
-        if all || self.next_scan <= Instant::now() + EARLY {
+        let is_new_round = all || self.next_scan <= Instant::now() + EARLY;
+        if is_new_round {
             self.next_scan = Instant::now() + self.config.poll_interval;
             for (path, handle) in self.folder.as_mut().map(Folder::scan).unwrap_or_default() {
                 self.adopt(Some(path), handle);
@@ -116,6 +132,17 @@ impl MailboxMetricsCollector {
             part(&mut self.folder, parting);
         }
         self.lineages.retain(|_, lineage| !lineage.is_forgotten());
+        if is_new_round {
+            let now = self.now();
+            self.alerts = self.evaluator.evaluate(&self.report(), now);
+        }
+    }
+
+    /// A collector of one hub goes by that hub's clock, which may be a manual one.
+    fn now(&mut self) -> Duration {
+        let of_hub = self.processes().next().filter(|_| self.folder.is_none()).map(|process| process.handle.now());
+        self.clock = (of_hub.unwrap_or_else(|| self.clock.0 + self.clock.1.elapsed()), Instant::now());
+        self.clock.0
     }
 
     fn adopt(&mut self, path: Option<PathBuf>, handle: MailboxSyncHandle) {

@@ -78,6 +78,7 @@ impl Process {
             name: self.name.clone(),
             resource: self.resource.clone(),
             status: handle.status(),
+            is_left: false,
             polled: Instant::now(),
             started: info.started(),
             histograms_since: self.histograms_since,

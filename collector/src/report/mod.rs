@@ -2,6 +2,7 @@
 //!
 //! `None` means "not measured" throughout, and becomes an absent series, never a zero.
 
+mod alert;
 mod histogram;
 mod series;
 
@@ -11,6 +12,8 @@ use std::{
 };
 
 use actorscope::{DeadLetterReason, Measures, RejectReason, read::ProcessStatus};
+pub(crate) use alert::AlertId;
+pub use alert::{Alert, Severity};
 pub use histogram::Histogram;
 pub use series::{Series, Value};
 
@@ -19,8 +22,35 @@ pub use series::{Series, Value};
 pub struct Report {
     pub(crate) processes: Vec<Arc<ProcessReport>>,
     pub(crate) health: Health,
+    pub(crate) alerts: Arc<[Alert]>,
     /// `None` in the empty default.
     pub(crate) made: Option<Instant>,
+}
+
+impl Report {
+    /// The alerts that are firing by the collector's own evaluation, the most severe first.
+    pub fn alerts(&self) -> &[Alert] {
+        &self.alerts
+    }
+
+    /// Whether it is younger than `stale_after`. An older one means that polling has stopped.
+    pub(crate) fn is_fresh(&self, stale_after: Duration) -> bool {
+        self.made.is_some_and(|made| made.elapsed() < stale_after)
+    }
+
+    pub(crate) fn series_limited_processes(&self) -> usize {
+        self.live().filter(|process| process.is_series_limited).count()
+    }
+
+    /// Says that the collector is stopping as it was told to, so that a back end does not take its silence for a death.
+    pub(crate) fn farewell(mut self) -> Self {
+        self.processes.iter_mut().for_each(|process| Arc::make_mut(process).is_left = true);
+        self
+    }
+
+    fn live(&self) -> impl Iterator<Item = &Arc<ProcessReport>> {
+        self.processes.iter().filter(|process| process.status == ProcessStatus::Running)
+    }
 }
 
 /// How the collector itself is doing.
@@ -29,6 +59,7 @@ pub(crate) struct Health {
     pub(crate) poll_duration: Histogram,
     pub(crate) poll_interval: Duration,
     pub(crate) segments_refused: u64,
+    pub(crate) unreadable_segments: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +69,8 @@ pub(crate) struct ProcessReport {
     /// The app's OTLP resource attributes, `service.name` among them.
     pub(crate) resource: Vec<(String, String)>,
     pub(crate) status: ProcessStatus,
+    /// This is the last report of a collector that was told to stop.
+    pub(crate) is_left: bool,
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the live views show rates"))]
     pub(crate) polled: Instant,
     pub(crate) started: SystemTime,
@@ -136,8 +169,46 @@ pub(crate) const PERCENTILES: [(&str, f64); 3] = [("p50", 0.5), ("p95", 0.95), (
 
 /// Why an actor is stalled, or its handler stuck.
 #[derive(Clone, Debug)]
-pub(crate) enum Stall {
-    Handler { message_type: String },
+pub(crate) struct Stall {
+    pub(crate) cause: Cause,
+    pub(crate) message_type: Option<String>,
+    /// The next actor in the chain, as `type/pid`.
+    pub(crate) waiting_on: Option<String>,
+    /// The chain's end, which is the actor itself if it waits on nobody.
+    pub(crate) root: String,
+}
+
+impl Stall {
+    /// The values of `stall_info`'s own labels.
+    pub(crate) fn labels(&self) -> [&str; 4] {
+        let [message_type, waiting_on] = [&self.message_type, &self.waiting_on].map(|it| it.as_deref().unwrap_or(""));
+        [self.cause.as_str(), message_type, waiting_on, &self.root]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Handler,
+    WaitingOnActor,
+    Deadlock,
     Suspended,
+    NotScheduled,
     Unknown,
+}
+
+impl Cause {
+    #[cfg(feature = "cli")]
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Handler, Self::WaitingOnActor, Self::Deadlock, Self::Suspended, Self::NotScheduled, Self::Unknown];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Handler => "handler",
+            Self::WaitingOnActor => "waiting_on_actor",
+            Self::Deadlock => "deadlock",
+            Self::Suspended => "suspended",
+            Self::NotScheduled => "not_scheduled",
+            Self::Unknown => "unknown",
+        }
+    }
 }

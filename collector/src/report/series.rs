@@ -7,7 +7,7 @@ use std::{
 
 use actorscope::{DeadLetterReason, Measures, QueueKind, RejectReason, read::ProcessStatus};
 
-use super::{ActorReport, Histogram, PERCENTILES, ProcessReport, Report, Stall, TypeReport};
+use super::{ActorReport, Histogram, PERCENTILES, ProcessReport, Report, TypeReport};
 use crate::catalog::{self, Metric};
 
 /// One metric with one set of labels, and its value.
@@ -59,13 +59,13 @@ impl Report {
 
     fn health_series(&self) -> Vec<Series<'_>> {
         let mut out = Writer { series: Vec::new(), scope: Vec::new(), since: UNIX_EPOCH };
-        let live = || self.processes.iter().filter(|process| process.status == ProcessStatus::Running);
-        out.gauge(&catalog::PROCESSES, &[], live().count() as u64);
+        out.gauge(&catalog::PROCESSES, &[], self.live().count() as u64);
         out.counter(&catalog::POLLS, &[], self.health.poll_duration.count());
         out.push(&catalog::POLL_DURATION, &[], Value::Histogram(&self.health.poll_duration));
         out.seconds(&catalog::POLL_INTERVAL, &[], Some(self.health.poll_interval));
         out.counter(&catalog::SEGMENTS_REFUSED, &[], self.health.segments_refused);
-        out.gauge(&catalog::SERIES_LIMITED, &[], live().filter(|process| process.is_series_limited).count() as u64);
+        out.gauge(&catalog::UNREADABLE_SEGMENTS, &[], self.health.unreadable_segments);
+        out.gauge(&catalog::SERIES_LIMITED, &[], self.series_limited_processes() as u64);
         out.series
     }
 }
@@ -78,6 +78,7 @@ impl ProcessReport {
         out.counter(&catalog::PROCESS_CRASHES, &[], self.crashes.count);
         out.counter(&catalog::PROCESS_LOST_MESSAGES, &[], self.crashes.lost_messages);
         out.seconds(&catalog::PROCESS_START_TIME, &[], self.started.duration_since(UNIX_EPOCH).ok());
+        out.gauge(&catalog::PROCESS_WATCHED, &[], (is_live && !self.is_left).into());
         if self.status != ProcessStatus::Exited {
             out.gauge(&catalog::PROCESS_UP, &[], is_live.into());
         }
@@ -198,12 +199,7 @@ impl<'a> Writer<'a> {
         self.seconds(&catalog::STALLED, &[], actor.stalled);
         self.seconds(&catalog::HANDLER_RUNNING, &[], actor.handler_running);
         if let Some(stall) = &actor.stall {
-            let labels = match stall {
-                Stall::Handler { message_type } => ["handler", message_type],
-                Stall::Suspended => ["suspended", ""],
-                Stall::Unknown => ["unknown", ""],
-            };
-            self.gauge(&catalog::STALL_INFO, &labels, 1);
+            self.gauge(&catalog::STALL_INFO, &stall.labels(), 1);
         }
     }
 

@@ -1,5 +1,6 @@
 //! What the collector reports for known traffic, from the probe to the series, on a clock that the test moves.
 
+mod alerts;
 mod blind_spots;
 mod counts;
 mod golden;
@@ -9,3 +10,4 @@ mod polling;
 mod rig;
 mod runtime;
 mod series;
+mod waits;

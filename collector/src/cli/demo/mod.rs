@@ -1,84 +1,96 @@
-//! `actorscope demo`: a sample app in a child process, the sidecar beside it, and a summary of what that sees.
+//! `actorscope demo`: a sample app in a child process, the sidecar beside it, and what that sees.
 
+mod fault;
+mod pager;
 pub(super) mod shop;
+mod stage;
 mod summary;
 
 use std::{
-    future::pending,
-    io::{self, Write},
+    io::{self, IsTerminal},
     net::TcpListener,
-    path::Path,
-    process::Stdio,
     time::Duration,
 };
 
+pub(super) use fault::Fault;
+use pager::Pager;
+use stage::Stage;
 use summary::Summary;
 use tokio::{
-    io::AsyncWriteExt,
-    process::{Child, Command},
-    time,
+    sync::mpsc,
+    time::{self, Instant},
 };
 
-use super::{Outcome, POLLING_DIED, StopSignals, start_logging};
-use crate::{Config, Sidecar};
+use super::{Outcome, POLLING_DIED, StopSignals, args::Plan, start_logging};
+use crate::{Config, alert::Rules};
 
-/// A shop that does not stop when told may have been frozen, to see what that looks like.
-const STOP_WITHIN: Duration = Duration::from_secs(2);
+const HEALTHY_FOR: Duration = Duration::from_secs(3);
+const STEP: Duration = Duration::from_millis(100);
+/// So that percentiles recover while the user is still looking.
+const WINDOW: Duration = Duration::from_secs(10);
 
-pub(super) async fn run(mut config: Config, duration: Option<Duration>) -> Outcome {
-    adapt(&mut config);
+pub(super) async fn run(mut config: Config, plan: Plan) -> Outcome {
+    let is_shortened = adapt(&mut config, plan.fault);
     start_logging(&config);
     let mut signals = StopSignals::new()?;
-    let own_dir = config.dir.is_none().then(temporary_dir).transpose()?;
-    config.dir = config.dir.or_else(|| own_dir.as_ref().map(|dir| dir.path().into()));
+    let mut stage = Stage::open(config)?;
+    let (mut summary, mut pager) = (Summary::new(), Pager::default());
+    let mut news = format!(
+        "A sample shop runs as process {0}. This process reads its mailboxes from outside, through shared memory.\n\
+         Metrics: http://{1}/metrics\n\
+         Try `kill -STOP {0}`, then `kill -CONT {0}`. Ctrl-C ends the demo.\n",
+        stage.shop_id(),
+        stage.address(),
+    );
 
-    let sidecar = Sidecar::start(config.clone())?;
-    let mut shop = start_shop(&config, own_dir.is_some())?;
-    // `wait` would close it, which the shop takes for this process's death.
-    let mut stdin = shop.stdin.take();
-    let shop_id = shop.id().unwrap_or_default();
-    let mut summary = Summary::new();
-    writeln!(
-        io::stdout(),
-        "A sample shop runs as process {shop_id}. This process reads its mailboxes from outside, through shared memory.\n\
-         Metrics: http://{}/metrics\n\
-         Try `kill -STOP {shop_id}`, then `kill -CONT {shop_id}`. Ctrl-C ends the demo.",
-        sidecar.local_addr(),
-    )?;
-
-    let mut end = std::pin::pin!(async {
-        match duration {
-            Some(duration) => time::sleep(duration).await,
-            None => pending().await,
-        }
-    });
-    let mut ticks = time::interval_at(time::Instant::now() + summary::EVERY / 2, summary::EVERY);
-    ticks.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
+    let (started, mut to_come) = (Instant::now(), plan.fault);
+    let mut enter = enter_key(plan.fault.is_some());
+    let mut steps = time::interval(STEP);
+    steps.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
     loop {
         tokio::select! {
             () = signals.next() => break,
-            () = &mut end => break,
-            () = sidecar.failed() => return Err(POLLING_DIED.into()),
-            // Nobody is reading any more.
-            _ = ticks.tick() => if summary.print(&sidecar.report()).is_err() { break },
+            () = stage.failed() => return Err(POLLING_DIED.into()),
+            _ = steps.tick() => {}
+        }
+        let elapsed = started.elapsed();
+        if plan.duration.is_some_and(|duration| elapsed >= duration) {
+            break;
+        }
+        if let Some(fault) = to_come.take_if(|_| elapsed >= HEALTHY_FOR) {
+            stage.start(fault).await;
+            let (what, alert) = fault.story();
+            let holds = if is_shortened { ", whose holds are cut to seconds here" } else { "" };
+            news += &format!("\n{what}. Watch for {alert}{holds}. Enter ends the fault.\n");
+            if fault == Fault::CollectorDown {
+                news += &pager.runbook(alert);
+                news += "\nA dead collector raises nothing. Prometheus raises CollectorDown, or the heartbeats stop.\n";
+            }
+        }
+        let is_due = plan.recover_after.is_some_and(|after| elapsed >= HEALTHY_FOR.saturating_add(after));
+        if stage.fault.is_some() && (is_due || enter.try_recv().is_ok()) {
+            stage.recover().await?;
+            news += "\nThe fault is over.\n";
+        }
+        stage.step().await?;
+
+        let report = stage.report();
+        news.extend(report.as_ref().map(|report| pager.news(report.alerts())));
+        // Nobody is reading any more.
+        if summary.print(&std::mem::take(&mut news), report.as_ref()).is_err() {
+            break;
         }
     }
-
-    if let Some(stdin) = &mut stdin {
-        let _ = stdin.write_all(shop::STOP).await;
-    }
-    if time::timeout(STOP_WITHIN, shop.wait()).await.is_err() {
-        shop.kill().await?;
-    }
-    // Its last poll removes the shop's segment.
-    drop(sidecar);
-    Ok(())
+    stage.close().await
 }
 
-/// Changes the defaults that suit a sidecar better than a first look.
-fn adapt(config: &mut Config) {
+/// Changes the defaults that suit a sidecar better than a first look. Returns whether it shortened an alert's holds.
+fn adapt(config: &mut Config, fault: Option<Fault>) -> bool {
     if !config.is_given("listing.min_age") {
         config.listing.min_age = Duration::ZERO;
+    }
+    if !config.is_given("window") {
+        config.window = WINDOW;
     }
     if !config.is_given("log.level") {
         config.log_level = tracing::Level::WARN;
@@ -86,28 +98,20 @@ fn adapt(config: &mut Config) {
     if !config.is_given("listen") && TcpListener::bind(config.listen).is_err() {
         config.listen.set_port(0);
     }
+    let fault = fault.filter(|_| !config.alerts.is_tuned);
+    fault.map(|fault| config.alerts.rules = Rules::new(config.profile, &fault.shortcuts())).is_some()
 }
 
-fn temporary_dir() -> Outcome<tempfile::TempDir> {
-    let default = actorscope::default_dir();
-    let parent = default.parent().unwrap_or(Path::new("."));
-    let dir = tempfile::Builder::new().prefix("actorscope-demo-").tempdir_in(parent);
-    Ok(dir.map_err(|error| format!("cannot make a folder in {}: {error}; name one with --dir", parent.display()))?)
-}
-
-fn start_shop(config: &Config, owns_dir: bool) -> Outcome<Child> {
-    let interval = config.snapshot_interval.unwrap_or(config.profile.queue_latency_snapshot_interval());
-    let shop = Command::new(std::env::current_exe()?)
-        .arg("demo-app")
-        .args(owns_dir.then_some("--owns-dir"))
-        .env("ACTORSCOPE_DIR", config.dir())
-        .env("ACTORSCOPE_PROFILE", config.profile.to_string())
-        .env("ACTORSCOPE_SNAPSHOT_INTERVAL", interval.to_string())
-        .env_remove("ACTORSCOPE_DISABLED")
-        .stdin(Stdio::piped())
-        // Out of Ctrl-C's reach, so that it exits cleanly when told.
-        .process_group(0)
-        .kill_on_drop(true)
-        .spawn();
-    Ok(shop.map_err(|error| format!("cannot start the sample app: {error}"))?)
+/// Gives a message for each line of standard input.
+fn enter_key(is_wanted: bool) -> mpsc::Receiver<()> {
+    let (pressed, presses) = mpsc::channel(1);
+    // A job in the background that reads its terminal is stopped.
+    let is_in_background =
+        io::stdin().is_terminal() && rustix::termios::tcgetpgrp(io::stdin()) != Ok(rustix::process::getpgrp());
+    if is_wanted && !is_in_background {
+        std::thread::spawn(move || {
+            io::stdin().lines().map_while(Result::ok).try_for_each(|_| pressed.blocking_send(()))
+        });
+    }
+    presses
 }

@@ -1,93 +1,148 @@
-//! The sample app: orders are checked, reserved, charged and confirmed, under a load that swells and now and then spikes.
+//! The sample app: orders are checked, reserved, charged and confirmed. Three stages are actors, and the last is a plain
+//! tokio channel.
 //!
-//! Three stages are actors, and the last is a plain tokio channel.
+//! Its parent writes a fault's name to its standard input to start one, and an empty line to end it.
 
-use std::{f64::consts::TAU, fs, io::Read, time::Duration};
+use std::{f64::consts::TAU, fs, time::Duration};
 
-use actorscope::mpsc::{self, UnboundedReceiver, UnboundedSender};
-use actorscope_runtime::{Actor, ActorRef, ActorSystem, Context, Failure, MailboxConfig, Props, SpawnError};
-use tokio::time::{Instant, sleep};
+use actorscope::{
+    ObservabilityHub,
+    mpsc::{self, UnboundedReceiver, UnboundedSender},
+};
+use actorscope_runtime::{Actor, ActorRef, ActorSystem, Context, Failure, MailboxConfig, Props, ReplyTo, SpawnError};
+use clap::ValueEnum;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
+use super::Fault;
 use crate::cli::Outcome;
 
-/// What the parent writes to standard input to end the app.
-pub(super) const STOP: &[u8] = b"\n";
+/// The line that ends the app.
+pub(super) const STOP: &str = "stop";
 
 const PAYMENT_WORKERS: usize = 4;
+/// The place of `p-3`, which has most of the faults.
+const SICK: usize = 2;
+const MAX_MAILBOXES: usize = 16;
+const NEWSLETTERS: usize = 6000;
+const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+const MS: Duration = Duration::from_millis(1);
 
+#[derive(Clone, Copy, Default)]
 struct Order {
     id: usize,
     is_refund: bool,
+    /// The payment provider never answers about it.
+    hangs: bool,
+}
+
+/// The fault that is going on.
+#[derive(Clone)]
+struct Trouble(watch::Receiver<Option<Fault>>);
+
+impl Trouble {
+    fn now(&self) -> Option<Fault> {
+        *self.0.borrow()
+    }
+
+    async fn over(&self) {
+        let _ = self.0.clone().wait_for(Option::is_none).await;
+    }
+
+    /// Dawdles for as long as the fault lasts and fewer than `length` are waiting, which keeps the queue that long.
+    async fn keep_queue(&self, length: usize, waiting: impl Fn() -> usize) {
+        while self.now().is_some() && waiting() < length {
+            sleep(2 * MS).await;
+        }
+    }
 }
 
 pub(in crate::cli) fn run(owns_dir: bool) -> Outcome {
-    let hub = actorscope::init("shop");
+    let hub = ObservabilityHub::builder("shop").max_mailboxes(MAX_MAILBOXES).install()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build()?;
-    runtime.block_on(async { open() })?;
+    let (fault, trouble) = watch::channel(None);
+    runtime.block_on(async { open(Trouble(trouble)) })?;
 
-    let was_told = matches!(std::io::stdin().read(&mut [0]), Ok(1));
+    let was_told = std::io::stdin().lines().map_while(Result::ok).any(|line| {
+        fault.send_replace(Fault::from_str(&line, false).ok());
+        line == STOP
+    });
     drop(runtime);
     // If the parent was killed, nobody else will tidy up.
     if let Some(segment) = hub.path().filter(|_| !was_told) {
         fs::remove_file(segment)?;
-        segment.parent().filter(|_| owns_dir).map(fs::remove_dir).transpose()?;
+        segment.parent().filter(|_| owns_dir).map(fs::remove_dir_all).transpose()?;
     }
     Ok(())
 }
 
-fn open() -> Result<(), SpawnError> {
+fn open(trouble: Trouble) -> Result<(), SpawnError> {
     let system = ActorSystem::new();
     let (to_email, email_inbox) = mpsc::unbounded_channel("email");
-    tokio::spawn(email(email_inbox));
+    tokio::spawn(email(email_inbox, trouble.clone()));
 
-    let worker = |n| {
-        let email = to_email.clone();
-        system.spawn(
-            Props::new(move || Payments { email: email.clone() })
-                .name(format!("p-{n}"))
-                .mailbox(MailboxConfig::bounded(64)),
-        )
+    let worker = |place: usize| {
+        let (email, trouble) = (to_email.clone(), Some(trouble.clone()).filter(|_| place == SICK));
+        let props = Props::new(move || Payments { email: email.clone(), trouble: trouble.clone() });
+        system.spawn(props.name(format!("p-{}", place + 1)).mailbox(MailboxConfig::bounded(64)))
     };
-    let payments = (1..=PAYMENT_WORKERS).map(worker).collect::<Result<Vec<_>, _>>()?;
-    let inventory = system
-        .spawn(Props::new(move || Inventory { payments: payments.clone() }).mailbox(MailboxConfig::bounded(256)))?;
-    let orders = system
-        .spawn(Props::new(move || Orders { inventory: inventory.clone() }).mailbox(MailboxConfig::bounded(1024)))?;
+    let payments = (0..PAYMENT_WORKERS).map(worker).collect::<Result<Vec<_>, _>>()?;
+    tokio::spawn(outside_world(trouble.clone(), payments[SICK].clone(), to_email));
+    let inventory = Props::once(Inventory { payments, trouble, last_fault: None });
+    let inventory = system.spawn(inventory.mailbox(MailboxConfig::bounded(256)))?;
+    let orders = system.spawn(Props::once(Orders { inventory }).mailbox(MailboxConfig::bounded(1024)))?;
     tokio::spawn(customers(orders));
     Ok(())
-}
-
-/// Orders a second: a slow swell, and a two-second sale every twenty that is more than the payment workers can take.
-fn demand(seconds: f64) -> f64 {
-    let sale = if (8.0..10.0).contains(&(seconds % 20.0)) { 1500.0 } else { 0.0 };
-    300.0 + 150.0 * (seconds * TAU / 30.0).sin() + sale
 }
 
 async fn customers(orders: ActorRef<Order>) {
     let opened = Instant::now();
     let mut next = opened;
     for id in 0.. {
-        // Arrivals are independent. Those who came while the shop was frozen have gone elsewhere.
-        let gap = -(1.0 - fastrand::f64()).ln() / demand(opened.elapsed().as_secs_f64());
-        next += Duration::from_secs_f64(gap);
-        if next.elapsed() > Duration::from_secs(1) {
+        // Arrivals are independent, at a rate that swells slowly.
+        let per_second = 200.0 + 40.0 * (opened.elapsed().as_secs_f64() * TAU / 30.0).sin();
+        next += Duration::from_secs_f64(-(1.0 - fastrand::f64()).ln() / per_second);
+        // Those who came while the shop was frozen have gone elsewhere.
+        if next.elapsed() > 100 * MS {
             next = Instant::now();
         }
         tokio::time::sleep_until(next).await;
         // A full shop turns customers away, which shows as rejected sends.
-        let _ = orders.try_tell(Order { id, is_refund: fastrand::u8(..20) == 0 });
+        let _ = orders.try_tell(Order { id, is_refund: fastrand::u8(..20) == 0, hangs: false });
+    }
+}
+
+/// The faults that come from outside the actors.
+async fn outside_world(mut trouble: Trouble, sick: ActorRef<Payment>, email: UnboundedSender<Order>) {
+    while trouble.0.changed().await.is_ok() {
+        match trouble.now() {
+            Some(Fault::Backlog) => (0..NEWSLETTERS).for_each(|_| _ = email.send(Order::default())),
+            Some(Fault::Drop) => {
+                while trouble.now().is_some() {
+                    (0..200).for_each(|_| _ = sick.try_tell(Payment::Settle(Order::default())));
+                    sleep(500 * MS).await;
+                }
+            }
+            Some(Fault::Untracked) => {
+                let _sessions: Vec<_> = (0..100).map(|_| mpsc::channel::<()>("session", 8)).collect();
+                trouble.over().await;
+            }
+            _ => {}
+        }
     }
 }
 
 struct Orders {
-    inventory: ActorRef<Order>,
+    inventory: ActorRef<Stock>,
 }
 
 impl Actor for Orders {
     type Message = Order;
 
     async fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Result<(), Failure> {
-        Ok(self.inventory.tell(order).await?)
+        Ok(self.inventory.tell(Stock::Move(order)).await?)
     }
 
     fn type_name() -> &'static str {
@@ -95,36 +150,104 @@ impl Actor for Orders {
     }
 }
 
+enum Stock {
+    Move(Order),
+    Check(ReplyTo<()>),
+}
+
 struct Inventory {
-    payments: Vec<ActorRef<Order>>,
+    payments: Vec<ActorRef<Payment>>,
+    trouble: Trouble,
+    last_fault: Option<Fault>,
 }
 
 impl Actor for Inventory {
-    type Message = Order;
+    type Message = Stock;
 
-    async fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Result<(), Failure> {
-        Ok(self.payments[order.id % self.payments.len()].tell(order).await?)
+    async fn handle(&mut self, stock: Stock, cx: &mut Context<Self>) -> Result<(), Failure> {
+        let order = match stock {
+            Stock::Move(order) => order,
+            Stock::Check(reply) => {
+                reply.send(());
+                return Ok(());
+            }
+        };
+        let (fault, sick) = (self.trouble.now(), &self.payments[SICK]);
+        match (std::mem::replace(&mut self.last_fault, fault), fault) {
+            (Some(Fault::Suspend), None) => sick.resume(),
+            (None, Some(Fault::Suspend)) => {
+                self.trouble.keep_queue(1, || sick.is_empty().into()).await;
+                sick.suspend();
+            }
+            (None, Some(Fault::Stall | Fault::Stuck | Fault::Crash | Fault::CrashLoop)) => {
+                sick.tell(Payment::Settle(Order { hangs: true, ..Order::default() })).await?;
+            }
+            (None, Some(Fault::Deadlock)) => tokio::select! {
+                _ = sick.ask(|reply| Payment::Authorize(cx.myself(), reply), PATIENCE) => {}
+                () = self.trouble.over() => {}
+            },
+            _ => {}
+        }
+        let place = match order.id % PAYMENT_WORKERS {
+            SICK if matches!(fault, Some(Fault::Suspend | Fault::Stuck)) => SICK + 1,
+            place => place,
+        };
+        Ok(self.payments[place].tell(Payment::Settle(order)).await?)
     }
 
     fn type_name() -> &'static str {
         "inventory"
     }
 
-    fn message_name(order: &Order) -> Option<&'static str> {
-        Some(if order.is_refund { "Restock" } else { "Reserve" })
+    fn message_name(stock: &Stock) -> Option<&'static str> {
+        Some(match stock {
+            Stock::Move(Order { is_refund: true, .. }) => "Restock",
+            Stock::Move(_) => "Reserve",
+            Stock::Check(_) => "Check",
+        })
     }
+}
+
+enum Payment {
+    Settle(Order),
+    Authorize(ActorRef<Stock>, ReplyTo<()>),
 }
 
 struct Payments {
     email: UnboundedSender<Order>,
+    /// Only the sick worker has any.
+    trouble: Option<Trouble>,
 }
 
 impl Actor for Payments {
-    type Message = Order;
+    type Message = Payment;
 
-    async fn handle(&mut self, order: Order, _: &mut Context<Self>) -> Result<(), Failure> {
+    async fn handle(&mut self, payment: Payment, cx: &mut Context<Self>) -> Result<(), Failure> {
+        let order = match (payment, &self.trouble) {
+            (Payment::Settle(order), _) => order,
+            (Payment::Authorize(_, reply), None) => {
+                reply.send(());
+                return Ok(());
+            }
+            (Payment::Authorize(inventory, _reply), Some(trouble)) => tokio::select! {
+                _ = inventory.ask(Stock::Check, PATIENCE) => return Ok(()),
+                () = trouble.over() => return Ok(()),
+            },
+        };
+        if let Some(trouble) = &self.trouble {
+            let myself = cx.myself();
+            match trouble.now() {
+                Some(_) if order.hangs => trouble.over().await,
+                Some(Fault::Slow) => trouble.keep_queue(25, || myself.len()).await,
+                Some(Fault::Full) => trouble.keep_queue(62, || myself.len()).await,
+                Some(Fault::Restart) if order.id % (10 * PAYMENT_WORKERS) == SICK => {
+                    return Err(Failure::new("the provider's answer makes no sense"));
+                }
+                _ => {}
+            }
+        }
         // The call to the payment provider.
-        sleep(Duration::from_millis(if order.is_refund { 6 } else { fastrand::u64(1..=2) })).await;
+        sleep(if order.is_refund { 3 * MS } else { MS }).await;
         Ok(self.email.send(order)?)
     }
 
@@ -132,16 +255,21 @@ impl Actor for Payments {
         "payments"
     }
 
-    fn message_name(order: &Order) -> Option<&'static str> {
-        Some(if order.is_refund { "Refund" } else { "Charge" })
+    fn message_name(payment: &Payment) -> Option<&'static str> {
+        Some(match payment {
+            Payment::Settle(Order { is_refund: true, .. }) => "Refund",
+            Payment::Settle(_) => "Charge",
+            Payment::Authorize(..) => "Authorize",
+        })
     }
 }
 
-async fn email(mut inbox: UnboundedReceiver<Order>) {
-    let mut batch = Vec::new();
-    while inbox.recv_many(&mut batch, 100).await > 0 {
-        let _handling = inbox.handling_as("Receipts");
-        sleep(Duration::from_millis(1)).await;
-        batch.clear();
+async fn email(mut inbox: UnboundedReceiver<Order>, trouble: Trouble) {
+    while inbox.recv().await.is_some() {
+        let _handling = inbox.handling_as("Receipt");
+        // While the newsletters pour in, the queue is still short.
+        if trouble.now() == Some(Fault::Backlog) {
+            trouble.keep_queue(NEWSLETTERS, || inbox.len()).await;
+        }
     }
 }

@@ -15,31 +15,37 @@ use crate::{
     report::{ActorReport, ProcessReport, Stall},
 };
 
-pub(super) const EVERY: Duration = Duration::from_secs(1);
+const EVERY: Duration = Duration::from_secs(1);
 
 pub(super) struct Summary {
     started: Instant,
     /// For each actor type, its last two counts of dequeues that came from different polls.
     counts: HashMap<Arc<str>, [(Instant, u64); 2]>,
     lines_shown: usize,
+    next_table: Instant,
 }
 
 impl Summary {
     pub(super) fn new() -> Self {
-        Self { started: Instant::now(), counts: HashMap::new(), lines_shown: 0 }
+        Self { started: Instant::now(), counts: HashMap::new(), lines_shown: 0, next_table: Instant::now() + EVERY / 2 }
     }
 
-    pub(super) fn print(&mut self, report: &Report) -> io::Result<()> {
+    /// Prints the news above the table, and the table if it is due.
+    pub(super) fn print(&mut self, news: &str, report: Option<&Report>) -> io::Result<()> {
+        let is_due = self.next_table <= Instant::now();
+        if news.is_empty() && !is_due {
+            return Ok(());
+        }
+        self.next_table += if is_due { EVERY } else { Duration::ZERO };
         // The folder may be shared with other apps; the shop is the newest of its name.
-        let shops = report.processes.iter().filter(|process| process.system == "shop");
-        let Some(shop) = shops.max_by_key(|process| process.started) else { return Ok(()) };
-        let table = self.table(shop);
+        let shops = report.iter().flat_map(|report| &report.processes).filter(|process| process.system == "shop");
+        let table = shops.max_by_key(|process| process.started).map(|shop| self.table(shop)).unwrap_or_default();
         let mut stdout = io::stdout().lock();
         if stdout.is_terminal() && self.lines_shown > 0 {
             write!(stdout, "\x1b[{}F\x1b[J", self.lines_shown)?;
         }
         self.lines_shown = table.lines().count();
-        stdout.write_all(table.as_bytes())
+        write!(stdout, "{news}{table}")
     }
 
     fn table(&mut self, shop: &ProcessReport) -> String {
@@ -94,11 +100,9 @@ fn row([name, rate, length, peak, p50, p95, p99, oldest]: [String; 8]) -> String
 }
 
 fn explain(actor: &ActorReport, stall: &Stall) -> String {
-    match stall {
-        Stall::Handler { message_type } => {
-            format!(": it has been in {message_type} for {}", time(actor.handler_running))
-        }
-        Stall::Suspended | Stall::Unknown => format!(": it has taken nothing for {}", time(actor.stalled)),
+    match &stall.message_type {
+        Some(message_type) => format!(": it has been in {message_type} for {}", time(actor.handler_running)),
+        None => format!(": it has taken nothing for {}", time(actor.stalled)),
     }
 }
 

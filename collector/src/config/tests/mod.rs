@@ -1,5 +1,6 @@
 //! Tests from the outside in: text, variables and flags go in; settings or a message come out.
 
+mod alerts;
 mod files;
 mod layers;
 mod otlp;

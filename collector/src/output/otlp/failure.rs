@@ -9,7 +9,7 @@ use std::{
 use http::{StatusCode, header::RETRY_AFTER};
 use prost::Message;
 
-use super::client::{Answer, ClientError};
+use crate::output::net::client::{Answer, ClientError};
 
 pub(super) const CHECK_PROTOCOL: &str =
     "check the endpoint, its scheme and the protocol: grpc is usually on port 4317, http/protobuf on 4318";

@@ -16,10 +16,10 @@ use opentelemetry_proto::tonic::collector::metrics::v1::{
 use tonic::{Code, Status, body::Body, codec::CompressionEncoding, codegen::Service, metadata::MetadataMap};
 use tonic_types::StatusExt;
 
-use super::{
+use super::failure::{CHECK_CREDENTIALS, CHECK_LOAD, CHECK_LOG, CHECK_PROTOCOL, CHECK_SIZE, Failure, Remedy};
+use crate::output::net::{
     client::{Client, MAX_ANSWER_BYTES},
     destination::Destination,
-    failure::{CHECK_CREDENTIALS, CHECK_LOAD, CHECK_LOG, CHECK_PROTOCOL, CHECK_SIZE, Failure, Remedy},
 };
 
 /// `grpc-timeout` has eight digits, and tonic panics on what does not fit.

@@ -2,10 +2,8 @@
 
 use tracing::{debug, info, warn};
 
-use super::{
-    destination::Secrets,
-    failure::{CHECK_LOG, Failure},
-};
+use super::failure::{CHECK_LOG, Failure};
+use crate::output::net::destination::Secrets;
 
 /// How one export went.
 #[derive(Default)]

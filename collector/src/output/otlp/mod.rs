@@ -1,12 +1,10 @@
 //! Sends reports to an OTLP back end, without ever delaying a poll or a scrape.
 //!
 //! `schedule` decides when to export. `ledger` turns a report into streams, `encode` cuts those into requests, and
-//! `delivery` retries and splits them. `transport` makes one attempt, through `grpc` or `protobuf`, over `client`.
+//! `delivery` retries and splits them. `transport` makes one attempt, through `grpc` or `protobuf`.
 
-mod client;
 mod clock;
 mod delivery;
-mod destination;
 mod encode;
 mod failure;
 mod grpc;
@@ -18,7 +16,6 @@ mod settings;
 mod stats;
 #[cfg(test)]
 mod tests;
-mod tls;
 mod transport;
 
 use std::{io, sync::Arc, thread};
@@ -26,9 +23,9 @@ use std::{io, sync::Arc, thread};
 use tokio::sync::{oneshot, watch};
 use tracing::instrument::WithSubscriber;
 
-use self::{destination::Destination, journal::Journal, ledger::Snapshot, schedule::Schedule, transport::Network};
-use crate::report::Report;
-pub(crate) use settings::{OtlpSettings, Protocol, TlsFiles};
+use self::{journal::Journal, ledger::Snapshot, schedule::Schedule, transport::Network};
+use crate::{output::net::tls, report::Report};
+pub(crate) use settings::{OtlpSettings, Protocol};
 pub(crate) use stats::ExportStats;
 
 /// Why an exporter cannot be set up.
@@ -49,7 +46,7 @@ pub(crate) struct Exporter {
 impl Exporter {
     /// Loads the TLS files. Connects to nothing, and needs no runtime.
     pub(crate) fn new(settings: &OtlpSettings) -> Result<Self, OtlpError> {
-        let destination = Destination::new(settings)?;
+        let destination = settings.destination().ok_or(OtlpError::Endpoint)?;
         let journal = Journal::new(destination.shown(), destination.secrets.clone());
         let network = Network::new(destination, settings)?;
         let stats = Arc::new(ExportStats::new());

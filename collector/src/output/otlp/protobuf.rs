@@ -10,11 +10,8 @@ use http::{
 use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsServiceRequest, ExportMetricsServiceResponse};
 use prost::Message;
 
-use super::{
-    client::Client,
-    destination::Destination,
-    failure::{CHECK_PROTOCOL, Failure, Remedy},
-};
+use super::failure::{CHECK_PROTOCOL, Failure, Remedy};
+use crate::output::net::{client::Client, destination::Destination};
 
 pub(super) async fn export(
     client: &Client,

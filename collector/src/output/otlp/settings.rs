@@ -1,8 +1,10 @@
 //! Where and how the exporter sends, already resolved from flags, environment and file.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use http::{HeaderMap, Uri};
+
+use crate::output::net::{destination::Destination, tls::TlsFiles};
 
 #[derive(Clone, Debug)]
 pub(crate) struct OtlpSettings {
@@ -20,16 +22,14 @@ pub(crate) struct OtlpSettings {
     pub(crate) tls: TlsFiles,
 }
 
+impl OtlpSettings {
+    pub(super) fn destination(&self) -> Option<Destination> {
+        Destination::new(&self.endpoint, self.headers.clone())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protocol {
     Grpc,
     HttpProtobuf,
-}
-
-/// PEM files. Without `ca`, the system's roots are trusted.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct TlsFiles {
-    pub(crate) ca: Option<PathBuf>,
-    /// The client's certificate chain and its key, for mutual TLS.
-    pub(crate) identity: Option<(PathBuf, PathBuf)>,
 }

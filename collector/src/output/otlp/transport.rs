@@ -8,10 +8,12 @@ use rustls::ClientConfig;
 
 use super::{
     OtlpSettings, Protocol,
-    client::{Client, Version},
-    destination::Destination,
     failure::{CHECK_SPEED, Failure, Remedy},
     grpc, protobuf,
+};
+use crate::output::net::{
+    client::{Client, Version},
+    destination::Destination,
     tls::{self, TlsError},
 };
 

@@ -16,7 +16,7 @@ use tracing::subscriber::DefaultGuard;
 use crate::{
     catalog::{self, Metric},
     output::otlp::{
-        ExportStats, OtlpSettings, Protocol, TlsFiles,
+        ExportStats, OtlpSettings, Protocol,
         ledger::{Origin, Snapshot},
     },
     report::{Histogram, Series, Value},
@@ -103,7 +103,7 @@ pub(super) fn settings(protocol: Protocol, endpoint: &str) -> OtlpSettings {
         timeout: Duration::from_secs(60),
         export_interval: Duration::from_secs(3600),
         export_timeout: Duration::from_secs(60),
-        tls: TlsFiles::default(),
+        tls: Default::default(),
     }
 }
 

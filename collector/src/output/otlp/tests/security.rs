@@ -12,7 +12,10 @@ use super::{
     fixtures::{BOTH, Log, settings, shop},
     mock::{Mock, Reply, flush},
 };
-use crate::output::otlp::{Exporter, OtlpSettings, Protocol, TlsFiles, tls};
+use crate::output::{
+    net::tls::{self, TlsFiles},
+    otlp::{Exporter, OtlpSettings, Protocol},
+};
 
 struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,

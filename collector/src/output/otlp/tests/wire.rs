@@ -20,13 +20,12 @@ use super::{
     fixtures::{App, BOTH, Counts, Log, SINCE_NS, settings, shop},
     mock::{Mock, Reply, Running, eventually, flush},
 };
+use crate::output::net::client::MAX_ANSWER_BYTES;
 use crate::{
     catalog,
     output::otlp::{
         Exporter, OtlpSettings, Protocol,
-        client::MAX_ANSWER_BYTES,
         delivery::MAX_REQUEST_BYTES,
-        destination::Destination,
         failure::Remedy,
         transport::{Network, Transport},
     },
@@ -37,7 +36,7 @@ const ONE_FAILURE: Counts = Counts { success: 0, failure: 1, retries: 0, accepte
 
 async fn remedy(protocol: Protocol, reply: Reply) -> Remedy {
     let settings = Mock::start(protocol).await.then(reply).settings();
-    let mut network = Network::new(Destination::new(&settings).unwrap(), &settings).unwrap();
+    let mut network = Network::new(settings.destination().unwrap(), &settings).unwrap();
     network.attempt(Default::default()).await.unwrap_err().remedy
 }
 
@@ -234,7 +233,7 @@ async fn a_peer_that_never_answers_is_left_no_connection() {
     for protocol in BOTH {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let settings = settings(protocol, &format!("http://{}", listener.local_addr().unwrap()));
-        let mut network = Network::new(Destination::new(&settings).unwrap(), &settings).unwrap();
+        let mut network = Network::new(settings.destination().unwrap(), &settings).unwrap();
         let mut peer = tokio::select! {
             result = network.attempt(Default::default()) => panic!("{result:?}"),
             peer = async {
@@ -289,7 +288,7 @@ async fn a_wrong_port_or_protocol_is_logged_with_the_usual_ports() {
             let settings = settings(protocol, &format!("http://{address}"));
             assert_eq!(flush(&settings, shop(1)).await, ONE_FAILURE);
             log.assert_one_warning(&[&address.to_string(), "4317", "4318"]);
-            let mut network = Network::new(Destination::new(&settings).unwrap(), &settings).unwrap();
+            let mut network = Network::new(settings.destination().unwrap(), &settings).unwrap();
             assert_eq!(network.attempt(Default::default()).await.unwrap_err().remedy, Remedy::Retry);
         }
     }

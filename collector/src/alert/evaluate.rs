@@ -1,0 +1,226 @@
+//! Judges reports by the rules, as Prometheus would: a condition has to hold without a break to fire, and has to be
+//! absent without a break to resolve.
+
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use actorscope::{QueueKind, RejectReason, read::ProcessStatus};
+
+use super::{
+    Rule,
+    table::{self, DEGRADATIONS, Signal, Unit},
+};
+use crate::{
+    Config,
+    report::{ActorReport, Alert, Cause, ProcessReport, Report, Stall, TypeReport},
+    words,
+};
+
+/// A counter's history has at most about this many points in its window.
+const RISE_POINTS: u32 = 60;
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Debug)]
+pub(crate) struct Evaluator {
+    config: Arc<Config>,
+    /// By the rule's place, and the alert's labels.
+    active: BTreeMap<(usize, Labels), Active>,
+    rises: HashMap<(Signal, Labels), Rise>,
+}
+
+#[derive(Debug)]
+struct Active {
+    first_met: Duration,
+    last_met: Duration,
+    firing: Option<Alert>,
+}
+
+/// What a signal's value is about.
+#[derive(Clone, Copy, Default)]
+struct Subject<'a> {
+    process: Option<&'a ProcessReport>,
+    of_type: Option<&'a TypeReport>,
+    actor: Option<&'a ActorReport>,
+    reason: Option<&'static str>,
+}
+
+impl Evaluator {
+    pub(crate) fn new(config: Arc<Config>) -> Self {
+        Self { config, active: BTreeMap::new(), rises: HashMap::new() }
+    }
+
+    /// The alerts that are firing, the most severe first. `now` is on any steady clock.
+    pub(crate) fn evaluate(&mut self, report: &Report, now: Duration) -> Arc<[Alert]> {
+        let Self { config, active, rises } = self;
+        let rules = config.alerts.rules.all();
+        let mut earlier_rises = std::mem::take(rises);
+        for (place, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_on) {
+            let rise = |subject: Subject<'_>, count| {
+                let key = (rule.level.signal, subject.labels());
+                let earlier = earlier_rises.remove(&key).unwrap_or_default();
+                rises.entry(key).or_insert(earlier).observe(count, now, rule.window) as f64
+            };
+            measure(rule, report, rise, |subject, value| {
+                if !rule.is_met_by(value) {
+                    return;
+                }
+                let new = Active { first_met: now, last_met: now, firing: None };
+                let state = active.entry((place, subject.labels())).or_insert(new);
+                state.last_met = now;
+                if state.firing.is_some() || now.saturating_sub(state.first_met) >= rule.hold {
+                    let since = state.firing.as_ref().map(|alert| alert.since);
+                    let alert = subject.alert(rule, value, since.unwrap_or_else(SystemTime::now), config);
+                    if since.is_none() {
+                        let (severity, summary) = (alert.severity.as_str(), alert.summary.as_str());
+                        tracing::info!(alert = alert.name, severity, summary, "an alert is firing");
+                    }
+                    state.firing = Some(alert);
+                }
+            });
+        }
+        active.retain(|&(place, _), Active { last_met, firing, .. }| {
+            let stays = *last_met == now || (firing.is_some() && now < *last_met + rules[place].keep_firing_for);
+            if let Some(alert) = firing.as_ref().filter(|_| !stays) {
+                let (severity, summary) = (alert.severity.as_str(), alert.summary.as_str());
+                tracing::info!(alert = alert.name, severity, summary, "an alert has resolved");
+            }
+            stays
+        });
+        let mut firing: Vec<_> = active.values().filter_map(|state| state.firing.clone()).collect();
+        firing.sort_by_key(|alert| (std::cmp::Reverse(alert.severity), alert.cause == Some(Cause::WaitingOnActor)));
+        firing.into()
+    }
+}
+
+/// Gives `found` every value that a rule's signal has in a report. `rise` turns a count into its rise over the window.
+fn measure<'a>(
+    rule: &Rule,
+    report: &'a Report,
+    mut rise: impl FnMut(Subject<'a>, u64) -> f64,
+    mut found: impl FnMut(Subject<'a>, f64),
+) {
+    let signal = rule.level.signal;
+    let [untracked, samples_lost, series_limited, unreadable] = DEGRADATIONS.map(Some);
+    for process in &report.processes {
+        let subject = Subject { process: Some(process), ..Subject::default() };
+        let is_live = process.status == ProcessStatus::Running;
+        match signal {
+            Signal::Dead => found(subject, f64::from(process.status == ProcessStatus::Crashed)),
+            Signal::Crashes => found(subject, rise(subject, process.crashes.count)),
+            Signal::Degraded => {
+                found(
+                    Subject { reason: untracked, ..subject },
+                    if is_live { process.untracked_mailboxes as f64 } else { 0.0 },
+                );
+                found(Subject { reason: samples_lost, ..subject }, rise(subject, process.samples_lost));
+            }
+            _ => {}
+        }
+        for of_type in process.types.iter().filter(|of_type| signal.is_of_type() && rule.covers(&of_type.name)) {
+            let (subject, counters) = (Subject { of_type: Some(of_type), ..subject }, &of_type.counters);
+            match signal {
+                Signal::Losses => {
+                    let refused =
+                        [RejectReason::Full, RejectReason::Timeout].map(|why| counters.rejected[why as usize]);
+                    let lost = refused.into_iter().chain([counters.evicted, counters.abandoned]);
+                    found(subject, rise(subject, lost.fold(0, u64::saturating_add)));
+                }
+                Signal::Restarts => found(subject, rise(subject, counters.restarts)),
+                _ if is_live => {
+                    for actor in &of_type.actors {
+                        let subject = Subject { actor: Some(actor), ..subject };
+                        of_actor(signal, actor).into_iter().for_each(|value| found(subject, value));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+    if signal == Signal::Degraded {
+        found(Subject { reason: series_limited, ..Subject::default() }, report.series_limited_processes() as f64);
+        found(Subject { reason: unreadable, ..Subject::default() }, report.health.unreadable_segments as f64);
+    }
+}
+
+fn of_actor(signal: Signal, actor: &ActorReport) -> Option<f64> {
+    let queue = actor.queues[QueueKind::User as usize];
+    Some(match signal {
+        Signal::DwellP95 => queue?.dwell?[1].as_secs_f64(),
+        Signal::Length => queue?.length as f64,
+        Signal::Suspended => actor.is_suspended?.into(),
+        Signal::Stalled => actor.stalled?.as_secs_f64(),
+        Signal::Deadlocked => (actor.stall.as_ref()?.cause == Cause::Deadlock).into(),
+        Signal::HandlerRunning => actor.handler_running?.as_secs_f64(),
+        Signal::Fill => queue?.length as f64 / actor.capacity.filter(|&most| most > 0)? as f64,
+        _ => return None,
+    })
+}
+
+impl Subject<'_> {
+    fn labels(&self) -> Labels {
+        let labels = [
+            ("actor_system", self.process.map(|process| &*process.system)),
+            ("process", self.process.map(|process| &*process.name)),
+            ("actor_type", self.of_type.map(|of_type| &*of_type.name)),
+            ("pid", self.actor.map(|actor| &*actor.pid)),
+            ("reason", self.reason),
+        ];
+        labels.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect()
+    }
+
+    fn alert(&self, rule: &Rule, value: f64, since: SystemTime, config: &Config) -> Alert {
+        let stall = self.actor.and_then(|actor| actor.stall.as_ref());
+        let (actor_type, pid) = (self.of_type.map_or("", |it| &it.name), self.actor.map_or("", |it| &it.pid));
+        let blank = |name: &str| match name {
+            "actor" => format!("{actor_type}/{pid}"),
+            "type" => actor_type.into(),
+            "process" => self.process.map_or("its folder".into(), |it| format!("{} on {}", it.system, it.name)),
+            "reason" => self.reason.unwrap_or_default().into(),
+            "why" => why(stall),
+            "value" => match rule.level.signal.unit() {
+                Unit::Seconds => words::time(Duration::try_from_secs_f64(value).unwrap_or(Duration::MAX)),
+                Unit::Share => format!("{:.0}%", value * 100.0),
+                Unit::Count | Unit::State => words::count(value as u64),
+            },
+            _ => rule.blank(name),
+        };
+        Alert {
+            name: rule.alert.name,
+            severity: rule.level.severity,
+            labels: self.labels(),
+            summary: table::fill(rule.level.summary, &blank),
+            description: table::fill(rule.level.description, &blank),
+            cause: stall.map(|stall| stall.cause),
+            runbook_url: config.alerts.runbook_url(rule.alert.name),
+            since,
+        }
+    }
+}
+
+fn why(stall: Option<&Stall>) -> String {
+    let labels = stall.map(Stall::labels).unwrap_or_default();
+    let label = |name: &str| crate::catalog::STALL_INFO.labels.iter().position(|label| *label == name);
+    table::fill(table::why(stall.map(|it| it.cause)), &|name| label(name).map_or("", |place| labels[place]).into())
+}
+
+/// A counter's values within a window, each with when it was last seen.
+#[derive(Debug, Default)]
+struct Rise(VecDeque<(u64, Duration)>);
+
+impl Rise {
+    /// Returns how far the count is above its lowest in the window.
+    fn observe(&mut self, count: u64, now: Duration, window: Duration) -> u64 {
+        match self.0.back_mut() {
+            Some((last, seen)) if *last == count => *seen = now,
+            Some((last, _)) if *last > count => self.0 = [(count, now)].into(),
+            Some((_, seen)) if now < *seen + window / RISE_POINTS => {}
+            _ => self.0.push_back((count, now)),
+        }
+        while self.0.pop_front_if(|(_, seen)| *seen + window < now).is_some() {}
+        self.0.front().map_or(0, |(lowest, _)| count - lowest)
+    }
+}

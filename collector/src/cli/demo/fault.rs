@@ -1,0 +1,89 @@
+//! The faults that the demo can cause, and the alert that each is a drill for.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+use crate::{
+    alert::{Change, Edit},
+    report::Severity,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(in crate::cli) enum Fault {
+    /// A payment worker falls half a second behind: MailboxDwellHigh
+    Slow,
+    /// 6,000 emails queue up: MailboxBacklog
+    Backlog,
+    /// A payment worker is suspended and forgotten: MailboxSuspended
+    Suspend,
+    /// A charge hangs, and the shop backs up behind it: MailboxStalled
+    Stall,
+    /// Inventory and a payment worker ask each other: ActorDeadlock
+    Deadlock,
+    /// A charge hangs with nothing queued behind it: HandlerStuck
+    Stuck,
+    /// A payment worker's mailbox stays almost full: MailboxNearlyFull
+    Full,
+    /// Bursts overflow a payment worker's mailbox: MessagesDropped
+    Drop,
+    /// A payment worker keeps failing: ActorRestartLoop
+    Restart,
+    /// The shop is killed, and stays dead: ActorProcessLost, as a warning
+    Crash,
+    /// The shop is killed again and again: ActorProcessLost, as a page
+    CrashLoop,
+    /// Sessions leak past the limit on mailboxes: TelemetryDegraded
+    Untracked,
+    /// The sidecar dies: CollectorDown
+    CollectorDown,
+}
+
+impl Fault {
+    pub(super) fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+    }
+
+    /// What happens, and the alert's name.
+    pub(super) fn story(self) -> (String, &'static str) {
+        let help = self.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
+        let help = help.unwrap_or_default();
+        let (what, alert) = help.rsplit_once(": ").unwrap_or_default();
+        let alert = crate::alert::table::find(alert.split(',').next().unwrap_or_default());
+        (what.into(), alert.expect("each fault's help ends with its alert").name)
+    }
+
+    /// Makes its alert fire and resolve within seconds.
+    pub(super) fn shortcuts(self) -> Vec<Change> {
+        let (alert, seconds) = (self.story().1, Duration::from_secs);
+        let mut edits = vec![(None, Edit::KeepFiring(seconds(2))), (None, Edit::Window(seconds(15)))];
+        match self {
+            Self::Stall | Self::Stuck => edits.push((None, Edit::Threshold(6.0))),
+            Self::Drop | Self::Restart | Self::CrashLoop => {}
+            // As with the real holds, a page does not come after its own warning.
+            _ => edits.extend([(None, Edit::Hold(seconds(3))), (Some(Severity::Warning), Edit::Hold(seconds(4)))]),
+        }
+        edits
+            .into_iter()
+            .map(|(severity, edit)| Change { profile: None, actor_type: None, alert, severity, edit })
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::{alert::table::ALERTS, runbook};
+
+    #[test]
+    fn every_alert_has_a_drill_that_its_runbook_names() {
+        let drilled: BTreeSet<_> = Fault::value_variants().iter().map(|fault| fault.story().1).collect();
+        assert_eq!(drilled, ALERTS.iter().map(|alert| alert.name).collect());
+        for fault in Fault::value_variants() {
+            let (_, text) = runbook::find(fault.story().1).unwrap();
+            assert!(text.contains(&format!("--fault {}", fault.name())), "{fault:?}");
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! The `alerts` section: changes to the table of alerts, for all, for a profile or for an actor type.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use actorscope::Profile;
+
+use super::{
+    ConfigError,
+    describe::scalar,
+    error::Origin,
+    given::Given,
+    yaml::{Document, Entry, Value},
+};
+use crate::{
+    alert::{
+        Change, Edit, Rule, Rules, Types,
+        table::{self, ALERTS, Definition, Unit},
+    },
+    report::Severity,
+    words::exact_time,
+};
+
+pub(super) const SECTION: &str = "alerts";
+const PROFILES: &str = "profiles";
+const ACTOR_TYPES: &str = "actor_types";
+
+/// It opens wherever a collector runs with its defaults, or its port is forwarded.
+const DEFAULT_RUNBOOK_BASE: &str = "http://127.0.0.1:9464/runbooks";
+const ALERT_BLANK: &str = "{alert}";
+
+const SWITCHES: &[(&str, bool)] = &[("on", true), ("true", true), ("false", false), ("off", false)];
+
+#[derive(Clone, Debug)]
+pub(crate) struct AlertSettings {
+    pub(crate) rules: Rules,
+    /// Whether the user has changed any.
+    pub(crate) is_tuned: bool,
+    /// `None` stands for the collector's own address.
+    pub(crate) runbook_base: Option<String>,
+}
+
+impl Default for AlertSettings {
+    fn default() -> Self {
+        Self { rules: Rules::new(Profile::Production, &[]), is_tuned: false, runbook_base: None }
+    }
+}
+
+impl AlertSettings {
+    pub(crate) fn runbook_url(&self, alert: &str) -> String {
+        let base = self.runbook_base.as_deref().unwrap_or(DEFAULT_RUNBOOK_BASE);
+        match base.contains(ALERT_BLANK) {
+            true => base.replace(ALERT_BLANK, alert),
+            false => format!("{}/{alert}", base.trim_end_matches('/')),
+        }
+    }
+
+    /// The lines that follow `runbook_base_url` in what `actorscope check` prints.
+    pub(super) fn describe(&self) -> Vec<String> {
+        let line = |indent: &str, alert: &Definition, actor_type| {
+            let rules: Vec<_> = self.rules.of(alert.name, actor_type).collect();
+            format!("{indent}{}: {}", alert.name, describe(alert, &rules))
+        };
+        let mut lines: Vec<_> = ALERTS.iter().map(|alert| line("  ", alert, None)).collect();
+        let mut tuned = BTreeMap::<_, Vec<_>>::new();
+        for rule in self.rules.all() {
+            if let Types::Only(name) = &rule.types {
+                tuned.entry(name).or_default().push(line("      ", rule.alert, Some(name)));
+            }
+        }
+        lines.extend((!tuned.is_empty()).then(|| format!("  {ACTOR_TYPES}:")));
+        for (name, mut of_type) in tuned {
+            of_type.dedup();
+            lines.push(format!("    {}:", scalar(name)));
+            lines.extend(of_type);
+        }
+        lines
+    }
+}
+
+fn describe(alert: &Definition, rules: &[&Rule]) -> String {
+    let Some(any) = rules.iter().find(|rule| rule.is_on) else { return "off".into() };
+    let level = |rule: &Rule| match rule.level.signal.unit() {
+        Unit::State => format!("for: {}", exact_time(rule.hold)),
+        unit => format!("threshold: {}, for: {}", unit.exact(rule.threshold), exact_time(rule.hold)),
+    };
+    let severity = |rule: &&Rule| {
+        let settings = if rule.is_on { format!("{{{}}}", level(rule)) } else { "off".into() };
+        format!("{}: {settings}", rule.level.severity.as_str())
+    };
+    let mut parts: Vec<_> = if rules.len() == 1 { vec![level(any)] } else { rules.iter().map(severity).collect() };
+    parts.extend(alert.window.map(|_| format!("window: {}", exact_time(any.window))));
+    parts.push(format!("keep_firing_for: {}", exact_time(any.keep_firing_for)));
+    format!("{{{}}}", parts.join(", "))
+}
+
+pub(super) fn parse_runbook_base(text: &str) -> Result<String, String> {
+    let url = text.replace(ALERT_BLANK, "");
+    // It goes into a Go template, a Slack link and HTML, and none of them may take part of it for its own.
+    let is_plain = !url.contains(|c: char| !c.is_ascii_graphic() || "{}<>|\"\\`".contains(c));
+    let host = ["http://", "https://"].iter().find_map(|scheme| url.strip_prefix(scheme)?.split('/').next());
+    match host {
+        Some(host) if host.contains('@') => Err("every alert would carry the URL's credentials; remove them".into()),
+        Some(host) if is_plain && !host.is_empty() => Ok(text.into()),
+        _ => Err(format!(
+            "not a plain URL; write one like https://wiki.example.com/runbooks, or with {ALERT_BLANK} where the name goes"
+        )),
+    }
+}
+
+#[derive(Default)]
+pub(super) struct AlertsDraft {
+    changes: Vec<(Change, Origin)>,
+    /// By the setting that each change is of.
+    seen: BTreeMap<String, Origin>,
+}
+
+impl AlertsDraft {
+    /// Reads an entry whose key goes on from `path`, which is below `alerts`.
+    pub(super) fn read(
+        &mut self,
+        document: &Document<'_>,
+        path: &[&str],
+        entry: &Entry<'_>,
+    ) -> Result<(), ConfigError> {
+        let origin = || document.origin(entry.key);
+        let refuse = |problem: String| origin().refuse(&format!("{SECTION}.{}", path.join(".")), problem);
+        match &entry.value.value {
+            Value::Map(map) => document.entries(map, str::to_owned)?.iter().try_for_each(|entry| {
+                // An actor type's name is the user's, dots and all.
+                let is_name = path.last().is_some_and(|last| key(last) == ACTOR_TYPES);
+                let more = if is_name { vec![entry.name.as_str()] } else { entry.name.split('.').collect() };
+                self.read(document, &[path, &more].concat(), entry)
+            }),
+            Value::List(_) => Err(refuse("expected one value or a map; remove the list".into())),
+            Value::Null => parse(path, None).map(drop).map_err(refuse),
+            Value::Text(text) => {
+                let given = Given { value: text.into(), origin: origin() };
+                let Some(change) = parse(path, Some(&given)).map_err(refuse)? else { return Ok(()) };
+                let Change { profile, actor_type, alert, severity, edit } = &change;
+                let setting = format!("{:?}", (profile, actor_type, alert, severity, std::mem::discriminant(edit)));
+                if let Some(first) = self.seen.insert(setting, given.origin.clone()) {
+                    return Err(refuse(format!("duplicate key, first set at {first}; keep one")));
+                }
+                self.changes.push((change, given.origin));
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn finish(self, profile: Profile, settings: &mut AlertSettings) -> Result<(), ConfigError> {
+        let changes: Vec<_> = self.changes.iter().map(|(change, _)| change.clone()).collect();
+        let rules = Rules::new(profile, &changes);
+        // The usual slip is to raise a warning and leave the page where it was.
+        for (change, origin) in self.changes.iter().filter(|(change, _)| matches!(change.edit, Edit::Threshold(_))) {
+            let levels: Vec<_> = rules.of(change.alert, change.actor_type.as_deref()).filter(|it| it.is_on).collect();
+            if let [warning, critical] = levels[..]
+                && warning.level.signal == critical.level.signal
+                && warning.threshold > critical.threshold
+            {
+                let (alert, [warning, critical]) = (change.alert, [warning, critical].map(|it| it.blank("threshold")));
+                return Err(origin.error(format_args!(
+                    "{alert} would page at {critical}, before it warns at {warning}; set both, or turn one off"
+                )));
+            }
+        }
+        (settings.rules, settings.is_tuned) = (rules, !changes.is_empty());
+        Ok(())
+    }
+}
+
+fn key(name: &str) -> String {
+    name.replace('-', "_")
+}
+
+/// The change that a key and its value stand for. With no value, it only checks the key.
+fn parse(mut path: &[&str], given: Option<&Given>) -> Result<Option<Change>, String> {
+    let mut section = |name: &str| match path {
+        [first, which, rest @ ..] if key(first) == name => {
+            path = rest;
+            Some(*which)
+        }
+        _ => None,
+    };
+    let profile = section(PROFILES).map(str::parse::<Profile>).transpose().map_err(|error| error.to_string())?;
+    let actor_type = section(ACTOR_TYPES).map(String::from);
+    let (alert, mut rest) = match path {
+        [only] if [PROFILES, ACTOR_TYPES].contains(&&*key(only)) => (None, path),
+        [name, rest @ ..] => (Some(table::find(name)?), rest),
+        [] => (None, path),
+    };
+    let Some(alert) = alert else {
+        return given.map_or(Ok(None), |_| {
+            Err("this is a section; name an alert below it, as in `MailboxBacklog: off`".into())
+        });
+    };
+    if actor_type.is_some() && !alert.levels[0].signal.is_of_type() {
+        return Err(format!("{} is not about one actor type; move it out of `{ACTOR_TYPES}`", alert.name));
+    }
+
+    let severity = [Severity::Warning, Severity::Critical].into_iter().find(|it| rest.first() == Some(&it.as_str()));
+    rest = &rest[usize::from(severity.is_some())..];
+    let levels: Vec<_> = alert.levels.iter().filter(|level| severity.is_none_or(|it| it == level.severity)).collect();
+    let threshold = |given: &Given| match levels[..] {
+        [level] => threshold(level.signal.unit(), given).map(Edit::Threshold),
+        _ => Err("there is one for each severity; write it under `warning` or `critical`".into()),
+    };
+    let whole_ms = |time: Duration| Duration::from_millis(time.as_millis() as u64);
+    let time = |given: &Given, shortest| match given.text()? {
+        "0" if shortest == Duration::ZERO => Ok(Duration::ZERO),
+        _ => given.duration(shortest).map(whole_ms),
+    };
+    let edit = match (&*key(&rest.join(".")), severity) {
+        _ if levels.is_empty() => {
+            return Err(format!("{} is only ever {}", alert.name, alert.levels[0].severity.as_str()));
+        }
+        ("", _) => given.map(|given| given.choice(SWITCHES).map(Edit::Switch).or_else(|_| threshold(given))),
+        ("enabled", _) => given.map(|given| given.choice(SWITCHES).map(Edit::Switch)),
+        ("threshold", _) => given.map(threshold),
+        ("for", _) => given.map(|given| time(given, Duration::ZERO).map(Edit::Hold)),
+        ("keep_firing_for", None) => given.map(|given| time(given, Duration::ZERO).map(Edit::KeepFiring)),
+        ("window", None) if alert.window.is_some() => {
+            given.map(|it| time(it, Duration::from_secs(1)).map(Edit::Window))
+        }
+        (_, Some(_)) => return Err("unknown key; the keys here are threshold, for, enabled".into()),
+        (_, None) => {
+            let own = if levels.len() == 1 { "threshold" } else { "warning, critical" };
+            let window = if alert.window.is_some() { ", window" } else { "" };
+            return Err(format!("unknown key; the keys here are {own}, for{window}, keep_firing_for, enabled"));
+        }
+    };
+    Ok(edit.transpose()?.map(|edit| Change { profile, actor_type, alert: alert.name, severity, edit }))
+}
+
+fn threshold(unit: Unit, given: &Given) -> Result<f64, String> {
+    match unit {
+        Unit::Seconds => given.duration(Duration::from_micros(1)).map(|time| time.as_secs_f64()),
+        Unit::Count => given.number::<u64>(0..=1_000_000_000_000).map(|count| count as f64),
+        Unit::Share => {
+            let text = given.text()?;
+            let percent = text.strip_suffix('%').map(|percent| percent.trim().parse().map(|it: f64| it / 100.0));
+            let share = percent.unwrap_or_else(|| text.parse()).ok().filter(|share| *share > 0.0 && *share <= 1.0);
+            share.ok_or_else(|| format!("{text:?} is not a share; write one like 90% or 0.9"))
+        }
+        Unit::State => Err("this has no threshold; set `for`, or write `off`".into()),
+    }
+}

@@ -1,0 +1,94 @@
+//! The `alerts` and `alertmanager` sections.
+
+use super::*;
+
+/// What `check` prints for an alert, in general and then for each type that differs.
+fn shown(yaml: &str, alert: &str) -> Vec<String> {
+    let described = Config::from_yaml(yaml).unwrap().describe();
+    described.lines().filter_map(|line| Some(line.trim().strip_prefix(alert)?.strip_prefix(": ")?.into())).collect()
+}
+
+#[test]
+fn a_type_beats_the_profile_which_beats_the_rest() {
+    let yaml = "
+alerts:
+  actor_types: {slow-io: {HandlerStuck: 10m}, quiet: {HandlerStuck: off}}
+  profiles: {canary: {HandlerStuck: {threshold: 10s, for: 1s}, actor_types: {quiet: {HandlerStuck: on}}}}
+  HandlerStuck: {threshold: 2m, keep-firing-for: 0}";
+    let line = |threshold: &str, hold: &str| format!("{{threshold: {threshold}, for: {hold}, keep_firing_for: 0s}}");
+    assert_eq!(shown(yaml, "HandlerStuck"), [line("2m", "0s"), "off".into(), line("10m", "0s")]);
+    assert_eq!(shown(&format!("{yaml}\nprofile: staging"), "HandlerStuck"), [line("10s", "1s"), line("10m", "1s")]);
+}
+
+#[test]
+fn the_forms_of_one_setting_agree() {
+    let expected = shown("alerts: {MailboxBacklog: {warning: {threshold: 2000}}}", "MailboxBacklog");
+    assert!(expected[0].starts_with("{warning: {threshold: 2000, for: 30s}, critical: {threshold: 4096"));
+    for yaml in ["alerts.MailboxBacklog.warning: 2_000", "alerts: {mailbox-backlog.warning.threshold: 2000}"] {
+        assert_eq!(shown(yaml, "MailboxBacklog"), expected);
+    }
+    let share = |text| shown(&format!("alerts.MailboxNearlyFull: {text}"), "MailboxNearlyFull");
+    assert!(share("0.57") == share("57%") && share("57%")[0].contains("57%,"));
+}
+
+#[test]
+fn a_threshold_turns_an_alert_back_on_for_one_type() {
+    let yaml = "alerts: {MailboxDwellHigh: off, actor_types: {a: {MailboxDwellHigh: {warning: 1s}}}}";
+    let of_type = "{warning: {threshold: 1s, for: 5m}, critical: off, keep_firing_for: 2m}";
+    assert_eq!(shown(yaml, "MailboxDwellHigh"), ["off", of_type]);
+}
+
+#[test]
+fn what_check_prints_reads_back_the_same() {
+    let yaml =
+        "alerts: {MailboxBacklog: {warning: 100}, actor_types: {'a.b: c': {MailboxStalled: 1m, MessagesDropped: off}}}";
+    let config = Config::from_yaml(yaml).unwrap();
+    assert_eq!(config.listing.backlog, 100, "or a large type's actors would not be listed in time");
+    let again = Config::from_yaml(&config.describe()).unwrap();
+    assert_eq!(format!("{:?}", again.alerts.rules), format!("{:?}", config.alerts.rules));
+}
+
+#[test]
+fn a_mistake_is_named_with_its_fix() {
+    for (yaml, says) in [
+        (
+            "MailboxBaklog: off",
+            "line 2: alerts.MailboxBaklog: no alert is named \"MailboxBaklog\"; did you mean `MailboxBacklog`?",
+        ),
+        ("MailboxBacklog: {threshold: 5}", "write it under `warning` or `critical`"),
+        ("MailboxBacklog: {hold: 5s}", "the keys here are warning, critical, for, keep_firing_for, enabled"),
+        ("MailboxStalled: {warning: 5s}", "MailboxStalled is only ever critical"),
+        ("MailboxStalled: 30", "has no unit"),
+        ("MailboxNearlyFull: 90", "write one like 90% or 0.9"),
+        ("ActorDeadlock: 20s", "this has no threshold; set `for`"),
+        ("actor_types: {a: {CollectorDown: off}}", "not about one actor type"),
+        ("actor_types: {a: off}", "name an alert below it"),
+        ("actor_types: {a: {MailboxDwellHigh: {warning: 50ms}}}", "would page at 20ms, before it warns at 50ms"),
+        ("profiles: {prod: {MailboxBacklog: off}}", "is not a profile"),
+        ("HandlerStuck: 1m\n  handler_stuck: 2m", "duplicate key, first set at line 2"),
+        ("runbook_url: http://a", "did you mean `runbook_base_url`?"),
+        ("runbook_base_url: 'http://a/{{ x }}'", "not a plain URL"),
+    ] {
+        assert_says(&refusal(&format!("alerts:\n  {yaml}")), says);
+    }
+}
+
+#[test]
+fn peers_come_from_a_list_a_variable_or_flags_and_their_passwords_never_show() {
+    let flags =
+        Flags { alertmanagers: vec!["http://a:1/".into(), "https://u:hunter2@b/am".into()], ..Flags::default() };
+    for config in [
+        Config::from_yaml("alertmanager: {urls: ['http://a:1', 'https://u:hunter2@b/am/api/v2/alerts']}"),
+        resolve(&Flags::default(), &[("ACTORSCOPE_ALERTMANAGER", "http://a:1, https://u:hunter2@b/am")]),
+        resolve(&flags, &[("ACTORSCOPE_ALERTMANAGER", "http://other")]),
+    ] {
+        let config = config.unwrap();
+        assert_says(&config.describe(), r#"urls: ["http://a:1/api/v2/alerts", "https://b/am/api/v2/alerts"]"#);
+        assert_eq!(config.alertmanager.peers[1].headers["authorization"], "Basic dTpodW50ZXIy");
+        assert!(!format!("{config:?}").contains("hunter2"));
+    }
+    for url in ["localhost:9093", "http://u:hunter2@a:99999", "ftp://a", "http://u:hunter2#@a"] {
+        let refusal = refusal(&format!("alertmanager.urls: '{url}'"));
+        assert!(refusal.contains("write one like http://localhost:9093") && !refusal.contains("hunter2"), "{refusal}");
+    }
+}

@@ -1,0 +1,152 @@
+//! Who waits on whom: follows each chain to its root, and tells a deadlock from waits that only seem to form a cycle.
+//!
+//! Slots are read one after another while the app runs on, so one poll can show a cycle that never was. A deadlock is a
+//! cycle that two polls in a row have shown, and of which no member has taken a message lately.
+
+use std::{collections::HashMap, mem, time::Duration};
+
+use actorscope::{
+    MailboxSyncHandle, QueueKind,
+    read::{ProcessStatus, SlotSnapshot, WaitSnapshot},
+};
+
+/// All its maps go by slot index.
+#[derive(Debug, Default)]
+pub(crate) struct WaitGraph {
+    /// This poll's actors that stand still and say that they wait.
+    waiters: HashMap<usize, (SlotSnapshot, WaitSnapshot)>,
+    /// The last poll's, with their generations.
+    earlier: HashMap<usize, (u64, WaitSnapshot)>,
+    /// Those that wait, and those that are waited on.
+    nodes: HashMap<usize, Node>,
+}
+
+#[derive(Debug)]
+struct Node {
+    slot: SlotSnapshot,
+    next: Option<usize>,
+    /// It waited on the same actor at the last poll.
+    is_confirmed: bool,
+    root: Option<usize>,
+    is_deadlocked: bool,
+    /// For a root, how many others' chains end in it.
+    waiting: u64,
+}
+
+/// Where one actor's wait leads.
+#[derive(Clone, Copy)]
+pub(crate) struct Link<'a> {
+    pub(crate) on: &'a SlotSnapshot,
+    /// The chain's end. For a cycle, and for what waits on one, it is the member in the lowest slot.
+    pub(crate) root: &'a SlotSnapshot,
+    pub(crate) is_deadlocked: bool,
+}
+
+impl WaitGraph {
+    /// Takes note of a live actor whose messages have waited for `stalled`.
+    #[inline]
+    pub(crate) fn observe(&mut self, slot: &SlotSnapshot, stalled: Duration, lasting: Duration) {
+        if let Some(wait) = slot.wait().filter(|_| stalled.max(standstill(slot)) >= lasting) {
+            self.waiters.insert(slot.index(), (slot.clone(), wait));
+        }
+    }
+
+    /// Ends a poll.
+    pub(crate) fn resolve(&mut self, handle: &MailboxSyncHandle, lasting: Duration) {
+        let waiters = mem::take(&mut self.waiters);
+        // What a dead process left is all of one moment.
+        let is_final = handle.status() != ProcessStatus::Running;
+        self.nodes = HashMap::new();
+        for (&index, (slot, wait)) in &waiters {
+            let as_waiter = waiters.get(&wait.slot()).map(|(other, _)| other.clone());
+            let stands_still = as_waiter.is_some();
+            let Some(other) = as_waiter.or_else(|| handle.slot(wait.slot())) else { continue };
+            let earlier = self.earlier.get(&index).copied().filter(|(generation, _)| *generation == slot.generation());
+            // A long handler that makes many quick calls is its own cause.
+            let lasts =
+                earlier.is_some_and(|(_, earlier)| earlier == *wait) || stands_still || standstill(&other) >= lasting;
+            if lasts && wait.is_up_to(&other) {
+                self.node(&other);
+                let is_confirmed = is_final || earlier.is_some_and(|(_, earlier)| earlier.slot() == wait.slot());
+                let node = self.node(slot);
+                (node.next, node.is_confirmed) = (Some(wait.slot()), is_confirmed);
+            }
+        }
+        self.earlier = waiters.into_iter().map(|(index, (slot, wait))| (index, (slot.generation(), wait))).collect();
+        for index in self.nodes.keys().copied().collect::<Vec<_>>() {
+            self.follow(index);
+        }
+    }
+
+    pub(crate) fn link(&self, slot: &SlotSnapshot) -> Option<Link<'_>> {
+        let node = self.find(slot)?;
+        let slot = |index: Option<usize>| Some(&self.nodes.get(&index?)?.slot);
+        Some(Link { on: slot(node.next)?, root: slot(node.root)?, is_deadlocked: node.is_deadlocked })
+    }
+
+    /// How many actors were held up by this one when the graph was last resolved; at least one if it is deadlocked.
+    #[inline]
+    pub(crate) fn blame(&self, slot: &SlotSnapshot) -> u64 {
+        if self.nodes.is_empty() {
+            return 0;
+        }
+        self.find(slot).map_or(0, |node| node.waiting.max(node.is_deadlocked.into()))
+    }
+
+    /// Whether the actor waits or is waited on.
+    pub(crate) fn has(&self, slot: &SlotSnapshot) -> bool {
+        self.find(slot).is_some()
+    }
+
+    fn find(&self, slot: &SlotSnapshot) -> Option<&Node> {
+        self.nodes.get(&slot.index()).filter(|node| node.slot.generation() == slot.generation())
+    }
+
+    fn node(&mut self, slot: &SlotSnapshot) -> &mut Node {
+        let new = || Node {
+            slot: slot.clone(),
+            next: None,
+            is_confirmed: false,
+            root: None,
+            is_deadlocked: false,
+            waiting: 0,
+        };
+        self.nodes.entry(slot.index()).or_insert_with(new)
+    }
+
+    /// Gives a root to every node from `start` on that has none. Each is walked once in all.
+    fn follow(&mut self, start: usize) {
+        let (mut path, mut places) = (Vec::new(), HashMap::new());
+        let mut index = start;
+        let root = loop {
+            let node = &self.nodes[&index];
+            if let Some(root) = node.root {
+                break root;
+            }
+            if let Some(&place) = places.get(&index) {
+                let cycle: &[usize] = &path[place..];
+                let is_deadlock = cycle.iter().all(|member| self.nodes[member].is_confirmed);
+                for member in cycle {
+                    self.nodes.entry(*member).and_modify(|node| node.is_deadlocked = is_deadlock);
+                }
+                break cycle.iter().copied().min().unwrap_or(index);
+            }
+            places.insert(index, path.len());
+            path.push(index);
+            match node.next {
+                Some(next) => index = next,
+                None => break index,
+            }
+        };
+        for index in &path {
+            self.nodes.entry(*index).and_modify(|node| node.root = Some(root));
+        }
+        let waiting = path.iter().filter(|&&index| index != root).count() as u64;
+        self.nodes.entry(root).and_modify(|node| node.waiting += waiting);
+    }
+}
+
+/// How long the actor has taken no message, as far as its slot alone can tell.
+fn standstill(slot: &SlotSnapshot) -> Duration {
+    slot.handler().map_or(Duration::ZERO, |(_, running)| running).max(slot.queue(QueueKind::User).stalled())
+}

@@ -1,0 +1,5 @@
+//! What the outputs that push have in common: where to, over which TLS, and the HTTP client.
+
+pub(crate) mod client;
+pub(crate) mod destination;
+pub(crate) mod tls;

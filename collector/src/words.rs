@@ -1,0 +1,88 @@
+//! Numbers and names as people read them.
+
+use std::{borrow::Cow, time::Duration};
+
+/// Rounded down to about three digits: `26µs`, `5.2ms`, `4m 12s`.
+pub(crate) fn time(duration: Duration) -> String {
+    let tenths = |tenths: u128, unit: &str| match tenths {
+        ..100 if !tenths.is_multiple_of(10) => format!("{}.{}{unit}", tenths / 10, tenths % 10),
+        _ => format!("{}{unit}", tenths / 10),
+    };
+    let (ns, seconds) = (duration.as_nanos(), duration.as_secs());
+    match seconds {
+        _ if ns == 0 => "0".into(),
+        _ if ns < 1_000_000 => tenths(ns / 100, "µs"),
+        0 => tenths(ns / 100_000, "ms"),
+        1..60 => tenths(ns / 100_000_000, "s"),
+        60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        3600..86_400 => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+        _ => format!("{}d {}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+/// As settings have it, and Prometheus too down to milliseconds: `1m30s`.
+pub(crate) fn exact_time(duration: Duration) -> String {
+    const UNITS: [(&str, u128); 6] = [
+        ("h", 3_600_000_000_000),
+        ("m", 60_000_000_000),
+        ("s", 1_000_000_000),
+        ("ms", 1_000_000),
+        ("us", 1000),
+        ("ns", 1),
+    ];
+    let mut left = duration.as_nanos();
+    let parts = UNITS.into_iter().filter_map(|(unit, ns)| {
+        let count = left / ns;
+        left %= ns;
+        (count > 0).then(|| format!("{count}{unit}"))
+    });
+    Some(parts.collect::<String>()).filter(|text| !text.is_empty()).unwrap_or_else(|| "0s".into())
+}
+
+/// `5,120`.
+pub(crate) fn count(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
+    }
+}
+
+/// A user's text with whatever a terminal would act on, or that would reorder a line, spelt out.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line prints"))]
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_never_overstated() {
+        let times =
+            [0, 260, 26_900, 999_999, 5_290_000, 999_999_999, 5_000_000_000, 252_900_000_000, 7_300_000_000_000];
+        let shown = ["0", "0.2µs", "26µs", "999µs", "5.2ms", "999ms", "5s", "4m 12s", "2h 1m"];
+        assert_eq!(times.map(|ns| time(Duration::from_nanos(ns))), shown);
+    }
+
+    #[test]
+    fn exact_times_and_counts_lose_nothing() {
+        assert_eq!(
+            [0, 500, 90_000, 86_400_000].map(|ms| exact_time(Duration::from_millis(ms))),
+            ["0s", "500ms", "1m30s", "24h"]
+        );
+        assert_eq!([0, 999, 5120, 1_000_007].map(count), ["0", "999", "5,120", "1,000,007"]);
+    }
+
+    #[test]
+    fn escape_sequences_are_spelt_out() {
+        assert_eq!(printable("注文\x1b[2J\n\u{9b}\u{202e}\\"), "注文\\u{1b}[2J\\n\\u{9b}\\u{202e}\\");
+    }
+}
