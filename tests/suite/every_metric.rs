@@ -109,6 +109,7 @@ const ALIVE: &str = r#"
     stall_info{actor_type=ODD,pid=ODD,cause="handler",message_type=ODD} 1
 
     process_up{actor_system="shop",process="web"} 1
+    process_watched 1
     process_crashes_total 0
     process_lost_messages_total 0
     untracked_mailboxes 0
@@ -116,6 +117,7 @@ const ALIVE: &str = r#"
 
 const KILLED: &str = "
     process_up 0
+    process_watched 0
     process_crashes_total 1
     process_lost_messages_total 12
     mailbox_queue_length absent

@@ -33,15 +33,13 @@ const SWITCHES: &[(&str, bool)] = &[("on", true), ("true", true), ("false", fals
 #[derive(Clone, Debug)]
 pub(crate) struct AlertSettings {
     pub(crate) rules: Rules,
-    /// Whether the user has changed any.
-    pub(crate) is_tuned: bool,
     /// `None` stands for the collector's own address.
     pub(crate) runbook_base: Option<String>,
 }
 
 impl Default for AlertSettings {
     fn default() -> Self {
-        Self { rules: Rules::new(Profile::Production, &[]), is_tuned: false, runbook_base: None }
+        Self { rules: Rules::new(Profile::Production, &[]), runbook_base: None }
     }
 }
 
@@ -147,6 +145,11 @@ impl AlertsDraft {
         }
     }
 
+    /// Where the first change was made.
+    pub(super) fn origin(&self) -> Option<Origin> {
+        self.changes.first().map(|(_, origin)| origin.clone())
+    }
+
     pub(super) fn finish(self, profile: Profile, settings: &mut AlertSettings) -> Result<(), ConfigError> {
         let changes: Vec<_> = self.changes.iter().map(|(change, _)| change.clone()).collect();
         let rules = Rules::new(profile, &changes);
@@ -163,7 +166,7 @@ impl AlertsDraft {
                 )));
             }
         }
-        (settings.rules, settings.is_tuned) = (rules, !changes.is_empty());
+        settings.rules = rules;
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::{
     Config, ConfigError, Flags,
-    alerts::AlertsDraft,
+    alerts::{self, AlertsDraft},
     encoding,
     error::Origin,
     file,
@@ -101,6 +101,7 @@ impl Draft {
             config.max_poll_interval = config.poll_interval;
             config.origins.set(MAX_POLL_INTERVAL, Origin::Derived(POLL_INTERVAL));
         }
+        alerts.origin().into_iter().for_each(|origin| config.origins.set(alerts::SECTION, origin));
         alerts.finish(config.profile, &mut config.alerts)?;
         // Only a listed actor can alert.
         let lowest = config.alerts.rules.lowest(Signal::Length).map(|length| (length as u64).max(1));

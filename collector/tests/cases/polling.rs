@@ -79,6 +79,7 @@ fn a_poll_of_a_long_queue_takes_no_more_memory_than_one_of_a_short_queue() {
         assert_eq!(rig.get("mailbox_queue_length"), length as f64);
         polls.bytes_total
     };
-    // A long queue is listed as notable, which takes a few short lists more.
-    assert!(allocated(1_000_000) <= allocated(10) + 16 * 1024);
+    let [short, long, longer] = [10, 10_000, 1_000_000].map(allocated);
+    // A long queue is listed as notable and has alerts pending, which takes a few short lists more at each poll.
+    assert!(long <= short + 64 * 1024 && longer <= long + 1024, "{short}, {long} and {longer} bytes");
 }

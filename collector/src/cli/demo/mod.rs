@@ -98,7 +98,7 @@ fn adapt(config: &mut Config, fault: Option<Fault>) -> bool {
     if !config.is_given("listen") && TcpListener::bind(config.listen).is_err() {
         config.listen.set_port(0);
     }
-    let fault = fault.filter(|_| !config.alerts.is_tuned);
+    let fault = fault.filter(|_| !config.is_given("alerts"));
     fault.map(|fault| config.alerts.rules = Rules::new(config.profile, &fault.shortcuts())).is_some()
 }
 

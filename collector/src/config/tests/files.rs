@@ -36,7 +36,7 @@ fn each_key_sets_its_own_field() {
         listing: crate::config::Listing { actors_per_type: 11, min_age: s(12), backlog: 13, old_message: s(14) },
         log_level: tracing::Level::DEBUG,
         log_format: LogFormat::Json,
-        ..Config::default()
+        ..Config::from_yaml("profile: staging").unwrap()
     };
     assert_eq!(values(&config), values(&expected));
 }
