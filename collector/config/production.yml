@@ -47,6 +47,13 @@ listing:
   # So does a waiting message, a running handler or a suspension this old.
   old_message: 1s
 
+# A report of each unclean death, which `actorscope dump` reads. The oldest go first.
+crashes:
+  # By default, "crashes" in the folder of the segments. On a disk, they outlast the pod or the host.
+  #dir: /var/lib/actorscope/crashes
+  keep: 20
+  max_bytes: 8388608
+
 log:
   # error, warn, info, debug or trace
   level: info

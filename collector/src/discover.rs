@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     fs, io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -15,11 +16,16 @@ use actorscope::{
 /// The cause of a refusal may pass: a permission is granted, or a limit on open files raised.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 
+const LIST_FIX: &str = "point --dir at the apps' ACTORSCOPE_DIR, and run as their user or group";
+/// So many refused files are named in a view.
+const NAMED: usize = 5;
+
 #[derive(Debug, Default)]
 struct Known {
     /// `None` while it is being read, and if it has been and could not be removed.
     retry_at: Option<Instant>,
-    was_refused: bool,
+    /// Why it was last refused, if it ever was.
+    refusal: Option<String>,
 }
 
 #[derive(Debug)]
@@ -27,7 +33,7 @@ pub(crate) struct Folder {
     dir: PathBuf,
     known: HashMap<PathBuf, Known>,
     /// So that a lasting problem is logged once.
-    last_problem: Option<io::ErrorKind>,
+    last_problem: Option<String>,
     pub(crate) refused: u64,
 }
 
@@ -62,7 +68,7 @@ impl Folder {
     pub(crate) fn refuse(&mut self, path: &Path, error: &ReadError) {
         let known = self.known.entry(path.into()).or_default();
         known.retry_at = Some(Instant::now() + RETRY_AFTER);
-        if !std::mem::replace(&mut known.was_refused, true) {
+        if known.refusal.replace(error.to_string()).is_none() {
             tracing::warn!(file = &*path.to_string_lossy(), reason = %error, "cannot read a segment");
             self.refused += 1;
         }
@@ -71,6 +77,20 @@ impl Folder {
     /// How many of its files are refused now.
     pub(crate) fn unreadable(&self) -> u64 {
         self.known.values().filter(|known| known.retry_at.is_some()).count() as u64
+    }
+
+    /// What keeps the folder, or files in it, from being read.
+    pub(crate) fn troubles(&self) -> Vec<String> {
+        let refused = self.known.iter().filter(|(_, known)| known.retry_at.is_some());
+        let mut refused = Vec::from_iter(refused.filter_map(|(path, known)| Some((path, known.refusal.as_ref()?))));
+        refused.sort();
+        let of_folder = self
+            .last_problem
+            .iter()
+            .map(|problem| format!("cannot look in {}: {problem}; {LIST_FIX}", self.dir.display()));
+        of_folder
+            .chain(refused.iter().take(NAMED).map(|(path, why)| format!("cannot read {}: {why}", path.display())))
+            .collect()
     }
 
     pub(crate) fn remove(&self, path: &Path) {
@@ -87,12 +107,23 @@ impl Folder {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             listed => listed,
         };
-        let problem = listed.as_ref().err();
-        if let Some(error) = problem.filter(|error| Some(error.kind()) != self.last_problem) {
-            let next_step = "point --dir at the apps' ACTORSCOPE_DIR, and run as their user or group";
-            tracing::warn!(dir = &*self.dir.to_string_lossy(), %error, next_step, "cannot look for segments");
+        let problem = listed.as_ref().err().map(|error| explain(&self.dir, error));
+        if let Some(error) = problem.as_ref().filter(|_| problem != self.last_problem) {
+            tracing::warn!(dir = &*self.dir.to_string_lossy(), error, next_step = LIST_FIX, "cannot look for segments");
         }
-        self.last_problem = problem.map(io::Error::kind);
+        self.last_problem = problem;
         listed.ok()
+    }
+}
+
+/// An error about a path. For a lack of permission, it adds who owns the nearest thing that can be looked at.
+pub(crate) fn explain(path: &Path, error: &io::Error) -> String {
+    let nearest = path.ancestors().find_map(|path| Some((path, fs::metadata(path).ok()?)));
+    match nearest.filter(|_| error.raw_os_error().is_some() && error.kind() == io::ErrorKind::PermissionDenied) {
+        Some((path, found)) => {
+            let (uid, gid, mode) = (found.uid(), found.gid(), found.mode() & 0o7777);
+            format!("{error}; {} has owner {uid}, group {gid} and mode {mode:o}", path.display())
+        }
+        None => error.to_string(),
     }
 }

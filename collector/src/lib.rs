@@ -32,6 +32,7 @@ mod catalog;
 pub mod cli;
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line has flags to resolve"))]
 mod config;
+mod crash;
 mod diagnose;
 mod discover;
 mod output;
@@ -39,6 +40,7 @@ mod poll;
 mod report;
 mod runbook;
 mod sidecar;
+mod view;
 mod words;
 
 pub use config::{Config, ConfigError};

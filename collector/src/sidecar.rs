@@ -88,7 +88,9 @@ impl Sidecar {
         tracing::info!(%address, dir = &*config.dir().to_string_lossy(), profile = %config.profile, otlp = exporter.is_some(), "started");
 
         let stale_after = config.poll_interval + STALE_AFTER;
+        let rules = config.alerts.rules.clone();
         let mut collector = MailboxMetricsCollector::new(config);
+        let history = collector.history();
         let (publish, reports) = watch::channel(Arc::new(collector.poll()));
         let (stop, stopped) = mpsc::channel();
         let mut sidecar = Self { address, reports: reports.clone(), stop: Some(stop), threads: Vec::new() };
@@ -107,7 +109,7 @@ impl Sidecar {
             publish.send_replace(Arc::new(collector.poll().farewell()));
         })?;
 
-        let router = http::router(reports.clone(), stats, stale_after);
+        let router = http::router(http::Sources { reports: reports.clone(), history, rules, stats, stale_after });
         sidecar.spawn("actorscope-serve", move || {
             runtime.spawn(axum::serve(listener, router).into_future());
             for notifier in notifiers {

@@ -20,6 +20,11 @@ pub(crate) fn time(duration: Duration) -> String {
     }
 }
 
+/// [`time`], of a number from a view. A stored one may hold anything.
+pub(crate) fn seconds(seconds: f64) -> String {
+    time(Duration::try_from_secs_f64(seconds).unwrap_or_default())
+}
+
 /// As settings have it, and Prometheus too down to milliseconds: `1m30s`.
 pub(crate) fn exact_time(duration: Duration) -> String {
     const UNITS: [(&str, u128); 6] = [
@@ -47,17 +52,23 @@ pub(crate) fn count(count: u64) -> String {
     }
 }
 
+/// `1 message is`, `5,120 messages are`.
+pub(crate) fn plural(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", count(number), if number == 1 { one } else { many })
+}
+
 /// A user's text with whatever a terminal would act on, or that would reorder a line, spelt out.
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line prints"))]
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(acts) {
+    if !text.contains(acts_on_terminal) {
         return text.into();
     }
-    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if acts_on_terminal(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+pub(crate) fn acts_on_terminal(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 #[cfg(test)]

@@ -44,9 +44,10 @@ impl Scene {
         self.root.path().join("segments")
     }
 
-    /// The files in [`dir`](Self::dir), sorted.
+    /// The files in [`dir`](Self::dir), sorted. The folder of crash reports is left out.
     pub fn segments(&self) -> Vec<PathBuf> {
         let mut paths: Vec<_> = fs::read_dir(self.dir()).into_iter().flatten().map(|e| e.unwrap().path()).collect();
+        paths.retain(|path| !path.ends_with("crashes"));
         paths.sort();
         paths
     }

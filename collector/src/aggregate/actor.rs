@@ -9,9 +9,10 @@ use actorscope::{
 
 use super::{
     backlog::{Backlog, PollTimes, Waits},
+    rate::Rate,
     window::{DwellWindow, PeakWindow, Percentiles},
 };
-use crate::report::QueueReport;
+use crate::report::{Histogram, QueueReport, Rates};
 
 #[derive(Debug, Default)]
 pub(super) struct ActorState {
@@ -21,6 +22,7 @@ pub(super) struct ActorState {
     scored_at_s: u32,
     backlogs: Option<Box<[Option<Backlog>; 2]>>,
     windows: Option<Box<Windows>>,
+    rate: Rate,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +36,10 @@ struct Windows {
 pub(super) struct Actors(Vec<ActorState>);
 
 impl Actors {
+    pub(super) fn existing(&mut self, slot: usize, generation: u64) -> Option<&mut ActorState> {
+        self.0.get_mut(slot).filter(|state| state.generation == generation)
+    }
+
     /// A slot's state, started afresh if the slot has changed hands.
     #[inline]
     pub(super) fn get(&mut self, slot: usize, generation: u64) -> &mut ActorState {
@@ -64,7 +70,7 @@ impl ActorState {
     }
 
     pub(super) fn close_windows(&mut self) {
-        self.windows = None;
+        (self.windows, self.rate) = Default::default();
     }
 
     /// Takes in one poll, and returns the longer of the two queues' waits.
@@ -96,6 +102,18 @@ impl ActorState {
             peaks.record(peak, now.saturating_sub(ago), window);
             peaks.record(slot.queue(kind).length(), now, window);
         }
+    }
+
+    #[inline]
+    pub(super) fn rates(&mut self, slot: &SlotSnapshot, now: Duration) -> Option<Rates> {
+        let queue = slot.queue(QueueKind::User);
+        self.rate
+            .observe([queue.enqueued(), queue.dequeued()], now)
+            .filter(|_| slot.measures().contains(Measures::USER_QUEUE))
+    }
+
+    pub(super) fn dwell_histogram(&self) -> Option<Box<Histogram>> {
+        self.windows.as_ref().map(|windows| Box::new(windows.dwell[QueueKind::User as usize].histogram()))
     }
 
     pub(super) fn record_dwell(&mut self, queue: QueueKind, sample: &Sample, window: Duration, hdr: &Percentiles) {

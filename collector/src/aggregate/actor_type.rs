@@ -1,6 +1,6 @@
 //! One actor type's totals and histograms.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use actorscope::{
     DeadLetterReason, MailboxSyncHandle, Measures, MessageType, QueueKind, RejectReason,
@@ -10,6 +10,7 @@ use actorscope::{
 use super::{
     budget::{Need, SeriesBudget},
     listing::Listing,
+    rate::Rate,
 };
 use crate::report::{ActorReport, Counters, Histogram, Histograms, Levels, TypeReport};
 
@@ -27,6 +28,7 @@ pub(super) struct TypeState {
     measures: Measures,
     sums: Counters,
     reported: Counters,
+    rate: Rate,
     histograms: Histograms,
     /// A place in `histograms.handlers` for each of the segment's actor types and message types.
     handler_places: HashMap<(usize, MessageType), Option<usize>>,
@@ -42,6 +44,7 @@ impl TypeState {
             measures: Measures::NONE,
             sums: Counters::default(),
             reported: Counters::default(),
+            rate: Rate::default(),
             histograms: Histograms::default(),
             handler_places: HashMap::new(),
         }
@@ -96,7 +99,7 @@ impl TypeState {
         }
     }
 
-    pub(super) fn report(&mut self, actors: Vec<ActorReport>, budget: &mut SeriesBudget) -> TypeReport {
+    pub(super) fn report(&mut self, actors: Vec<ActorReport>, now: Duration, budget: &mut SeriesBudget) -> TypeReport {
         // What is declared is shown from its zero on.
         for (kind, measure) in [
             (SampleKind::Dwell(QueueKind::User), Measures::USER_QUEUE),
@@ -110,13 +113,16 @@ impl TypeState {
         }
         // A slot that is read as it changes hands can give too little, and Prometheus would take a dip for a reset.
         self.reported.raise_to(&self.sums);
+        let rates = self.rate.observe([self.reported.enqueued[0], self.reported.dequeued[0]], now);
         TypeReport {
             name: self.name.clone(),
             measures: self.measures,
             counters: self.reported,
             levels: self.levels,
             histograms: self.histograms.clone(),
+            rates: rates.filter(|_| self.measures.contains(Measures::USER_QUEUE)),
             actors,
+            unlisted: Vec::new(),
         }
     }
 

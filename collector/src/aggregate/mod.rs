@@ -5,7 +5,10 @@ mod actor_type;
 mod backlog;
 mod budget;
 mod listing;
+mod publish;
+mod rate;
 mod signals;
+mod survey;
 mod window;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -13,19 +16,19 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use actor::Actors;
 use actor_type::{OTHER, TypeState};
 use actorscope::{
-    MailboxSyncHandle, Measures,
-    read::{Sample, SampleKind, SlotSnapshot},
+    MailboxSyncHandle,
+    read::{Sample, SampleKind},
 };
 use backlog::PollTimes;
 use budget::{Need, SeriesBudget, TYPE_SERIES};
-use listing::Listed;
 use signals::Signals;
+use survey::{Standing, Survey};
 use window::Percentiles;
 
 use crate::{
     Config,
-    diagnose::{Diagnosis, WaitGraph},
-    report::{ActorReport, Histogram, TypeReport},
+    diagnose::WaitGraph,
+    report::{Histogram, Lens},
 };
 
 /// So many actors for each listed place keep windows, so that those of a small type have a past when they are listed.
@@ -43,6 +46,7 @@ pub(crate) struct Aggregate {
     hdr: Percentiles,
     times: PollTimes,
     waits: WaitGraph,
+    survey: Option<Survey>,
     /// Older samples were in a histogram that an earlier collector exported.
     histograms_from: Duration,
     has_slow_actor: bool,
@@ -60,6 +64,7 @@ impl Aggregate {
             hdr: Percentiles::new(),
             times: PollTimes::default(),
             waits: WaitGraph::default(),
+            survey: None,
             histograms_from,
             has_slow_actor: false,
         }
@@ -114,6 +119,10 @@ impl Aggregate {
             of_type.windows += usize::from(actor.has_windows());
             of_type.levels.stalled += u64::from(signals.is_stalled);
             of_type.listing.observe(&slot, waits, signals, actor.has_windows(), config);
+            if let Some(survey) = &mut self.survey {
+                let rates = actor.rates(&slot, self.times.now);
+                survey.observe(&slot, Standing { waits, signals, dwell_score, rates }, handle);
+            }
             let runs_long = slot.handler().is_some_and(|(_, running)| running >= config.poll_interval);
             self.has_slow_actor |= runs_long || slot.suspended().is_some();
         });
@@ -130,48 +139,11 @@ impl Aggregate {
         self.budget.has_refused
     }
 
-    /// Ends the poll that [`add_slots`](Self::add_slots) began.
-    pub(crate) fn report(&mut self, handle: &MailboxSyncHandle) -> Vec<TypeReport> {
-        let Self { config, types, actors, budget, hdr, times, waits, .. } = self;
-        let pid = |slot: &SlotSnapshot| handle.pid(slot);
-        for of_type in types.iter_mut() {
-            for displaced in of_type.listing.choose(&mut listing::Context { config, now: times.now, budget, pid: &pid })
-            {
-                actors.get(displaced.index(), displaced.generation()).close_windows();
-            }
-        }
-
-        // A listed actor's pid has been made distinct, and a chain has to name it by that.
-        let listed = types.iter().flat_map(|of_type| of_type.listing.listed());
-        let named = listed.filter(|Listed { reading, .. }| reading.signals.is_notable() || waits.has(&reading.slot));
-        let pids: HashMap<_, _> = named.map(|it| (it.reading.slot.index(), it.pid.clone())).collect();
-        let name = |slot: &SlotSnapshot| {
-            let pid = pids.get(&slot.index()).map(|pid| pid.to_string()).or_else(|| pid(slot)).unwrap_or_default();
-            format!("{}/{pid}", handle.actor_type_name(slot.actor_type()))
-        };
-        let diagnosis = Diagnosis { waits, handle, stalled_after: config.stalled_after, name: &name };
-        let report_type = |of_type: &mut TypeState| {
-            let report_actor = |Listed { pid, reading, .. }: &Listed| {
-                let (slot, waits) = (&reading.slot, reading.waits);
-                let queues =
-                    actors.get(slot.index(), slot.generation()).queue_reports(slot, times.now, config.window, hdr);
-                let (has_queue, measures) = (queues.iter().any(Option::is_some), slot.measures());
-                let running = slot.handler().map_or(Duration::ZERO, |(_, running)| running);
-                ActorReport {
-                    pid: pid.clone(),
-                    capacity: slot.capacity(),
-                    queues,
-                    oldest_age: has_queue.then_some(waits.oldest),
-                    stalled: has_queue.then_some(waits.stalled),
-                    is_suspended: measures.contains(Measures::SUSPENSION).then_some(slot.suspended().is_some()),
-                    handler_running: measures.contains(Measures::HANDLERS).then_some(running),
-                    stall: diagnosis.stall(slot, waits.stalled),
-                }
-            };
-            let listed = of_type.listing.listed().iter().map(report_actor).collect();
-            of_type.report(listed, budget)
-        };
-        types.iter_mut().map(report_type).collect()
+    /// From the next poll on, reports also hold the actors that the lens picks. Returns whether it had none before.
+    pub(crate) fn look_through(&mut self, lens: &Arc<Lens>) -> bool {
+        let is_first = self.survey.is_none();
+        self.survey.get_or_insert_with(|| Survey::new(lens.clone())).lens = lens.clone();
+        is_first
     }
 
     fn learn_types(&mut self, handle: &MailboxSyncHandle) {

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use crate::report::PERCENTILES;
+use crate::report::{Histogram, PERCENTILES};
 
 /// Samples leave the window a slice at a time, so it covers between 11/12 of its length and all of it.
 const SLICES: u32 = 12;
@@ -61,6 +61,12 @@ impl DwellWindow {
             *slice.buckets.entry(hdr.0.lowest_equivalent(dwell.as_nanos() as u64)).or_default() += weight;
             self.is_stale = true;
         }
+    }
+
+    pub(super) fn histogram(&self) -> Histogram {
+        let mut histogram = Histogram::default();
+        self.slices.iter().flat_map(|slice| &slice.buckets).for_each(|(&ns, &weight)| histogram.record(ns, weight));
+        histogram
     }
 
     pub(super) fn percentiles(

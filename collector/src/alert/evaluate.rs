@@ -182,7 +182,7 @@ impl Subject<'_> {
             "reason" => self.reason.unwrap_or_default().into(),
             "why" => why(stall),
             "value" => match rule.level.signal.unit() {
-                Unit::Seconds => words::time(Duration::try_from_secs_f64(value).unwrap_or(Duration::MAX)),
+                Unit::Seconds => words::seconds(value),
                 Unit::Share => format!("{:.0}%", value * 100.0),
                 Unit::Count | Unit::State => words::count(value as u64),
             },

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, time::Duration};
 use actorscope::Profile;
 use clap::{Args, Parser, Subcommand};
 
-use super::demo::Fault;
+use super::demo::Drill;
 use crate::config::Flags;
 
 /// Watches actor mailboxes and channels from outside the process, and exports OTLP and Prometheus.
@@ -20,7 +20,7 @@ const GETTING_STARTED: &str = "\
 To see it work:
   actorscope demo
 
-To watch your own app, add these to it, and start `actorscope run` beside it:
+To watch your own app, add these to it, and start `actorscope top` or `actorscope run` beside it:
   let _hub = actorscope::init(\"shop\");
   let (tx, rx) = actorscope::mpsc::channel(\"orders\", 1024);";
 
@@ -34,9 +34,24 @@ pub(super) enum Command {
     #[command(after_help = PRECEDENCE)]
     Run(Settings),
 
-    /// Run a sample shop in a child process, with the sidecar beside it and a live summary
+    /// Watch every process, actor type and actor live, in the terminal
     ///
-    /// Unless told otherwise, it uses a temporary folder, and a free port if the default one is taken.
+    /// It reads the apps by itself, and needs no sidecar. ? lists the keys.
+    Top(Place),
+
+    /// Print what is wrong now, in words, then a table of the worst actors
+    ///
+    /// It reads the apps by itself, and needs no sidecar.
+    Dump {
+        #[command(flatten)]
+        what: Dump,
+        #[command(flatten)]
+        place: Place,
+    },
+
+    /// Run a sample shop in a child process, with the sidecar beside it, through an incident and the recovery
+    ///
+    /// A terminal gets the live view, and a pipe plain lines. Unless told otherwise, it uses a temporary folder, and a free port if the default one is taken.
     #[command(after_help = PRECEDENCE)]
     Demo {
         #[command(flatten)]
@@ -74,12 +89,12 @@ pub(super) enum Command {
 
 #[derive(Debug, Args)]
 pub(super) struct Plan {
-    /// Cause this fault after a few healthy seconds, and show its alert and runbook. Enter ends it.
-    #[arg(long, value_name = "NAME")]
-    pub(super) fault: Option<Fault>,
+    /// Cause this fault after a few healthy seconds, and show its alert and runbook [default: a stall that ends]
+    #[arg(long, value_name = "NAME", value_parser = Drill::parser())]
+    pub(super) fault: Option<Drill>,
 
-    /// End the fault after this long [default: at Enter]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration, requires = "fault")]
+    /// End the fault after this long [default: at a key]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     pub(super) recover_after: Option<Duration>,
 
     /// Stop after this long, such as 30s or 5m [default: at Ctrl-C]
@@ -87,9 +102,47 @@ pub(super) struct Plan {
     pub(super) duration: Option<Duration>,
 }
 
-/// What decides the alerts.
 #[derive(Debug, Args)]
-pub(super) struct AlertFlags {
+pub(super) struct Dump {
+    /// A crash report, a segment, or the output of --json [default: every app in the folder]
+    #[arg(conflicts_with = "dir")]
+    pub(super) file: Option<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    pub(super) json: bool,
+
+    /// List the crash reports
+    #[arg(long, conflicts_with_all = ["file", "json", "system", "process", "actor_type", "pid"])]
+    pub(super) crashes: bool,
+
+    /// Only this actor system
+    #[arg(long, value_name = "NAME")]
+    pub(super) system: Option<String>,
+
+    /// Only this process
+    #[arg(long, value_name = "NAME")]
+    pub(super) process: Option<String>,
+
+    /// Only actors of this type
+    #[arg(long = "type", value_name = "NAME")]
+    pub(super) actor_type: Option<String>,
+
+    /// Only the actor with this id
+    #[arg(long, value_name = "ID")]
+    pub(super) pid: Option<String>,
+
+    /// The most actors of each process
+    #[arg(long, value_name = "COUNT", default_value_t = 30)]
+    pub(super) limit: usize,
+
+    /// Every actor
+    #[arg(long, conflicts_with = "limit")]
+    pub(super) all: bool,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct Basis {
     /// A YAML file of settings
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -97,6 +150,24 @@ pub(super) struct AlertFlags {
     /// production, staging (or canary) or development [default: production] [env: ACTORSCOPE_PROFILE]
     #[arg(long)]
     profile: Option<Profile>,
+}
+
+/// Where a view looks, and what it counts as a problem.
+#[derive(Debug, Args)]
+pub(super) struct Place {
+    /// Where the apps keep their segments [default: this user's folder on tmpfs] [env: ACTORSCOPE_DIR]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    basis: Basis,
+}
+
+/// What decides the alerts.
+#[derive(Debug, Args)]
+pub(super) struct AlertFlags {
+    #[command(flatten)]
+    basis: Basis,
 
     /// Where alerts link to for their runbooks [default: the collector's /runbooks] [env: ACTORSCOPE_RUNBOOK_BASE_URL]
     #[arg(long, value_name = "URL")]
@@ -137,9 +208,21 @@ pub(super) struct Settings {
     log_format: Option<String>,
 }
 
+impl From<Basis> for Flags {
+    fn from(Basis { config, profile }: Basis) -> Self {
+        Self { config, profile, ..Self::default() }
+    }
+}
+
+impl From<Place> for Flags {
+    fn from(Place { dir, basis }: Place) -> Self {
+        Self { dir, ..basis.into() }
+    }
+}
+
 impl From<AlertFlags> for Flags {
-    fn from(AlertFlags { config, profile, runbook_base_url }: AlertFlags) -> Self {
-        Self { config, profile, runbook_base_url, ..Self::default() }
+    fn from(AlertFlags { basis, runbook_base_url }: AlertFlags) -> Self {
+        Self { runbook_base_url, ..basis.into() }
     }
 }
 

@@ -3,11 +3,16 @@
 mod args;
 mod bundle;
 mod demo;
+mod dump;
+mod sheet;
+mod top;
 
 use std::{
     error::Error,
+    future::poll_fn,
     io::{self, IsTerminal, Write},
     process::ExitCode,
+    task::{Context, Poll},
 };
 
 use args::{Cli, Command};
@@ -30,7 +35,9 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(settings) => resolve(settings).and_then(|config| block_on(run(config))),
         Command::Demo { plan, settings } => resolve(settings).and_then(|config| block_on(demo::run(config, plan))),
-        Command::Bundle { out, settings } => resolve(settings).and_then(|config| bundle::run(&config, &out)),
+        Command::Top(place) => resolve_own(place).and_then(|config| block_on(top::run(config))),
+        Command::Dump { what, place } => resolve_own(place).and_then(|config| dump::run(config, what)),
+        Command::Bundle { out, settings } => resolve_own(settings).and_then(|config| bundle::run(&config, &out)),
         Command::Runbook { name } => {
             runbook::find(name.as_deref().unwrap_or(runbook::INDEX)).map_err(Into::into).and_then(|page| print(page.1))
         }
@@ -48,6 +55,20 @@ pub fn main() -> ExitCode {
 
 fn resolve(settings: impl Into<Flags>) -> Outcome<Config> {
     Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name))?)
+}
+
+/// For a command that exports nothing, and so must not fail over an `OTEL_*` variable that is meant for the app.
+fn resolve_own(settings: impl Into<Flags>) -> Outcome<Config> {
+    Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name).filter(|_| name.starts_with("ACTORSCOPE_")))?)
+}
+
+fn wants_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// A job in the background that reads its terminal is stopped.
+fn has_keyboard() -> bool {
+    io::stdin().is_terminal() && rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp())
 }
 
 fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
@@ -87,7 +108,7 @@ fn start_logging(config: &Config) {
     let filter = Targets::new()
         .with_target(env!("CARGO_CRATE_NAME"), config.log_level)
         .with_default(config.log_level.min(Level::WARN));
-    let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let has_colour = io::stderr().is_terminal() && wants_colour();
     let lines =
         fmt::layer().with_writer(io::stderr).with_target(false).with_ansi(has_colour).log_internal_errors(false);
     let lines = match config.log_format {
@@ -97,19 +118,25 @@ fn start_logging(config: &Config) {
     tracing_subscriber::registry().with(lines).with(filter).init();
 }
 
-/// SIGTERM and SIGINT, caught from the moment this is made.
-struct StopSignals([Signal; 2]);
+/// The signals that ask a program to end, caught from the moment this is made.
+struct StopSignals(Vec<Signal>);
 
 impl StopSignals {
     fn new() -> io::Result<Self> {
-        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+        Self::of(&[SignalKind::terminate(), SignalKind::interrupt()])
+    }
+
+    /// With those that would leave the terminal as a full-screen view has set it.
+    fn for_terminal() -> io::Result<Self> {
+        Self::of(&[SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()])
+    }
+
+    fn of(kinds: &[SignalKind]) -> io::Result<Self> {
+        kinds.iter().copied().map(signal).collect::<Result<_, _>>().map(Self)
     }
 
     async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        let has_come = |signal: &mut Signal, cx: &mut Context<'_>| signal.poll_recv(cx).is_ready();
+        poll_fn(|cx| if self.0.iter_mut().any(|it| has_come(it, cx)) { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 }

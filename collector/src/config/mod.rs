@@ -23,6 +23,7 @@ use actorscope::Profile;
 pub(crate) use self::alerts::AlertSettings;
 pub use self::error::ConfigError;
 use self::error::Origins;
+use crate::crash::CrashSettings;
 use crate::output::{alertmanager::AlertmanagerSettings, otlp::OtlpSettings};
 
 /// The collector's settings, checked and complete.
@@ -48,6 +49,7 @@ pub struct Config {
     pub(crate) log_format: LogFormat,
     /// `None` while no endpoint is set.
     pub(crate) otlp: Option<OtlpSettings>,
+    pub(crate) crashes: CrashSettings,
     pub(crate) alerts: AlertSettings,
     pub(crate) alertmanager: AlertmanagerSettings,
     pub(crate) origins: Origins,
@@ -92,6 +94,11 @@ impl Config {
         self.dir.clone().unwrap_or_else(actorscope::default_dir)
     }
 
+    /// The folder for crash reports.
+    pub(crate) fn crash_dir(&self) -> PathBuf {
+        self.crashes.dir.clone().unwrap_or_else(|| self.dir().join("crashes"))
+    }
+
     /// How long an actor has to stand still to be listed at once, and for its wait to be followed.
     pub(crate) fn lasting(&self) -> Duration {
         self.listing.old_message.min(self.stalled_after)
@@ -127,6 +134,7 @@ impl Default for Config {
             log_level: tracing::Level::INFO,
             log_format: LogFormat::Text,
             otlp: None,
+            crashes: CrashSettings::default(),
             alerts: AlertSettings::default(),
             alertmanager: AlertmanagerSettings::default(),
             origins: Origins::default(),

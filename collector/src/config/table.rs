@@ -141,6 +141,14 @@ pub(super) static SETTINGS: &[Setting] = &[
     field!(LISTING_BACKLOG, listing.backlog, number(1..=BILLION)),
     field!("listing.old_message", listing.old_message, duration(TICK)),
     Setting::new(
+        "crashes.dir",
+        Read::Scalar(|draft, given| given.path().map(|dir| draft.config.crashes.dir = Some(dir))),
+        |config| Some(config.crashes.dir.as_deref().map_or(Shown::Unset, Into::into)),
+    )
+    .variables(&["ACTORSCOPE_CRASH_DIR"]),
+    field!("crashes.keep", crashes.keep, number(0..=10_000)),
+    field!("crashes.max_bytes", crashes.max_bytes, number(4096..=BILLION)),
+    Setting::new(
         "log.level",
         Read::Scalar(|draft, given| given.choice(LEVELS).map(|level| draft.config.log_level = level)),
         |config| Shown::choice(LEVELS, config.log_level),

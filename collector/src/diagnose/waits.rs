@@ -10,6 +10,8 @@ use actorscope::{
     read::{ProcessStatus, SlotSnapshot, WaitSnapshot},
 };
 
+use crate::report::Behind;
+
 /// All its maps go by slot index.
 #[derive(Debug, Default)]
 pub(crate) struct WaitGraph {
@@ -29,17 +31,22 @@ struct Node {
     is_confirmed: bool,
     root: Option<usize>,
     is_deadlocked: bool,
-    /// For a root, how many others' chains end in it.
-    waiting: u64,
+    is_for_reply: bool,
+    /// How many waits lie between it and its root or cycle.
+    depth: usize,
+    /// For a root, the chains that end in it.
+    behind: Behind,
 }
 
 /// Where one actor's wait leads.
 #[derive(Clone, Copy)]
 pub(crate) struct Link<'a> {
+    pub(crate) actor: &'a SlotSnapshot,
     pub(crate) on: &'a SlotSnapshot,
     /// The chain's end. For a cycle, and for what waits on one, it is the member in the lowest slot.
     pub(crate) root: &'a SlotSnapshot,
     pub(crate) is_deadlocked: bool,
+    pub(crate) is_for_reply: bool,
 }
 
 impl WaitGraph {
@@ -69,7 +76,8 @@ impl WaitGraph {
                 self.node(&other);
                 let is_confirmed = is_final || earlier.is_some_and(|(_, earlier)| earlier.slot() == wait.slot());
                 let node = self.node(slot);
-                (node.next, node.is_confirmed) = (Some(wait.slot()), is_confirmed);
+                (node.next, node.is_confirmed, node.is_for_reply) =
+                    (Some(wait.slot()), is_confirmed, wait.is_for_reply());
             }
         }
         self.earlier = waiters.into_iter().map(|(index, (slot, wait))| (index, (slot.generation(), wait))).collect();
@@ -81,7 +89,19 @@ impl WaitGraph {
     pub(crate) fn link(&self, slot: &SlotSnapshot) -> Option<Link<'_>> {
         let node = self.find(slot)?;
         let slot = |index: Option<usize>| Some(&self.nodes.get(&index?)?.slot);
-        Some(Link { on: slot(node.next)?, root: slot(node.root)?, is_deadlocked: node.is_deadlocked })
+        let (is_deadlocked, is_for_reply) = (node.is_deadlocked, node.is_for_reply);
+        Some(Link { actor: &node.slot, on: slot(node.next)?, root: slot(node.root)?, is_deadlocked, is_for_reply })
+    }
+
+    /// Those nearest a root or in a cycle first.
+    pub(crate) fn links(&self) -> impl Iterator<Item = Link<'_>> {
+        let mut nodes: Vec<_> = self.nodes.values().collect();
+        nodes.sort_unstable_by_key(|node| (node.depth, node.slot.index()));
+        nodes.into_iter().filter_map(|node| self.link(&node.slot))
+    }
+
+    pub(crate) fn behind(&self, slot: &SlotSnapshot) -> Option<Behind> {
+        self.find(slot).map(|node| node.behind).filter(|behind| behind.actors > 0)
     }
 
     /// How many actors were held up by this one when the graph was last resolved; at least one if it is deadlocked.
@@ -90,7 +110,7 @@ impl WaitGraph {
         if self.nodes.is_empty() {
             return 0;
         }
-        self.find(slot).map_or(0, |node| node.waiting.max(node.is_deadlocked.into()))
+        self.find(slot).map_or(0, |node| node.behind.actors.max(node.is_deadlocked.into()))
     }
 
     /// Whether the actor waits or is waited on.
@@ -109,7 +129,9 @@ impl WaitGraph {
             is_confirmed: false,
             root: None,
             is_deadlocked: false,
-            waiting: 0,
+            is_for_reply: false,
+            depth: 0,
+            behind: Behind::default(),
         };
         self.nodes.entry(slot.index()).or_insert_with(new)
     }
@@ -118,10 +140,11 @@ impl WaitGraph {
     fn follow(&mut self, start: usize) {
         let (mut path, mut places) = (Vec::new(), HashMap::new());
         let mut index = start;
-        let root = loop {
+        // The root, and the place on the path and the depth at which the walk met what is known.
+        let (root, end, depth) = loop {
             let node = &self.nodes[&index];
             if let Some(root) = node.root {
-                break root;
+                break (root, path.len(), node.depth);
             }
             if let Some(&place) = places.get(&index) {
                 let cycle: &[usize] = &path[place..];
@@ -129,20 +152,24 @@ impl WaitGraph {
                 for member in cycle {
                     self.nodes.entry(*member).and_modify(|node| node.is_deadlocked = is_deadlock);
                 }
-                break cycle.iter().copied().min().unwrap_or(index);
+                break (cycle.iter().copied().min().unwrap_or(index), place, 0);
             }
             places.insert(index, path.len());
             path.push(index);
             match node.next {
                 Some(next) => index = next,
-                None => break index,
+                None => break (index, path.len() - 1, 0),
             }
         };
-        for index in &path {
-            self.nodes.entry(*index).and_modify(|node| node.root = Some(root));
+        for (place, &index) in path.iter().enumerate() {
+            let Some(node) = self.nodes.get_mut(&index) else { continue };
+            (node.root, node.depth) = (Some(root), depth + end.saturating_sub(place));
+            let queued = node.slot.queue(QueueKind::User).length();
+            self.nodes.entry(root).and_modify(|Node { behind, .. }| {
+                behind.actors += u64::from(index != root);
+                behind.messages = behind.messages.saturating_add(queued);
+            });
         }
-        let waiting = path.iter().filter(|&&index| index != root).count() as u64;
-        self.nodes.entry(root).and_modify(|node| node.waiting += waiting);
     }
 }
 

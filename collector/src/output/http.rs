@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    extract::{Path, State},
+    extract::{Path, Query, State},
     http::{StatusCode, header},
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
@@ -12,58 +12,113 @@ use axum::{
 use tokio::sync::{Semaphore, watch};
 
 use super::{Stats, prometheus};
-use crate::{Report, runbook};
+use crate::{
+    Report,
+    alert::Rules,
+    report::Filter,
+    runbook,
+    view::{self, History, SharedHistory, View},
+};
 
-/// Each scrape in progress holds a whole copy of the text, so the others wait their turn.
-const SCRAPES_AT_ONCE: usize = 2;
+/// Each answer being encoded holds a whole copy of its text, so the others wait their turn.
+const ENCODINGS_AT_ONCE: usize = 2;
 
 const INDEX: &str = "<!doctype html><meta charset=utf-8><title>actorscope</title><h1>actorscope</h1>\
     <ul><li><a href=metrics>metrics</a>, for Prometheus<li><a href=healthz>healthz</a>, for a liveness probe\
     <li><a href=runbooks/>runbooks</a></ul>";
 
+/// So many types' lines can be told apart in one chart.
+const CHART_TYPES: usize = 12;
+
+type Refusal = (StatusCode, &'static str);
+
+/// What the routes serve from.
 #[derive(Debug)]
-struct Routes {
-    reports: watch::Receiver<Arc<Report>>,
-    stats: Stats,
-    stale_after: Duration,
-    scrapes: Arc<Semaphore>,
+pub(crate) struct Sources {
+    pub(crate) reports: watch::Receiver<Arc<Report>>,
+    pub(crate) history: SharedHistory,
+    pub(crate) rules: Rules,
+    pub(crate) stats: Stats,
+    /// A report older than this means that polling has stopped.
+    pub(crate) stale_after: Duration,
 }
 
-/// A report older than `stale_after` means that polling has stopped.
-pub(crate) fn router(reports: watch::Receiver<Arc<Report>>, stats: Stats, stale_after: Duration) -> Router {
-    let scrapes = Arc::new(Semaphore::new(SCRAPES_AT_ONCE));
+#[derive(Debug)]
+struct Routes {
+    sources: Sources,
+    turns: Arc<Semaphore>,
+}
+
+pub(crate) fn router(sources: Sources) -> Router {
     Router::new()
         .route("/", get(Html(INDEX)))
         .route("/metrics", get(metrics))
+        .route("/api/report", get(report))
+        .route("/api/history", get(history))
         .route("/runbooks", get(Redirect::permanent("runbooks/")))
         .route("/runbooks/", get(|| runbook(Path(runbook::INDEX.into()))))
         .route("/runbooks/{name}", get(runbook))
         .route("/healthz", get(async |State(routes): State<Arc<Routes>>| routes.fresh_report().map(|_| "ok\n")))
-        .with_state(Arc::new(Routes { reports, stats, stale_after, scrapes }))
+        .with_state(Arc::new(Routes { sources, turns: Arc::new(Semaphore::new(ENCODINGS_AT_ONCE)) }))
 }
 
 impl Routes {
     /// A frozen report would pass for a healthy app, so it is not served.
-    fn fresh_report(&self) -> Result<Arc<Report>, (StatusCode, &'static str)> {
-        let report = self.reports.borrow().clone();
-        if report.is_fresh(self.stale_after) {
+    fn fresh_report(&self) -> Result<Arc<Report>, Refusal> {
+        let report = self.sources.reports.borrow().clone();
+        if report.is_fresh(self.sources.stale_after) {
             Ok(report)
         } else {
             Err((StatusCode::SERVICE_UNAVAILABLE, "the collector has stopped polling; see its log, and restart it\n"))
         }
     }
+
+    /// Encodes the newest report off the thread that serves, so that `/healthz` never waits for it.
+    async fn encode(
+        self: Arc<Self>,
+        content_type: &'static str,
+        encode: impl FnOnce(&Report, &Sources) -> String + Send + 'static,
+    ) -> Result<Response, Refusal> {
+        let turn = self.turns.clone().acquire_owned().await;
+        let report = self.fresh_report()?;
+        let text = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            encode(&report, &self.sources)
+        });
+        let text = text
+            .await
+            .map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "encoding failed; see the collector's log\n"))?;
+        Ok(([(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-store")], text).into_response())
+    }
 }
 
-async fn metrics(State(routes): State<Arc<Routes>>) -> Result<Response, (StatusCode, &'static str)> {
-    let turn = routes.scrapes.clone().acquire_owned().await;
-    let (report, stats) = (routes.fresh_report()?, routes.stats.clone());
-    let encode = move || {
-        let _turn = turn;
-        prometheus::encode(Report::clone(&report), stats)
+async fn metrics(State(routes): State<Arc<Routes>>) -> Result<Response, Refusal> {
+    routes
+        .encode(prometheus::CONTENT_TYPE, |report, sources| prometheus::encode(report.clone(), sources.stats.clone()))
+        .await
+}
+
+async fn report(State(routes): State<Arc<Routes>>) -> Result<Response, Refusal> {
+    routes.encode("application/json", |report, sources| view::to_json(&View::new(report, &sources.rules), false)).await
+}
+
+#[derive(serde::Deserialize)]
+struct Whose {
+    actor_system: Option<String>,
+    process: Option<String>,
+    actor_type: Option<String>,
+    pid: Option<String>,
+}
+
+async fn history(State(routes): State<Arc<Routes>>, Query(whose): Query<Whose>) -> Result<Response, Refusal> {
+    let Whose { actor_system: system, process, actor_type, pid } = whose;
+    let (types, actors) = if pid.is_some() { (0, CHART_TYPES) } else { (CHART_TYPES, 0) };
+    let filter = Filter { system, process, actor_type, pid, ..Filter::default() };
+    let encode = move |_: &Report, sources: &Sources| {
+        let history = sources.history.lock().view(&filter, History::LAST_QUARTER_HOUR, types, actors);
+        view::to_json(&history, false)
     };
-    let text = tokio::task::spawn_blocking(encode).await;
-    let text = text.map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "encoding failed; see the collector's log\n"))?;
-    Ok(([(header::CONTENT_TYPE, prometheus::CONTENT_TYPE)], text).into_response())
+    routes.encode("application/json", encode).await
 }
 
 async fn runbook(Path(name): Path<String>) -> Result<Html<String>, (StatusCode, String)> {

@@ -11,7 +11,7 @@ use actorscope::read::{ProcessStatus, ReadError};
 use super::process::Process;
 use crate::{
     Config,
-    report::{Crashes, ProcessReport},
+    report::{Crashes, Lens, ProcessReport},
 };
 
 #[derive(Debug)]
@@ -26,7 +26,8 @@ pub(super) struct Lineage {
 /// What is left to do about a segment that will not be read again.
 #[must_use = "an ended process's segment stays in shared memory until it is removed"]
 pub(super) enum Parting {
-    Ended(Option<PathBuf>),
+    Exited(Option<PathBuf>),
+    Crashed(Option<PathBuf>, Arc<ProcessReport>),
     Unreadable(Option<PathBuf>, ReadError),
 }
 
@@ -40,9 +41,9 @@ impl Lineage {
         self.live.is_none() && Instant::now() >= self.forget_at
     }
 
-    pub(super) fn poll(&mut self, config: &Config) -> Option<Parting> {
+    pub(super) fn poll(&mut self, config: &Config, lens: Option<&Arc<Lens>>) -> Option<Parting> {
         let process = self.live.as_mut()?;
-        let mut report = match process.poll(self.crashes) {
+        let mut report = match process.poll(self.crashes, lens) {
             Ok(report) => report,
             Err(error) => return self.give_up(error),
         };
@@ -61,8 +62,8 @@ impl Lineage {
     }
 
     /// Counts the death of a process that was found only after its successor.
-    pub(super) fn add_ended(&mut self, mut process: Process, config: &Config) -> Parting {
-        match process.poll(self.crashes) {
+    pub(super) fn add_ended(&mut self, mut process: Process, config: &Config, lens: Option<&Arc<Lens>>) -> Parting {
+        match process.poll(self.crashes, lens) {
             Ok(mut report) => self.bury(process, &mut report, config),
             Err(error) => Parting::Unreadable(process.path, error),
         }
@@ -76,18 +77,17 @@ impl Lineage {
 
     fn bury(&mut self, process: Process, report: &mut ProcessReport, config: &Config) -> Parting {
         let (actor_system, name, waiting_messages) = (report.system.as_str(), report.name.as_str(), report.queued());
-        let keep_for = if let Some(exited) = process.handle.exited() {
+        if let Some(exited) = process.handle.exited() {
             tracing::info!(actor_system, process = name, waiting_messages, "a process exited");
-            config.keep_exited_for.saturating_sub(exited.elapsed().unwrap_or(Duration::ZERO))
-        } else {
-            tracing::warn!(actor_system, process = name, waiting_messages, "a process died without a clean exit");
-            self.crashes.count += 1;
-            self.crashes.lost_messages = self.crashes.lost_messages.saturating_add(waiting_messages);
-            config.keep_crashed_for
-        };
+            self.forget_at =
+                Instant::now() + config.keep_exited_for.saturating_sub(exited.elapsed().unwrap_or(Duration::ZERO));
+            return Parting::Exited(process.path);
+        }
+        self.crashes.count += 1;
+        self.crashes.lost_messages = self.crashes.lost_messages.saturating_add(waiting_messages);
         report.crashes = self.crashes;
-        self.forget_at = Instant::now() + keep_for;
-        Parting::Ended(process.path)
+        self.forget_at = Instant::now() + config.keep_crashed_for;
+        Parting::Crashed(process.path, Arc::new(report.clone()))
     }
 
     /// Logs each way in which measuring falls short, once for a process. The metrics carry the figures.

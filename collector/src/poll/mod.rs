@@ -9,7 +9,7 @@ use std::{
     collections::BTreeMap,
     path::PathBuf,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use actorscope::{MailboxSyncHandle, read::ProcessStatus};
@@ -19,12 +19,17 @@ use process::Process;
 use crate::{
     Config,
     alert::Evaluator,
+    crash,
     discover::Folder,
-    report::{Alert, Health, Report},
+    report::{Alert, Health, Lens, ProcessReport, Report},
+    view::{self, SharedHistory},
 };
 
 /// Work that is due this soon is done now, so that many processes share one wake-up.
 const EARLY: Duration = Duration::from_millis(2);
+
+/// A live view shows so many crashed processes that others have replaced.
+const PREDECESSORS: usize = 8;
 
 /// Finds segments, polls them and builds a [`Report`]. It is synchronous, and has no thread of its own.
 ///
@@ -41,10 +46,15 @@ pub struct MailboxMetricsCollector {
     alerts: Arc<[Alert]>,
     /// A time on the clock that holds are counted by, and when that was.
     clock: (Duration, Instant),
+    history: SharedHistory,
+    /// With one it is a live view's, which leaves the folder as it finds it.
+    lens: Option<Arc<Lens>>,
+    crashed: Vec<Arc<ProcessReport>>,
 }
 
 impl MailboxMetricsCollector {
-    /// Reads every process that has a segment in the configured folder, and removes the segments of ended ones.
+    /// Reads every process that has a segment in the configured folder, and removes the segments of ended ones. It
+    /// keeps a report of each that crashed.
     pub fn new(config: Config) -> Self {
         let folder = Folder::new(config.dir());
         Self::with_folder(config, Some(folder))
@@ -68,7 +78,19 @@ impl MailboxMetricsCollector {
             health: Health::default(),
             alerts: Arc::default(),
             clock: (Duration::ZERO, Instant::now()),
+            history: SharedHistory::default(),
+            lens: None,
+            crashed: Vec::new(),
         }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn look_through(&mut self, lens: Lens) {
+        self.lens = Some(Arc::new(lens));
+    }
+
+    pub(crate) fn history(&self) -> SharedHistory {
+        self.history.clone()
     }
 
     /// Looks for new segments and reads every process now, due or not.
@@ -98,10 +120,14 @@ impl MailboxMetricsCollector {
             poll_interval: intervals.min().unwrap_or(self.config.poll_interval),
             segments_refused: self.folder.as_ref().map_or(0, |folder| folder.refused),
             unreadable_segments: self.folder.as_ref().map_or(0, Folder::unreadable),
+            troubles: self.folder.as_ref().map(Folder::troubles).unwrap_or_default(),
             ..self.health.clone()
         };
-        let processes = self.lineages.values().filter_map(|lineage| lineage.report.clone()).collect();
-        Report { processes, health, alerts: self.alerts.clone(), made: Some(Instant::now()) }
+        let processes: Vec<_> = self.lineages.values().filter_map(|lineage| lineage.report.clone()).collect();
+        let is_shown =
+            |dead: &ProcessReport| processes.iter().any(|it| (it.started, &it.name) == (dead.started, &dead.name));
+        let predecessors = self.crashed.iter().rev().filter(|dead| !is_shown(dead)).cloned().collect();
+        Report { processes, predecessors, health, alerts: self.alerts.clone(), made: Some(Instant::now()) }
     }
 
     fn processes(&self) -> impl Iterator<Item = &Process> {
@@ -116,12 +142,13 @@ impl MailboxMetricsCollector {
                 self.adopt(Some(path), handle);
             }
         }
+        let mut partings = Vec::new();
         for lineage in self.lineages.values_mut() {
             let Some(process) = &lineage.live else { continue };
             let now = process.handle.now();
             let parting = if all || process.pace.until_poll(now) <= EARLY {
                 let start = Instant::now();
-                let parting = lineage.poll(&self.config);
+                let parting = lineage.poll(&self.config, self.lens.as_ref());
                 self.health.poll_duration.record(start.elapsed().as_nanos() as u64, 1);
                 parting
             } else if process.pace.until_drain(now) <= EARLY {
@@ -129,12 +156,14 @@ impl MailboxMetricsCollector {
             } else {
                 None
             };
-            part(&mut self.folder, parting);
+            partings.extend(parting);
         }
+        partings.into_iter().for_each(|parting| self.part(parting));
         self.lineages.retain(|_, lineage| !lineage.is_forgotten());
         if is_new_round {
-            let now = self.now();
-            self.alerts = self.evaluator.evaluate(&self.report(), now);
+            let (report, now) = (self.report(), self.now());
+            self.alerts = self.evaluator.evaluate(&report, now);
+            self.history.lock().record(&report, view::unix_seconds(SystemTime::now()) as u32);
         }
     }
 
@@ -148,11 +177,11 @@ impl MailboxMetricsCollector {
     fn adopt(&mut self, path: Option<PathBuf>, handle: MailboxSyncHandle) {
         let (system, wanted) = (handle.process().actor_system().to_owned(), handle.process().name().to_owned());
         let is_live = handle.status() == ProcessStatus::Running;
-        let mut name = wanted.clone();
+        let (mut name, mut partings) = (wanted.clone(), Vec::new());
         for ordinal in 2.. {
             let lineage = self.lineages.entry((system.clone(), name.clone())).or_insert_with(Lineage::new);
             // Whoever has the name may have died since the last poll.
-            part(&mut self.folder, lineage.poll(&self.config));
+            partings.extend(lineage.poll(&self.config, self.lens.as_ref()));
             if lineage.live.is_some() && is_live {
                 // Apps choose distinct names, unless one could not get its turn or the other's file was deleted.
                 name = format!("{wanted}-{ordinal}");
@@ -168,18 +197,30 @@ impl MailboxMetricsCollector {
             let process = Process::new(self.config.clone(), path, handle, name);
             match lineage.live {
                 None => lineage.live = Some(process),
-                Some(_) => part(&mut self.folder, Some(lineage.add_ended(process, &self.config))),
+                Some(_) => partings.push(lineage.add_ended(process, &self.config, self.lens.as_ref())),
             }
-            return;
+            break;
         }
+        partings.into_iter().for_each(|parting| self.part(parting));
     }
-}
 
-fn part(folder: &mut Option<Folder>, parting: Option<Parting>) {
-    match (folder, parting) {
-        (Some(folder), Some(Parting::Ended(Some(path)))) => folder.remove(&path),
-        (Some(folder), Some(Parting::Unreadable(Some(path), error))) => folder.refuse(&path, &error),
-        (_, Some(Parting::Unreadable(_, error))) => tracing::warn!(reason = %error, "cannot read a segment"),
-        _ => {}
+    fn part(&mut self, parting: Parting) {
+        let path = match (parting, &mut self.folder) {
+            (Parting::Unreadable(Some(path), error), Some(folder)) => return folder.refuse(&path, &error),
+            (Parting::Unreadable(_, error), _) => return tracing::warn!(reason = %error, "cannot read a segment"),
+            (Parting::Exited(path), _) => path,
+            (Parting::Crashed(path, process), _) if self.lens.is_none() => {
+                crash::record(process, &self.history, &self.config, path.is_some());
+                path
+            }
+            (Parting::Crashed(path, process), _) => {
+                self.crashed.push(process);
+                self.crashed.drain(..self.crashed.len().saturating_sub(PREDECESSORS));
+                path
+            }
+        };
+        if let (Some(path), Some(folder), None) = (path, &self.folder, &self.lens) {
+            folder.remove(&path);
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::{
     path::PathBuf,
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, SystemTime},
 };
 
 use actorscope::{
@@ -15,10 +15,12 @@ use super::{pace::Pace, resource};
 use crate::{
     Config,
     aggregate::Aggregate,
-    report::{Crashes, ProcessReport},
+    report::{Crashes, Lens, ProcessReport},
 };
 
 const BATCH: usize = 64;
+/// So many actors that were running or had messages are in a crash report, besides the listed ones.
+const LAST_ACTORS: usize = 200;
 
 #[derive(Debug)]
 pub(super) struct Process {
@@ -54,7 +56,7 @@ impl Process {
         }
     }
 
-    pub(super) fn poll(&mut self, crashes: Crashes) -> Result<ProcessReport, ReadError> {
+    pub(super) fn poll(&mut self, crashes: Crashes, lens: Option<&Arc<Lens>>) -> Result<ProcessReport, ReadError> {
         // Before the refresh, since another collector may remove the file as soon as the process has ended.
         let deleted = self.path.take_if(|path| matches!(path.try_exists(), Ok(false)));
         self.handle.refresh()?;
@@ -68,10 +70,17 @@ impl Process {
                 "a live segment was deleted; no other collector can find it"
             );
         }
+        let has_crashed = self.handle.status() == ProcessStatus::Crashed;
+        let of_crash = has_crashed.then(|| Arc::new(Lens { limit: LAST_ACTORS, ..Lens::default() }));
+        if lens.or(of_crash.as_ref()).is_some_and(|lens| self.aggregate.look_through(lens)) {
+            // A first look tells which actors are picked, so that the samples still in the ring give their percentiles.
+            self.aggregate.add_slots(&self.handle);
+            self.aggregate.publish(&self.handle);
+        }
         self.drain()?;
         let now = self.handle.now();
         self.aggregate.add_slots(&self.handle);
-        let types = self.aggregate.report(&self.handle);
+        let published = self.aggregate.publish(&self.handle);
         let (handle, info) = (&self.handle, self.handle.process());
         let report = ProcessReport {
             system: info.actor_system().into(),
@@ -79,7 +88,8 @@ impl Process {
             resource: self.resource.clone(),
             status: handle.status(),
             is_left: false,
-            polled: Instant::now(),
+            last_seen: SystemTime::now().checked_sub(handle.silent_for()).unwrap_or(info.started()).max(info.started()),
+            os_pid: info.os_pid(),
             started: info.started(),
             histograms_since: self.histograms_since,
             crashes,
@@ -87,7 +97,9 @@ impl Process {
             samples_lost: handle.samples_lost(),
             untracked_mailboxes: handle.untracked_mailboxes(),
             is_series_limited: self.aggregate.is_series_limited(),
-            types,
+            types: published.types,
+            waits: published.waits,
+            matching: published.matching,
         };
         handle.verify()?;
 

@@ -20,6 +20,7 @@ pub struct Histogram {
 }
 
 impl Histogram {
+    pub(crate) const BUCKETS: usize = BOUNDS_NS.len() + 1;
     /// What one histogram costs in Prometheus: its buckets, `_sum` and `_count`.
     pub(crate) const SERIES: usize = BOUNDS_NS.len() + 3;
 

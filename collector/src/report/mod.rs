@@ -4,6 +4,7 @@
 
 mod alert;
 mod histogram;
+mod lens;
 mod series;
 
 use std::{
@@ -15,12 +16,15 @@ use actorscope::{DeadLetterReason, Measures, RejectReason, read::ProcessStatus};
 pub(crate) use alert::AlertId;
 pub use alert::{Alert, Severity};
 pub use histogram::Histogram;
+pub(crate) use lens::{Filter, Lens, Sort};
 pub use series::{Series, Value};
 
 /// What the collector knew after one poll.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) processes: Vec<Arc<ProcessReport>>,
+    /// For a live view: crashed processes whose names others have taken. They have no series.
+    pub(crate) predecessors: Vec<Arc<ProcessReport>>,
     pub(crate) health: Health,
     pub(crate) alerts: Arc<[Alert]>,
     /// `None` in the empty default.
@@ -60,6 +64,8 @@ pub(crate) struct Health {
     pub(crate) poll_interval: Duration,
     pub(crate) segments_refused: u64,
     pub(crate) unreadable_segments: u64,
+    /// Why the folder, or the first few of those files, cannot be read.
+    pub(crate) troubles: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -71,8 +77,9 @@ pub(crate) struct ProcessReport {
     pub(crate) status: ProcessStatus,
     /// This is the last report of a collector that was told to stop.
     pub(crate) is_left: bool,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the live views show rates"))]
-    pub(crate) polled: Instant,
+    /// The moment that its ages are as of.
+    pub(crate) last_seen: SystemTime,
+    pub(crate) os_pid: Option<u32>,
     pub(crate) started: SystemTime,
     pub(crate) histograms_since: SystemTime,
     pub(crate) crashes: Crashes,
@@ -81,6 +88,19 @@ pub(crate) struct ProcessReport {
     pub(crate) untracked_mailboxes: u64,
     pub(crate) is_series_limited: bool,
     pub(crate) types: Vec<TypeReport>,
+    pub(crate) waits: Vec<WaitReport>,
+    /// How many actors passed the filter, if there is a [`Lens`].
+    pub(crate) matching: Option<u64>,
+}
+
+/// One actor's wait on another. Each is named by its type and pid.
+#[derive(Clone, Debug)]
+pub(crate) struct WaitReport {
+    pub(crate) actor: (String, String),
+    pub(crate) on: (String, String),
+    pub(crate) root: (String, String),
+    pub(crate) is_for_reply: bool,
+    pub(crate) is_deadlocked: bool,
 }
 
 impl ProcessReport {
@@ -106,8 +126,15 @@ pub(crate) struct TypeReport {
     pub(crate) counters: Counters,
     pub(crate) levels: Levels,
     pub(crate) histograms: Histograms,
+    pub(crate) rates: Option<Rates>,
+    /// The listed ones.
     pub(crate) actors: Vec<ActorReport>,
+    /// The others that a [`Lens`] picked. They have no series.
+    pub(crate) unlisted: Vec<ActorReport>,
 }
+
+/// User messages enqueued and dequeued, a second.
+pub(crate) type Rates = [f32; 2];
 
 /// An actor type's totals. Arrays go by `QueueKind`, or by reason.
 #[derive(Clone, Copy, Debug, Default)]
@@ -144,7 +171,6 @@ pub(crate) struct Histograms {
     pub(crate) suspension: Option<Arc<Histogram>>,
 }
 
-/// A listed actor.
 #[derive(Clone, Debug)]
 pub(crate) struct ActorReport {
     pub(crate) pid: Arc<str>,
@@ -154,7 +180,19 @@ pub(crate) struct ActorReport {
     pub(crate) stalled: Option<Duration>,
     pub(crate) is_suspended: Option<bool>,
     pub(crate) handler_running: Option<Duration>,
+    pub(crate) message_type: Option<String>,
     pub(crate) stall: Option<Stall>,
+    pub(crate) behind: Option<Behind>,
+    pub(crate) rates: Option<Rates>,
+    /// The user queue's, over the window, if a [`Lens`] asks for it.
+    pub(crate) dwell_histogram: Option<Box<Histogram>>,
+}
+
+/// What the root of a chain holds up: the others that wait, and what is queued for them and for itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Behind {
+    pub(crate) actors: u64,
+    pub(crate) messages: u64,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -100,15 +100,39 @@ pub(crate) struct Registry {
     types: Vec<TypeEntry>,
     slots: usize,
     last_slot_block: usize,
+    /// When leftovers may next be removed to make room, so that a full folder is not listed for every mailbox.
+    #[cfg(all(feature = "std", unix))]
+    next_sweep_ms: u64,
 }
 
 impl Registry {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, type_numbers: BTreeMap::new(), types: Vec::new(), slots: 0, last_slot_block: 0 }
+        Self {
+            limits,
+            type_numbers: BTreeMap::new(),
+            types: Vec::new(),
+            slots: 0,
+            last_slot_block: 0,
+            #[cfg(all(feature = "std", unix))]
+            next_sweep_ms: 0,
+        }
     }
 
     /// `None` if a limit is reached or the memory is full.
     pub(crate) fn claim(&mut self, hub: &Hub, name: &MailboxName<'_>, shape: Shape) -> Option<Lease> {
+        let lease = self.try_claim(hub, name, shape);
+        // A crash loop must not be kept out of shared memory by its own remains.
+        #[cfg(all(feature = "std", unix))]
+        if lease.is_none() && self.slots < self.limits.mailboxes && hub.clock.coarse_ms() >= self.next_sweep_ms {
+            self.next_sweep_ms = hub.clock.coarse_ms() + 1000;
+            if hub.path.as_ref().and_then(|path| path.parent()).is_some_and(crate::memory::folder::make_room) {
+                return self.try_claim(hub, name, shape);
+            }
+        }
+        lease
+    }
+
+    fn try_claim(&mut self, hub: &Hub, name: &MailboxName<'_>, shape: Shape) -> Option<Lease> {
         let (segment, name_bytes) = (&hub.segment, self.limits.name_bytes);
         let (number, pid) = match self.actor_type(segment, &names::fit(&name.actor_type, name_bytes), false) {
             Some(number) => (number, name.pid.as_deref().map(Cow::Borrowed)),

@@ -42,6 +42,8 @@ impl Segment {
         words[header::MAGIC].set(layout::MAGIC);
         words[header::VERSION].set(layout::VERSION);
         words[header::STARTED].set(preamble.started_unix_ns);
+        #[cfg(feature = "std")]
+        words[header::OS_PID].set(std::process::id().into());
         words[header::CLOCK_OFFSET].set(preamble.clock_offset_ns as u64);
         words[header::SNAPSHOT_INTERVAL].set(preamble.snapshot_interval.into());
         words[header::SLOTS_PER_BLOCK].set(preamble.slots_per_block as u64);

@@ -62,6 +62,8 @@ pub(crate) mod header {
     pub(crate) const SLOTS_PER_BLOCK: usize = 7;
     /// Live mailboxes that got no slot.
     pub(crate) const UNTRACKED: usize = 8;
+    /// The process id in the writer's own namespace, or zero. It is for people; nothing depends on it.
+    pub(crate) const OS_PID: usize = 9;
     pub(crate) const WORDS: usize = 16;
 }
 

@@ -116,6 +116,12 @@ impl<'a, W: Word> Ring<'a, W> {
         self.words[HEAD].get()
     }
 
+    /// When the latest whole event was.
+    pub(crate) fn latest_ms(&self) -> Option<u64> {
+        let tickets = (0..self.head()).rev().take(MAX_UNFINISHED);
+        tickets.filter_map(|ticket| Event::decode(self.read(ticket)?)).map(|event| event.time_ms).max()
+    }
+
     fn read(&self, ticket: u64) -> Option<[u64; CELL_WORDS]> {
         let (cell, lap) = self.cell(ticket);
         let words = [cell[0].get(), cell[1].get(), cell[2].acquire()];

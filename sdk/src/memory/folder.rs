@@ -4,7 +4,7 @@ use std::{
     format,
     fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError},
     io,
-    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+    os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     string::String,
     thread,
@@ -13,13 +13,15 @@ use std::{
 };
 
 use super::foreign;
-use crate::hash;
+use crate::{hash, layout::header};
 
 const SEGMENT: &str = "seg";
 const DRAFT: &str = "draft";
 
 /// How many ended segments are left for a collector that has yet to start.
 const LEFTOVERS: usize = 4;
+/// So many are left while they are young, however fast a crash loop turns.
+const YOUNG_LEFTOVERS: usize = 8;
 /// A running collector has opened any segment of this age.
 const GRACE: Duration = Duration::from_secs(10);
 
@@ -58,6 +60,31 @@ pub fn find_segments(dir: impl AsRef<Path>) -> io::Result<Vec<PathBuf>> {
         check_default(dir)?;
     }
     list(dir, &[SEGMENT])
+}
+
+/// Removes every ended segment, for a live one that has no room to grow. Returns whether there was any.
+pub(crate) fn make_room(dir: &Path) -> bool {
+    // Without the turn, a draft that is not locked may be one that was made a moment ago.
+    sweep(dir, &[SEGMENT], true)
+}
+
+fn sweep(dir: &Path, extensions: &[&str], all: bool) -> bool {
+    let age = |path: &Path| Some(fs::symlink_metadata(path).ok()?.modified().ok()?.elapsed().unwrap_or_default());
+    let mut ended: Vec<_> = (list(dir, extensions).unwrap_or_default().into_iter())
+        .filter(|path| is_ours(path) && !is_live(path))
+        .filter_map(|path| Some((has_exited(&path), age(&path)?, path)))
+        .collect();
+    // What a crash left is worth more than what a clean exit did.
+    ended.sort();
+    let is_unwanted = |nth: usize, age: Duration| all || nth >= YOUNG_LEFTOVERS || (nth >= LEFTOVERS && age > GRACE);
+    let unwanted = ended.iter().enumerate().filter(|&(nth, &(_, age, _))| is_unwanted(nth, age));
+    unwanted.filter(|(_, (.., path))| fs::remove_file(path).is_ok()).count() > 0
+}
+
+fn has_exited(path: &Path) -> bool {
+    let mut mark = [0; 8];
+    foreign::open(path).and_then(|file| file.read_exact_at(&mut mark, header::EXITED as u64 * 8)).is_ok()
+        && mark != [0; 8]
 }
 
 /// Whether stores to a file here can be held up by a disk.
@@ -112,13 +139,7 @@ impl Turn {
 
     /// Removes ended segments that no collector came for, so that they cannot pile up. Returns whether it removed any.
     pub(crate) fn sweep(&self, all: bool) -> bool {
-        let mut ended: Vec<_> = (list(&self.dir, &[SEGMENT, DRAFT]).unwrap_or_default().into_iter())
-            .filter(|path| is_ours(path) && !is_live(path))
-            .filter_map(|path| Some((fs::symlink_metadata(&path).ok()?.modified().ok()?.elapsed().ok()?, path)))
-            .collect();
-        ended.sort();
-        let unwanted = ended.iter().enumerate().filter(|(nth, (age, _))| all || (*nth >= LEFTOVERS && *age > GRACE));
-        unwanted.filter(|(_, (_, path))| fs::remove_file(path).is_ok()).count() > 0
+        sweep(&self.dir, &[SEGMENT, DRAFT], all)
     }
 
     pub(crate) fn draft(&self, system: &str, process: &str) -> Draft {

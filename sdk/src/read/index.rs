@@ -65,6 +65,7 @@ impl Index {
             actor_system: String::new(),
             name: String::new(),
             resource: Vec::new(),
+            os_pid: words[header::OS_PID].get(),
             started_unix_ns: words[header::STARTED].get(),
             snapshot_interval: within(header::SNAPSHOT_INTERVAL, u16::MAX.into())? as u16,
         };

@@ -53,6 +53,8 @@ pub struct MailboxSyncHandle {
     clock: HubClock,
     index: Index,
     status: ProcessStatus,
+    /// When it was last known to live. Once it has ended, its clock stands there.
+    alive_ns: u64,
     is_from_first_sample: bool,
     /// Samples that named a slot which does not exist.
     strays: u64,
@@ -80,9 +82,8 @@ impl MailboxSyncHandle {
     fn new(source: Source, clock: HubClock) -> Result<Self, ReadError> {
         let index = Index::new(source.words())?;
         let status = ProcessStatus::Running;
-        let mut handle = Self { source, clock, index, status, is_from_first_sample: false, strays: 0 };
-        handle.update_status();
-        handle.take_in_blocks(true)?;
+        let mut handle = Self { source, clock, index, status, alive_ns: 0, is_from_first_sample: false, strays: 0 };
+        handle.update(true)?;
         handle.is_from_first_sample = handle.index.rings.iter().all(|entry| entry.cursor.is_at_first_event());
         Ok(handle)
     }
@@ -93,8 +94,7 @@ impl MailboxSyncHandle {
     /// # Errors
     /// If the segment has been damaged or cut short.
     pub fn refresh(&mut self) -> Result<(), ReadError> {
-        self.update_status();
-        self.take_in_blocks(false)
+        self.update(false)
     }
 
     /// Confirms that what was read so far came from a whole segment.
@@ -127,9 +127,15 @@ impl MailboxSyncHandle {
         (self.status == ProcessStatus::Exited).then(|| std::time::UNIX_EPOCH + Duration::from_nanos(unix_ns))
     }
 
-    /// The time on the app's clock.
+    /// The time on the app's clock. Once the process has ended, it stands at the last sign of life, so no age grows on.
     pub fn now(&self) -> Duration {
-        Duration::from_nanos(self.clock.now_ns())
+        Duration::from_nanos(self.now_ns())
+    }
+
+    /// How long ago [`now`](Self::now) was: zero while the process lives.
+    pub fn silent_for(&self) -> Duration {
+        let now_ns = self.clock.now_ns();
+        Duration::from_nanos(now_ns.saturating_sub(self.now_ns()))
     }
 
     /// Live mailboxes that are not measured, because the hub had no room for them.
@@ -150,7 +156,11 @@ impl MailboxSyncHandle {
     #[inline]
     pub fn slots(&self) -> impl Iterator<Item = SlotSnapshot> {
         // The time first: a message that we then find still waiting was waiting at this time too.
-        let now_ns = self.clock.now_ns();
+        self.slots_at(self.now_ns())
+    }
+
+    #[inline]
+    fn slots_at(&self, now_ns: u64) -> impl Iterator<Item = SlotSnapshot> {
         self.index.all_slots(self.source.words()).enumerate().filter_map(move |(index, slot)| {
             let copy = slot.copy().filter(|copy| copy.actor_type() < self.index.types.len())?;
             Some(SlotSnapshot { index, copy, now_ns })
@@ -159,7 +169,7 @@ impl MailboxSyncHandle {
 
     /// One slot, if it has been used.
     pub fn slot(&self, index: usize) -> Option<SlotSnapshot> {
-        let now_ns = self.clock.now_ns();
+        let now_ns = self.now_ns();
         let copy = self.index.slot(self.source.words(), index)?.copy()?;
         (copy.actor_type() < self.index.types.len()).then_some(SlotSnapshot { index, copy, now_ns })
     }
@@ -233,16 +243,36 @@ impl MailboxSyncHandle {
         self.is_from_first_sample
     }
 
-    fn update_status(&mut self) {
-        if self.status == ProcessStatus::Running {
-            // The lock before the mark: a process sets its mark and then lets go.
-            let is_held = self.source.is_held();
-            self.status = match (is_held, self.source.words()[header::EXITED].acquire()) {
-                (Some(true), _) | (None, 0) => ProcessStatus::Running,
-                (Some(false), 0) => ProcessStatus::Crashed,
-                _ => ProcessStatus::Exited,
-            };
+    fn now_ns(&self) -> u64 {
+        if self.status == ProcessStatus::Running { self.clock.now_ns() } else { self.alive_ns }
+    }
+
+    fn update(&mut self, at_first: bool) -> Result<(), ReadError> {
+        if self.status != ProcessStatus::Running {
+            return self.take_in_blocks(at_first);
         }
+        let before_ns = self.clock.now_ns();
+        // The lock before the mark: a process sets its mark and then lets go.
+        let is_held = self.source.is_held();
+        self.status = match (is_held, self.source.words()[header::EXITED].acquire()) {
+            (Some(true), _) | (None, 0) => ProcessStatus::Running,
+            (Some(false), 0) => ProcessStatus::Crashed,
+            _ => ProcessStatus::Exited,
+        };
+        self.take_in_blocks(at_first)?;
+        self.alive_ns =
+            if self.status == ProcessStatus::Running { before_ns } else { self.alive_ns.max(self.last_write_ns()) };
+        Ok(())
+    }
+
+    /// The latest time that the segment holds.
+    fn last_write_ns(&self) -> u64 {
+        let (now_ns, words) = (self.clock.now_ns(), self.source.words());
+        let of_slots = self
+            .slots_at(now_ns)
+            .map(|slot| (now_ns / 1_000_000).saturating_sub(slot.untouched_for().as_millis() as u64));
+        let of_rings = self.index.rings.iter().filter_map(|entry| entry.ring(words)?.latest_ms());
+        of_slots.chain(of_rings).max().unwrap_or(0).saturating_mul(1_000_000).min(now_ns)
     }
 
     fn take_in_blocks(&mut self, at_first: bool) -> Result<(), ReadError> {

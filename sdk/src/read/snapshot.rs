@@ -24,6 +24,7 @@ pub struct ProcessInfo {
     #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only std has a type for it"))]
     pub(super) started_unix_ns: u64,
     pub(super) snapshot_interval: u16,
+    pub(super) os_pid: u64,
 }
 
 impl ProcessInfo {
@@ -46,6 +47,11 @@ impl ProcessInfo {
     #[cfg(feature = "std")]
     pub fn started(&self) -> std::time::SystemTime {
         std::time::UNIX_EPOCH + Duration::from_nanos(self.started_unix_ns)
+    }
+
+    /// The operating system's id of the process, as the process itself sees it: in a container it is often 1.
+    pub fn os_pid(&self) -> Option<u32> {
+        self.os_pid.try_into().ok().filter(|&id| id != 0)
     }
 
     /// The mean gap between two timed messages of a busy mailbox.
@@ -215,6 +221,13 @@ impl SlotSnapshot {
     #[inline]
     pub fn blocked_senders(&self) -> u64 {
         self.copy.blocked_senders()
+    }
+
+    /// How long ago the latest of the times in the slot was.
+    pub(super) fn untouched_for(&self) -> Duration {
+        let queues = QueueKind::ALL.map(|kind| self.queue(kind));
+        let peaks = queues.iter().map(QueueSnapshot::peak).filter(|&(length, _)| length > 0).map(|(_, ago)| ago);
+        peaks.chain(self.handler().map(|(_, running)| running)).chain(self.suspended()).fold(self.age(), Duration::min)
     }
 
     #[inline]

@@ -2,85 +2,114 @@
 
 mod fault;
 mod pager;
+mod script;
 pub(super) mod shop;
 mod stage;
-mod summary;
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Write},
     net::TcpListener,
     time::Duration,
 };
 
 pub(super) use fault::Fault;
 use pager::Pager;
+pub(super) use script::Drill;
+use script::{Cue, Script};
 use stage::Stage;
-use summary::Summary;
 use tokio::{
     sync::mpsc,
     time::{self, Instant},
 };
 
-use super::{Outcome, POLLING_DIED, StopSignals, args::Plan, start_logging};
-use crate::{Config, alert::Rules};
+use super::{
+    Outcome, POLLING_DIED, StopSignals,
+    args::Plan,
+    dump, start_logging,
+    top::{self, Reaction, Top},
+};
+use crate::{Config, alert::Rules, view::View};
 
-const HEALTHY_FOR: Duration = Duration::from_secs(3);
 const STEP: Duration = Duration::from_millis(100);
+const TABLE_EVERY: Duration = Duration::from_secs(2);
 /// So that percentiles recover while the user is still looking.
 const WINDOW: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(mut config: Config, plan: Plan) -> Outcome {
-    let is_shortened = adapt(&mut config, plan.fault);
-    start_logging(&config);
-    let mut signals = StopSignals::new()?;
-    let mut stage = Stage::open(config)?;
-    let (mut summary, mut pager) = (Summary::new(), Pager::default());
+    let is_live = top::is_possible();
+    let mut script = Script::new(&plan, if is_live { "f" } else { "Enter" });
+    script.has_short_holds = adapt(&mut config, script.fault());
+    // A log line would land in the middle of the view.
+    let is_quiet = is_live && io::stderr().is_terminal();
+    if !is_quiet {
+        start_logging(&config);
+    }
+    let mut signals = if is_live { StopSignals::for_terminal() } else { StopSignals::new() }?;
+    let mut stage = Stage::open(config, is_quiet)?;
+    let (address, dir) = (stage.address(), stage.config.dir().display().to_string());
     let mut news = format!(
         "A sample shop runs as process {0}. This process reads its mailboxes from outside, through shared memory.\n\
-         Metrics: http://{1}/metrics\n\
+         Page: http://{address}/\n\
+         Metrics: http://{address}/metrics\n\
+         In another terminal: actorscope dump --dir {dir}\n\
          Try `kill -STOP {0}`, then `kill -CONT {0}`. Ctrl-C ends the demo.\n",
         stage.shop_id(),
-        stage.address(),
     );
+    let mut top = is_live.then(|| Top::open(stage.config.clone())).transpose()?;
+    if is_live {
+        news.clear();
+    }
 
-    let (started, mut to_come) = (Instant::now(), plan.fault);
-    let mut enter = enter_key(plan.fault.is_some());
+    let (started, mut pager) = (Instant::now(), Pager::default());
+    let (mut enter, mut next_table) = (enter_key(!is_live && script.fault().is_some()), TABLE_EVERY / 2);
     let mut steps = time::interval(STEP);
     steps.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
     loop {
-        tokio::select! {
+        let is_told_to_end = tokio::select! {
             () = signals.next() => break,
             () = stage.failed() => return Err(POLLING_DIED.into()),
-            _ = steps.tick() => {}
-        }
+            Some(reaction) = async { Some(top.as_mut()?.next().await) } => match reaction? {
+                Reaction::Quit => break,
+                reaction => reaction == Reaction::Key('f'),
+            },
+            Some(()) = enter.recv() => true,
+            _ = steps.tick() => false,
+        };
         let elapsed = started.elapsed();
         if plan.duration.is_some_and(|duration| elapsed >= duration) {
             break;
         }
-        if let Some(fault) = to_come.take_if(|_| elapsed >= HEALTHY_FOR) {
-            stage.start(fault).await;
-            let (what, alert) = fault.story();
-            let holds = if is_shortened { ", whose holds are cut to seconds here" } else { "" };
-            news += &format!("\n{what}. Watch for {alert}{holds}. Enter ends the fault.\n");
-            if fault == Fault::CollectorDown {
-                news += &pager.runbook(alert);
-                news += "\nA dead collector raises nothing. Prometheus raises CollectorDown, or the heartbeats stop.\n";
+        if let Some(cue) = script.advance(elapsed, is_told_to_end) {
+            news += &format!("\n{}\n", script.story());
+            match cue {
+                Cue::Start(fault) => stage.start(fault).await,
+                Cue::End => stage.recover().await?,
             }
-        }
-        let is_due = plan.recover_after.is_some_and(|after| elapsed >= HEALTHY_FOR.saturating_add(after));
-        if stage.fault.is_some() && (is_due || enter.try_recv().is_ok()) {
-            stage.recover().await?;
-            news += "\nThe fault is over.\n";
+            if cue == Cue::Start(Fault::CollectorDown) {
+                news += &pager.runbook(Fault::CollectorDown.story().1);
+            }
         }
         stage.step().await?;
 
         let report = stage.report();
         news.extend(report.as_ref().map(|report| pager.news(report.alerts())));
+        if let Some(top) = &mut top {
+            top.narrate([script.story(), format!("Also at http://{address}/ and in: actorscope dump --dir {dir}")]);
+            continue;
+        }
+        if let Some(report) = report.filter(|_| elapsed >= next_table) {
+            next_table = elapsed + TABLE_EVERY;
+            let view = View::new(&report, &stage.config.alerts.rules);
+            news += &format!("\nAfter {} s\n{}", elapsed.as_secs(), dump::text::body(&view));
+        }
         // Nobody is reading any more.
-        if summary.print(&std::mem::take(&mut news), report.as_ref()).is_err() {
+        if io::stdout().write_all(std::mem::take(&mut news).as_bytes()).is_err() {
             break;
         }
     }
+    // The pages and their runbooks stay on the screen that the view gives back.
+    drop(top);
+    let _ = io::stdout().write_all(news.as_bytes());
     stage.close().await
 }
 
@@ -105,10 +134,7 @@ fn adapt(config: &mut Config, fault: Option<Fault>) -> bool {
 /// Gives a message for each line of standard input.
 fn enter_key(is_wanted: bool) -> mpsc::Receiver<()> {
     let (pressed, presses) = mpsc::channel(1);
-    // A job in the background that reads its terminal is stopped.
-    let is_in_background =
-        io::stdin().is_terminal() && rustix::termios::tcgetpgrp(io::stdin()) != Ok(rustix::process::getpgrp());
-    if is_wanted && !is_in_background {
+    if is_wanted && (!io::stdin().is_terminal() || super::has_keyboard()) {
         std::thread::spawn(move || {
             io::stdin().lines().map_while(Result::ok).try_for_each(|_| pressed.blocking_send(()))
         });

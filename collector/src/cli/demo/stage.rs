@@ -22,8 +22,9 @@ pub(super) struct Stage {
     sidecar: Option<Sidecar>,
     own_dir: Option<tempfile::TempDir>,
     pub(super) config: Config,
-    pub(super) fault: Option<Fault>,
+    fault: Option<Fault>,
     kill_at: Option<Instant>,
+    is_quiet: bool,
 }
 
 struct Shop {
@@ -33,12 +34,14 @@ struct Shop {
 }
 
 impl Stage {
-    pub(super) fn open(mut config: Config) -> Outcome<Self> {
+    /// With `is_quiet`, the shop prints nothing.
+    pub(super) fn open(mut config: Config, is_quiet: bool) -> Outcome<Self> {
         let own_dir = config.dir.is_none().then(temporary_dir).transpose()?;
         config.dir = config.dir.or_else(|| own_dir.as_ref().map(|dir| dir.path().into()));
         let sidecar = Sidecar::start(config.clone())?;
         config.listen = sidecar.local_addr();
-        let mut stage = Self { shop: None, sidecar: Some(sidecar), own_dir, config, fault: None, kill_at: None };
+        let mut stage =
+            Self { shop: None, sidecar: Some(sidecar), own_dir, config, fault: None, kill_at: None, is_quiet };
         stage.start_shop()?;
         Ok(stage)
     }
@@ -123,6 +126,7 @@ impl Stage {
             .env("ACTORSCOPE_SNAPSHOT_INTERVAL", interval.to_string())
             .env_remove("ACTORSCOPE_DISABLED")
             .stdin(Stdio::piped())
+            .stderr(if self.is_quiet { Stdio::null() } else { Stdio::inherit() })
             // Out of Ctrl-C's reach, so that it exits cleanly when told.
             .process_group(0)
             .kill_on_drop(true)

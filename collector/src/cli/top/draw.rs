@@ -1,0 +1,248 @@
+//! The screen from top to bottom: the title, what is wrong, a table or what covers it, and the keys.
+
+use ratatui::{
+    Frame,
+    layout::{Constraint, Layout, Rect},
+    style::{Style, Stylize},
+    text::{Line, Span},
+    widgets::{Block, Paragraph, Wrap},
+};
+use unicode_width::UnicodeWidthStr;
+
+use super::{
+    detail,
+    state::{ACTORS, SORTS, State, TABS},
+    theme::Theme,
+};
+use crate::{
+    cli::sheet::{self, Cell, Tone},
+    report::{Cause, Sort},
+    view::{AlertView, View},
+    words::{count, plural, printable},
+};
+
+/// The width of `CRITICAL` in its badge, and a space.
+const INDENT: usize = 11;
+
+pub(super) fn all(frame: &mut Frame<'_>, state: &mut State, theme: Theme) {
+    let (area, picture) = (frame.area(), state.picture.clone().unwrap_or_default());
+    let width = usize::from(area.width);
+    let mut head = vec![title(state, &picture.view, width, theme)];
+    if state.page.is_none() {
+        if state.detail.is_none() {
+            head.extend(state.story.iter().flat_map(|story| narration(story, width, theme)));
+        }
+        let room = usize::from(area.height / if state.detail.is_some() { 8 } else { 4 });
+        head.extend(problems(&picture.view, width, room.max(2), theme));
+        head.push(Line::default());
+    }
+    let heights = [Constraint::Length(head.len() as u16), Constraint::Fill(1), Constraint::Length(1)];
+    let [top, body, foot] = Layout::vertical(heights).areas(area);
+    frame.render_widget(Paragraph::new(head), top);
+
+    let note = if let Some((text, line)) = &mut state.page {
+        state.height = body.height.into();
+        page(frame, body, text, line, theme)
+    } else if state.detail.is_some() {
+        detail::draw(frame, body, state, theme);
+        String::new()
+    } else if picture.view.processes.is_empty() {
+        let text = state.picture.as_ref().map_or("Reading…".into(), |_| format!("Waiting, with {}", state.if_empty));
+        frame.render_widget(Paragraph::new(printable(&text)).wrap(Wrap { trim: true }), body);
+        String::new()
+    } else {
+        table(frame, body, state, &picture.view, theme)
+    };
+    frame.render_widget(keys(state, &note, width, theme), foot);
+}
+
+fn title(state: &State, view: &View, width: usize, theme: Theme) -> Line<'static> {
+    let mut spans = vec![" actorscope ".bold(), " ".into()];
+    for (nth, tab) in TABS.into_iter().enumerate() {
+        let style = if nth == state.tab { theme.accent().reversed().bold() } else { Style::new().dim() };
+        spans.push(Span::styled(format!(" {} {tab} ", nth + 1), style));
+    }
+    let filter = &state.lens.filter;
+    let within = Vec::from_iter([&filter.system, &filter.process, &filter.actor_type].into_iter().flatten().cloned());
+    let right = match &view.processes[..] {
+        _ if state.is_paused => Span::styled(" PAUSED ", theme.tone(Tone::Warning).reversed().bold()),
+        _ if !within.is_empty() => format!("in {}", printable(&within.join(" › "))).into(),
+        [] => "".into(),
+        [only] => printable(&only.name()).into_owned().into(),
+        all => plural(all.len() as u64, "process", "processes").into(),
+    };
+    spread(spans, right, width)
+}
+
+/// `right` goes at the right edge, and is cut if there is no room.
+fn spread(mut spans: Vec<Span<'static>>, right: Span<'_>, width: usize) -> Line<'static> {
+    let room = width.saturating_sub(spans.iter().map(Span::width).sum());
+    let text = sheet::shorten(&right.content, room.saturating_sub(1));
+    spans.extend([" ".repeat(room.saturating_sub(text.width())).into(), Span::styled(text, right.style)]);
+    Line::from(spans)
+}
+
+fn narration([story, links]: &[String; 2], width: usize, theme: Theme) -> Vec<Line<'static>> {
+    let room = width.saturating_sub(INDENT);
+    let mut lines = labelled("DEMO", theme.accent(), wrap(story, room), theme.accent());
+    lines.extend(wrap(links, room).into_iter().map(|line| Line::from(format!("{:INDENT$}{line}", "")).dim()));
+    lines
+}
+
+fn problems(view: &View, width: usize, room: usize, theme: Theme) -> Vec<Line<'static>> {
+    let tone = |severity: &str| theme.tone(if severity == "critical" { Tone::Critical } else { Tone::Warning });
+    let width = width.saturating_sub(INDENT);
+    let mut lines = Vec::new();
+    if let Some(worst) = view.alerts.first() {
+        let text = wrap(&firing(&view.alerts), width).into_iter().take(1).collect();
+        lines.extend(labelled("FIRING", tone(&worst.severity), text, Style::new()));
+    }
+    for (nth, problem) in view.problems.iter().enumerate() {
+        let text = wrap(&format!("{}; runbook: {}", view.tell(problem), problem.runbook), width);
+        let left = view.problems.len() - nth;
+        if nth > 0 && lines.len() + text.len() + usize::from(left > 1) > room {
+            lines.push(Line::from(format!("{:INDENT$}and {left} more; `actorscope dump` lists them all", "")).dim());
+            break;
+        }
+        let text = text.into_iter().take(room).collect();
+        lines.extend(labelled(&problem.severity.to_uppercase(), tone(&problem.severity), text, Style::new()));
+    }
+    if lines.is_empty() && !view.processes.is_empty() {
+        lines = labelled("OK", theme.good(), vec!["No problems.".into()], Style::new());
+    }
+    lines
+}
+
+/// `MailboxStalled ×3, cause: handler`, and so on for each alert.
+fn firing(alerts: &[AlertView]) -> String {
+    let mut names = Vec::new();
+    alerts.iter().for_each(|alert| names.extend(Some(&alert.name).filter(|name| !names.contains(name))));
+    let one = |name: &String| {
+        let alike = || alerts.iter().filter(|alert| alert.name == *name);
+        // Those that wait are not the cause.
+        let cause = alike().filter_map(|it| it.cause.as_ref()).min_by_key(|it| *it == Cause::WaitingOnActor.as_str());
+        let times = Some(alike().count()).filter(|&times| times > 1).map(|times| format!(" ×{times}"));
+        format!("{name}{}{}", times.unwrap_or_default(), cause.map(|it| format!(", cause: {it}")).unwrap_or_default())
+    };
+    Vec::from_iter(names.into_iter().map(one)).join(" · ")
+}
+
+fn labelled(label: &str, badge: Style, lines: Vec<String>, style: Style) -> Vec<Line<'static>> {
+    let line = |(nth, text): (usize, String)| match nth {
+        0 => {
+            vec![Span::styled(format!(" {label:<8} "), badge.reversed().bold()), " ".into(), Span::styled(text, style)]
+        }
+        _ => vec![" ".repeat(INDENT).into(), Span::styled(text, style)],
+    };
+    lines.into_iter().enumerate().map(line).map(Line::from).collect()
+}
+
+/// Breaks at spaces, and makes the text printable.
+pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
+    let text = printable(text);
+    let mut words = text.split(' ').map(|word| sheet::shorten(word, width));
+    let mut lines = Vec::from_iter(words.next());
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", &word]),
+            _ => lines.push(word),
+        }
+    }
+    lines
+}
+
+/// Returns which rows are on screen.
+fn table(frame: &mut Frame<'_>, area: Rect, state: &mut State, view: &View, theme: Theme) -> String {
+    let entries = sheet::entries(view, state.tab, &state.lens);
+    let (cursor, height) = (state.cursor(&entries), usize::from(area.height.saturating_sub(1)).max(1));
+    let first =
+        state.first_row.min(entries.len().saturating_sub(height)).clamp((cursor + 1).saturating_sub(height), cursor);
+    (state.first_row, state.height) = (first, height);
+    let (shown, has_process) = (&entries[first..entries.len().min(first + height)], view.processes.len() > 1);
+    let sheet = match state.tab {
+        0 => sheet::processes(shown, view.time),
+        ACTORS => sheet::actors(shown, has_process),
+        _ => sheet::types(shown, has_process),
+    };
+
+    let widths = sheet.fit(area.width.into());
+    let mut put = |row: usize, cells: &[Cell], style: &dyn Fn(usize, &Cell) -> Style| {
+        let line = Rect { y: area.y + row as u16, height: 1, ..area }.intersection(area);
+        // Each cell is placed by itself, so one that a terminal measures otherwise cannot push the rest out of line.
+        let mut x = 0;
+        for &(nth, width) in &widths {
+            let (column, cell) = (&sheet.columns[nth], &cells[nth]);
+            let gap = if nth == 0 { 0 } else { column.gap() };
+            let place = Rect { x: line.x + x, width: (gap + width) as u16, ..line }.intersection(line);
+            frame.render_widget(Block::new().style(style(nth, cell)), place);
+            frame.render_widget(Span::from(" ".repeat(gap) + &cell.fitted(column, width)), place);
+            x += (gap + width) as u16;
+        }
+    };
+    let titles = Vec::from_iter(sheet.columns.iter().map(|column| Cell::new(column.title, Tone::Plain)));
+    let is_sorted_by =
+        |nth: usize| sheet.columns[nth].sort == Some(state.lens.sort) && state.lens.sort != Sort::Trouble;
+    put(0, &titles, &|nth, _| if is_sorted_by(nth) { theme.accent().bold() } else { Style::new().bold() });
+    for (row, cells) in sheet.rows.iter().enumerate() {
+        let of_cursor = theme.tone(shown[row].tone.max(Tone::Plain)).reversed();
+        put(row + 1, cells, &|_, cell| if first + row == cursor { of_cursor } else { theme.tone(cell.tone) });
+    }
+
+    let admitted = view.processes.iter().filter(|it| state.lens.filter.admits_process(&it.actor_system, &it.process));
+    let all = admitted.filter(|_| state.tab == ACTORS).filter_map(|process| process.matching).sum::<u64>();
+    match entries.len() as u64 {
+        0 => "nothing matches".into(),
+        rows => format!("{} of {}", cursor + 1, count(all.max(rows))),
+    }
+}
+
+/// Returns how far it has been read.
+fn page(frame: &mut Frame<'_>, area: Rect, text: &str, first: &mut usize, theme: Theme) -> String {
+    let (mut lines, mut is_code) = (Vec::new(), false);
+    for line in text.lines() {
+        if line.starts_with("```") {
+            is_code = !is_code;
+            continue;
+        }
+        let (line, style) = match line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#')) {
+            _ if is_code => (line, theme.accent()),
+            Some(heading) => (heading, Style::new().bold().underlined()),
+            None => (line, Style::new()),
+        };
+        lines.extend(wrap(line, area.width.into()).into_iter().map(|line| Line::from(Span::styled(line, style))));
+    }
+    let (all, height) = (lines.len(), usize::from(area.height));
+    *first = (*first).min(all.saturating_sub(height));
+    frame.render_widget(Paragraph::new(lines.split_off(*first)), area);
+    format!("{}%", 100 * all.min(*first + height) / all.max(1))
+}
+
+fn keys(state: &State, note: &str, width: usize, theme: Theme) -> Line<'static> {
+    let (text, sort) = (printable(&state.lens.filter.text), SORTS.iter().find(|(sort, _)| *sort == state.lens.sort));
+    let sort = format!("by {}{}", sort.map_or("", |(_, name)| name), if state.lens.is_reversed { " ↑" } else { "" });
+    let filter = if text.is_empty() && !state.is_typing { "filter".into() } else { format!("\"{text}\"") };
+    let keys: &[(&str, &str)] = match () {
+        () if state.is_typing => &[("/", &filter), ("Enter", "keep"), ("Esc", "clear")],
+        () if state.page.is_some() => &[("↑↓", "scroll"), ("Esc", "back"), ("q", "quit")],
+        () if state.detail.is_some() => {
+            &[("Esc", "back"), ("↑↓", "other actors"), ("w", "follow the wait"), ("r", "runbook"), ("q", "quit")]
+        }
+        () => &[
+            ("q", "quit"),
+            ("?", "help"),
+            ("↵", "open"),
+            ("s", &sort),
+            ("/", &filter),
+            ("r", "runbook"),
+            ("p", "pause"),
+        ],
+    };
+    let mut spans = Vec::new();
+    for (key, does) in keys {
+        let next = [Span::styled(key.to_string(), theme.accent().bold()), format!(" {does}  ").into()];
+        if spans.iter().chain(&next).map(Span::width).sum::<usize>() + note.width() < width {
+            spans.extend(next);
+        }
+    }
+    spread(spans, note.to_owned().dim(), width)
+}

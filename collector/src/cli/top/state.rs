@@ -1,0 +1,246 @@
+//! What the user has chosen to see, and what each key does to that.
+
+use std::sync::Arc;
+
+use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::feed::{Picture, Wish};
+use crate::{
+    cli::sheet::{self, Entry},
+    report::{Filter, Lens, Sort},
+    runbook,
+    view::Problem,
+};
+
+/// So many actors of each process get rows. The filter and the order choose them from among all.
+const ROWS: usize = 500;
+
+pub(super) const SORTS: [(Sort, &str); 7] = [
+    (Sort::Trouble, "trouble"),
+    (Sort::Length, "queue"),
+    (Sort::Dwell, "p95"),
+    (Sort::Oldest, "oldest"),
+    (Sort::In, "in"),
+    (Sort::Out, "out"),
+    (Sort::Name, "name"),
+];
+
+/// A tab's number is its depth in [`sheet::entries`].
+pub(super) const TABS: [&str; 3] = ["Processes", "Types", "Actors"];
+pub(super) const ACTORS: usize = 2;
+
+pub(super) const HELP: &str = "\
+# Keys
+↑ ↓ PgUp PgDn Home End   move (also j k g G)
+Enter                    look inside a process, a type or an actor
+w                        in an actor's detail, go to the one it waits on
+Esc                      back, or clear the filter
+Tab, 1 2 3               processes, types, actors
+s S                      the next order; the reverse
+/                        filter by a part of the name, among all actors
+p Space                  pause
+r                        the runbook for this row, or for the worst problem
+q Ctrl-C                 quit
+
+# Columns
+IN/s OUT/s    messages sent to it and taken by it, each second
+QUEUE         messages waiting, of the mailbox's capacity
+P50 P95 P99   how long messages waited; for a type, its worst actor's
+OLDEST        the oldest waiting message is at least this old
+NOW           the message in hand and for how long, or → whom it waits on
+LOST          messages dropped or refused since the process started
+-             not measured";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::cli) enum Reaction {
+    None,
+    Quit,
+    Suspend,
+    /// The view has no use for it.
+    Key(char),
+}
+
+#[derive(Debug)]
+pub(super) struct State {
+    /// `None` until the first poll.
+    pub(super) picture: Option<Arc<Picture>>,
+    pub(super) if_empty: String,
+    pub(super) story: Option<[String; 2]>,
+    pub(super) tab: usize,
+    pub(super) lens: Lens,
+    pub(super) is_typing: bool,
+    pub(super) is_paused: bool,
+    /// The path of the actor whose detail is open.
+    pub(super) detail: Option<Vec<String>>,
+    /// The help or a runbook, and its first line on screen.
+    pub(super) page: Option<(&'static str, usize)>,
+    /// The row that the user moved to, which the cursor follows as the order changes.
+    chosen: Option<Vec<String>>,
+    pub(super) first_row: usize,
+    /// How many rows or lines fitted at the last draw.
+    pub(super) height: usize,
+}
+
+impl State {
+    pub(super) fn new(if_empty: String) -> Self {
+        Self {
+            picture: None,
+            if_empty,
+            story: None,
+            tab: ACTORS,
+            lens: Lens { limit: ROWS, ..Lens::default() },
+            is_typing: false,
+            is_paused: false,
+            detail: None,
+            page: None,
+            chosen: None,
+            first_row: 0,
+            height: 1,
+        }
+    }
+
+    pub(super) fn show(&mut self, picture: Arc<Picture>) {
+        if !self.is_paused {
+            self.picture = Some(picture);
+        }
+    }
+
+    pub(super) fn wish(&self) -> Wish {
+        let mut lens = self.lens.clone();
+        if self.tab != ACTORS {
+            lens.filter.text.clear();
+        }
+        lens.detail = self.detail.as_ref().and_then(|path| path.last().cloned());
+        Wish { lens, detail: self.detail.as_deref().map(filter_for) }
+    }
+
+    pub(super) fn entries(&self) -> Vec<Entry<'_>> {
+        self.picture.as_ref().map(|picture| sheet::entries(&picture.view, self.tab, &self.lens)).unwrap_or_default()
+    }
+
+    pub(super) fn cursor(&self, entries: &[Entry<'_>]) -> usize {
+        self.chosen.as_ref().and_then(|path| entries.iter().position(|entry| entry.path() == *path)).unwrap_or(0)
+    }
+
+    /// The actor whose detail is open, unless it has stopped.
+    pub(super) fn detailed(&self) -> Option<Entry<'_>> {
+        let (path, view) = (self.detail.as_ref()?, &self.picture.as_ref()?.view);
+        let lens = Lens { filter: filter_for(path), ..Lens::default() };
+        sheet::entries(view, ACTORS, &lens).into_iter().find(|entry| entry.path() == *path)
+    }
+
+    pub(super) fn press(&mut self, key: KeyEvent) -> Reaction {
+        match key.code {
+            KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => match c {
+                'c' => return Reaction::Quit,
+                'z' => return Reaction::Suspend,
+                _ => {}
+            },
+            KeyCode::Char(c) if self.is_typing => self.lens.filter.text.extend(c.to_lowercase()),
+            KeyCode::Backspace if self.is_typing => _ = self.lens.filter.text.pop(),
+            KeyCode::Enter if self.is_typing => self.is_typing = false,
+            KeyCode::Char('q') => return Reaction::Quit,
+            KeyCode::Up | KeyCode::Char('k') => self.move_by(-1),
+            KeyCode::Down | KeyCode::Char('j') => self.move_by(1),
+            KeyCode::PageUp => self.move_by(-(self.height as isize)),
+            KeyCode::PageDown => self.move_by(self.height as isize),
+            KeyCode::Home | KeyCode::Char('g') => self.move_by(isize::MIN),
+            KeyCode::End | KeyCode::Char('G') => self.move_by(isize::MAX),
+            KeyCode::Enter | KeyCode::Right => self.enter(),
+            KeyCode::Esc | KeyCode::Left | KeyCode::Backspace => self.back(),
+            KeyCode::Tab => self.open_tab(self.tab + 1),
+            KeyCode::BackTab => self.open_tab(self.tab + TABS.len() - 1),
+            KeyCode::Char(c @ '1'..='3') => self.open_tab(c as usize - '1' as usize),
+            KeyCode::Char('s') => {
+                let at = SORTS.iter().position(|(sort, _)| *sort == self.lens.sort).unwrap_or(0);
+                (self.lens.sort, self.lens.is_reversed, self.chosen) = (SORTS[(at + 1) % SORTS.len()].0, false, None);
+            }
+            KeyCode::Char('S') => (self.lens.is_reversed, self.chosen) = (!self.lens.is_reversed, None),
+            KeyCode::Char('/') => (self.is_typing, self.detail, self.page) = (true, None, None),
+            KeyCode::Char('p' | ' ') => self.is_paused = !self.is_paused && self.picture.is_some(),
+            KeyCode::Char('w') => self.detail = self.awaited().or(self.detail.take()),
+            KeyCode::Char('r') => self.toggle(self.runbook()),
+            KeyCode::Char('?' | 'h') => self.toggle(HELP),
+            KeyCode::Char(c) => return Reaction::Key(c),
+            _ => {}
+        }
+        Reaction::None
+    }
+
+    fn toggle(&mut self, text: &'static str) {
+        self.page = self.page.is_none_or(|(open, _)| open != text).then_some((text, 0));
+    }
+
+    fn move_by(&mut self, rows: isize) {
+        if let Some((_, line)) = &mut self.page {
+            // Drawing knows where the text ends.
+            *line = line.saturating_add_signed(rows);
+            return;
+        }
+        let entries = self.entries();
+        let to = self.cursor(&entries).saturating_add_signed(rows).min(entries.len().saturating_sub(1));
+        self.chosen = entries.get(to).map(owned_path);
+        if self.detail.is_some() {
+            self.detail = self.chosen.clone().or(self.detail.take());
+        }
+    }
+
+    fn enter(&mut self) {
+        let entries = self.entries();
+        let is_in_table = self.page.is_none() && self.detail.is_none();
+        let Some(path) = entries.get(self.cursor(&entries)).filter(|_| is_in_table).map(owned_path) else { return };
+        if self.tab == ACTORS {
+            self.detail = Some(path);
+        } else {
+            (self.lens.filter, self.tab, self.chosen) = (filter_for(&path), self.tab + 1, None);
+        }
+    }
+
+    fn back(&mut self) {
+        let filter = &mut self.lens.filter;
+        if std::mem::take(&mut self.is_typing) {
+            filter.text.clear();
+        } else if self.page.take().is_some() || self.detail.take().is_some() {
+        } else if !filter.text.is_empty() {
+            filter.text.clear();
+        } else if filter.actor_type.take().is_some() {
+            self.tab = 1;
+        } else if filter.process.is_some() {
+            (*filter, self.tab) = (Filter::default(), 0);
+        }
+    }
+
+    fn open_tab(&mut self, tab: usize) {
+        (self.tab, self.lens.filter, self.is_typing) = (tab % TABS.len(), Filter::default(), false);
+        (self.detail, self.page, self.chosen) = (None, None, None);
+    }
+
+    /// The path of the actor that the one in the detail waits on.
+    fn awaited(&self) -> Option<Vec<String>> {
+        let entry = self.detailed()?;
+        let on = &entry.process.wait_of(&entry.name())?.on;
+        Some([&entry.process.actor_system, &entry.process.process, &on.actor_type, &on.pid].map(String::clone).into())
+    }
+
+    fn runbook(&self) -> &'static str {
+        let entries = self.entries();
+        let path =
+            self.detail.clone().or_else(|| entries.get(self.cursor(&entries)).map(owned_path)).unwrap_or_default();
+        let is_about = |problem: &&Problem| problem.whom().take(path.len()).eq(path.iter().map(String::as_str));
+        let name = self.picture.as_ref().and_then(|picture| {
+            let (problems, alerts) = (&picture.view.problems, &picture.view.alerts);
+            let problem = problems.iter().find(is_about).or(problems.first());
+            problem.map(|problem| &problem.runbook).or(alerts.first().map(|alert| &alert.name))
+        });
+        runbook::find(name.map_or(runbook::INDEX, String::as_str)).map_or(HELP, |(_, text)| text)
+    }
+}
+
+fn owned_path(entry: &Entry<'_>) -> Vec<String> {
+    entry.path().into_iter().map(String::from).collect()
+}
+
+fn filter_for(path: &[String]) -> Filter {
+    let [system, process, actor_type, pid] = std::array::from_fn(|nth| path.get(nth).cloned());
+    Filter { system, process, actor_type, pid, text: String::new() }
+}

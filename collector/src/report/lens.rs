@@ -1,0 +1,59 @@
+//! What a live view asks a report to hold besides the listed actors.
+#![cfg_attr(not(feature = "cli"), expect(dead_code, reason = "without the command line, only a crash report asks"))]
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Lens {
+    pub(crate) filter: Filter,
+    pub(crate) sort: Sort,
+    pub(crate) is_reversed: bool,
+    /// The most actors of one process.
+    pub(crate) limit: usize,
+    /// The pid of an actor that is wanted whatever else is, with its histogram.
+    pub(crate) detail: Option<String>,
+}
+
+/// Each part that is given has to match.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Filter {
+    pub(crate) system: Option<String>,
+    pub(crate) process: Option<String>,
+    pub(crate) actor_type: Option<String>,
+    pub(crate) pid: Option<String>,
+    /// A part of `type/pid`, in lower case.
+    pub(crate) text: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Sort {
+    #[default]
+    Trouble,
+    Name,
+    In,
+    Out,
+    Length,
+    Dwell,
+    Oldest,
+}
+
+impl Filter {
+    pub(crate) fn admits_process(&self, system: &str, process: &str) -> bool {
+        admits(&self.system, system) && admits(&self.process, process)
+    }
+
+    pub(crate) fn admits_type(&self, actor_type: &str) -> bool {
+        admits(&self.actor_type, actor_type)
+    }
+
+    /// `folded` is its `type/pid` in lower case. Namesakes are told apart as `pid#2`, and asking for one gives them all.
+    pub(crate) fn admits_actor(&self, pid: &str, folded: &str) -> bool {
+        fn plain(pid: &str) -> &str {
+            pid.rsplit_once('#').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok()).map_or(pid, |(name, _)| name)
+        }
+        let is_wanted = |wanted: &str| wanted == pid || wanted == plain(pid) || plain(wanted) == pid;
+        self.pid.as_deref().is_none_or(is_wanted) && folded.contains(&self.text)
+    }
+}
+
+fn admits(wanted: &Option<String>, name: &str) -> bool {
+    wanted.as_ref().is_none_or(|wanted| wanted == name)
+}
