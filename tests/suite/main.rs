@@ -1,10 +1,12 @@
 //! The tests that cross processes, in one binary to keep linking short.
 //!
-//! Those in `real_servers` are ignored by default; `scripts/real-servers.sh` runs them.
+//! Those that need a server or tmux are ignored by default; `scripts/real-servers.sh` runs them.
 
 mod bad_segments;
 mod cli;
+mod crashes;
 mod demo;
+mod dump;
 mod endings;
 mod every_metric;
 mod fork;
@@ -13,6 +15,7 @@ mod real_servers;
 mod serving;
 mod set_up;
 mod stalls;
+mod top;
 
 use actorscope_tests::Scene;
 

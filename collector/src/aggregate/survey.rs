@@ -85,7 +85,7 @@ impl Survey {
         let Self { lens, names, found, .. } = self;
         let matching = found.len() as u64;
         if found.len() > lens.limit {
-            let name = |found: &Found| names.get(found.slot)?.as_ref().map(|name| &name.folded);
+            let name = |found: &Found| names.get(found.slot)?.as_ref().map(|name| Sort::name_key(&name.folded));
             found.select_nth_unstable_by(lens.limit, |a, b| {
                 let by_name = if lens.sort == Sort::Name { name(a).cmp(&name(b)) } else { Ordering::Equal };
                 let order = b.score.total_cmp(&a.score).then(by_name);

@@ -44,7 +44,7 @@ pub(super) enum Command {
     /// It reads the apps by itself, and needs no sidecar.
     Dump {
         #[command(flatten)]
-        what: Dump,
+        what: Wanted,
         #[command(flatten)]
         place: Place,
     },
@@ -102,8 +102,9 @@ pub(super) struct Plan {
     pub(super) duration: Option<Duration>,
 }
 
+/// What a dump shows.
 #[derive(Debug, Args)]
-pub(super) struct Dump {
+pub(super) struct Wanted {
     /// A crash report, a segment, or the output of --json [default: every app in the folder]
     #[arg(conflicts_with = "dir")]
     pub(super) file: Option<PathBuf>,
@@ -232,4 +233,9 @@ impl From<Settings> for Flags {
             settings;
         Self { dir, listen, otlp_endpoint, otlp_protocol, alertmanagers, log_level, log_format, ..alerts.into() }
     }
+}
+
+#[test]
+fn the_arguments_are_consistent() {
+    <Cli as clap::CommandFactory>::command().debug_assert();
 }

@@ -35,6 +35,13 @@ pub(crate) enum Sort {
     Oldest,
 }
 
+impl Sort {
+    /// Puts `w-9` before `w-10`.
+    pub(crate) fn name_key(name: &str) -> impl Ord {
+        (name.trim_end_matches(|c: char| c.is_ascii_digit()), name.len(), name)
+    }
+}
+
 impl Filter {
     pub(crate) fn admits_process(&self, system: &str, process: &str) -> bool {
         admits(&self.system, system) && admits(&self.process, process)

@@ -83,15 +83,26 @@ fn a_process_takes_the_lowest_ordinal_that_no_live_one_of_its_system_has() {
 fn a_new_hub_removes_old_leftovers_but_no_live_segment_and_no_other_file() {
     let dir = tempfile::tempdir().unwrap();
     let _live = hub_in(dir.path());
-    (0..10).for_each(|_| drop(hub_in(dir.path())));
+    (0..7).for_each(|_| drop(hub_in(dir.path())));
     fs::write(dir.path().join("someone-elses.seg"), "notes").unwrap();
     let segments = find_segments(dir.path()).unwrap();
-    assert_eq!(segments.len(), 12, "a collector may yet come for the recent ones");
+    assert_eq!(segments.len(), 2 + 7, "a collector may yet come for the recent ones");
 
     let an_hour_ago = SystemTime::now() - Duration::from_secs(3600);
     segments.iter().for_each(|path| File::open(path).unwrap().set_modified(an_hour_ago).unwrap());
     let _new = hub_in(dir.path());
     assert_eq!(find_segments(dir.path()).unwrap().len(), 2 + 4 + 1);
+}
+
+#[test]
+fn however_fast_processes_end_few_segments_are_left_and_a_crashed_one_outlasts_the_rest() {
+    let (dir, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let live = hub_in(elsewhere.path());
+    let crashed = dir.path().join(live.path().unwrap().file_name().unwrap());
+    fs::copy(live.path().unwrap(), &crashed).unwrap();
+    (0..50).for_each(|_| drop(hub_in(dir.path())));
+    let left = find_segments(dir.path()).unwrap();
+    assert!(left.len() <= 8 + 1 && left.contains(&crashed), "{left:?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use crate::{
-    alert::{Change, Edit},
+    alert::{Change, Edit, table::ALERTS},
     report::Severity,
 };
 
@@ -53,20 +53,20 @@ impl Fault {
         (what.into(), alert.expect("each fault's help ends with its alert").name)
     }
 
-    /// Makes its alert fire and resolve within seconds.
+    /// Makes its alert fire within seconds, and every alert that follows from it resolve as fast.
     pub(super) fn shortcuts(self) -> Vec<Change> {
         let (alert, seconds) = (self.story().1, Duration::from_secs);
-        let mut edits = vec![(None, Edit::KeepFiring(seconds(2))), (None, Edit::Window(seconds(15)))];
+        let mut edits = Vec::new();
         match self {
             Self::Stall | Self::Stuck => edits.push((None, Edit::Threshold(6.0))),
             Self::Drop | Self::Restart | Self::CrashLoop => {}
             // As with the real holds, a page does not come after its own warning.
             _ => edits.extend([(None, Edit::Hold(seconds(3))), (Some(Severity::Warning), Edit::Hold(seconds(4)))]),
         }
-        edits
-            .into_iter()
-            .map(|(severity, edit)| Change { profile: None, actor_type: None, alert, severity, edit })
-            .collect()
+        let change = |alert, (severity, edit)| Change { profile: None, actor_type: None, alert, severity, edit };
+        let endings = [(None, Edit::KeepFiring(seconds(2))), (None, Edit::Window(seconds(15)))];
+        let of_all = ALERTS.iter().flat_map(|any| endings.map(|ending| change(any.name, ending)));
+        edits.into_iter().map(|edit| change(alert, edit)).chain(of_all).collect()
     }
 }
 
@@ -75,7 +75,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::{alert::table::ALERTS, runbook};
+    use crate::runbook;
 
     #[test]
     fn every_alert_has_a_drill_that_its_runbook_names() {

@@ -94,7 +94,7 @@ pub(super) async fn run(mut config: Config, plan: Plan) -> Outcome {
         let report = stage.report();
         news.extend(report.as_ref().map(|report| pager.news(report.alerts())));
         if let Some(top) = &mut top {
-            top.narrate([script.story(), format!("Also at http://{address}/ and in: actorscope dump --dir {dir}")]);
+            top.narrate([script.story(), format!("http://{address}/ · actorscope dump --dir {dir}")]);
             continue;
         }
         if let Some(report) = report.filter(|_| elapsed >= next_table) {

@@ -93,7 +93,7 @@ impl Script {
                 "{what}, and raises nothing: Prometheus raises {alert}, or the heartbeats stop. {key} ends the fault."
             ),
             Act::During { .. } => {
-                let holds = if self.has_short_holds { ", whose holds are cut to seconds here" } else { "" };
+                let holds = if self.has_short_holds { ", sped up here" } else { "" };
                 format!("{what}. Watch for {alert}{holds}. {key} ends the fault.")
             }
             Act::After => {

@@ -140,6 +140,6 @@ impl Stage {
 fn temporary_dir() -> Outcome<tempfile::TempDir> {
     let default = actorscope::default_dir();
     let parent = default.parent().unwrap_or(Path::new("."));
-    let dir = tempfile::Builder::new().prefix("actorscope-demo-").tempdir_in(parent);
+    let dir = tempfile::Builder::new().prefix("actorscope-demo-").rand_bytes(4).tempdir_in(parent);
     Ok(dir.map_err(|error| format!("cannot make a folder in {}: {error}; name one with --dir", parent.display()))?)
 }

@@ -7,7 +7,7 @@ use std::{collections::HashSet, time::SystemTime};
 
 pub(super) use source::nothing_in;
 
-use super::{Outcome, args::Dump, print, sheet};
+use super::{Outcome, args::Wanted, print, sheet};
 use crate::{
     Config, crash,
     report::{Filter, Lens},
@@ -18,11 +18,11 @@ use crate::{
 /// So many names are offered when a filter matches nothing.
 const OFFERED: usize = 12;
 
-pub(super) fn run(config: Config, args: Dump) -> Outcome {
+pub(super) fn run(config: Config, args: Wanted) -> Outcome {
     if args.crashes {
         return print(&crashes(&config)?);
     }
-    let Dump { system, process, actor_type, pid, .. } = args;
+    let Wanted { system, process, actor_type, pid, .. } = args;
     let filter = Filter { system, process, actor_type, pid, ..Filter::default() };
     let lens = Lens { filter, limit: if args.all { usize::MAX } else { args.limit }, ..Lens::default() };
     let mut view = match &args.file {

@@ -50,7 +50,8 @@ impl Cell {
 
     /// Exactly `width` wide.
     pub(super) fn fitted(&self, column: &Column, width: usize) -> String {
-        pad(&shorten(&self.text, width), column, width)
+        let text = unrepeated(&self.text).filter(|_| self.text.width() > width);
+        pad(&shorten(text.as_ref().unwrap_or(&self.text), width), column, width)
     }
 }
 
@@ -108,6 +109,13 @@ fn pad(text: &str, column: &Column, width: usize) -> String {
     if column.is_number { space + text } else { text.to_owned() + &space }
 }
 
+/// `orders/orders-1` as `orders-1`, since a generated pid names its type.
+fn unrepeated(text: &str) -> Option<String> {
+    let (before, pid) = text.split_once('/')?;
+    let (actor_type, _) = pid.rsplit_once('-')?;
+    Some(before.strip_suffix(actor_type).filter(|lead| lead.is_empty() || lead.ends_with("→ "))?.to_owned() + pid)
+}
+
 /// Cuts from the middle, since the names of two actors tend to differ at the end.
 pub(super) fn shorten(text: &str, width: usize) -> String {
     if text.width() <= width {
@@ -140,6 +148,12 @@ mod tests {
         assert_eq!(shorten("inventory/inventory-12", 11), "inven…ry-12");
         assert_eq!(shorten("注文処理/注文-1", 8), "注…文-1");
         assert_eq!([0, 1, 3].map(|width| shorten("abc", width)), ["", "…", "abc"]);
+    }
+
+    #[test]
+    fn a_type_is_left_out_only_where_the_pid_repeats_it() {
+        assert_eq!(unrepeated("→ orders/orders-1").as_deref(), Some("→ orders-1"));
+        assert_eq!(["backorders/orders-1", "payments/p-3"].map(unrepeated), [None, None]);
     }
 
     #[test]

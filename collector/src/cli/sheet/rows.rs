@@ -1,6 +1,6 @@
 //! The columns of the three tables, what goes in their cells, and the order of their rows.
 
-use std::{cmp::Ordering, collections::HashMap};
+use std::collections::HashMap;
 
 use super::{Cell, Column, Sheet, Tone};
 use crate::{
@@ -66,20 +66,13 @@ pub(in crate::cli) fn entries<'a>(view: &'a View, depth: usize, lens: &Lens) -> 
             None => Tone::Plain,
         };
     }
-    let mut scored = Vec::from_iter(entries.into_iter().map(|entry| (entry.score(lens.sort), entry.name(), entry)));
+    let mut scored =
+        Vec::from_iter(entries.into_iter().map(|entry| (entry.score(lens.sort), entry.name().to_lowercase(), entry)));
     scored.sort_by(|a, b| {
-        let order = b.0.total_cmp(&a.0).then_with(|| naturally(&a.1, &b.1));
+        let order = b.0.total_cmp(&a.0).then_with(|| Sort::name_key(&a.1).cmp(&Sort::name_key(&b.1)));
         if lens.is_reversed { order.reverse() } else { order }
     });
     scored.into_iter().map(|(.., entry)| entry).collect()
-}
-
-/// `w-9` comes before `w-10`.
-fn naturally(a: &str, b: &str) -> Ordering {
-    fn key(name: &str) -> (&str, usize, &str) {
-        (name.trim_end_matches(|c: char| c.is_ascii_digit()), name.len(), name)
-    }
-    key(a).cmp(&key(b))
 }
 
 impl<'a> Entry<'a> {

@@ -10,7 +10,7 @@ use ratatui::{
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    detail,
+    detail, page,
     state::{ACTORS, SORTS, State, TABS},
     theme::Theme,
 };
@@ -42,7 +42,7 @@ pub(super) fn all(frame: &mut Frame<'_>, state: &mut State, theme: Theme) {
 
     let note = if let Some((text, line)) = &mut state.page {
         state.height = body.height.into();
-        page(frame, body, text, line, theme)
+        page::draw(frame, body, text, line, theme)
     } else if state.detail.is_some() {
         detail::draw(frame, body, state, theme);
         String::new()
@@ -194,27 +194,6 @@ fn table(frame: &mut Frame<'_>, area: Rect, state: &mut State, view: &View, them
         0 => "nothing matches".into(),
         rows => format!("{} of {}", cursor + 1, count(all.max(rows))),
     }
-}
-
-/// Returns how far it has been read.
-fn page(frame: &mut Frame<'_>, area: Rect, text: &str, first: &mut usize, theme: Theme) -> String {
-    let (mut lines, mut is_code) = (Vec::new(), false);
-    for line in text.lines() {
-        if line.starts_with("```") {
-            is_code = !is_code;
-            continue;
-        }
-        let (line, style) = match line.trim_start_matches('#').strip_prefix(' ').filter(|_| line.starts_with('#')) {
-            _ if is_code => (line, theme.accent()),
-            Some(heading) => (heading, Style::new().bold().underlined()),
-            None => (line, Style::new()),
-        };
-        lines.extend(wrap(line, area.width.into()).into_iter().map(|line| Line::from(Span::styled(line, style))));
-    }
-    let (all, height) = (lines.len(), usize::from(area.height));
-    *first = (*first).min(all.saturating_sub(height));
-    frame.render_widget(Paragraph::new(lines.split_off(*first)), area);
-    format!("{}%", 100 * all.min(*first + height) / all.max(1))
 }
 
 fn keys(state: &State, note: &str, width: usize, theme: Theme) -> Line<'static> {

@@ -3,6 +3,7 @@
 mod detail;
 mod draw;
 mod feed;
+mod page;
 mod screen;
 mod state;
 mod theme;

@@ -29,27 +29,7 @@ pub(super) const SORTS: [(Sort, &str); 7] = [
 pub(super) const TABS: [&str; 3] = ["Processes", "Types", "Actors"];
 pub(super) const ACTORS: usize = 2;
 
-pub(super) const HELP: &str = "\
-# Keys
-↑ ↓ PgUp PgDn Home End   move (also j k g G)
-Enter                    look inside a process, a type or an actor
-w                        in an actor's detail, go to the one it waits on
-Esc                      back, or clear the filter
-Tab, 1 2 3               processes, types, actors
-s S                      the next order; the reverse
-/                        filter by a part of the name, among all actors
-p Space                  pause
-r                        the runbook for this row, or for the worst problem
-q Ctrl-C                 quit
-
-# Columns
-IN/s OUT/s    messages sent to it and taken by it, each second
-QUEUE         messages waiting, of the mailbox's capacity
-P50 P95 P99   how long messages waited; for a type, its worst actor's
-OLDEST        the oldest waiting message is at least this old
-NOW           the message in hand and for how long, or → whom it waits on
-LOST          messages dropped or refused since the process started
--             not measured";
+const HELP: &str = include_str!("help.md");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::cli) enum Reaction {
