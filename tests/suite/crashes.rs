@@ -31,7 +31,7 @@ fn the_collector_logs_what_was_running_and_keeps_a_report_with_the_history() {
     wait_until("the segment to be removed", || scene.segments().is_empty());
 
     let text = dump(&scene, &[report]).unwrap();
-    assert!(text.contains(state) && text.contains("█  payments/p-3, up to 5,120"), "{text}");
+    assert!(text.contains(state) && text.contains("▇  payments/p-3, up to 5,120"), "{text}");
     assert!(dump(&scene, &["--crashes"]).unwrap().contains(&format!("{state}\n  actorscope dump {report}\n")));
 
     let _successor = scene.app();

@@ -30,6 +30,7 @@ pub(crate) struct Evaluator {
     /// By the rule's place, and the alert's labels.
     active: BTreeMap<(usize, Labels), Active>,
     rises: HashMap<(Signal, Labels), Rise>,
+    first_look: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -50,12 +51,13 @@ struct Subject<'a> {
 
 impl Evaluator {
     pub(crate) fn new(config: Arc<Config>) -> Self {
-        Self { config, active: BTreeMap::new(), rises: HashMap::new() }
+        Self { config, active: BTreeMap::new(), rises: HashMap::new(), first_look: None }
     }
 
     /// The alerts that are firing, the most severe first. `now` is on any steady clock.
     pub(crate) fn evaluate(&mut self, report: &Report, now: Duration) -> Arc<[Alert]> {
-        let Self { config, active, rises } = self;
+        let Self { config, active, rises, first_look } = self;
+        let watched = now.saturating_sub(*first_look.get_or_insert(now));
         let rules = config.alerts.rules.all();
         let mut earlier_rises = std::mem::take(rises);
         for (place, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_on) {
@@ -73,7 +75,7 @@ impl Evaluator {
                 state.last_met = now;
                 if state.firing.is_some() || now.saturating_sub(state.first_met) >= rule.hold {
                     let since = state.firing.as_ref().map(|alert| alert.since);
-                    let alert = subject.alert(rule, value, since.unwrap_or_else(SystemTime::now), config);
+                    let alert = subject.alert(rule, value, since.unwrap_or_else(SystemTime::now), watched, config);
                     if since.is_none() {
                         let (severity, summary) = (alert.severity.as_str(), alert.summary.as_str());
                         tracing::info!(alert = alert.name, severity, summary, "an alert is firing");
@@ -172,7 +174,7 @@ impl Subject<'_> {
         labels.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect()
     }
 
-    fn alert(&self, rule: &Rule, value: f64, since: SystemTime, config: &Config) -> Alert {
+    fn alert(&self, rule: &Rule, value: f64, since: SystemTime, watched: Duration, config: &Config) -> Alert {
         let stall = self.actor.and_then(|actor| actor.stall.as_ref());
         let (actor_type, pid) = (self.of_type.map_or("", |it| &it.name), self.actor.map_or("", |it| &it.pid));
         let blank = |name: &str| match name {
@@ -181,6 +183,7 @@ impl Subject<'_> {
             "process" => self.process.map_or("its folder".into(), |it| format!("{} on {}", it.system, it.name)),
             "reason" => self.reason.unwrap_or_default().into(),
             "why" => why(stall),
+            "window" if watched < rule.window => words::time(watched),
             "value" => match rule.level.signal.unit() {
                 Unit::Seconds => words::seconds(value),
                 Unit::Share => format!("{:.0}%", value * 100.0),

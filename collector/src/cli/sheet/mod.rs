@@ -9,6 +9,8 @@ use crate::{report::Sort, words::printable};
 
 /// A name that is wider than this does not widen its column.
 const WIDEST: usize = 48;
+/// From this width on, numbers stand further apart.
+const ROOMY: usize = 110;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,7 +80,7 @@ impl Sheet {
     /// The columns that fit in `room`, each by its index and with its width. The last takes what is left.
     pub(super) fn fit(&self, room: usize) -> Vec<(usize, usize)> {
         let least = |(nth, column): (usize, &Column)| {
-            (nth, if column.is_number { self.natural_width(nth) } else { column.width })
+            (nth, if column.is_number { self.natural_width(nth) + usize::from(room >= ROOMY) } else { column.width })
         };
         let mut shown = Vec::from_iter(self.columns.iter().enumerate().map(least));
         let used = |shown: &[(usize, usize)]| {
@@ -129,10 +131,11 @@ pub(super) fn shorten(text: &str, width: usize) -> String {
     head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
 }
 
-/// A bar for each value, `height` lines tall, the top line first. Only what is not measured leaves a gap in a sparkline.
+/// A bar for each value, `height` lines tall, the top line first. Only what is not measured leaves a gap, and the
+/// tallest stops short of the chart above.
 pub(super) fn bars(values: &[Option<f64>], height: usize) -> Vec<String> {
     let top = values.iter().flatten().fold(f64::MIN_POSITIVE, |top, &value| top.max(value));
-    let eighths = |value: f64| ((value / top * (8 * height) as f64).round() as usize).max(1);
+    let eighths = |value: f64| ((value / top * (8 * height - 1) as f64).round() as usize).max(1);
     let line = |line: usize| {
         values.iter().map(|value| BLOCKS[value.map_or(0, eighths).saturating_sub(8 * line).min(8)]).collect()
     };
@@ -158,7 +161,7 @@ mod tests {
 
     #[test]
     fn zero_is_drawn_and_missing_is_not() {
-        assert_eq!(bars(&[Some(0.0), None, Some(4.0), Some(16.0)], 2), ["   █", "▁ ▄█"]);
+        assert_eq!(bars(&[Some(0.0), None, Some(4.0), Some(16.0)], 2), ["   ▇", "▁ ▄█"]);
         assert_eq!(bars(&[Some(0.0), Some(0.0)], 1), ["▁▁"]);
     }
 }

@@ -138,21 +138,21 @@ fn sparklines(series: &SeriesView, width: usize, height: usize, theme: Theme) ->
         ("out/s", |point| point.dequeued_per_second, whole),
     ];
     let end = series.points.last().map_or(0, |point| point.time);
-    let chart = |(label, value, words): Measure| {
+    let chart = |(nth, (label, value, words)): (usize, Measure)| {
         let values = series.track(end, width.min(60) as u32, (width / 60).max(1), value);
         let top = values.iter().flatten().copied().reduce(f64::max);
-        let mut lines = labelled(label, sheet::bars(&values, height), theme.accent());
+        let mut lines = labelled(label, sheet::bars(&values, height), theme.chart(nth));
         lines[0].push_span(top.map_or(" -".into(), |top| format!(" ≤ {}", words(top))).dim());
         lines
     };
-    measures.into_iter().flat_map(chart).collect()
+    measures.into_iter().enumerate().flat_map(chart).collect()
 }
 
 fn distribution(histogram: &Histogram, width: usize, height: usize, theme: Theme) -> Vec<Line<'static>> {
     let each = (width / Histogram::BUCKETS).clamp(1, 4);
     let counts = histogram.buckets().map(|(_, count)| (count > 0).then_some(count as f64));
     let counts = Vec::from_iter(counts.flat_map(|count| std::iter::repeat_n(count, each)));
-    let mut lines = labelled("", sheet::bars(&counts, height), theme.accent());
+    let mut lines = labelled("", sheet::bars(&counts, height), theme.chart(1));
     // A label starts under the bucket that it is the upper bound of.
     let step = 6_usize.div_ceil(each).next_multiple_of(3);
     let label = |(bound, _): (f64, u64)| format!("{:1$}", seconds(bound).replace(" 0s", ""), step * each);

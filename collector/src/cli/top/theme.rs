@@ -27,6 +27,11 @@ impl Theme {
         self.paint(Color::Cyan)
     }
 
+    /// For the `nth` of several charts.
+    pub(super) fn chart(self, nth: usize) -> Style {
+        self.paint([Color::Cyan, Color::Magenta, Color::Green, Color::Blue][nth % 4])
+    }
+
     pub(super) fn good(self) -> Style {
         self.paint(Color::Green)
     }
