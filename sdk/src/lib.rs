@@ -19,6 +19,7 @@
 //! |---|---|
 //! | Set up with defaults, or with errors and options | [`init`], or [`ObservabilityHub::builder`] |
 //! | Watch tokio channels | [`mpsc`] |
+//! | Watch kameo, ractor, actix, or std's or crossbeam's channels | The module of the feature below |
 //! | Watch any other queue or runtime | [`MailboxProbe`] |
 //! | Read the numbers yourself | [`MailboxSyncHandle`] |
 //!
@@ -28,13 +29,27 @@
 //! - `std` (default): shared memory, the system clock and [`init`]. Without it the crate needs `alloc`, a [`Clock`],
 //!   static memory and an implementation of the `critical-section` crate.
 //! - `critical-section`: atomics for cores that have no compare-and-swap.
+//! - `actix-0_13`, `crossbeam-channel-0_5`, `kameo-0_22`, `ractor-0_16`, `std-mpsc`: an adapter, in the module of that
+//!   name. Each module's page has its further features.
 
 #![no_std]
+#![cfg_attr(
+    not(all(
+        feature = "mpsc",
+        feature = "actix-0_13",
+        feature = "crossbeam-channel-0_5",
+        feature = "kameo-0_22-counters",
+        feature = "ractor-0_16"
+    )),
+    allow(dead_code, reason = "each adapter uses its own part of what they share")
+)]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+#[cfg(feature = "std")]
+mod adapters;
 mod clock;
 mod hash;
 mod hub;
@@ -49,13 +64,18 @@ mod sampler;
 mod sync;
 mod terms;
 
+#[cfg(feature = "std")]
+#[allow(unused_imports, unreachable_pub, reason = "there may be no adapter")]
+pub use adapters::*;
 pub use clock::{Clock, ManualClock};
 #[cfg(feature = "std")]
-pub use hub::init;
+pub use hub::{EnteredHub, init};
 pub use hub::{HubBuilder, HubError, HubGuard, MailboxName, ObservabilityHub};
 #[cfg(all(feature = "std", unix))]
 pub use memory::folder::default_dir;
 pub use probe::{BlockedSend, HandlerRun, MailboxProbe, ProbeBuilder, Stamp, Wait};
+#[cfg(feature = "std")]
+pub use probe::{Handling, name_message};
 pub use profile::{ParseProfileError, Profile};
 pub use read::MailboxSyncHandle;
 pub use terms::{DeadLetterReason, Measures, MessageType, QueueKind, RejectReason};

@@ -17,8 +17,41 @@ fn usable(pointer: *mut Arc<Hub>) -> Option<&'static Arc<Hub>> {
     unsafe { pointer.as_ref() }.filter(|hub| !hub.segment.region().is_inherited())
 }
 
-pub(super) fn get() -> Option<&'static Arc<Hub>> {
-    usable(INSTALLED.load(Ordering::Acquire))
+#[inline]
+pub(super) fn with<R>(f: impl Fn(Option<&Arc<Hub>>) -> R) -> R {
+    #[cfg(feature = "std")]
+    if let Ok(Some(result)) = ENTERED.try_with(|entered| entered.borrow().as_ref().map(|hub| f(hub.0.as_ref()))) {
+        return result;
+    }
+    f(usable(INSTALLED.load(Ordering::Acquire)))
+}
+
+#[cfg(feature = "std")]
+std::thread_local! {
+    static ENTERED: core::cell::RefCell<Option<ObservabilityHub>> = const { core::cell::RefCell::new(None) };
+}
+
+/// From [`ObservabilityHub::enter`]. Dropping it brings back the hub that the thread had before.
+#[cfg(feature = "std")]
+#[derive(Debug)]
+#[must_use = "the hub is left again when this is dropped"]
+pub struct EnteredHub {
+    before: Option<ObservabilityHub>,
+    _of_one_thread: core::marker::PhantomData<*const ()>,
+}
+
+#[cfg(feature = "std")]
+impl EnteredHub {
+    pub(super) fn new(hub: ObservabilityHub) -> Self {
+        Self { before: ENTERED.replace(Some(hub)), _of_one_thread: core::marker::PhantomData }
+    }
+}
+
+#[cfg(feature = "std")]
+impl Drop for EnteredHub {
+    fn drop(&mut self) {
+        let _ = ENTERED.try_with(|entered| entered.replace(self.before.take()));
+    }
 }
 
 pub(super) fn install(build: impl FnOnce() -> Result<ObservabilityHub, HubError>) -> Result<HubGuard, HubError> {

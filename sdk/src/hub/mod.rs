@@ -14,10 +14,14 @@ use alloc::string::String;
 use core::fmt;
 
 pub use builder::HubBuilder;
+#[cfg(feature = "std")]
+pub use installed::EnteredHub;
 pub use installed::HubGuard;
 #[cfg(feature = "std")]
 pub use installed::init;
 pub use names::MailboxName;
+#[cfg(feature = "std")]
+pub(crate) use names::short_type_name;
 pub(crate) use registry::{Lease, Registry, Shape};
 pub(crate) use segment::Segment;
 
@@ -46,9 +50,22 @@ impl ObservabilityHub {
         Self(None)
     }
 
-    /// The hub that was installed for this process, or a disabled one.
+    /// The hub that this thread has [entered](Self::enter), or the one installed for the process, or a disabled one.
     pub fn installed() -> Self {
-        Self(installed::get().cloned())
+        installed::with(|hub| Self(hub.cloned()))
+    }
+
+    /// Stands in for the installed hub on this thread, until the guard is dropped. It gives each test a hub of its own.
+    #[cfg(feature = "std")]
+    pub fn enter(&self) -> EnteredHub {
+        EnteredHub::new(self.clone())
+    }
+
+    /// Whether [`installed`](Self::installed) would be enabled.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn is_any_installed() -> bool {
+        installed::with(|hub| hub.is_some())
     }
 
     /// Whether new probes measure anything. They do not in a forked child, until it installs a hub of its own.
@@ -75,7 +92,7 @@ pub(crate) struct Hub {
     pub(crate) clock: HubClock,
     pub(crate) budget: Budget,
     pub(crate) seed: u64,
-    #[cfg(feature = "mpsc")]
+    #[cfg(feature = "std")]
     pub(crate) tasks: crate::probe::task::Tasks,
     registry: Lock<Registry>,
     #[cfg(feature = "std")]

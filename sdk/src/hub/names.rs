@@ -38,6 +38,16 @@ impl<'a, T: Into<Cow<'a, str>>, P: Into<Cow<'a, str>>> From<(T, P)> for MailboxN
     }
 }
 
+impl MailboxName<'_> {
+    #[cfg(feature = "std")]
+    pub(crate) fn into_owned(self) -> MailboxName<'static> {
+        MailboxName {
+            actor_type: self.actor_type.into_owned().into(),
+            pid: self.pid.map(|pid| pid.into_owned().into()),
+        }
+    }
+}
+
 /// Leaves room for some of the name beside its hash.
 pub(super) const MIN_LIMIT: usize = 32;
 
@@ -54,7 +64,7 @@ pub(super) fn fit(name: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// A Rust type's name without its paths: `Vec<Order>` for `alloc::vec::Vec<shop::Order>`.
-pub(super) fn short_type_name(full: &str) -> String {
+pub(crate) fn short_type_name(full: &str) -> String {
     let is_in_path = |c: char| c.is_alphanumeric() || c == '_' || c == ':';
     full.split_inclusive(|c| !is_in_path(c)).filter_map(|part| part.rsplit("::").next()).collect()
 }

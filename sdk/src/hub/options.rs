@@ -205,7 +205,7 @@ impl Options {
             clock,
             budget: Budget::new(self.interval()),
             seed,
-            #[cfg(feature = "mpsc")]
+            #[cfg(feature = "std")]
             tasks: crate::probe::task::Tasks::new(),
             registry: Lock::new(Registry::new(self.limits)),
             #[cfg(feature = "std")]

@@ -57,14 +57,14 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     /// Takes back an [`enqueue`](Self::enqueue). Only for a queue that will never accept another message.
-    #[cfg(feature = "mpsc")]
+    #[cfg(feature = "std")]
     pub(crate) fn retract(&self) {
         self.line[ENQUEUED].decrease(1);
     }
 
     #[inline]
-    pub(crate) fn offer(&self) -> u64 {
-        self.line[OFFERS].increase(1)
+    pub(crate) fn offer(&self, take_turns: bool) -> u64 {
+        count_one(&self.line[OFFERS], take_turns)
     }
 
     /// Brings the two ways of numbering messages level, so that a new sampler can start from either.

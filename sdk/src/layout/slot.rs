@@ -156,9 +156,7 @@ impl<'a, W: Word> Slot<'a, W> {
                 (LONG, pid.len())
             }
         };
-        // A capacity past 2^47 is as good as none.
-        let capacity = identity.capacity.filter(|&capacity| capacity < CAPACITY.max()).map_or(0, |n| n + 1);
-        let capacity = CAPACITY.with(capacity) | CAPACITY_IS_SOFT.with(identity.capacity_is_soft.into());
+        let capacity = capacity_bits(identity.capacity) | CAPACITY_IS_SOFT.with(identity.capacity_is_soft.into());
         self.0[SHAPE].set(capacity | MEASURES.with(identity.measures.0.into()));
         self.0[BIRTH].set(BORN_MS.with(identity.born_ms) | PID_FORM.with(form) | PID_BYTES.with(bytes as u64));
         self.0[STATE].publish(state | PHASE.with(OPEN));
@@ -181,9 +179,26 @@ impl<'a, W: Word> Slot<'a, W> {
         self.0[HANDLER].publish(USED.with(1));
     }
 
-    #[cfg(feature = "mpsc")]
-    pub(crate) fn is_handling(&self) -> bool {
-        ACTIVE.of(self.0[HANDLER].get()) == 1
+    /// The type of the message that is being handled.
+    #[inline]
+    pub(crate) fn running(&self) -> Option<MessageType> {
+        let handler = self.0[HANDLER].get();
+        (ACTIVE.of(handler) == 1).then_some(MessageType(MESSAGE_TYPE.of(handler) as u16))
+    }
+
+    /// Says, of a handler that has started, what its message turned out to be, and that this has been dequeued.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn revise_handler(&self, message_type: Option<MessageType>) {
+        if let Some(running) = self.running() {
+            self.start_handler(message_type.unwrap_or(running), STARTED_MS.of(self.0[HANDLER].get()));
+        }
+    }
+
+    /// The one part of the identity that may change, since it is a single word.
+    #[cfg(feature = "std")]
+    pub(crate) fn set_capacity(&self, capacity: Option<u64>) {
+        self.0[SHAPE].set(self.0[SHAPE].get() & !CAPACITY.with(u64::MAX) | capacity_bits(capacity));
     }
 
     #[inline]
@@ -281,6 +296,11 @@ impl<'a, W: Word> Slot<'a, W> {
         W::acquire_fence();
         self.0[STATE].get() == state
     }
+}
+
+/// A capacity past 2^47 is as good as none.
+fn capacity_bits(capacity: Option<u64>) -> u64 {
+    CAPACITY.with(capacity.filter(|&capacity| capacity < CAPACITY.max()).map_or(0, |most| most + 1))
 }
 
 impl SlotCopy {

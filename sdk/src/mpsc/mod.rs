@@ -37,7 +37,7 @@ mod wait;
 pub use ask::AskError;
 pub use bounded::{Sender, WeakSender, channel, channel_in};
 pub use permit::{OwnedPermit, Permit, PermitIterator};
-pub use receiver::{Handling, Receiver, UnboundedReceiver};
+pub use receiver::{Receiver, UnboundedReceiver};
 pub use tokio::sync::mpsc::error;
 pub use unbounded::{UnboundedSender, WeakUnboundedSender, unbounded_channel, unbounded_channel_in};
 

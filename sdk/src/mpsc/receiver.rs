@@ -12,7 +12,7 @@ use futures_core::Stream;
 use tokio::sync::mpsc::{self as tokio_mpsc, error::TryRecvError};
 
 use super::{Envelope, handle_traits};
-use crate::{HandlerRun, MailboxProbe, MessageType, QueueKind, Stamp, probe::task::Residence};
+use crate::{Handling, MailboxProbe, MessageType, QueueKind, Stamp, probe::task::Residence};
 
 /// The most envelopes that a receiver keeps room for between two calls of `recv_many`.
 const KEPT_BATCH: usize = 4096;
@@ -47,7 +47,7 @@ impl Tally {
 
     #[inline]
     fn handling(&self, message_type: MessageType) -> Handling {
-        Handling(self.for_guards.as_ref().map(|probe| (probe.clone(), probe.start_handler(message_type, self.last))))
+        Handling::start(self.for_guards.as_ref(), message_type, self.last)
     }
 }
 
@@ -56,22 +56,6 @@ impl Drop for Tally {
         self.probe.refuse_from_now_on();
         self.probe.close();
         self.residence.leave(&self.probe);
-    }
-}
-
-/// Marks the message that was received last as being handled, until it is dropped. It does not borrow the receiver.
-///
-/// Of guards that overlap, each is timed, but only the newest shows as running, and only until any is dropped.
-#[derive(Debug)]
-#[must_use = "the handler ends when this is dropped; bind it, as `let _handling = …`"]
-pub struct Handling(Option<(Arc<MailboxProbe>, HandlerRun)>);
-
-impl Drop for Handling {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some((probe, run)) = self.0.take() {
-            probe.end_handler(run);
-        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::sync::Arc;
 pub(super) enum Caller {
     #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "it is kept in a thread local"))]
     Declared(Arc<Tracked>),
-    #[cfg(feature = "mpsc")]
+    #[cfg(feature = "std")]
     Task(Arc<[Arc<Tracked>]>),
 }
 
@@ -16,7 +16,7 @@ impl Caller {
     pub(super) fn mailboxes(&self) -> &[Arc<Tracked>] {
         match self {
             Self::Declared(mailbox) => core::slice::from_ref(mailbox),
-            #[cfg(feature = "mpsc")]
+            #[cfg(feature = "std")]
             Self::Task(mailboxes) => mailboxes,
         }
     }
@@ -47,14 +47,18 @@ impl Caller {
         // SAFETY: see `DECLARED`. `run_as` puts the earlier value back before its borrow ends, in a panic too.
         match unsafe { DECLARED.get().as_ref() } {
             Some(own) => Arc::ptr_eq(&own.hub, &other.hub).then(|| Self::Declared(own.clone())),
-            #[cfg(feature = "mpsc")]
             None => super::task::waiting_on(other).map(Self::Task),
-            #[cfg(not(feature = "mpsc"))]
-            None => None,
         }
     }
 
-    #[cfg(feature = "mpsc")]
+    #[inline]
+    pub(super) fn with_declared(f: impl FnOnce(&Tracked)) {
+        // SAFETY: as above.
+        if let Some(own) = unsafe { DECLARED.get().as_ref() } {
+            f(own);
+        }
+    }
+
     pub(super) fn is_declared() -> bool {
         !DECLARED.get().is_null()
     }

@@ -2,8 +2,12 @@
 
 mod builder;
 mod caller;
+#[cfg(feature = "std")]
+mod handling;
+#[cfg(feature = "std")]
+mod indirect;
 mod stamp;
-#[cfg(feature = "mpsc")]
+#[cfg(feature = "std")]
 pub(crate) mod task;
 mod tracked;
 mod wait;
@@ -12,6 +16,8 @@ use core::{fmt, time::Duration};
 
 pub use builder::ProbeBuilder;
 use builder::Untracked;
+#[cfg(feature = "std")]
+pub use handling::{Handling, name_message};
 pub use stamp::{BlockedSend, HandlerRun, Stamp};
 use tracked::Tracked;
 pub use wait::Wait;
@@ -85,29 +91,31 @@ impl MailboxProbe {
     /// Stamps a message without counting it, for a push that may fail. If it succeeds, call [`accept`](Self::accept).
     ///
     /// The pair costs one atomic add more than [`enqueue`](Self::enqueue). Keep to one of the two ways for each queue.
+    #[inline]
     #[must_use = "without its stamp, the message's dwell is not measured"]
     pub fn offer(&self, queue: QueueKind) -> Stamp {
-        self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.offer(queue))
+        self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.offer(queue, false))
     }
 
     /// Counts a message that was [`offer`](Self::offer)ed and pushed. The consumer may already have taken it.
+    #[inline]
     pub fn accept(&self, queue: QueueKind, stamp: Stamp) {
         self.with(|tracked| tracked.accept(queue, stamp));
     }
 
     /// Takes back an [`enqueue`](Self::enqueue) that lost a race with the closing of its queue.
-    #[cfg(feature = "mpsc")]
+    #[cfg(feature = "std")]
     pub(crate) fn retract(&self, queue: QueueKind) {
         self.with(|tracked| tracked.lane(queue).retract());
     }
 
     /// Notes that the channel has been closed to senders.
-    #[cfg(feature = "mpsc")]
+    #[cfg(feature = "std")]
     pub(crate) fn refuse_from_now_on(&self) {
         self.with(|tracked| tracked.is_refusing.store(true, portable_atomic::Ordering::Release));
     }
 
-    #[cfg(feature = "mpsc")]
+    #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn is_refusing(&self) -> bool {
         self.tracked.as_ref().is_some_and(|tracked| tracked.is_refusing.load(portable_atomic::Ordering::Acquire))
@@ -199,10 +207,10 @@ impl MailboxProbe {
     #[inline]
     pub fn end_handler(&self, run: HandlerRun) {
         self.with(|tracked| {
-            tracked.lease.slot().end_handler();
             if run.start.is_picked() {
-                tracked.record_since(SampleKind::Handler(run.message_type), run.start);
+                tracked.record_handler(run);
             }
+            tracked.lease.slot().end_handler();
         });
     }
 
@@ -266,7 +274,7 @@ impl MailboxProbe {
     }
 
     #[inline]
-    fn find_message_type(&self, name: &'static str, is_rust_type: bool) -> MessageType {
+    pub(crate) fn find_message_type(&self, name: &'static str, is_rust_type: bool) -> MessageType {
         let tracked = self.tracked.as_ref();
         tracked.map(|tracked| tracked.lease.message_type(&tracked.hub, name, is_rust_type)).unwrap_or_default()
     }

@@ -13,7 +13,7 @@ const TICKS: Bits = WEIGHT.then(48);
 ///
 /// The default is a message that was not picked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stamp(u64);
+pub struct Stamp(pub(crate) u64);
 
 impl Stamp {
     pub(super) const UNPICKED: Self = Self(0);
@@ -23,7 +23,7 @@ impl Stamp {
     }
 
     #[inline]
-    pub(super) fn is_picked(self) -> bool {
+    pub(crate) fn is_picked(self) -> bool {
         self.0 != 0
     }
 

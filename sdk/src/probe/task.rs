@@ -3,10 +3,7 @@
 //! A task stands for an actor only as far as it does one thing at a time. Where there is a sign that it does not, its
 //! waits are left out, since a false deadlock is worse than a stall with no cause.
 
-use core::{
-    fmt,
-    hash::{Hash, Hasher},
-};
+use core::fmt;
 use std::{collections::BTreeMap, vec::Vec};
 
 use portable_atomic::{AtomicU64, Ordering::Relaxed};
@@ -65,7 +62,21 @@ fn edit(of: &Tracked, key: u64, change: impl FnOnce(&mut Vec<Arc<Tracked>>)) {
 
 /// The running task's number, or else the thread's. Never zero.
 fn current_key() -> u64 {
-    /// tokio gives out an id's number in no other way.
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    std::thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Relaxed) | IS_THREAD);
+
+    #[cfg(feature = "mpsc")]
+    if let Some(id) = tokio::task::try_id() {
+        return number_of(id) & (IS_THREAD - 1);
+    }
+    THREAD.with(|&key| key)
+}
+
+/// tokio gives out an id's number in no other way.
+#[cfg(feature = "mpsc")]
+fn number_of(id: tokio::task::Id) -> u64 {
+    use core::hash::{Hash, Hasher};
+
     struct Number(u64);
 
     impl Hasher for Number {
@@ -78,24 +89,16 @@ fn current_key() -> u64 {
         }
     }
 
-    static THREADS: AtomicU64 = AtomicU64::new(0);
-    std::thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Relaxed) | IS_THREAD);
-
-    tokio::task::try_id().map_or_else(
-        || THREAD.with(|&key| key),
-        |id| {
-            let mut number = Number(0);
-            id.hash(&mut number);
-            number.0 & (IS_THREAD - 1)
-        },
-    )
+    let mut number = Number(0);
+    id.hash(&mut number);
+    number.0
 }
 
 pub(super) fn waiting_on(other: &Tracked) -> Option<Mailboxes> {
     let (key, consumer) = (current_key(), other.consumer.load(Relaxed));
     let is_own = consumer & IS_CONSUMER != 0 && KEY.of(consumer) == key;
     // Only a handler that sends to its own mailbox waits on itself.
-    if is_own && (consumer & HAS_PRODUCER != 0 || !other.lease.slot().is_handling()) {
+    if is_own && (consumer & HAS_PRODUCER != 0 || other.lease.slot().running().is_none()) {
         return None;
     }
     with_shard(other, key, |shard| shard.get(&key).cloned())?
@@ -128,7 +131,9 @@ impl Residence {
         self.leave(probe);
         (self.key, self.moves) = (key, self.moves + 1);
         // A runtime's worker, or another executor's thread, runs many unrelated things.
-        let is_executor = key & IS_THREAD != 0 && !self.blocks && tokio::runtime::Handle::try_current().is_err();
+        let is_executor = key & IS_THREAD != 0 && !self.blocks;
+        #[cfg(feature = "mpsc")]
+        let is_executor = is_executor && tokio::runtime::Handle::try_current().is_err();
         if self.moves > MOST_MOVES || is_executor || Caller::is_declared() {
             return;
         }
@@ -161,7 +166,7 @@ impl Tracked {
         let (key, consumer) = (current_key(), self.consumer.load(Relaxed));
         let next = match consumer {
             0 => key,
-            _ if consumer == key | IS_CONSUMER && !self.lease.slot().is_handling() => consumer | HAS_PRODUCER,
+            _ if consumer == key | IS_CONSUMER && self.lease.slot().running().is_none() => consumer | HAS_PRODUCER,
             _ => return,
         };
         let _ = self.consumer.compare_exchange(consumer, next, Relaxed, Relaxed);

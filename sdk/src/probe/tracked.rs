@@ -1,8 +1,8 @@
 //! A mailbox that has a slot: the fast paths, and what happens on the few messages that leave them.
 
-use portable_atomic::AtomicU64;
+use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::Stamp;
+use super::{HandlerRun, Stamp};
 use crate::{
     Clock, QueueKind, hash,
     hub::{Hub, Lease},
@@ -20,11 +20,13 @@ pub(super) struct Tracked {
     pub(super) hub: Arc<Hub>,
     seed: u64,
     turns: Turns,
+    /// A handler has named its own message, so the slot knows the name better than the handler's start did.
+    pub(super) renames: AtomicBool,
     /// A channel's own copy of tokio's flag, which shares its word with a count that every message changes.
-    #[cfg(feature = "mpsc")]
-    pub(super) is_refusing: portable_atomic::AtomicBool,
+    #[cfg(feature = "std")]
+    pub(super) is_refusing: AtomicBool,
     /// See [`task`](super::task).
-    #[cfg(feature = "mpsc")]
+    #[cfg(feature = "std")]
     pub(super) consumer: AtomicU64,
 }
 
@@ -44,9 +46,10 @@ impl Tracked {
             hub,
             seed,
             turns,
-            #[cfg(feature = "mpsc")]
+            renames: false.into(),
+            #[cfg(feature = "std")]
             is_refusing: false.into(),
-            #[cfg(feature = "mpsc")]
+            #[cfg(feature = "std")]
             consumer: 0.into(),
         }
     }
@@ -59,14 +62,19 @@ impl Tracked {
     /// One atomic add, one load and a hash, for most messages.
     #[inline]
     pub(super) fn enqueue(&self, kind: QueueKind) -> Stamp {
+        self.enqueue_numbered(kind).1
+    }
+
+    #[inline]
+    pub(super) fn enqueue_numbered(&self, kind: QueueKind) -> (u64, Stamp) {
         let lane = self.lane(kind);
         let number = lane.enqueue(self.turns.enqueues);
         let state = lane.sampler().get();
         let picked = sampler::picks(state, number, self.seed);
         if picked || number.is_multiple_of(CHECK_EVERY) {
-            self.check(kind, number, picked.then(|| sampler::weight(state)))
+            (number, self.check(kind, number, picked.then(|| sampler::weight(state))))
         } else {
-            Stamp::UNPICKED
+            (number, Stamp::UNPICKED)
         }
     }
 
@@ -79,11 +87,14 @@ impl Tracked {
         weight.map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
     }
 
-    pub(super) fn offer(&self, kind: QueueKind) -> Stamp {
+    #[inline]
+    pub(super) fn offer(&self, kind: QueueKind, take_turns: bool) -> Stamp {
         let lane = self.lane(kind);
-        self.draw(lane.sampler(), lane.offer(), self.seed).map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
+        let weight = self.draw(lane.sampler(), lane.offer(take_turns), self.seed);
+        weight.map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
     }
 
+    #[inline]
     pub(super) fn accept(&self, kind: QueueKind, stamp: Stamp) {
         let lane = self.lane(kind);
         let number = lane.enqueue(false);
@@ -99,6 +110,7 @@ impl Tracked {
         self.draw(&words[counter + 1], words[counter].increase(1), seed)
     }
 
+    #[inline]
     fn draw(&self, sampler: &AtomicU64, number: u64, seed: u64) -> Option<u16> {
         let state = sampler.get();
         let picked = sampler::picks(state, number, seed);
@@ -126,6 +138,13 @@ impl Tracked {
     pub(super) fn record_since(&self, kind: SampleKind, start: Stamp) {
         let now_ns = self.hub.clock.now_ns();
         self.record(kind, start.ticks_until(now_ns), start.weight(), now_ns);
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn record_handler(&self, run: HandlerRun) {
+        let renamed = self.lease.slot().running().filter(|_| self.renames.load(Relaxed));
+        self.record_since(SampleKind::Handler(renamed.unwrap_or(run.message_type)), run.start);
     }
 
     pub(super) fn record(&self, kind: SampleKind, ticks: u64, weight: u16, now_ns: u64) {

@@ -95,7 +95,7 @@ impl Sheet {
         for at in 0..shown.len() {
             let (left, (nth, width)) = (room.saturating_sub(used(&shown)), shown[at]);
             let is_last = at + 1 == shown.len() && !self.columns[nth].is_number;
-            shown[at].1 += if is_last { left } else { left.min(self.natural_width(nth) - width) };
+            shown[at].1 += if is_last { left } else { left.min(self.natural_width(nth).saturating_sub(width)) };
         }
         shown
     }

@@ -1,0 +1,173 @@
+//! An address that says whose queue its messages go to, and sees what is refused and who waits.
+
+use core::{
+    fmt,
+    ops::Deref,
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use actix::{
+    Actor, Addr, Handler, MailboxError, Message,
+    dev::{Request, SendError, ToEnvelope},
+};
+
+use super::route::toward;
+use crate::{MailboxProbe, RejectReason, Wait, adapters::run::Blocked};
+
+/// An [`Addr`] with the same three ways to send. It derefs to the plain one for everything else.
+pub struct ObservedAddr<A: Actor> {
+    addr: Addr<A>,
+    probe: MailboxProbe,
+}
+
+impl<A: Actor> ObservedAddr<A> {
+    pub(super) fn new(addr: Addr<A>, probe: MailboxProbe) -> Self {
+        Self { addr, probe }
+    }
+
+    /// As [`Addr::do_send`].
+    #[inline]
+    pub fn do_send<M>(&self, message: M)
+    where
+        M: Message<Result: Send> + Send,
+        A: Handler<M, Context: ToEnvelope<A, M>>,
+    {
+        if !toward::<A, _>(&self.probe, || self.addr.do_send(message)).1 {
+            self.probe.reject(RejectReason::Closed);
+        }
+    }
+
+    /// As [`Addr::try_send`].
+    ///
+    /// # Errors
+    /// Hands the message back if the mailbox is full or closed.
+    #[inline]
+    pub fn try_send<M>(&self, message: M) -> Result<(), SendError<M>>
+    where
+        M: Message<Result: Send> + Send + 'static,
+        A: Handler<M, Context: ToEnvelope<A, M>>,
+    {
+        toward::<A, _>(&self.probe, || self.addr.try_send(message)).0.inspect_err(|error| match error {
+            SendError::Full(_) => self.probe.reject(RejectReason::Full),
+            SendError::Closed(_) => self.probe.reject(RejectReason::Closed),
+        })
+    }
+
+    /// As [`Addr::send`]. An actor that awaits it within `ctx.wait` shows as waiting on this one.
+    #[inline]
+    pub fn send<M>(&self, message: M) -> ObservedRequest<A, M>
+    where
+        M: Message<Result: Send> + Send + 'static,
+        A: Handler<M, Context: ToEnvelope<A, M>>,
+    {
+        let (request, is_admitted) = toward::<A, _>(&self.probe, || self.addr.send(message));
+        ObservedRequest {
+            request,
+            progress: Progress { probe: self.probe.clone(), is_admitted, blocked: None, wait: None },
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The reply to an [`ObservedAddr::send`], as [`Request`] is to actix's.
+    #[must_use = "a request that is dropped is not handled"]
+    pub struct ObservedRequest<A, M>
+    where
+        A: Handler<M>,
+        A::Context: ToEnvelope<A, M>,
+        M: Message,
+        M: Send,
+        M: 'static,
+        M::Result: Send,
+    {
+        #[pin]
+        request: Request<A, M>,
+        progress: Progress,
+    }
+}
+
+#[derive(Debug)]
+struct Progress {
+    probe: MailboxProbe,
+    is_admitted: bool,
+    blocked: Option<Blocked>,
+    wait: Option<Wait>,
+}
+
+impl<A, M> ObservedRequest<A, M>
+where
+    M: Message<Result: Send> + Send + 'static,
+    A: Handler<M, Context: ToEnvelope<A, M>>,
+{
+    /// As [`Request::timeout`].
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { request: self.request.timeout(timeout), progress: self.progress }
+    }
+}
+
+impl<A, M> Future for ObservedRequest<A, M>
+where
+    M: Message<Result: Send> + Send + 'static,
+    A: Handler<M, Context: ToEnvelope<A, M>>,
+{
+    type Output = Result<M::Result, MailboxError>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        let Progress { probe, is_admitted, blocked, wait } = this.progress;
+        let (poll, is_admitted_now) = toward::<A, _>(probe, || this.request.poll(cx));
+        *is_admitted |= is_admitted_now;
+        match (poll.is_ready(), *is_admitted) {
+            (false, false) => blocked.get_or_insert_with(|| Blocked::start(probe)).renew(),
+            (false, true) => {
+                *blocked = None;
+                wait.get_or_insert_with(|| probe.wait_for_reply()).renew();
+            }
+            (true, was_admitted) => {
+                (*blocked, *wait) = (None, None);
+                if !was_admitted {
+                    probe.reject(RejectReason::Closed);
+                }
+            }
+        }
+        poll
+    }
+}
+
+impl<A, M> fmt::Debug for ObservedRequest<A, M>
+where
+    M: Message<Result: Send> + Send + 'static,
+    A: Handler<M, Context: ToEnvelope<A, M>>,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ObservedRequest").field("is_admitted", &self.progress.is_admitted).finish_non_exhaustive()
+    }
+}
+
+impl<A: Actor> Deref for ObservedAddr<A> {
+    type Target = Addr<A>;
+
+    fn deref(&self) -> &Addr<A> {
+        &self.addr
+    }
+}
+
+impl<A: Actor> From<ObservedAddr<A>> for Addr<A> {
+    fn from(observed: ObservedAddr<A>) -> Self {
+        observed.addr
+    }
+}
+
+impl<A: Actor> Clone for ObservedAddr<A> {
+    fn clone(&self) -> Self {
+        Self::new(self.addr.clone(), self.probe.clone())
+    }
+}
+
+impl<A: Actor> fmt::Debug for ObservedAddr<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.addr.fmt(f)
+    }
+}

@@ -1,0 +1,117 @@
+//! Starting an actor, since actix's own ways insist on its own context.
+
+use core::{
+    fmt,
+    future::poll_fn,
+    pin::Pin,
+    task::{Poll, ready},
+};
+
+use actix::{
+    Actor, Addr, ArbiterHandle, Supervised,
+    dev::{ContextFut, ContextParts, Mailbox, channel},
+};
+
+use super::{ObservedAddr, ObservedContext, context::Seat};
+use crate::MailboxName;
+
+/// actix's default.
+const CAPACITY: usize = 16;
+
+type Life<A> = ContextFut<A, ObservedContext<A>>;
+
+/// In place of `actor.start()`.
+pub fn start<A: Actor<Context = ObservedContext<A>>>(actor: A) -> Addr<A> {
+    Launch::new().start(actor).into()
+}
+
+/// The other ways to start an actor: with a name, supervised, from its context, or on another arbiter.
+#[must_use = "a launch does nothing until it is started"]
+pub struct Launch<A: Actor<Context = ObservedContext<A>>> {
+    name: Option<MailboxName<'static>>,
+    restart: Option<fn(&mut Life<A>) -> bool>,
+}
+
+impl<A: Actor<Context = ObservedContext<A>>> Launch<A> {
+    /// Of an actor that shares its Rust type's name and queue.
+    pub fn new() -> Self {
+        Self { name: None, restart: None }
+    }
+
+    /// Of an actor with a name and a queue of its own.
+    pub fn named<'a>(name: impl Into<MailboxName<'a>>) -> Self {
+        Self { name: Some(name.into().into_owned()), restart: None }
+    }
+
+    /// Restarts the actor when it stops, as [`actix::Supervisor`] does.
+    pub fn supervised(self) -> Self
+    where
+        A: Supervised,
+    {
+        Self { restart: Some(Life::restart), ..self }
+    }
+
+    /// As [`Actor::start`].
+    pub fn start(self, actor: A) -> ObservedAddr<A> {
+        self.create(|_| actor)
+    }
+
+    /// As [`Actor::create`].
+    pub fn create(self, make: impl FnOnce(&mut ObservedContext<A>) -> A) -> ObservedAddr<A> {
+        let (address, run) = self.prepare();
+        run.run(make);
+        address
+    }
+
+    /// As [`Actor::start_in_arbiter`].
+    pub fn start_in_arbiter(
+        self,
+        arbiter: &ArbiterHandle,
+        make: impl FnOnce(&mut ObservedContext<A>) -> A + Send + 'static,
+    ) -> ObservedAddr<A> {
+        let (address, run) = self.prepare();
+        arbiter.spawn_fn(move || run.run(make));
+        address
+    }
+
+    fn prepare(self) -> (ObservedAddr<A>, Prepared<A>) {
+        let ((sender, receiver), seat) = (channel::channel(CAPACITY), Seat::new::<A>(self.name, CAPACITY));
+        (seat.address(Addr::new(sender)), Prepared { receiver, seat, restart: self.restart })
+    }
+}
+
+struct Prepared<A: Actor<Context = ObservedContext<A>>> {
+    receiver: channel::AddressReceiver<A>,
+    seat: Seat,
+    restart: Option<fn(&mut Life<A>) -> bool>,
+}
+
+impl<A: Actor<Context = ObservedContext<A>>> Prepared<A> {
+    fn run(self, make: impl FnOnce(&mut ObservedContext<A>) -> A) {
+        let (mailbox, restart) = (Mailbox::new(self.receiver), self.restart);
+        let mut ctx = ObservedContext::new(ContextParts::new(mailbox.sender_producer()), self.seat);
+        let actor = make(&mut ctx);
+        let mut life = ContextFut::new(ctx, actor, mailbox);
+        actix::spawn(poll_fn(move |cx| {
+            loop {
+                ready!(Pin::new(&mut life).poll(cx));
+                if !restart.is_some_and(|restart| restart(&mut life)) {
+                    return Poll::Ready(());
+                }
+                life.ctx().probe().restart();
+            }
+        }));
+    }
+}
+
+impl<A: Actor<Context = ObservedContext<A>>> Default for Launch<A> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<A: Actor<Context = ObservedContext<A>>> fmt::Debug for Launch<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch").field("name", &self.name).finish_non_exhaustive()
+    }
+}

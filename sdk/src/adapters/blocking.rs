@@ -1,0 +1,240 @@
+//! What the adapters for std's and crossbeam's channels share: the counting on each side.
+
+use core::fmt;
+use std::sync::{Arc, Mutex};
+
+use super::{lock, run::Blocked, ticket::Admission};
+use crate::{
+    Handling, MailboxName, MailboxProbe, Measures, MessageType, ProbeBuilder, QueueKind::User, RejectReason, Stamp,
+    probe::task::Residence,
+};
+
+/// A message as its channel holds it.
+#[must_use = "until its receiver opens it, the message counts as waiting"]
+pub struct Envelope<T> {
+    stamp: Stamp,
+    /// Only for a timed message whose sender had to wait.
+    admission: Option<Arc<Admission>>,
+    pub(super) message: T,
+}
+
+impl<T> fmt::Debug for Envelope<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope").finish_non_exhaustive()
+    }
+}
+
+/// A send that failed, and its message.
+pub(super) type Refusal<T> = (RejectReason, T);
+
+pub(super) fn describe<'a>(name: impl Into<MailboxName<'a>>, capacity: Option<usize>) -> ProbeBuilder<'a> {
+    let (probe, measures) = (MailboxProbe::builder(name), Measures::USER_QUEUE | Measures::REJECTIONS);
+    match capacity {
+        Some(capacity) => probe.capacity(capacity).measures(measures | Measures::BLOCKED_SENDS),
+        None => probe.measures(measures),
+    }
+}
+
+/// A send to an unbounded channel, which only its closing can refuse.
+#[inline]
+pub(super) fn push<T>(
+    probe: &MailboxProbe,
+    message: T,
+    push: impl FnOnce(Envelope<T>) -> Result<(), Envelope<T>>,
+) -> Result<(), T> {
+    if probe.is_refusing() {
+        probe.reject(RejectReason::Closed);
+        return Err(message);
+    }
+    push(Envelope { stamp: probe.enqueue(User), admission: None, message }).map_err(|envelope| {
+        probe.retract(User);
+        probe.reject(RejectReason::Closed);
+        envelope.message
+    })
+}
+
+/// A send to a bounded channel. If there is no room now, it goes on with `wait`, if there is one.
+#[inline]
+pub(super) fn offer<T>(
+    probe: &MailboxProbe,
+    message: T,
+    try_push: impl FnOnce(Envelope<T>) -> Result<(), Refusal<Envelope<T>>>,
+    wait: Option<impl FnOnce(Envelope<T>) -> Result<(), Refusal<Envelope<T>>>>,
+) -> Result<(), Refusal<T>> {
+    let stamp = probe.offer(User);
+    let result = match (try_push(Envelope { stamp, admission: None, message }), wait) {
+        (Err((RejectReason::Full, envelope)), Some(wait)) => {
+            let (_blocked, admission) = (Blocked::start(probe), stamp.is_picked().then(Arc::<Admission>::default));
+            wait(Envelope { admission: admission.clone(), ..envelope }).map(|()| admission)
+        }
+        (result, _) => result.map(|()| None),
+    };
+    match result {
+        Ok(Some(admission)) => admission.grant(probe, stamp),
+        Ok(None) => probe.accept(User, stamp),
+        Err((reason, envelope)) => {
+            probe.reject(reason);
+            return Err((reason, envelope.message));
+        }
+    }
+    Ok(())
+}
+
+/// The receiving side. It is dropped after the channel's own, so that no send is refused before that is closed.
+#[derive(Debug)]
+pub(super) struct Outlet {
+    pub(super) probe: MailboxProbe,
+    for_guards: Option<Arc<MailboxProbe>>,
+    residence: Mutex<Residence>,
+}
+
+impl Outlet {
+    pub(super) fn new(probe: MailboxProbe) -> Self {
+        Self { for_guards: probe.is_enabled().then(|| Arc::new(probe.clone())), probe, residence: Mutex::default() }
+    }
+
+    /// `has_blocked` says that the caller is a thread which does nothing else meanwhile.
+    #[inline]
+    pub(super) fn open<T>(&self, envelope: Envelope<T>, has_blocked: bool) -> T {
+        match envelope.stamp.is_picked() {
+            true => self.open_timed(envelope.stamp, envelope.admission, has_blocked),
+            false => self.probe.dequeue(User, envelope.stamp),
+        }
+        envelope.message
+    }
+
+    #[cold]
+    fn open_timed(&self, stamp: Stamp, admission: Option<Arc<Admission>>, has_blocked: bool) {
+        self.probe.dequeue(User, admission.map_or(stamp, |admission| admission.stamp(&self.probe, stamp)));
+        if let Ok(mut residence) = self.residence.try_lock() {
+            residence.blocks |= has_blocked;
+            residence.took(&self.probe, stamp);
+        }
+    }
+
+    #[inline]
+    pub(super) fn handling(&self, message_type: MessageType, take_turns: bool) -> Handling {
+        Handling::start(self.for_guards.as_ref(), message_type, self.probe.draw(take_turns))
+    }
+}
+
+impl Drop for Outlet {
+    fn drop(&mut self) {
+        self.probe.refuse_from_now_on();
+        self.probe.close();
+        lock(&self.residence).leave(&self.probe);
+    }
+}
+
+/// The methods and iterators that both libraries' receivers have.
+macro_rules! receiver {
+    (take_turns: $take_turns:literal) => {
+        impl<T> Receiver<T> {
+            /// Blocks until there is a message.
+            ///
+            /// # Errors
+            /// Once the channel is empty and every sender has been dropped.
+            #[inline]
+            pub fn recv(&self) -> Result<T, RecvError> {
+                self.inner.recv().map(|envelope| self.outlet.open(envelope, true))
+            }
+
+            /// The next message, without waiting.
+            ///
+            /// # Errors
+            /// If the channel is empty, which says whether it is disconnected too.
+            #[inline]
+            pub fn try_recv(&self) -> Result<T, TryRecvError> {
+                self.inner.try_recv().map(|envelope| self.outlet.open(envelope, false))
+            }
+
+            /// Blocks until there is a message, for at most `timeout`.
+            ///
+            /// # Errors
+            /// If the time runs out, or the channel is empty and disconnected.
+            pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
+                self.inner.recv_timeout(timeout).map(|envelope| self.outlet.open(envelope, true))
+            }
+
+            /// The messages as they come, until the channel is empty and disconnected.
+            pub fn iter(&self) -> Iter<'_, T> {
+                Iter(self)
+            }
+
+            /// The messages that are waiting.
+            pub fn try_iter(&self) -> TryIter<'_, T> {
+                TryIter(self)
+            }
+
+            /// Marks the last message as being handled, under the short name of `T`, until the guard is dropped.
+            ///
+            /// This gives handler times, and lets a stall be traced to its handler.
+            #[inline]
+            pub fn handling(&self) -> Handling {
+                self.outlet.handling(self.outlet.probe.message_type_of::<T>(), $take_turns)
+            }
+
+            /// Like [`handling`](Self::handling), under another name, such as an enum's variant.
+            #[inline]
+            pub fn handling_as(&self, message_type: &'static str) -> Handling {
+                self.outlet.handling(self.outlet.probe.message_type(message_type), $take_turns)
+            }
+        }
+
+        opaque_debug!(Receiver, Iter<'_>, TryIter<'_>, IntoIter);
+
+        /// From [`Receiver::iter`].
+        pub struct Iter<'a, T>(&'a Receiver<T>);
+
+        /// From [`Receiver::try_iter`].
+        pub struct TryIter<'a, T>(&'a Receiver<T>);
+
+        /// A receiver as an iterator that blocks.
+        pub struct IntoIter<T>(Receiver<T>);
+
+        receiver!(@iterate Iter<'_, T>, recv);
+        receiver!(@iterate TryIter<'_, T>, try_recv);
+        receiver!(@iterate IntoIter<T>, recv);
+
+        impl<'a, T> IntoIterator for &'a Receiver<T> {
+            type Item = T;
+            type IntoIter = Iter<'a, T>;
+
+            fn into_iter(self) -> Iter<'a, T> {
+                Iter(self)
+            }
+        }
+
+        impl<T> IntoIterator for Receiver<T> {
+            type Item = T;
+            type IntoIter = IntoIter<T>;
+
+            fn into_iter(self) -> IntoIter<T> {
+                IntoIter(self)
+            }
+        }
+    };
+    (@iterate $iterator:ty, $take:ident) => {
+        impl<T> Iterator for $iterator {
+            type Item = T;
+
+            #[inline]
+            fn next(&mut self) -> Option<T> {
+                self.0.$take().ok()
+            }
+        }
+    };
+}
+pub(super) use receiver;
+
+/// `Debug`, without the bound on `T` that deriving would add.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$lifetime:lifetime>)?),*) => {$(
+        impl<T> core::fmt::Debug for $name<$($lifetime,)? T> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+pub(super) use opaque_debug;

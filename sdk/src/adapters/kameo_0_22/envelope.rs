@@ -1,0 +1,62 @@
+//! A message on its way through an observed reference.
+
+use core::fmt;
+use std::sync::{Arc, Mutex};
+
+use crate::adapters::{lock, ticket::Ticket};
+
+/// A message with its time of sending. `on_undelivered` gets these in place of the bare messages.
+///
+/// [`observe!`](super::observe) has an actor take them. For a generic one, write:
+///
+/// ```text
+/// impl<T, M: Send + 'static> Message<Stamped<M>> for Pool<T> where Self: Message<M> {
+///     type Reply = <Self as Message<M>>::Reply;
+///
+///     fn name() -> &'static str { <Self as Message<M>>::name() }
+///
+///     async fn handle(&mut self, message: Stamped<M>, ctx: &mut Context<Self, Self::Reply>) -> Self::Reply {
+///         self.handle(message.open(), ctx).await
+///     }
+/// }
+/// ```
+pub struct Stamped<M> {
+    pub(super) ticket: Ticket,
+    pub(super) body: Body<M>,
+}
+
+pub(super) enum Body<M> {
+    Own(M),
+    /// kameo drops an ask that it fails to enqueue, so the sender keeps a way to get the message back.
+    Shared(Arc<Mutex<Option<M>>>),
+}
+
+impl<M> Stamped<M> {
+    /// The message, counted as taken from the mailbox. For its handler.
+    #[inline]
+    pub fn open(mut self) -> M {
+        self.ticket.take().0.took_in_handler();
+        self.into_inner()
+    }
+
+    /// The message, counted as abandoned.
+    #[inline]
+    pub fn into_inner(self) -> M {
+        match self.body {
+            Body::Own(message) => message,
+            Body::Shared(message) => lock(&message).take().expect("its sender takes it only once this is dropped"),
+        }
+    }
+
+    /// The message of a send that was refused.
+    pub(super) fn take_back(mut self) -> M {
+        self.ticket.void();
+        self.into_inner()
+    }
+}
+
+impl<M> fmt::Debug for Stamped<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stamped").finish_non_exhaustive()
+    }
+}

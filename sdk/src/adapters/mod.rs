@@ -1,0 +1,24 @@
+//! Other libraries' mailboxes and channels, and the parts that their adapters share.
+
+#[cfg(feature = "actix-0_13")]
+pub mod actix_0_13;
+#[cfg(any(feature = "std-mpsc", feature = "crossbeam-channel-0_5"))]
+mod blocking;
+#[cfg(feature = "crossbeam-channel-0_5")]
+pub mod crossbeam_channel_0_5;
+mod directory;
+#[cfg(feature = "kameo-0_22")]
+pub mod kameo_0_22;
+#[cfg(feature = "ractor-0_16")]
+pub mod ractor_0_16;
+mod run;
+#[cfg(feature = "std-mpsc")]
+pub mod std_mpsc;
+mod ticket;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Nothing that these locks guard is left half changed by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,114 @@
+//! The actor that stands around the user's, and sees each call of it.
+
+#[cfg(feature = "ractor-0_16-async-trait")]
+use alloc::boxed::Box;
+use core::fmt;
+use std::sync::OnceLock;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
+
+use super::{Stamped, reference::MAILBOXES};
+use crate::{MailboxName, MailboxProbe, Measures, MessageType, Stamp, adapters::run::Run};
+
+/// Counts a message as dequeued, if it was counted in.
+type Take<A> = fn(&mut <A as Actor>::Msg) -> Option<Stamp>;
+
+/// An actor, reported under a name. It has the same messages, state and arguments, and behaves the same.
+pub struct Observed<A: Actor> {
+    actor: A,
+    probe: MailboxProbe,
+    message_type: MessageType,
+    take: Option<Take<A>>,
+    listed_as: OnceLock<u64>,
+}
+
+impl<A: Actor> Observed<A> {
+    /// Measures handlers and failures. The queue is not measured, and is absent from the metrics.
+    pub fn new<'a>(name: impl Into<MailboxName<'a>>, actor: A) -> Self {
+        Self::with::<A::Msg>(name.into(), actor, Measures::NONE, None)
+    }
+
+    /// Measures the queue too, as far as its messages are sent through an [`ObservedRef`](super::ObservedRef).
+    pub fn stamped<'a, M>(name: impl Into<MailboxName<'a>>, actor: A) -> Self
+    where
+        A: Actor<Msg = Stamped<M>>,
+    {
+        Self::with::<M>(name.into(), actor, Measures::USER_QUEUE | Measures::REJECTIONS, Some(Stamped::take))
+    }
+
+    fn with<M>(name: MailboxName<'_>, actor: A, more: Measures, take: Option<Take<A>>) -> Self {
+        let measures = Measures::HANDLERS | Measures::FAILURES | more;
+        let probe = MailboxProbe::builder(name).measures(measures).single_consumer().build();
+        Self { actor, message_type: probe.message_type_of::<M>(), probe, take, listed_as: OnceLock::new() }
+    }
+
+    /// A call that is no message's. It is not timed, but an actor that hangs in it says so.
+    fn hook(&self, name: &'static str) -> Run<'_> {
+        Run::start(&self.probe, self.probe.message_type(name), Stamp::default())
+    }
+}
+
+type Outcome<T = ()> = Result<T, ActorProcessingErr>;
+
+#[cfg_attr(feature = "ractor-0_16-async-trait", ractor::async_trait)]
+impl<A: Actor> Actor for Observed<A> {
+    type Msg = A::Msg;
+    type State = A::State;
+    type Arguments = A::Arguments;
+
+    async fn pre_start(&self, myself: ActorRef<A::Msg>, args: A::Arguments) -> Outcome<A::State> {
+        if self.take.is_some() && self.probe.is_enabled() {
+            let id = *self.listed_as.get_or_init(|| myself.get_id().pid());
+            MAILBOXES.part(id).insert(id, self.probe.clone());
+        }
+        self.hook("pre_start").drive(|| self.actor.pre_start(myself, args)).await
+    }
+
+    async fn post_start(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> Outcome {
+        self.hook("post_start").drive(|| self.actor.post_start(myself, state)).await
+    }
+
+    async fn post_stop(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> Outcome {
+        self.hook("post_stop").drive(|| self.actor.post_stop(myself, state)).await
+    }
+
+    async fn handle(&self, myself: ActorRef<A::Msg>, mut message: A::Msg, state: &mut A::State) -> Outcome {
+        let stamp = self.take.and_then(|take| take(&mut message)).unwrap_or_else(|| self.probe.draw(true));
+        Run::start(&self.probe, self.message_type, stamp).drive(|| self.actor.handle(myself, message, state)).await
+    }
+
+    #[cfg(feature = "ractor-0_16-cluster")]
+    async fn handle_serialized(
+        &self,
+        myself: ActorRef<A::Msg>,
+        message: ractor::message::SerializedMessage,
+        state: &mut A::State,
+    ) -> Outcome {
+        self.hook("handle_serialized").drive(|| self.actor.handle_serialized(myself, message, state)).await
+    }
+
+    async fn handle_supervisor_evt(
+        &self,
+        myself: ActorRef<A::Msg>,
+        event: SupervisionEvent,
+        state: &mut A::State,
+    ) -> Outcome {
+        self.hook("handle_supervisor_evt").drive(|| self.actor.handle_supervisor_evt(myself, event, state)).await
+    }
+}
+
+/// `post_stop` is skipped after a kill, a panic or an error, so the end is here.
+impl<A: Actor> Drop for Observed<A> {
+    fn drop(&mut self) {
+        self.probe.close();
+        if let Some(&id) = self.listed_as.get() {
+            MAILBOXES.part(id).remove(&id);
+        }
+    }
+}
+
+impl<A: Actor> fmt::Debug for Observed<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Observed").field("probe", &self.probe).finish_non_exhaustive()
+    }
+}

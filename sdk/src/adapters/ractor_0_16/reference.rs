@@ -1,0 +1,185 @@
+//! The envelope, and the reference that puts messages in it.
+
+use core::{fmt, ops::Deref, time::Duration};
+
+use ractor::{
+    ACTIVE_STATES, ActorCell, ActorRef, Message, MessagingErr, RpcReplyPort,
+    concurrency::{self, JoinHandle},
+    rpc::CallResult,
+};
+
+use crate::{
+    MailboxProbe,
+    QueueKind::User,
+    RejectReason, Stamp,
+    adapters::{directory::Directory, run, ticket::Ticket},
+};
+
+/// Those of the live actors that take stamped messages.
+pub(super) static MAILBOXES: Directory<MailboxProbe> = Directory::new();
+
+/// A message with its time of sending. One that is made with `from` has none: it is handled, but not counted.
+pub struct Stamped<M> {
+    ticket: Ticket,
+    message: M,
+}
+
+impl<M> Stamped<M> {
+    /// The message.
+    #[inline]
+    pub fn into_inner(self) -> M {
+        self.message
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self) -> Option<Stamp> {
+        let (probe, stamp) = self.ticket.take();
+        probe.is_enabled().then_some(stamp)
+    }
+}
+
+impl<M> From<M> for Stamped<M> {
+    fn from(message: M) -> Self {
+        Self { ticket: Ticket::default(), message }
+    }
+}
+
+impl<M: fmt::Debug> fmt::Debug for Stamped<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message.fmt(f)
+    }
+}
+
+/// On the wire it is the bare message.
+#[cfg(feature = "ractor-0_16-cluster")]
+impl<M: Message> Message for Stamped<M> {
+    fn serializable() -> bool {
+        M::serializable()
+    }
+
+    fn serialize(self) -> Result<ractor::message::SerializedMessage, ractor::message::BoxedDowncastErr> {
+        self.message.serialize()
+    }
+
+    fn deserialize(bytes: ractor::message::SerializedMessage) -> Result<Self, ractor::message::BoxedDowncastErr> {
+        M::deserialize(bytes).map(Self::from)
+    }
+}
+
+/// Sends `M` to an actor that takes [`Stamped<M>`], with [`ActorRef`]'s methods, so `cast!`, `call!` and `call_t!` work.
+pub struct ObservedRef<M> {
+    actor: ActorRef<Stamped<M>>,
+    probe: MailboxProbe,
+}
+
+impl<M: Message> ObservedRef<M> {
+    /// Takes any reference: the one from `spawn`, `myself`, or one from the registry. It takes a lock, so keep it.
+    ///
+    /// Unless the actor is an [`Observed::stamped`](super::Observed::stamped) one whose `pre_start` has begun, messages
+    /// are delivered but not counted.
+    pub fn new(actor: ActorRef<Stamped<M>>) -> Self {
+        let id = actor.get_id();
+        let probe = MAILBOXES.part(id.pid()).get(&id.pid()).filter(|_| id.is_local()).cloned();
+        Self { actor, probe: probe.unwrap_or_default() }
+    }
+
+    /// ractor's own reference.
+    pub fn actor_ref(&self) -> &ActorRef<Stamped<M>> {
+        &self.actor
+    }
+
+    /// Sends a message.
+    ///
+    /// # Errors
+    /// Hands the message back if the actor has stopped or is draining.
+    #[inline]
+    pub fn send_message(&self, message: M) -> Result<(), MessagingErr<M>> {
+        let stamp = self.probe.offer(User);
+        let sent = self.actor.send_message(Stamped { ticket: Ticket::offer(&self.probe, stamp), message });
+        sent.map(|()| self.probe.accept(User, stamp)).map_err(|error| {
+            self.probe.reject(RejectReason::Closed);
+            error.map(|mut stamped| {
+                stamped.ticket.void();
+                stamped.message
+            })
+        })
+    }
+
+    /// The same as [`send_message`](Self::send_message).
+    ///
+    /// # Errors
+    /// The same.
+    #[inline]
+    pub fn cast(&self, message: M) -> Result<(), MessagingErr<M>> {
+        self.send_message(message)
+    }
+
+    /// Sends a message and awaits its reply. Meanwhile a calling actor shows as waiting on this one.
+    ///
+    /// # Errors
+    /// As [`send_message`](Self::send_message).
+    pub async fn call<R: Send + 'static, F: FnOnce(RpcReplyPort<R>) -> M>(
+        &self,
+        message: F,
+        timeout: Option<Duration>,
+    ) -> Result<CallResult<R>, MessagingErr<M>> {
+        let (port, reply) = concurrency::oneshot();
+        self.send_message(message(match timeout {
+            Some(timeout) => (port, timeout).into(),
+            None => port.into(),
+        }))?;
+        let reply = run::reply(&self.probe, async { reply.await.map_or(CallResult::SenderError, CallResult::Success) });
+        Ok(match timeout {
+            Some(timeout) => concurrency::timeout(timeout, reply).await.unwrap_or(CallResult::Timeout),
+            None => reply.await,
+        })
+    }
+
+    /// Sends a message after `delay`. Until then it is not counted.
+    pub fn send_after(
+        &self,
+        delay: Duration,
+        message: impl FnOnce() -> M + Send + 'static,
+    ) -> JoinHandle<Result<(), MessagingErr<M>>> {
+        let actor = self.clone();
+        concurrency::spawn(async move {
+            concurrency::sleep(delay).await;
+            actor.send_message(message())
+        })
+    }
+
+    /// Sends a message after each `period`, for as long as the actor lives.
+    pub fn send_interval(&self, period: Duration, message: impl Fn() -> M + Send + 'static) -> JoinHandle<()> {
+        let actor = self.clone();
+        concurrency::spawn(async move {
+            let mut ticks = concurrency::interval(period);
+            ticks.tick().await;
+            let mut is_open = true;
+            while is_open && ACTIVE_STATES.contains(&actor.get_status()) {
+                ticks.tick().await;
+                is_open = actor.send_message(message()).is_ok();
+            }
+        })
+    }
+}
+
+/// For stopping, linking and the like.
+impl<M> Deref for ObservedRef<M> {
+    type Target = ActorCell;
+
+    fn deref(&self) -> &ActorCell {
+        &self.actor
+    }
+}
+
+impl<M> Clone for ObservedRef<M> {
+    fn clone(&self) -> Self {
+        Self { actor: self.actor.clone(), probe: self.probe.clone() }
+    }
+}
+
+impl<M> fmt::Debug for ObservedRef<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.actor.fmt(f)
+    }
+}

@@ -1,0 +1,110 @@
+//! The channels of [`std::sync::mpsc`], observed. Only the constructors differ, by taking a name first.
+//!
+//! ```
+//! use actorscope::std_mpsc as mpsc;
+//!
+//! let (tx, rx) = mpsc::sync_channel::<u32>("orders", 1024);
+//! tx.send(7).unwrap();
+//! drop(tx);
+//! for order in &rx {
+//!     let _handling = rx.handling_as("Order"); // optional
+//!     println!("order {order}");
+//! }
+//! ```
+
+use core::time::Duration;
+use std::sync::mpsc as theirs;
+pub use std::sync::mpsc::{RecvError, RecvTimeoutError, SendError, TryRecvError, TrySendError};
+
+use super::blocking::{self, Envelope, Outlet, Refusal, opaque_debug, receiver};
+use crate::{Handling, MailboxName, MailboxProbe, RejectReason};
+
+/// Like [`std::sync::mpsc::channel`], and reported under `name`.
+pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (Sender<T>, Receiver<T>) {
+    let ((tx, rx), probe) = (theirs::channel(), blocking::describe(name, None).single_consumer().build());
+    (Sender { inner: tx, probe: probe.clone() }, Receiver { inner: rx, outlet: Outlet::new(probe) })
+}
+
+/// Like [`std::sync::mpsc::sync_channel`], and reported under `name`.
+pub fn sync_channel<'a, T>(name: impl Into<MailboxName<'a>>, bound: usize) -> (SyncSender<T>, Receiver<T>) {
+    let ((tx, rx), probe) =
+        (theirs::sync_channel(bound), blocking::describe(name, Some(bound)).single_consumer().build());
+    (SyncSender { inner: tx, probe: probe.clone() }, Receiver { inner: rx, outlet: Outlet::new(probe) })
+}
+
+/// Like [`std::sync::mpsc::Sender`].
+pub struct Sender<T> {
+    inner: theirs::Sender<Envelope<T>>,
+    probe: MailboxProbe,
+}
+
+/// Like [`std::sync::mpsc::SyncSender`].
+pub struct SyncSender<T> {
+    inner: theirs::SyncSender<Envelope<T>>,
+    probe: MailboxProbe,
+}
+
+/// Like [`std::sync::mpsc::Receiver`].
+pub struct Receiver<T> {
+    inner: theirs::Receiver<Envelope<T>>,
+    outlet: Outlet,
+}
+
+receiver!(take_turns: true);
+opaque_debug!(Sender, SyncSender);
+
+impl<T> Sender<T> {
+    /// Sends a message, without waiting.
+    ///
+    /// # Errors
+    /// Hands the message back if the receiver has been dropped.
+    #[inline]
+    pub fn send(&self, message: T) -> Result<(), SendError<T>> {
+        blocking::push(&self.probe, message, |it| self.inner.send(it).map_err(|error| error.0)).map_err(SendError)
+    }
+}
+
+impl<T> SyncSender<T> {
+    /// Sends a message, blocking until there is room.
+    ///
+    /// # Errors
+    /// Hands the message back if the receiver has been dropped.
+    #[inline]
+    pub fn send(&self, message: T) -> Result<(), SendError<T>> {
+        let wait = |envelope| self.inner.send(envelope).map_err(|error| (RejectReason::Closed, error.0));
+        blocking::offer(&self.probe, message, |it| self.try_push(it), Some(wait)).map_err(|(_, it)| SendError(it))
+    }
+
+    /// Sends a message if there is room now.
+    ///
+    /// # Errors
+    /// Hands the message back if the channel is full, or the receiver has been dropped.
+    #[inline]
+    pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        let sent = blocking::offer(&self.probe, message, |it| self.try_push(it), None::<fn(_) -> _>);
+        sent.map_err(|refusal| match refusal {
+            (RejectReason::Full, message) => TrySendError::Full(message),
+            (_, message) => TrySendError::Disconnected(message),
+        })
+    }
+
+    #[inline]
+    fn try_push(&self, envelope: Envelope<T>) -> Result<(), Refusal<Envelope<T>>> {
+        self.inner.try_send(envelope).map_err(|error| match error {
+            TrySendError::Full(envelope) => (RejectReason::Full, envelope),
+            TrySendError::Disconnected(envelope) => (RejectReason::Closed, envelope),
+        })
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), probe: self.probe.clone() }
+    }
+}
+
+impl<T> Clone for SyncSender<T> {
+    fn clone(&self) -> Self {
+        Self { inner: self.inner.clone(), probe: self.probe.clone() }
+    }
+}

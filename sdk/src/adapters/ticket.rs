@@ -1,0 +1,88 @@
+//! Stamps for libraries that take the message first, and say later whether it got a place.
+
+use std::sync::Arc;
+
+use portable_atomic::{AtomicBool, AtomicU64, Ordering};
+
+use crate::{MailboxProbe, QueueKind::User, Stamp};
+
+/// Shared by a sender that has to wait and its message, which is out of its reach by the time that it is admitted.
+#[derive(Debug, Default)]
+pub(super) struct Admission {
+    stamp: AtomicU64,
+    /// Set by the admission, and by the message's being dropped. Whichever comes second counts it as abandoned.
+    has_one_happened: AtomicBool,
+}
+
+impl Admission {
+    /// Counts the message, and starts its dwell.
+    pub(super) fn grant(&self, probe: &MailboxProbe, offered: Stamp) {
+        self.stamp.store(probe.restamp(offered).0, Ordering::Relaxed);
+        probe.accept(User, offered);
+        self.settle(probe);
+    }
+
+    /// A consumer that is quicker than the sender's return finds no stamp yet, and the message has not waited.
+    pub(super) fn stamp(&self, probe: &MailboxProbe, offered: Stamp) -> Stamp {
+        Some(Stamp(self.stamp.load(Ordering::Relaxed)))
+            .filter(|it| it.is_picked())
+            .unwrap_or_else(|| probe.restamp(offered))
+    }
+
+    fn settle(&self, probe: &MailboxProbe) {
+        if self.has_one_happened.swap(true, Ordering::AcqRel) {
+            probe.abandon(User, 1);
+        }
+    }
+}
+
+/// Travels with a message. Unless it is taken or voided, dropping it counts the message as abandoned, so a library
+/// that discards messages in silence leaves none counted as waiting.
+#[derive(Debug, Default)]
+pub(super) struct Ticket {
+    probe: MailboxProbe,
+    stamp: Stamp,
+    admission: Option<Arc<Admission>>,
+}
+
+impl Ticket {
+    /// For a message that is sure of its place.
+    #[inline]
+    pub(super) fn enqueue(probe: &MailboxProbe) -> Self {
+        Self { stamp: probe.enqueue(User), probe: probe.clone(), admission: None }
+    }
+
+    /// For a push that succeeds or fails at once. Follow it with `accept`, or with [`void`](Self::void).
+    #[inline]
+    pub(super) fn offer(probe: &MailboxProbe, stamp: Stamp) -> Self {
+        Self { stamp, probe: probe.clone(), admission: None }
+    }
+
+    /// For a push that waits. It needs no voiding.
+    pub(super) fn pending(probe: &MailboxProbe, stamp: Stamp, admission: &Arc<Admission>) -> Self {
+        Self { stamp, probe: probe.clone(), admission: Some(admission.clone()) }
+    }
+
+    pub(super) fn void(&mut self) {
+        self.probe = MailboxProbe::disabled();
+    }
+
+    /// Counts the message as dequeued, and gives its mailbox and its stamp.
+    #[inline]
+    pub(super) fn take(&mut self) -> (MailboxProbe, Stamp) {
+        let probe = core::mem::take(&mut self.probe);
+        let stamp = self.admission.take().map_or(self.stamp, |admission| admission.stamp(&probe, self.stamp));
+        probe.dequeue(User, stamp);
+        (probe, stamp)
+    }
+}
+
+impl Drop for Ticket {
+    #[inline]
+    fn drop(&mut self) {
+        match &self.admission {
+            Some(admission) => admission.settle(&self.probe),
+            None => self.probe.abandon(User, 1),
+        }
+    }
+}
