@@ -12,7 +12,7 @@ usage() {
 usage: scripts/real-servers.sh [fetch]
 
 With no argument, fetches the servers and runs the tests that need them.
-  fetch   only fetches: Prometheus, promtool, VictoriaMetrics, rotel and shellcheck
+  fetch   only fetches: Prometheus, promtool, Alertmanager, amtool, VictoriaMetrics, vmalert, rotel and shellcheck
 
 They go into .servers/, or the folder that ACTORSCOPE_TEST_SERVERS names.
 Needs Debian 12 or later, and pip. Does not need root.
@@ -74,7 +74,7 @@ CONF
     apt-get -qq -c "$state/apt.conf" "$@"
 }
 
-# Each of the two fetchers unpacks into the current folder.
+# Each of the fetchers unpacks into the current folder.
 from_debian() {
     local release=$1 deb
     shift
@@ -83,6 +83,13 @@ from_debian() {
         dpkg -x "$deb" .
         rm "$deb"
     done
+}
+
+# Debian's Alertmanager reads its default templates from a fixed path, which no flag changes. This copy gets a relative
+# path of the same length, and the tests start it in the folder that it is unpacked into.
+alertmanager_from_debian() {
+    from_debian "$1" prometheus-alertmanager
+    LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr/share/prometheus//alertmanager|g' usr/bin/prometheus-alertmanager
 }
 
 from_pypi() {
@@ -127,8 +134,17 @@ fetch() (
     expose newest/bin "prometheus-$NEWEST/usr/bin/prometheus"
     expose newest/bin "prometheus-$NEWEST/usr/bin/promtool"
 
+    unpack "alertmanager-$OLDEST" alertmanager_from_debian "$OLDEST"
+    expose oldest/bin "alertmanager-$OLDEST/usr/bin/prometheus-alertmanager"
+    expose oldest/bin "alertmanager-$OLDEST/usr/bin/amtool"
+
+    unpack "alertmanager-$NEWEST" alertmanager_from_debian "$NEWEST"
+    expose newest/bin "alertmanager-$NEWEST/usr/bin/prometheus-alertmanager"
+    expose newest/bin "alertmanager-$NEWEST/usr/bin/amtool"
+
     unpack "victoria-metrics-$NEWEST" from_debian "$NEWEST" victoria-metrics
     expose newest/bin "victoria-metrics-$NEWEST/usr/bin/victoria-metrics"
+    expose newest/bin "victoria-metrics-$NEWEST/usr/bin/vmalert"
 
     unpack "rotel-$ROTEL" from_pypi "rotel==$ROTEL"
     expose bin "rotel-$ROTEL/rotel/rotel-agent"

@@ -82,6 +82,14 @@ impl Process {
         self.child.wait().unwrap()
     }
 
+    /// Waits for its end, which must be a success, and returns its standard output.
+    #[track_caller]
+    pub fn output(mut self) -> String {
+        let status = self.finish();
+        assert!(status.success(), "{} ended with {status}", self.command);
+        self.stdout()
+    }
+
     pub(crate) fn is_output_closed(&self) -> bool {
         self.stdout.reader.is_finished() && self.stderr.reader.is_finished()
     }

@@ -60,7 +60,7 @@ impl Scene {
     }
 
     /// A new, empty folder.
-    pub(crate) fn subfolder(&self) -> PathBuf {
+    pub fn subfolder(&self) -> PathBuf {
         tempfile::tempdir_in(self.root.path()).unwrap().keep()
     }
 

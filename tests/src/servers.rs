@@ -2,14 +2,19 @@
 
 use std::{
     fs,
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     path::{Path, PathBuf},
     process::Command,
+    time::{SystemTime, UNIX_EPOCH},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Labels, Metrics, Process, Scene, Source, get, http::body, wait_until, word};
+use crate::{
+    Alertmanager, Labels, Metrics, Port, Process, Scene, Source, get,
+    http::{self, body},
+    wait_until, word,
+};
 
 /// Which of the supported versions of a server.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +26,10 @@ pub enum Age {
 }
 
 impl Age {
-    fn program(self, name: &str) -> PathBuf {
+    /// Both of them.
+    pub const ALL: [Self; 2] = [Self::Oldest, Self::Newest];
+
+    pub(crate) fn program(self, name: &str) -> PathBuf {
         match self {
             Self::Oldest => program(&format!("oldest/bin/{name}")),
             Self::Newest => program(&format!("newest/bin/{name}")),
@@ -33,7 +41,7 @@ impl Age {
 #[derive(Debug)]
 pub struct Backend {
     name: String,
-    address: String,
+    port: Port,
     /// The labels that it adds to every series.
     own_labels: &'static [&'static str],
     /// What makes new samples visible to a query.
@@ -44,51 +52,85 @@ pub struct Backend {
 impl Backend {
     /// A Prometheus that scrapes `target`, an IP address and port.
     pub fn prometheus(scene: &Scene, age: Age, target: &str) -> Self {
+        Self::prometheus_with(scene, age, &json!({"scrape_configs": [job(target)]}))
+    }
+
+    /// The same, which also evaluates a rule file twice a second and sends the alerts on.
+    pub fn alerting_prometheus(scene: &Scene, age: Age, target: &str, rules: &Path, to: &Alertmanager) -> Self {
+        let config = json!({
+            "global": {"evaluation_interval": "500ms"},
+            "scrape_configs": [job(target)],
+            "rule_files": [rules],
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [to.port.address]}]}]},
+        });
+        let prometheus = Self::prometheus_with(scene, age, &config);
+        // It takes some seconds to find both, and drops the alerts that it has nowhere to send.
+        wait_until("Prometheus to find its Alertmanager and its target", || {
+            let found = http::json(&prometheus.port.url("/api/v1/alertmanagers"));
+            found["data"]["activeAlertmanagers"][0].is_object() && prometheus.count("up") == 1
+        });
+        prometheus
+    }
+
+    fn prometheus_with(scene: &Scene, age: Age, settings: &Value) -> Self {
         let config = scene.subfolder().join("prometheus.yml");
-        // A scrape that times out ends every series, so the timeout is what keeps the interval from being shorter.
-        let job = format!("{{job_name: actorscope, scrape_interval: 2s, static_configs: [{{targets: ['{target}']}}]}}");
-        fs::write(&config, format!("scrape_configs: [{job}]\n")).unwrap();
-        let (_process, address) = serve(answers("/-/ready"), |address| {
+        fs::write(&config, settings.to_string()).unwrap();
+        let (_process, port) = serve(answers("/-/ready"), |address| {
             let mut command = scene.command(age.program("prometheus"));
             command.arg("--config.file").arg(&config).arg("--storage.tsdb.path").arg(scene.subfolder());
             command.arg(format!("--web.listen-address={address}"));
             command
         });
         let name = format!("Prometheus ({age:?})");
-        Self { name, address, own_labels: &["job", "instance"], flush_path: None, _process }
+        Self { name, port, own_labels: &["job", "instance"], flush_path: None, _process }
     }
 
     /// A VictoriaMetrics that takes OTLP/HTTP, and which failures call by the route that feeds it.
     pub fn victoria_metrics(scene: &Scene, route: &str) -> Self {
-        let (_process, address) = serve(answers("/health"), |address| {
+        let (_process, port) = serve(answers("/health"), |address| {
             let mut command = scene.command(Age::Newest.program("victoria-metrics"));
             command.arg(format!("-httpListenAddr={address}")).arg("-storageDataPath").arg(scene.subfolder());
             command.args(["-search.latencyOffset=0s", "-search.disableCache", "-opentelemetry.usePrometheusNaming"]);
             command
         });
         let (name, own_labels) = (format!("VictoriaMetrics ({route})"), &["service_name", "service_instance_id"]);
-        Self { name, address, own_labels, flush_path: Some("/internal/force_flush"), _process }
+        Self { name, port, own_labels, flush_path: Some("/internal/force_flush"), _process }
     }
 
     /// The value for `otlp.endpoint`, if this is a VictoriaMetrics.
     pub fn otlp_endpoint(&self) -> String {
-        format!("http://{}/opentelemetry", self.address)
+        self.port.url("/opentelemetry")
     }
 
     /// The result of an instant query, without the labels that the server adds to every series.
     pub fn query(&self, promql: &str) -> Metrics {
-        if let Some(path) = self.flush_path {
-            body(&format!("http://{}{path}", self.address));
-        }
-        let answer = body(&format!("http://{}/api/v1/query?query={}", self.address, word(promql)));
-        let answer: Value = serde_json::from_str(&answer).unwrap();
-        let series = answer["data"]["result"].as_array().expect("the result is a vector").iter().map(|series| {
+        let series = self.result(&format!("query?query={}", word(promql))).into_iter().map(|series| {
             let mut labels: Labels = serde_json::from_value(series["metric"].clone()).unwrap();
             labels.retain(|label, _| !self.own_labels.contains(&label.as_str()));
             let value = series["value"][1].as_str().and_then(|text| text.parse().ok()).expect("a value is a number");
             (labels.remove("__name__").unwrap_or_default(), labels, value)
         });
         series.collect()
+    }
+
+    /// How many series an instant query gives.
+    pub fn count(&self, promql: &str) -> usize {
+        self.result(&format!("query?query={}", word(promql))).len()
+    }
+
+    /// Whether a query gave a number at any whole second from `since` until now.
+    pub fn has_answered(&self, promql: &str, since: SystemTime) -> bool {
+        let [start, end] = [since, SystemTime::now()].map(|time| time.duration_since(UNIX_EPOCH).unwrap().as_secs());
+        let result = self.result(&format!("query_range?query={}&start={start}&end={end}&step=1", word(promql)));
+        result.iter().flat_map(|series| series["values"].as_array().unwrap()).any(|point| point[1] != "NaN")
+    }
+
+    fn result(&self, request: &str) -> Vec<Value> {
+        if let Some(path) = self.flush_path {
+            body(&self.port.url(path));
+        }
+        let answer = http::json(&self.port.url(&format!("/api/v1/{request}")));
+        answer["data"]["result"].as_array().expect("the result is a list of series").clone()
     }
 }
 
@@ -108,27 +150,57 @@ pub struct Rotel {
     /// The value for `otlp.endpoint`.
     pub endpoint: String,
     _process: Process,
+    _ports: [Port; 2],
 }
 
 impl Rotel {
     /// Starts one in front of a VictoriaMetrics.
     pub fn forwarding_to(scene: &Scene, backend: &Backend) -> Self {
+        let unused = Port::reserve();
         let accepts = |address: &str| TcpStream::connect(address).is_ok();
-        let (_process, address) = serve(accepts, |address| {
+        let (_process, port) = serve(accepts, |address| {
             let mut command = scene.command(program("bin/rotel-agent"));
             command.args(["start", "--exporter=otlp", "--otlp-exporter-protocol=http"]);
             command.arg(format!("--otlp-grpc-endpoint={address}"));
-            command.arg(format!("--otlp-http-endpoint={}", free_address()));
+            command.arg(format!("--otlp-http-endpoint={}", unused.address));
             command.arg(format!("--otlp-exporter-endpoint={}", backend.otlp_endpoint()));
             command
         });
-        Self { endpoint: format!("http://{address}"), _process }
+        Self { endpoint: port.url(""), _process, _ports: [port, unused] }
+    }
+}
+
+/// VictoriaMetrics' evaluator of rules.
+#[derive(Debug)]
+pub struct Vmalert {
+    _process: Process,
+    _port: Port,
+}
+
+impl Vmalert {
+    /// Starts one that evaluates a rule file on a VictoriaMetrics every second, and sends the alerts on.
+    pub fn start(scene: &Scene, backend: &Backend, rules: &Path, to: &Alertmanager) -> Self {
+        let (_process, _port) = serve(answers("/health"), |address| {
+            let mut command = scene.command(Age::Newest.program("vmalert"));
+            command.arg(format!("-httpListenAddr={address}")).arg("-rule").arg(rules);
+            command.arg(format!("-datasource.url={}", backend.port.url("")));
+            command.arg(format!("-notifier.url={}", to.port.url("")));
+            // An alert ends four resends after the last, and new samples take a second or two to become visible.
+            command.args(["-evaluationInterval=1s", "-rule.resendDelay=10s", "-rule.evalDelay=3s"]);
+            command
+        });
+        Self { _process, _port }
     }
 }
 
 /// Starts `promtool` with these arguments.
 pub fn promtool(scene: &Scene, age: Age, args: &[&str]) -> Process {
     Process::spawn(scene.command(age.program("promtool")).args(args))
+}
+
+fn job(target: &str) -> Value {
+    // A scrape that times out ends every series, so the timeout is what keeps the interval from being shorter.
+    json!({"job_name": "actorscope", "scrape_interval": "2s", "static_configs": [{"targets": [target]}]})
 }
 
 fn program(path: &str) -> PathBuf {
@@ -143,25 +215,17 @@ fn program(path: &str) -> PathBuf {
     path
 }
 
-fn answers(path: &str) -> impl Fn(&str) -> bool {
+pub(crate) fn answers(path: &str) -> impl Fn(&str) -> bool {
     move |address| matches!(get(&format!("http://{address}{path}")), Ok((200, _)))
 }
 
-fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap().to_string()
-}
-
-/// Starts a server on a free port. Something else may take the port first, so one that ends gets another.
-fn serve(is_ready: impl Fn(&str) -> bool, command: impl Fn(&str) -> Command) -> (Process, String) {
-    let mut failures = Vec::new();
-    while failures.len() < 3 {
-        let address = free_address();
-        let mut process = Process::spawn(&mut command(&address));
-        wait_until("a server to be ready", || !process.is_running() || is_ready(&address));
-        if process.is_running() {
-            return (process, address);
-        }
-        failures.push(process);
-    }
-    panic!("a server ended as it started, three times");
+/// Starts a server on a port of its own.
+pub(crate) fn serve(is_ready: impl Fn(&str) -> bool, command: impl FnOnce(&str) -> Command) -> (Process, Port) {
+    let port = Port::reserve();
+    let mut process = Process::spawn(&mut command(&port.address));
+    wait_until("a server to be ready", || {
+        assert!(process.is_running(), "a server ended as it started");
+        is_ready(&port.address)
+    });
+    (process, port)
 }
