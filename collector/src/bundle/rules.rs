@@ -50,7 +50,12 @@ fn entry(rule: &Rule, config: &Config) -> String {
             let _ = writeln!(text, "  {key}: {}", exact_time(time));
         }
     }
-    let _ = writeln!(text, "  labels:\n    severity: {}\n  annotations:", rule.level.severity.as_str());
+    let _ = writeln!(text, "  labels:\n    severity: {}", rule.level.severity.as_str());
+    // The alert has this label anyway, but promtool takes rules with one name and the same labels for duplicates.
+    if let Types::Only(name) = &rule.types {
+        let _ = writeln!(text, "    actor_type: {}", quoted(&name.replace("{{", r#"{{ "{{" }}"#)));
+    }
+    text += "  annotations:\n";
     let cause =
         rule.level.signal.is_of_actor().then(|| ("cause", with_stall_info(r#"{{ label "cause" $stall }}"#, "")));
     let words = [("summary", rule.level.summary), ("description", rule.level.description)];
@@ -117,7 +122,7 @@ fn expression(rule: &Rule) -> String {
     format!("{value} {} {}", if rule.level.signal.includes_threshold() { ">=" } else { ">" }, rule.threshold)
 }
 
-/// A PromQL string with nothing in it that YAML would mind, nor the `%{…}` that vmalert expands.
+/// A string that PromQL and YAML read alike, without the `%{…}` that vmalert expands.
 fn quoted(name: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
