@@ -6,11 +6,14 @@ use axum::{
     Router,
     extract::{Path, Query, State},
     http::{StatusCode, header},
+    middleware::map_response,
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
 };
 use tokio::sync::{Semaphore, watch};
 
+#[cfg(feature = "cli")]
+use super::page::router as front_page;
 use super::{Stats, prometheus};
 use crate::{
     Report,
@@ -22,10 +25,6 @@ use crate::{
 
 /// Each answer being encoded holds a whole copy of its text, so the others wait their turn.
 const ENCODINGS_AT_ONCE: usize = 2;
-
-const INDEX: &str = "<!doctype html><meta charset=utf-8><title>actorscope</title><h1>actorscope</h1>\
-    <ul><li><a href=metrics>metrics</a>, for Prometheus<li><a href=healthz>healthz</a>, for a liveness probe\
-    <li><a href=runbooks/>runbooks</a></ul>";
 
 /// So many types' lines can be told apart in one chart.
 const CHART_TYPES: usize = 12;
@@ -51,7 +50,6 @@ struct Routes {
 
 pub(crate) fn router(sources: Sources) -> Router {
     Router::new()
-        .route("/", get(Html(INDEX)))
         .route("/metrics", get(metrics))
         .route("/api/report", get(report))
         .route("/api/history", get(history))
@@ -60,6 +58,17 @@ pub(crate) fn router(sources: Sources) -> Router {
         .route("/runbooks/{name}", get(runbook))
         .route("/healthz", get(async |State(routes): State<Arc<Routes>>| routes.fresh_report().map(|_| "ok\n")))
         .with_state(Arc::new(Routes { sources, turns: Arc::new(Semaphore::new(ENCODINGS_AT_ONCE)) }))
+        .merge(front_page())
+        .layer(map_response(async |response: Response| ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)))
+}
+
+/// A library's build goes without the page's files.
+#[cfg(not(feature = "cli"))]
+fn front_page() -> Router {
+    const INDEX: &str = "<!doctype html><meta charset=utf-8><title>actorscope</title><h1>actorscope</h1>\
+        <ul><li><a href=metrics>metrics</a>, for Prometheus<li><a href=api/report>report</a>, as JSON\
+        <li><a href=healthz>healthz</a>, for a liveness probe<li><a href=runbooks/>runbooks</a></ul>";
+    Router::new().route("/", get(Html(INDEX)))
 }
 
 impl Routes {

@@ -4,6 +4,8 @@ pub(crate) mod alertmanager;
 pub(crate) mod http;
 pub(crate) mod net;
 pub(crate) mod otlp;
+#[cfg(feature = "cli")]
+mod page;
 mod prometheus;
 
 use std::sync::Arc;

@@ -1,0 +1,102 @@
+// The parts of docs/json.md that the page reads. Only the type checker loads this file.
+
+export type Severity = "warning" | "critical";
+
+/** Whom something is about, as far as that applies. */
+export interface Subject {
+  actor_system?: string;
+  process?: string;
+  actor_type?: string;
+  pid?: string;
+}
+
+export type ActorId = Required<Subject>;
+export type Name = Pick<ActorId, "actor_type" | "pid">;
+
+export interface Problem extends Subject {
+  severity: Severity;
+  text: string;
+  runbook?: string;
+}
+
+export interface Alert {
+  name: string;
+  severity: Severity;
+  since: number;
+  labels: Subject & { reason?: string };
+  summary: string;
+  cause?: string;
+  runbook_url: string;
+}
+
+export interface Wait {
+  actor: Name;
+  on: Name;
+  root: Name;
+  for: string;
+  deadlocked: boolean;
+}
+
+interface Queues<T> {
+  user?: T;
+  system?: T;
+}
+
+export interface Actor {
+  pid: string;
+  mailbox_queue_length?: Queues<number>;
+  mailbox_queue_length_peak?: Queues<number>;
+  mailbox_capacity?: number;
+  mailbox_queue_dwell_percentile_seconds?: Queues<{ p50?: number; p95?: number; p99?: number }>;
+  mailbox_oldest_message_age_seconds?: number;
+  mailbox_stalled_seconds?: number;
+  mailbox_suspension_state?: number;
+  handler_running_seconds?: number;
+  stall_info?: { cause: string; message_type?: string; waiting_on?: string; root?: string };
+  message_type?: string;
+  enqueued_per_second?: number;
+  dequeued_per_second?: number;
+  actors_waiting?: number;
+  messages_behind?: number;
+}
+
+export interface ActorType {
+  actor_type: string;
+  mailboxes?: number;
+  actors?: Actor[];
+}
+
+export interface Process {
+  actor_system: string;
+  process: string;
+  status: string;
+  last_seen: number;
+  untracked_mailboxes?: number;
+  waits?: Wait[];
+  actor_types?: ActorType[];
+}
+
+export interface Report {
+  version: number;
+  time: number;
+  problems: Problem[];
+  alerts: Alert[];
+  processes: Process[];
+}
+
+export interface Point {
+  time: number;
+  length?: number;
+  p95?: number;
+}
+
+export interface Series extends Subject {
+  points: Point[];
+}
+
+export interface History {
+  step_seconds: number;
+  series: Series[];
+  dwell_bounds_seconds: number[];
+  dwell: { time: number; counts: number[] }[];
+}

@@ -1,0 +1,144 @@
+// The first screen: which actor, since when, why, and what to read.
+
+/** @import { Child } from "./dom.js" */
+/** @import { Incident } from "./incidents.js" */
+/** @import { ActorId, Alert, Subject } from "./json.d.ts" */
+/** @import { Model } from "./model.js" */
+import { byId, h, render } from "./dom.js";
+import { keyOf, processKey } from "./model.js";
+import { actorLink, firstClause, label, name, place, sentence } from "./names.js";
+import { clock, plural, since } from "./words.js";
+
+const SHOWN_AT_FIRST = 4;
+const CAUSES = new Map([
+  ["handler", "Its handler has not returned"],
+  ["waiting_on_actor", "It waits on another actor"],
+  ["deadlock", "A cycle of waits leads back to it"],
+  ["suspended", "Its mailbox is suspended"],
+  ["not_scheduled", "It is ready, but no worker runs it"],
+  ["unknown", "Its consumer has stopped receiving"],
+]);
+
+const section = byId("problems");
+let showsAll = false;
+/** Each incident's start as it is shown. @type {Map<string, number | undefined>} */
+let starts = new Map();
+
+/** @param {Model} model @param {Incident[]} incidents @param {ActorId} [actor] The actor whose view this is. */
+export function showProblems(model, incidents, actor) {
+  starts = new Map(incidents.map((incident) => [incident.key, startOf(model, incident)]));
+  const shown = showsAll ? incidents : incidents.slice(0, SHOWN_AT_FIRST);
+  const onclick = () => {
+    showsAll = !showsAll;
+    showProblems(model, incidents, actor);
+  };
+  section.hidden = incidents.length === 0 && (actor !== undefined || model.processes.length === 0);
+  render(section, [
+    incidents.length === 0 && allClear(model),
+    ...shown.map((incident) => card(model, incident)),
+    incidents.length > SHOWN_AT_FIRST &&
+      h(
+        "button",
+        { key: "more", type: "button", "aria-expanded": showsAll, onclick },
+        showsAll ? "Show only the worst" : `Show ${plural(incidents.length - shown.length, "more problem")}`,
+      ),
+  ]);
+}
+
+/** @param {Model} model */
+function allClear(model) {
+  const isWatching = model.processes.some((process) => process.status === "running");
+  const [tone, title, text] = isWatching
+    ? ["calm", "No problems", "No actor is stalled or behind, and no alert is firing."]
+    : ["ended", "No process is running", "Actors are shown as they were last seen."];
+  return h("div", { key: "clear", class: `card clear ${tone}` }, h("h2", {}, title), h("p", {}, text));
+}
+
+/** @param {Model} model @param {Incident} incident */
+function card(model, incident) {
+  const { subject, alerts, isOver, runbook } = incident;
+  const stall = model.rows.get(keyOf(subject))?.actor.stall_info;
+  const cause = stall?.cause || alerts.find((alert) => alert.cause)?.cause;
+  const start = starts.get(incident.key);
+  /** @type {(term: string, ...value: (Child | Child[])[]) => Child} */
+  const fact = (term, ...value) => h("div", { key: term }, h("dt", {}, term), h("dd", {}, ...value));
+  const [headline, detail] = firstClause(sentence(incident.text, namesIn(model, incident)));
+  const firing = [...Map.groupBy(alerts, (alert) => alert.name).values()];
+  return h(
+    "article",
+    { key: incident.key, class: `card ${isOver ? "ended" : incident.severity}` },
+    h("span", { class: "badge" }, isOver ? "recovered" : incident.severity),
+    h("div", { class: "told" }, h("h2", {}, headline), detail.length > 0 && h("p", {}, detail)),
+    runbook && h("a", { class: "runbook", href: runbookUrl(runbook) }, `Runbook: ${runbook}`),
+    h(
+      "dl",
+      {},
+      isOver && fact("Now", "It is moving again. The alert resolves once that has lasted."),
+      !isOver && cause && fact("Cause", h("span", { "data-cause": cause }, CAUSES.get(cause) ?? cause)),
+      !isOver && start !== undefined && fact("Since", since(start, model.report.time)),
+      subject.process !== undefined && fact("Process", place(subject)),
+      fact("Firing", firing.length > 0 ? h("ul", {}, firing.map(alertLine)) : "No alert"),
+    ),
+  );
+}
+
+/** @param {string} runbook */
+const runbookUrl = (runbook) => `runbooks/${encodeURIComponent(runbook)}`;
+
+/**
+ * The runbook that `alerts.runbook_base_url` points at, unless that is a collector's. A collector's own idea of its
+ * address is no use through a proxy or a forwarded port, so those links are relative.
+ * @param {Alert} alert
+ */
+const teamRunbook = ({ name, runbook_url: url }) =>
+  /^https?:\/\//.test(url) && !new RegExp(`^http://[^/]+/runbooks/${name}$`).test(url) ? url : undefined;
+
+/** Alerts of one name. @param {Alert[]} alerts */
+function alertLine(alerts) {
+  const actors = new Set(alerts.map((alert) => keyOf(alert.labels)));
+  const who = [...new Set(alerts.map((alert) => label(alert.labels)))].slice(0, 20).join("\n");
+  const theirs = teamRunbook(alerts[0]);
+  return h(
+    "li",
+    { key: alerts[0].name },
+    h("a", { href: runbookUrl(alerts[0].name) }, alerts[0].name),
+    actors.size > 1 && h("span", { title: who }, ` on ${plural(actors.size, "actor")}`),
+    ` from ${clock(Math.min(...alerts.map((alert) => alert.since)))}`,
+    theirs && [" · ", h("a", { href: theirs, rel: "noreferrer" }, "your team's runbook")],
+  );
+}
+
+/** The names that the incident's sentence may hold. @param {Model} model @param {Incident} incident */
+function namesIn(model, { subject, text }) {
+  const { actor_system = "", process = "", actor_type = "", pid } = subject;
+  const plain = [actor_system, process, `${actor_system}/${process}`, actor_type];
+  /** @type {Map<string, Child>} */
+  const names = new Map(plain.map((text) => [text, name(text)]));
+  /** @param {ActorId} id */
+  const add = (id) => {
+    const message = model.rows.get(keyOf(id))?.actor.message_type;
+    if (message) names.set(message, name(message));
+    names.set(label(id), actorLink(id));
+  };
+  let id = pid === undefined ? undefined : { actor_system, process, actor_type, pid };
+  for (; id && !names.has(label(id)); id = model.edges.get(keyOf(id))?.on) add(id);
+  // A crash is about a process, and names the actors that were busy.
+  if (subject.actor_type === undefined) {
+    for (const { id } of model.rows.values()) {
+      if (id.actor_system === actor_system && id.process === process && text.includes(label(id))) add(id);
+    }
+  }
+  return names;
+}
+
+/** When the trouble began, if the report can tell. @param {Model} model @param {Incident} incident */
+function startOf(model, { key, subject, alerts, runbook }) {
+  const process = model.processes.find((process) => processKey(process) === processKey(subject));
+  if (runbook === "ActorProcessLost" && process?.status === "crashed") return process.last_seen;
+  const actor = model.rows.get(keyOf(subject))?.actor;
+  const age = actor?.stall_info && Math.max(actor.handler_running_seconds ?? 0, actor.mailbox_stalled_seconds ?? 0);
+  if (!age || !process) return alerts.length > 0 ? Math.min(...alerts.map((alert) => alert.since)) : undefined;
+  // Two clocks give it, so it wavers a little, which would flip the last digit to and fro.
+  const [start, shown] = [process.last_seen - age, starts.get(key)];
+  return shown !== undefined && Math.abs(start - shown) < 1 ? shown : start;
+}

@@ -1,0 +1,32 @@
+// Says what is watched, and whether what the page shows is current.
+
+/** @import { Incident } from "./incidents.js" */
+/** @import { ActorId } from "./json.d.ts" */
+/** @import { Model } from "./model.js" */
+import { byId, h, render } from "./dom.js";
+import { label, place, printable } from "./names.js";
+import { clock, plural } from "./words.js";
+
+/** @param {Model | undefined} model @param {string | undefined} failure @param {boolean} isPaused */
+export function showFreshness(model, failure, isPaused) {
+  const at = model ? clock(model.report.time) : "";
+  const [tone, word] = failure ? ["critical", "Stale"] : isPaused ? ["warning", "Paused"] : ["calm", "Live"];
+  render(byId("pulse"), model ? [h("span", { class: `state ${tone}` }, word), ` ${at}`] : []);
+  render(byId("pause"), [isPaused ? "Resume" : "Pause"]);
+  byId("main").classList.toggle("stale", failure !== undefined);
+  // Screen readers speak the banner whenever it changes, so nothing in it ticks.
+  const stale = model ? ` What you see is stale: it is from ${at}.` : "";
+  const retry = isPaused ? "" : " This page keeps trying.";
+  render(byId("banner"), [failure && h("p", {}, h("strong", {}, printable(failure)), stale, retry)]);
+  if (failure) document.title = "Stale · actorscope";
+}
+
+/** @param {Model} model @param {Incident[]} incidents @param {ActorId} [actor] */
+export function showSummary({ processes, mailboxes }, incidents, actor) {
+  const where = processes.length === 1 ? place(processes[0]) : [plural(processes.length, "process", "processes")];
+  render(byId("scope"), processes.length > 0 ? [...where, ` · ${plural(mailboxes, "mailbox", "mailboxes")}`] : []);
+  const open = incidents.filter((incident) => !incident.isOver).length;
+  const problems = open > 0 && plural(open, "problem");
+  render(byId("announcement"), [problems || "No problems"]);
+  document.title = [actor ? printable(label(actor)) : problems, "actorscope"].filter(Boolean).join(" · ");
+}
