@@ -2,7 +2,13 @@
 //!
 //! What needs a server is ignored by default; `scripts/real-servers.sh` runs it.
 
+mod drills;
+mod queries;
+mod route;
 mod routing;
+mod rules;
+mod stage;
+mod timeline;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -11,7 +17,10 @@ use std::{
     thread,
 };
 
-use actorscope_tests::{Age, Scene};
+use actorscope_tests::{Age, Process, Scene};
+
+const RULES: &str = "alert-rules/actorscope.rules.yml";
+const ROUTING: &str = "alert-rules/alertmanager.yml";
 
 fn scene() -> Scene {
     Scene::new(env!("CARGO_BIN_EXE_actorscope-under-test"), env!("CARGO_BIN_EXE_scripted-app"))
@@ -20,6 +29,13 @@ fn scene() -> Scene {
 /// A file or folder of the repository.
 fn shipped(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// Runs `actorscope bundle`, and returns the paths of its rules and its routing.
+fn bundle(scene: &Scene, args: &[&str]) -> (PathBuf, PathBuf) {
+    let out = scene.subfolder().join("bundle");
+    Process::spawn(scene.actorscope(&["bundle"]).args(args).arg("--out").arg(&out)).output();
+    (out.join(RULES), out.join(ROUTING))
 }
 
 /// Runs named jobs that mostly wait, `width` at a time. All of them run, and the test fails if any did.

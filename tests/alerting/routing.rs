@@ -3,9 +3,7 @@
 use actorscope_tests::{Age, Alertmanager, Received, Scene, amtool, wait_until};
 use serde_json::{Value, json};
 
-use crate::{on_both, scene, shipped};
-
-const ROUTING: &str = "alert-rules/alertmanager.yml";
+use crate::{ROUTING, on_both, scene, shipped};
 
 /// An alert from `<name> <severity> <process>[/<type>[/<pid>]] [<cause>]`. Its summary is that line.
 fn alert(system: &str, line: &str) -> Value {

@@ -5,7 +5,9 @@ use std::{
     net::TcpStream,
     path::{Path, PathBuf},
     process::Command,
-    time::{SystemTime, UNIX_EPOCH},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use serde_json::{Value, json};
@@ -55,10 +57,10 @@ impl Backend {
         Self::prometheus_with(scene, age, &json!({"scrape_configs": [job(target)]}))
     }
 
-    /// The same, which also evaluates a rule file twice a second and sends the alerts on.
+    /// One that also evaluates a rule file each second, and sends the alerts on.
     pub fn alerting_prometheus(scene: &Scene, age: Age, target: &str, rules: &Path, to: &Alertmanager) -> Self {
         let config = json!({
-            "global": {"evaluation_interval": "500ms"},
+            "global": {"evaluation_interval": "1s"},
             "scrape_configs": [job(target)],
             "rule_files": [rules],
             "alerting": {"alertmanagers": [{"static_configs": [{"targets": [to.port.address]}]}]},
@@ -175,6 +177,7 @@ impl Rotel {
 pub struct Vmalert {
     _process: Process,
     _port: Port,
+    _flushing: mpsc::Sender<()>,
 }
 
 impl Vmalert {
@@ -185,11 +188,16 @@ impl Vmalert {
             command.arg(format!("-httpListenAddr={address}")).arg("-rule").arg(rules);
             command.arg(format!("-datasource.url={}", backend.port.url("")));
             command.arg(format!("-notifier.url={}", to.port.url("")));
-            // An alert ends four resends after the last, and new samples take a second or two to become visible.
-            command.args(["-evaluationInterval=1s", "-rule.resendDelay=10s", "-rule.evalDelay=3s"]);
+            // An alert ends four resends after the last. A delay would date it back, and Alertmanager sends an alert
+            // that is older than `group_wait` at once.
+            command.args(["-evaluationInterval=1s", "-rule.resendDelay=10s", "-rule.evalDelay=0s"]);
             command
         });
-        Self { _process, _port }
+        // Left alone, a new series takes longer to become visible than a drill's holds last.
+        let (_flushing, ended) = mpsc::channel();
+        let (flush, stop) = (backend.port.url(backend.flush_path.unwrap()), Err(RecvTimeoutError::Disconnected));
+        thread::spawn(move || while ended.recv_timeout(Duration::from_secs(1)) != stop && get(&flush).is_ok() {});
+        Self { _process, _port, _flushing }
     }
 }
 

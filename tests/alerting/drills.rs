@@ -1,0 +1,201 @@
+//! Each of the demo's faults, caused for real, ends in one notification and its resolve.
+//!
+//! Three routes watch each drill: Prometheus with the bundle's rules, vmalert with the same rules on data pushed by OTLP,
+//! and the collector's own evaluation. To run some drills alone, name them: `ACTORSCOPE_DRILLS=stall,none`.
+
+use std::time::SystemTime;
+
+use actorscope_tests::{Age, Backend, Process, Received, Signal, Vmalert, get, wait_until};
+
+use crate::{
+    queries::Queries,
+    route::{Route, flushed},
+    side_by_side,
+    stage::{ALL_HOLDS_SECONDS, Stage},
+};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Drill {
+    fault: &'static str,
+    pub(crate) alert: &'static str,
+    pub(crate) is_page: bool,
+    /// Words of the title.
+    pub(crate) who: &'static [&'static str],
+    /// Words of the rest.
+    pub(crate) why: &'static [&'static str],
+    /// The other alerts that the fault raises, and which the routing must mute.
+    pub(crate) muted: &'static [&'static str],
+    /// More entries for the settings' `alerts`.
+    settings: &'static str,
+}
+
+const P3: &[&str] = &["payments/p-3"];
+const BLOCKAGE: &[&str] = &["MailboxNearlyFull", "MessagesDropped", "HandlerStuck"];
+
+const fn warning(fault: &'static str, alert: &'static str, who: &'static [&'static str]) -> Drill {
+    Drill { fault, alert, is_page: false, who, why: &[], muted: &[], settings: "" }
+}
+
+const fn page(fault: &'static str, alert: &'static str, who: &'static [&'static str]) -> Drill {
+    Drill { is_page: true, ..warning(fault, alert, who) }
+}
+
+/// The longest come first. They take the oldest and the newest servers in turn.
+const DRILLS: [Drill; 14] = [
+    Drill { why: &["MailboxStalled (handler)", "Charge"], muted: BLOCKAGE, ..page("stall", "MailboxStalled", P3) },
+    Drill {
+        why: &["ActorDeadlock (deadlock)", "inventory/inventory-1", "payments/p-3"],
+        muted: BLOCKAGE,
+        ..page("deadlock", "ActorDeadlock", P3)
+    },
+    page("crash-loop", "ActorProcessLost", &["web"]),
+    Drill {
+        settings: "CollectorDown: {for: 3s, window: 8s}",
+        ..warning("collector-down", "CollectorDown", &["is down"])
+    },
+    warning("drop", "MessagesDropped", &["payments"]),
+    warning("restart", "ActorRestartLoop", &["payments"]),
+    Drill {
+        muted: &["MailboxDwellHigh"],
+        settings: "actor_types: {payments: {MailboxDwellHigh: {warning: 300ms, critical: 300ms}}}",
+        ..page("slow", "MailboxDwellHigh", P3)
+    },
+    Drill { muted: &["MailboxBacklog"], ..page("backlog", "MailboxBacklog", &["email/email-1"]) },
+    Drill { why: &["Charge"], ..warning("stuck", "HandlerStuck", P3) },
+    warning("full", "MailboxNearlyFull", P3),
+    warning("suspend", "MailboxSuspended", P3),
+    warning("crash", "ActorProcessLost", &["web"]),
+    warning("untracked", "TelemetryDegraded", &["web"]),
+    warning("none", "", &[]),
+];
+
+#[test]
+#[ignore = "needs scripts/real-servers.sh"]
+fn each_fault_gives_one_notification_on_each_route_and_data_for_every_query() {
+    let only = std::env::var("ACTORSCOPE_DRILLS").ok();
+    let is_wanted = |drill: &Drill| only.as_ref().is_none_or(|only| only.split(',').any(|name| name == drill.fault));
+    let drills = DRILLS.into_iter().zip(Age::ALL.into_iter().cycle()).filter(|(drill, _)| is_wanted(drill));
+    let drills = Vec::from_iter(drills.map(|(drill, age)| (format!("{} ({age:?})", drill.fault), (drill, age))));
+    assert!(!drills.is_empty(), "ACTORSCOPE_DRILLS names no drill");
+
+    let queries = Queries::of_the_repository();
+    side_by_side(7, drills, |(drill, age)| {
+        let mut run = (0..5).map(|_| Run::start(drill, age)).find(Run::is_in_time).expect("a collector that was seen");
+        match drill.fault {
+            "none" => run.stays_silent(),
+            "collector-down" => run.loses_its_collector(),
+            _ => run.notifies_and_resolves(),
+        }
+        run.demo.signal(Signal::TERM);
+        assert!(run.demo.finish().success());
+        match drill.fault {
+            "stall" | "deadlock" | "crash-loop" => queries.ask_all(&run.prometheus, run.since),
+            _ => queries.ask_the_rest(&run.prometheus, run.since),
+        }
+    });
+    if only.is_none() {
+        queries.assert_all_answered();
+    }
+}
+
+#[test]
+fn every_alert_has_a_drill() {
+    for (alert, severity) in crate::rules::shipped_rules() {
+        let covers = |drill: &Drill| {
+            drill.alert == alert && (drill.is_page == (severity == "critical") || drill.muted.contains(&drill.alert))
+        };
+        assert!(DRILLS.iter().any(covers), "no drill raises {alert} ({severity})");
+    }
+}
+
+struct Run {
+    drill: Drill,
+    since: SystemTime,
+    demo: Process,
+    prometheus: Backend,
+    /// Scraped, pushed and built in.
+    routes: [Route; 3],
+    _vmalert: Vmalert,
+    victoria: Backend,
+    stage: Stage,
+}
+
+impl Run {
+    fn start(drill: Drill, age: Age) -> Self {
+        let stage = Stage::new(drill.settings);
+        let routes = ["Prometheus", "vmalert", "the collector"].map(|name| Route::new(name, stage.alertmanager(age)));
+        let [scraped, pushed, built_in] = routes.each_ref().map(|route| &route.alertmanager);
+        let victoria = Backend::victoria_metrics(&stage.scene, "OTLP");
+        let _vmalert = Vmalert::start(&stage.scene, &victoria, &stage.rules, pushed);
+        let prometheus = Backend::alerting_prometheus(&stage.scene, age, &stage.port.address, &stage.rules, scraped);
+
+        let (since, url, endpoint) = (SystemTime::now(), built_in.port.url(""), victoria.otlp_endpoint());
+        let args = ["--fault", drill.fault, "--alertmanager", &url, "--otlp-endpoint", &endpoint];
+        Self { drill, since, demo: stage.demo(&args), prometheus, routes, _vmalert, victoria, stage }
+    }
+
+    /// Only a collector that was seen alive can be missed, and the demo gives its doomed one just three seconds.
+    fn is_in_time(&self) -> bool {
+        if self.drill.fault != "collector-down" {
+            return true;
+        }
+        wait_until("the collector to die", || self.demo.stdout().contains("The sidecar dies"));
+        let has_seen = |backend: &Backend| backend.count("last_over_time(nexus_actor_process_watched[5m])") == 1;
+        has_seen(&self.prometheus) && has_seen(&self.victoria) && !self.routes[2].firing().is_empty()
+    }
+
+    fn stays_silent(&self) {
+        let has_lived = format!("time() - nexus_actor_process_start_time_seconds > {ALL_HOLDS_SECONDS}");
+        for backend in [&self.prometheus, &self.victoria] {
+            wait_until("every hold to pass", || backend.count(&has_lived) == 1);
+        }
+        for (route, got) in flushed(&self.routes) {
+            assert!(got.incidents.is_empty() && got.messages.is_empty(), "by {}: {got:#?}", route.name);
+        }
+        self.routes[2].expect("a heartbeat", |got| !got.heartbeats.is_empty());
+        assert!(!self.demo.stdout().contains("FIRING"));
+    }
+
+    fn notifies_and_resolves(&mut self) {
+        let drill = self.drill;
+        self.routes.iter().for_each(|route| route.wait_until_firing(&drill));
+        for (route, got) in flushed(&self.routes) {
+            self.assert_opens(&route.the_notification(&drill, &got));
+        }
+        self.demo.write("\n");
+        self.routes.iter().for_each(|route| route.wait_until_resolved(&drill));
+
+        let severity = if drill.is_page { "critical" } else { "warning" };
+        for line in ["FIRING", "RESOLVED"].map(|state| format!("{state} {} ({severity}): ", drill.alert)) {
+            wait_until(&format!("the demo to print {line:?}"), || self.demo.stdout().contains(&line));
+        }
+    }
+
+    fn loses_its_collector(&mut self) {
+        let [scraped, pushed, built_in] = &self.routes;
+        let heartbeats = |got: &Received| got.heartbeats.len();
+        let heartbeat = built_in.expect("a heartbeat", |got| heartbeats(got) > 0).heartbeats.remove(0);
+        assert_eq!(heartbeat["commonLabels"]["alertname"], "CollectorHeartbeat");
+        [scraped, pushed].iter().for_each(|route| route.wait_until_firing(&self.drill));
+        wait_until("the heartbeat to lapse", || built_in.firing().is_empty());
+
+        let [(_, by_scrape), (_, by_push), (_, at_first)] = flushed(&self.routes);
+        let links = [
+            scraped.the_notification(&Drill { why: &["the apps at 127.0.0.1:"], ..self.drill }, &by_scrape),
+            pushed.the_notification(&Drill { why: &["shop on web"], ..self.drill }, &by_push),
+        ];
+        let [.., (_, later)] = flushed(&self.routes);
+        assert!(heartbeats(&later) == heartbeats(&at_first) && later.messages.is_empty() && later.incidents.is_empty());
+
+        self.demo.write("\n");
+        [scraped, pushed].iter().for_each(|route| route.wait_until_resolved(&self.drill));
+        built_in.expect("the heartbeats to resume", |got| heartbeats(got) > heartbeats(&later));
+        links.iter().for_each(|link| self.assert_opens(link));
+    }
+
+    fn assert_opens(&self, link: &str) {
+        assert_eq!(link, self.stage.port.url(&format!("/runbooks/{}", self.drill.alert)));
+        let (status, page) = get(link).unwrap();
+        assert!(status == 200 && page.contains(&format!(">{}</h1>", self.drill.alert)), "{link}: {status} {page}");
+    }
+}
