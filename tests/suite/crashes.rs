@@ -35,6 +35,8 @@ fn the_collector_logs_what_was_running_and_keeps_a_report_with_the_history() {
     assert!(dump(&scene, &["--crashes"]).unwrap().contains(&format!("{state}\n  actorscope dump {report}\n")));
 
     let _successor = scene.app();
+    collector.expect("process_up 1");
+    assert!(get(&collector.url("/api/report")).unwrap().1.contains(&format!("was replaced; {state}")));
     let text = dump(&scene, &[]).unwrap();
     assert!(text.starts_with("WARNING  shop on web died") && text.contains("was replaced; payments/p-3"), "{text}");
 }

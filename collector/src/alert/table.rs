@@ -16,6 +16,7 @@ use crate::{
 pub(crate) struct Definition {
     pub(crate) name: &'static str,
     /// Why its defaults are what they are.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the bundle gives it"))]
     pub(crate) reason: &'static str,
     /// How long it goes on firing after its condition last held, so that it does not flap.
     pub(crate) keep_firing_for: Duration,
@@ -85,6 +86,7 @@ impl Signal {
         matches!(self, Self::Stalled | Self::HandlerRunning | Self::Fill)
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn is_of_actor(self) -> bool {
         self.is_of_type() && !matches!(self, Self::Losses | Self::Restarts)
     }

@@ -49,7 +49,8 @@ pub struct MailboxMetricsCollector {
     history: SharedHistory,
     /// With one it is a live view's, which leaves the folder as it finds it.
     lens: Option<Arc<Lens>>,
-    crashed: Vec<Arc<ProcessReport>>,
+    /// The last crash under each name, and when it was found.
+    crashed: Vec<(Instant, Arc<ProcessReport>)>,
 }
 
 impl MailboxMetricsCollector {
@@ -126,7 +127,8 @@ impl MailboxMetricsCollector {
         let processes: Vec<_> = self.lineages.values().filter_map(|lineage| lineage.report.clone()).collect();
         let is_shown =
             |dead: &ProcessReport| processes.iter().any(|it| (it.started, &it.name) == (dead.started, &dead.name));
-        let predecessors = self.crashed.iter().rev().filter(|dead| !is_shown(dead)).cloned().collect();
+        let predecessors =
+            self.crashed.iter().rev().map(|(_, dead)| dead).filter(|dead| !is_shown(dead)).cloned().collect();
         Report { processes, predecessors, health, alerts: self.alerts.clone(), made: Some(Instant::now()) }
     }
 
@@ -160,6 +162,7 @@ impl MailboxMetricsCollector {
         }
         partings.into_iter().for_each(|parting| self.part(parting));
         self.lineages.retain(|_, lineage| !lineage.is_forgotten());
+        self.crashed.retain(|(found, _)| found.elapsed() < self.config.keep_crashed_for);
         if is_new_round {
             let (report, now) = (self.report(), self.now());
             self.alerts = self.evaluator.evaluate(&report, now);
@@ -209,12 +212,12 @@ impl MailboxMetricsCollector {
             (Parting::Unreadable(Some(path), error), Some(folder)) => return folder.refuse(&path, &error),
             (Parting::Unreadable(_, error), _) => return tracing::warn!(reason = %error, "cannot read a segment"),
             (Parting::Exited(path), _) => path,
-            (Parting::Crashed(path, process), _) if self.lens.is_none() => {
-                crash::record(process, &self.history, &self.config, path.is_some());
-                path
-            }
             (Parting::Crashed(path, process), _) => {
-                self.crashed.push(process);
+                if self.lens.is_none() {
+                    crash::record(process.clone(), &self.history, &self.config, path.is_some());
+                }
+                self.crashed.retain(|(_, dead)| (&dead.system, &dead.name) != (&process.system, &process.name));
+                self.crashed.push((Instant::now(), process));
                 self.crashed.drain(..self.crashed.len().saturating_sub(PREDECESSORS));
                 path
             }

@@ -23,7 +23,7 @@ pub use series::{Series, Value};
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) processes: Vec<Arc<ProcessReport>>,
-    /// For a live view: crashed processes whose names others have taken. They have no series.
+    /// Crashed processes whose names others have taken. They have no series.
     pub(crate) predecessors: Vec<Arc<ProcessReport>>,
     pub(crate) health: Health,
     pub(crate) alerts: Arc<[Alert]>,

@@ -3,7 +3,11 @@
 use core::time::Duration;
 
 use super::{MailboxProbe, Stamp};
-use crate::{Clock, QueueKind, layout::TICK_NS, terms::SampleKind};
+use crate::{
+    Clock, Measures, QueueKind,
+    layout::{TICK_NS, Word, actor_type},
+    terms::SampleKind,
+};
 
 impl MailboxProbe {
     /// A stamp for a handler whose message came with none. No adapter has a system queue, so that one's sampler draws.
@@ -39,6 +43,14 @@ impl MailboxProbe {
     #[inline]
     pub(crate) fn took_in_handler(&self) {
         self.with(|tracked| tracked.lease.slot().revise_handler(None));
+    }
+
+    /// Adds to what the actor type is known to measure.
+    pub(crate) fn declare(&self, measures: Measures) {
+        self.with(|tracked| {
+            let declared = &tracked.lease.type_words()[actor_type::MEASURES];
+            tracked.hub.with_registry(|_| declared.set(declared.get() | u64::from(measures.0)));
+        });
     }
 
     pub(crate) fn set_capacity(&self, messages: Option<usize>) {

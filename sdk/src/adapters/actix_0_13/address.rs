@@ -14,7 +14,7 @@ use actix::{
 };
 
 use super::route::toward;
-use crate::{MailboxProbe, RejectReason, Wait, adapters::run::Blocked};
+use crate::{MailboxProbe, RejectReason, Wait};
 
 /// An [`Addr`] with the same three ways to send. It derefs to the plain one for everything else.
 pub struct ObservedAddr<A: Actor> {
@@ -63,10 +63,7 @@ impl<A: Actor> ObservedAddr<A> {
         A: Handler<M, Context: ToEnvelope<A, M>>,
     {
         let (request, is_admitted) = toward::<A, _>(&self.probe, || self.addr.send(message));
-        ObservedRequest {
-            request,
-            progress: Progress { probe: self.probe.clone(), is_admitted, blocked: None, wait: None },
-        }
+        ObservedRequest { request, progress: Progress { probe: self.probe.clone(), is_admitted, wait: None } }
     }
 }
 
@@ -92,7 +89,6 @@ pin_project_lite::pin_project! {
 struct Progress {
     probe: MailboxProbe,
     is_admitted: bool,
-    blocked: Option<Blocked>,
     wait: Option<Wait>,
 }
 
@@ -116,21 +112,14 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let Progress { probe, is_admitted, blocked, wait } = this.progress;
+        let Progress { probe, is_admitted, wait } = this.progress;
+        // A request that found the mailbox full gets in at its first poll, so no sender ever waits for room.
         let (poll, is_admitted_now) = toward::<A, _>(probe, || this.request.poll(cx));
         *is_admitted |= is_admitted_now;
         match (poll.is_ready(), *is_admitted) {
-            (false, false) => blocked.get_or_insert_with(|| Blocked::start(probe)).renew(),
-            (false, true) => {
-                *blocked = None;
-                wait.get_or_insert_with(|| probe.wait_for_reply()).renew();
-            }
-            (true, was_admitted) => {
-                (*blocked, *wait) = (None, None);
-                if !was_admitted {
-                    probe.reject(RejectReason::Closed);
-                }
-            }
+            (false, true) => wait.get_or_insert_with(|| probe.wait_for_reply()).renew(),
+            (true, false) => probe.reject(RejectReason::Closed),
+            _ => *wait = None,
         }
         poll
     }

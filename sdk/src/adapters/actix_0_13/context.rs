@@ -48,7 +48,7 @@ impl Seat {
         let (kind, own) = (&member.0, route::of_actor() | Measures::HANDLERS);
         let (place, probe) = match name {
             Some(name) => {
-                let measures = own | Measures::USER_QUEUE | Measures::REJECTIONS | Measures::BLOCKED_SENDS;
+                let measures = own | Measures::USER_QUEUE | Measures::REJECTIONS;
                 // `do_send` ignores the capacity.
                 let probe = MailboxProbe::builder(name).measures(measures).soft_capacity(capacity).single_consumer();
                 (Place::Named, probe.build())

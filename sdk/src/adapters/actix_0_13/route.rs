@@ -28,7 +28,7 @@ pub(super) fn of_actor() -> Measures {
 #[derive(Debug)]
 pub(super) struct Kind {
     pub(super) name: String,
-    pub(super) hub: ObservabilityHub,
+    hub: ObservabilityHub,
     /// Opened on first use, since named actors that are sent to by name have no need of it.
     queue: OnceLock<MailboxProbe>,
     /// One actor at a time shows its handlers on the shared queue, so that a type with one actor is one mailbox.
@@ -40,7 +40,8 @@ pub(super) struct Kind {
 #[derive(Debug)]
 pub(super) struct Membership(pub(super) Arc<Kind>);
 
-static KINDS: Mutex<BTreeMap<TypeId, Weak<Membership>>> = Mutex::new(BTreeMap::new());
+/// By their hub's address, which cannot be reused while one of its kinds lives.
+static KINDS: Mutex<BTreeMap<(usize, TypeId), Weak<Membership>>> = Mutex::new(BTreeMap::new());
 
 std::thread_local! {
     /// Spares a sender the lock.
@@ -49,17 +50,21 @@ std::thread_local! {
     static TARGET: Cell<Option<(TypeId, *const MailboxProbe)>> = const { Cell::new(None) };
 }
 
+fn key(hub: &ObservabilityHub, actor: TypeId) -> (usize, TypeId) {
+    (hub.0.as_ref().map_or(0, |hub| core::ptr::from_ref(&**hub).addr()), actor)
+}
+
 impl Membership {
     pub(super) fn of<A: 'static>() -> Arc<Self> {
         let hub = ObservabilityHub::installed();
         let mut kinds = lock(&KINDS);
-        let entry = kinds.entry(TypeId::of::<A>()).or_default();
-        // An actor that started before there was a hub must not hide those that start after.
-        entry.upgrade().filter(|it| it.0.hub.is_enabled() || !hub.is_enabled()).unwrap_or_else(|| {
+        let key = key(&hub, TypeId::of::<A>());
+        kinds.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let (name, has_tenant, is_over) =
                 (short_type_name(core::any::type_name::<A>()), false.into(), false.into());
             let new = Arc::new(Self(Arc::new(Kind { name, hub, queue: OnceLock::new(), has_tenant, is_over })));
-            *entry = Arc::downgrade(&new);
+            kinds.retain(|_, other| other.strong_count() > 0);
+            kinds.insert(key, Arc::downgrade(&new));
             new
         })
     }
@@ -120,8 +125,8 @@ pub(super) fn ticket<A: 'static>() -> Ticket {
 
 #[cold]
 fn learn(id: TypeId) -> Ticket {
-    let member = lock(&KINDS).get(&id).and_then(Weak::upgrade);
-    let Some(kind) = member.as_ref().map(|member| &member.0).filter(|kind| kind.hub.is_enabled()) else {
+    let member = lock(&KINDS).get(&key(&ObservabilityHub::installed(), id)).and_then(Weak::upgrade);
+    let Some(kind) = member.as_ref().map(|member| &member.0) else {
         return Ticket::default();
     };
     let _ = KNOWN.try_with(|known| {

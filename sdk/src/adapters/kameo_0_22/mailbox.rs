@@ -20,7 +20,7 @@ use kameo::{
 use metrics::{Counter, CounterFn, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 
 use super::{ledger::Ledger, watch::Watch};
-use crate::{MailboxName, Measures};
+use crate::{MailboxName, MailboxProbe};
 
 type Mailbox<A> = (MailboxSender<A>, MailboxReceiver<A>);
 
@@ -35,7 +35,7 @@ pub fn unbounded<'a, A: Actor>(name: impl Into<MailboxName<'a>>) -> Mailbox<A> {
 }
 
 fn counted<A: Actor>(name: MailboxName<'_>, capacity: Option<usize>, make: impl FnOnce() -> Mailbox<A>) -> Mailbox<A> {
-    let probe = Watch::open(name, Measures::USER_QUEUE);
+    let probe = MailboxProbe::builder(name).single_consumer().build();
     if !probe.is_enabled() {
         return make();
     }

@@ -140,7 +140,7 @@ impl Watch {
     #[cfg(feature = "kameo-0_22-counters")]
     pub(super) fn adopt(&self, ledger: Option<Arc<Ledger>>) {
         if let Some(ledger) = self.ledger.get_or_init(|| ledger) {
-            self.probe.get_or_init(|| ledger.probe.clone());
+            self.probe.get_or_init(|| ledger.probe.clone()).declare(Measures::FAILURES | Measures::RESTARTS);
         }
     }
 
