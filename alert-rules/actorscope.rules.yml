@@ -8,7 +8,7 @@ groups:
       # A cycle of waits ends only by a timeout. The hold lets the short ones do so.
       - alert: ActorDeadlock
         expr: |-
-          max without (cause, message_type, waiting_on, root) (nexus_actor_stall_info{cause="deadlock"})
+          max without (cause, message_type, waiting_on, root) (nexus_actor_stall_info{cause="deadlock"} == 1)
         for: 10s
         keep_firing_for: 1m
         labels:
@@ -18,7 +18,7 @@ groups:
             {{ $labels.actor_type }}/{{ $labels.pid }} is deadlocked
           description: >-
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has been deadlocked for 10s or more.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -28,7 +28,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/ActorDeadlock"
 
@@ -44,7 +44,7 @@ groups:
             {{ $labels.actor_type }}/{{ $labels.pid }} has taken no message for {{ $value | humanizeDuration }}
           description: >-
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has had messages waiting for {{ $value | humanizeDuration }} and has taken none.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -54,7 +54,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/MailboxStalled"
 
@@ -70,7 +70,7 @@ groups:
             {{ $labels.actor_type }}/{{ $labels.pid }} has been in one message for {{ $value | humanizeDuration }}
           description: >-
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has been handling one message for {{ $value | humanizeDuration }}.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -80,7 +80,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/HandlerStuck"
 
@@ -99,7 +99,7 @@ groups:
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has been suspended for 5s or more, by its supervisor or by a call of suspend.
             It takes no user message meanwhile.
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/MailboxSuspended"
 
@@ -116,7 +116,7 @@ groups:
             {{ $labels.actor_type }}/{{ $labels.pid }} has {{ printf "%.0f" $value }} messages waiting
           description: >-
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has {{ printf "%.0f" $value }} messages waiting, and has had over 1024 for 30s.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -126,7 +126,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/MailboxBacklog"
       - alert: MailboxBacklog
@@ -141,7 +141,7 @@ groups:
             {{ $labels.actor_type }}/{{ $labels.pid }} has {{ printf "%.0f" $value }} messages waiting
           description: >-
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has {{ printf "%.0f" $value }} messages waiting, and has had over 4096 for 30s.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -151,7 +151,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/MailboxBacklog"
 
@@ -168,7 +168,7 @@ groups:
             Messages wait {{ $value | humanizeDuration }} for {{ $labels.actor_type }}/{{ $labels.pid }}
           description: >-
             The p95 wait in the mailbox of {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is {{ $value | humanizeDuration }}, and has been over 5ms for 5m.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -178,7 +178,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/MailboxDwellHigh"
       - alert: MailboxDwellHigh
@@ -193,7 +193,7 @@ groups:
             Messages wait {{ $value | humanizeDuration }} for {{ $labels.actor_type }}/{{ $labels.pid }}
           description: >-
             The p95 wait in the mailbox of {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is {{ $value | humanizeDuration }}, and has been over 20ms for 3m.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -203,7 +203,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/MailboxDwellHigh"
 
@@ -221,7 +221,7 @@ groups:
             The mailbox of {{ $labels.actor_type }}/{{ $labels.pid }} is {{ $value | humanizePercentage }} full
           description: >-
             The mailbox of {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is {{ $value | humanizePercentage }} full, and has been at 90% or more for 2m.
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
             {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
             {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
@@ -231,7 +231,7 @@ groups:
             {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
             {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
           cause: >-
-            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+            {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
           runbook_url: "http://127.0.0.1:9464/runbooks/MailboxNearlyFull"
 

@@ -85,7 +85,11 @@ fn expression(rule: &Rule) -> String {
 
     let value = match rule.level.signal {
         Signal::Suspended => return format!("{} == 1", select(&catalog::SUSPENSION_STATE, &[])),
-        Signal::Deadlocked => return plain(&catalog::STALL_INFO, &[r#"cause="deadlock""#]),
+        Signal::Deadlocked => {
+            // Where a series cannot end, a stall that is over has another value than 1.
+            let current = format!("{} == 1", select(&catalog::STALL_INFO, &[r#"cause="deadlock""#]));
+            return format!("max without ({}) ({current})", catalog::STALL_INFO.labels.join(", "));
+        }
         Signal::Dead => return format!("{} == 0", catalog::PROCESS_UP.name),
         Signal::Silent => {
             let (polls, watched) = (catalog::POLLS.name, catalog::PROCESS_WATCHED.name);
@@ -169,7 +173,7 @@ fn with_stall_info(body: &str, otherwise: &str) -> String {
     let labels = catalog::STALL_INFO.scope.labels();
     let matchers = labels.iter().map(|label| format!("{label}=%q")).collect::<Vec<_>>().join(",");
     let values = labels.iter().map(|label| format!("$labels.{label}")).collect::<Vec<_>>().join(" ");
-    let query = format!("printf \"{}{{{matchers}}}\"\n{values} | query", catalog::STALL_INFO.name);
+    let query = format!("printf \"{}{{{matchers}}} == 1\"\n{values} | query", catalog::STALL_INFO.name);
     let otherwise = if otherwise.is_empty() { String::new() } else { format!("\n{{{{- else }}}}{otherwise}") };
     format!("{{{{ with {query} }}}}{{{{ $stall := first . }}}}{body}{otherwise}{{{{ end }}}}")
 }

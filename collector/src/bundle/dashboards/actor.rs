@@ -67,8 +67,8 @@ fn headlines(alerts: &dyn Alerts) -> [Panel; 6] {
 
 /// Its own stall, the stalls that lead to it, and every other stall with the same root.
 fn chain(alerts: &dyn Alerts) -> Panel {
-    let (own, all) = (ACTOR.select("stall_info", &[]), PROCESS.select("stall_info", &[]));
-    let behind = PROCESS.select("stall_info", &[r#"root=~"$actor_type/$pid""#]);
+    let (own, all) = (ACTOR.stalls(&[]), PROCESS.stalls(&[]));
+    let behind = PROCESS.stalls(&[r#"root=~"$actor_type/$pid""#]);
     let info = format!("{behind} or {all} and on ({}, root) {own}", PROCESS.labels());
     shared::stalls(alerts, "Why is it stalled, and who else is in the chain?", &info)
 }

@@ -25,7 +25,7 @@ pub(super) fn dashboard(alerts: &dyn Alerts) -> Dashboard {
         .row(headlines(alerts))
         .row([firing(alerts)])
         .section("Which actor, and why?")
-        .row([shared::stalls(alerts, "Who is stalled, and on whom?", &TYPE.select("stall_info", &[]))])
+        .row([shared::stalls(alerts, "Who is stalled, and on whom?", &TYPE.stalls(&[]))])
         .row([shared::worst_actors(alerts, "Which actors are worst off?")])
         .row([shared::stall_history(alerts, TYPE)])
         .section("How long do messages wait?")

@@ -45,6 +45,11 @@ impl Scope {
         self.select("mailbox_queue_dwell_percentile_seconds", &[USER, P95])
     }
 
+    /// Where a series cannot end, a stall that is over has another value than 1.
+    pub(super) fn stalls(self, matchers: &[&str]) -> String {
+        format!("({} == 1)", self.select("stall_info", matchers))
+    }
+
     /// The used share of each bounded mailbox.
     pub(super) fn fullness(self) -> String {
         format!("{} / {}", ACTOR.each(&self.length()), ACTOR.each(&self.select("mailbox_capacity", &[])))

@@ -14,7 +14,7 @@ const LENGTH_BOUNDS: [&str; 10] = ["0", "1", "4", "16", "64", "256", "1024", "40
 pub(super) fn stalls(alerts: &dyn Alerts, title: &str, info: &str) -> Panel {
     let (actor, process, stalled) = (ACTOR.labels(), PROCESS.labels(), ACTOR.each(info));
     let of_stalled = |series: String| format!("{} and {stalled}", ACTOR.each(&series));
-    let everyone = max_by(&format!("{actor}, root"), &PROCESS.select("stall_info", &[]));
+    let everyone = max_by(&format!("{actor}, root"), &PROCESS.stalls(&[]));
     let as_root = format!(r#"label_join({stalled}, "root", "/", "actor_type", "pid")"#);
     let chain = format!("{process}, root");
     let root_of = ACTOR.each(&format!("{as_root} * on ({chain}) group_left () count by ({chain}) ({everyone})"));
@@ -43,7 +43,7 @@ pub(super) fn stalls(alerts: &dyn Alerts, title: &str, info: &str) -> Panel {
 }
 
 pub(super) fn stall_history(alerts: &dyn Alerts, scope: Scope) -> Panel {
-    let info = max_by(&format!("{}, cause", ACTOR.labels()), &scope.select("stall_info", &[]));
+    let info = max_by(&format!("{}, cause", ACTOR.labels()), &scope.stalls(&[]));
     Panel::timeline("When were the stalls, and why?", "No stall was reported")
         .about(
             "A bar for each stalled or stuck actor and cause. Normally empty. In a chain, the root tends to start \
@@ -63,7 +63,7 @@ pub(super) fn worst_actors(alerts: &dyn Alerts, title: &str) -> Panel {
     let delay = ACTOR.each(&format!("{running} > {oldest} or {oldest} or {}", TYPE.dwell_p95()));
     let worst = format!("topk({WORST_ACTORS}, {delay})");
     let of_worst = |series: &str| format!("{} and {worst}", ACTOR.each(series));
-    let causes = format!("topk by ({actor}) (1, {})", TYPE.select("stall_info", &[]));
+    let causes = format!("topk by ({actor}) (1, {})", TYPE.stalls(&[]));
     let with_cause = format!("{worst} * on ({actor}) group_left (cause, root) {causes} or on ({actor}) {worst}");
     let columns = vec![
         column("Delay", SECONDS, with_cause),
