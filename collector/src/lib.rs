@@ -1,7 +1,8 @@
 //! Reads [`actorscope`] segments and turns them into metrics.
 //!
-//! Most users run the `actorscope` binary. As a library, a [`Sidecar`] is all that `actorscope run` does, and a
-//! [`MailboxMetricsCollector`] is its core, with no thread and no socket.
+//! Most users run the `actorscope` binary. As a library, a [`Sidecar`] is all that `actorscope run` does,
+//! [`InProcess`] does the same inside the app, and a [`MailboxMetricsCollector`] is the core of both, with no thread and
+//! no socket.
 //!
 //! ```
 //! use actorscope::{MailboxProbe, ObservabilityHub, QueueKind};
@@ -35,15 +36,18 @@ mod config;
 mod crash;
 mod diagnose;
 mod discover;
+mod in_process;
 mod output;
 mod poll;
 mod report;
 mod runbook;
+mod service;
 mod sidecar;
 mod view;
 mod words;
 
 pub use config::{Config, ConfigError};
+pub use in_process::{InProcess, InProcessBuilder};
 pub use poll::MailboxMetricsCollector;
 pub use report::{Alert, Histogram, Report, Series, Severity, Value};
 pub use sidecar::{Sidecar, StartError};
@@ -55,4 +59,7 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/getting-started.md")]
     struct GettingStarted;
+    #[cfg(all(feature = "metrics-0_25", feature = "opentelemetry-0_33"))]
+    #[doc = include_str!("../../docs/in-process.md")]
+    struct InProcess;
 }

@@ -40,19 +40,65 @@ impl Config {
     /// program.
     pub(crate) fn resolve(flags: &Flags, env: &dyn Fn(&str) -> Option<OsString>) -> Result<Config, ConfigError> {
         let mut draft = flags.config.as_deref().map(Draft::from_file).transpose()?.unwrap_or_default();
-        for setting in SETTINGS {
-            let flag = setting.flag.iter().map(|&(name, value)| (Origin::Flag(name), value(flags)));
-            let variables = setting.variables.iter().map(|&name| (Origin::Variable(name), env(name)));
-            let winner = flag.chain(variables).find_map(|(origin, value)| {
-                let value = value.filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())?;
-                Some(Given { value, origin })
-            });
-            if let Some(given) = winner {
-                draft.set(setting, given)?;
-            }
+        for (setting, given) in overrides(flags, env) {
+            draft.set(setting, given)?;
         }
         draft.finish()
     }
+
+    /// For a collector inside an app, which has to start whatever it is given. What is refused goes to `refuse`, with
+    /// what is left out for it: a variable, the file, or the whole OTLP export, which must not go out half set up.
+    pub(crate) fn resolve_leniently(
+        file: Option<&Path>,
+        env: &dyn Fn(&str) -> Option<OsString>,
+        refuse: &mut dyn FnMut(ConfigError, &'static str),
+    ) -> Config {
+        const NO_OTLP: &str = "the OTLP export";
+        let mut refusals = Vec::new();
+        let resolved = file.map(Draft::from_file).transpose().and_then(|draft| {
+            let mut draft = draft.unwrap_or_default();
+            for (setting, given) in overrides(&Flags::default(), env) {
+                let left_out = if setting.key.starts_with("otlp.") { NO_OTLP } else { "that variable" };
+                refusals.extend(draft.set(setting, given).err().map(|error| (error, left_out)));
+            }
+            let otlp = std::mem::take(&mut draft.otlp);
+            let mut config = draft.finish()?;
+            if refusals.iter().all(|&(_, left_out)| left_out != NO_OTLP) {
+                match otlp.finish(&mut config.origins) {
+                    Ok(otlp) => config.otlp = otlp,
+                    Err(error) => refusals.push((error, NO_OTLP)),
+                }
+            }
+            Ok(config)
+        });
+        match resolved {
+            Ok(config) => {
+                refusals.into_iter().for_each(|(error, left_out)| refuse(error, left_out));
+                config
+            }
+            Err(error) if file.is_some() => {
+                refuse(error, "that file");
+                Self::resolve_leniently(None, env, refuse)
+            }
+            Err(error) => {
+                refuse(error, "any setting");
+                Config::default()
+            }
+        }
+    }
+}
+
+/// Each setting that a flag or a variable gives, with the value that wins.
+fn overrides(flags: &Flags, env: &dyn Fn(&str) -> Option<OsString>) -> Vec<(&'static Setting, Given)> {
+    let winner = |setting: &'static Setting| {
+        let flag = setting.flag.iter().map(|&(name, value)| (Origin::Flag(name), value(flags)));
+        let variables = setting.variables.iter().map(|&name| (Origin::Variable(name), env(name)));
+        flag.chain(variables).find_map(|(origin, value)| {
+            let value = value.filter(|value| !value.as_encoded_bytes().trim_ascii().is_empty())?;
+            Some((setting, Given { value, origin }))
+        })
+    };
+    SETTINGS.iter().filter_map(winner).collect()
 }
 
 /// Settings that are each valid alone.
