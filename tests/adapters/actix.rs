@@ -42,9 +42,11 @@ impl Handler<Job> for Worker {
                     () = killed.notified() => true,
                 }
             };
-            ctx.wait(
-                wrap_future::<_, Self>(is_killed).map(|is_killed, _, ctx| is_killed.then(|| ctx.stop()).unwrap_or(())),
-            );
+            ctx.wait(wrap_future::<_, Self>(is_killed).map(|is_killed, _, ctx| {
+                if is_killed {
+                    ctx.stop()
+                }
+            }));
         }
     }
 }
@@ -83,10 +85,8 @@ impl<const IS_NAMED: bool> Subject for Handle<IS_NAMED> {
     }
 
     fn ask(&self, job: Job) -> Pending {
-        let (done, answer) = tokio::sync::oneshot::channel();
-        // The reply comes with the handler's synchronous part, so an ask that has to stay open is another message.
-        let request = self.0.send(Asked(job, done));
-        Box::pin(async { _ = (request.await, answer.await) })
+        let request = self.0.send(Asked(job));
+        Box::pin(async { _ = request.await })
     }
 
     fn kill(&self) {
@@ -94,7 +94,8 @@ impl<const IS_NAMED: bool> Subject for Handle<IS_NAMED> {
     }
 }
 
-struct Asked(Job, tokio::sync::oneshot::Sender<()>);
+/// Its reply waits for the whole job, and not only for the synchronous part.
+struct Asked(Job);
 
 impl Message for Asked {
     type Result = ();
@@ -103,8 +104,8 @@ impl Message for Asked {
 impl Handler<Asked> for Worker {
     type Result = AtomicResponse<Self, ()>;
 
-    fn handle(&mut self, Asked(job, done): Asked, _: &mut Self::Context) -> Self::Result {
-        AtomicResponse::new(Box::pin(wrap_future(async { _ = done.send(job.start().await) })))
+    fn handle(&mut self, Asked(job): Asked, _: &mut Self::Context) -> Self::Result {
+        AtomicResponse::new(Box::pin(wrap_future(job.start())))
     }
 }
 

@@ -52,12 +52,11 @@ impl Subject for Tokio {
     }
 }
 
+/// Takes a job, and marks it as being handled.
+type Take = Box<dyn Fn() -> Option<(Job, actorscope::Handling)>>;
+
 trait Sender: Clone + Send + Sync + 'static {
-    /// With a way to take a job, and to mark it as being handled.
-    fn open(
-        name: (&str, &str),
-        capacity: Option<usize>,
-    ) -> (Self, Box<dyn Fn() -> Option<(Job, actorscope::Handling)>>);
+    fn open(name: (&str, &str), capacity: Option<usize>) -> (Self, Take);
     fn push(&self, job: Job, waits: bool) -> bool;
 }
 
@@ -68,10 +67,7 @@ enum Std {
 }
 
 impl Sender for Std {
-    fn open(
-        name: (&str, &str),
-        capacity: Option<usize>,
-    ) -> (Self, Box<dyn Fn() -> Option<(Job, actorscope::Handling)>>) {
+    fn open(name: (&str, &str), capacity: Option<usize>) -> (Self, Take) {
         let (tx, rx) = if let Some(capacity) = capacity {
             let (tx, rx) = std_mpsc::sync_channel(name, capacity);
             (Self::Bounded(tx), rx)
@@ -92,10 +88,7 @@ impl Sender for Std {
 }
 
 impl Sender for crossbeam::Sender<Job> {
-    fn open(
-        name: (&str, &str),
-        capacity: Option<usize>,
-    ) -> (Self, Box<dyn Fn() -> Option<(Job, actorscope::Handling)>>) {
+    fn open(name: (&str, &str), capacity: Option<usize>) -> (Self, Take) {
         let (tx, rx) = capacity.map_or_else(|| crossbeam::unbounded(name), |most| crossbeam::bounded(name, most));
         (tx, Box::new(move || Some((rx.try_recv().ok()?, rx.handling()))))
     }

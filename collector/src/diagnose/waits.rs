@@ -175,5 +175,6 @@ impl WaitGraph {
 
 /// How long the actor has taken no message, as far as its slot alone can tell.
 fn standstill(slot: &SlotSnapshot) -> Duration {
-    slot.handler().map_or(Duration::ZERO, |(_, running)| running).max(slot.queue(QueueKind::User).stalled())
+    let busy = slot.handler().map(|(_, running)| running).max(slot.suspended());
+    busy.unwrap_or_default().max(slot.queue(QueueKind::User).stalled())
 }

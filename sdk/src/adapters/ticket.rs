@@ -10,20 +10,24 @@ use crate::{MailboxProbe, QueueKind::User, Stamp};
 #[derive(Debug, Default)]
 pub(super) struct Admission {
     stamp: AtomicU64,
+    is_counted: AtomicBool,
     /// Set by the admission, and by the message's being dropped. Whichever comes second counts it as abandoned.
     has_one_happened: AtomicBool,
 }
 
 impl Admission {
-    /// Counts the message, and starts its dwell.
+    /// Counts the message and starts its dwell, unless that has been done.
     pub(super) fn grant(&self, probe: &MailboxProbe, offered: Stamp) {
-        self.stamp.store(probe.restamp(offered).0, Ordering::Relaxed);
-        probe.accept(User, offered);
-        self.settle(probe);
+        if !self.is_counted.swap(true, Ordering::Relaxed) {
+            self.stamp.store(probe.restamp(offered).0, Ordering::Relaxed);
+            probe.accept(User, offered);
+            self.settle(probe);
+        }
     }
 
-    /// A consumer that is quicker than the sender's return finds no stamp yet, and the message has not waited.
+    /// A consumer that is quicker than the sender's return counts the message itself, as one that has not waited.
     pub(super) fn stamp(&self, probe: &MailboxProbe, offered: Stamp) -> Stamp {
+        self.grant(probe, offered);
         Some(Stamp(self.stamp.load(Ordering::Relaxed)))
             .filter(|it| it.is_picked())
             .unwrap_or_else(|| probe.restamp(offered))

@@ -20,7 +20,7 @@ pub use installed::HubGuard;
 #[cfg(feature = "std")]
 pub use installed::init;
 pub use names::MailboxName;
-#[cfg(feature = "std")]
+#[cfg(any(feature = "actix-0_13", feature = "kameo-0_22"))]
 pub(crate) use names::short_type_name;
 pub(crate) use registry::{Lease, Registry, Shape};
 pub(crate) use segment::Segment;

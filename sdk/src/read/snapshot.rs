@@ -254,7 +254,9 @@ impl WaitSnapshot {
     /// Whether ending the wait is still up to `other`. Once it has finished with a question, anyone may have the reply.
     pub fn is_up_to(&self, other: &SlotSnapshot) -> bool {
         let lane = &other.copy.lanes[QueueKind::User as usize];
-        let may_be_handling = other.handler().is_some() || !other.measures().contains(Measures::HANDLERS);
+        // actix carries a message on in a suspension.
+        let may_be_handling =
+            other.handler().is_some() || other.suspended().is_some() || !other.measures().contains(Measures::HANDLERS);
         let is_pending = match (self.is_for_reply(), self.0.place(lane.removed())) {
             (false, _) => other.blocked_senders() > 0,
             (true, 0) => may_be_handling,

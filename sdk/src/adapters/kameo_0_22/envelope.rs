@@ -1,9 +1,8 @@
 //! A message on its way through an observed reference.
 
 use core::fmt;
-use std::sync::{Arc, Mutex};
 
-use crate::adapters::{lock, ticket::Ticket};
+use crate::adapters::ticket::Ticket;
 
 /// A message with its time of sending. `on_undelivered` gets these in place of the bare messages.
 ///
@@ -22,13 +21,7 @@ use crate::adapters::{lock, ticket::Ticket};
 /// ```
 pub struct Stamped<M> {
     pub(super) ticket: Ticket,
-    pub(super) body: Body<M>,
-}
-
-pub(super) enum Body<M> {
-    Own(M),
-    /// kameo drops an ask that it fails to enqueue, so the sender keeps a way to get the message back.
-    Shared(Arc<Mutex<Option<M>>>),
+    pub(super) message: M,
 }
 
 impl<M> Stamped<M> {
@@ -42,10 +35,7 @@ impl<M> Stamped<M> {
     /// The message, counted as abandoned.
     #[inline]
     pub fn into_inner(self) -> M {
-        match self.body {
-            Body::Own(message) => message,
-            Body::Shared(message) => lock(&message).take().expect("its sender takes it only once this is dropped"),
-        }
+        self.message
     }
 
     /// The message of a send that was refused.

@@ -6,20 +6,20 @@ use core::{
     future::poll_fn,
     ops::Deref,
     pin::{Pin, pin},
-    task::Poll,
+    task::{Context, Poll, Waker},
     time::Duration,
 };
-use std::sync::{Arc, Mutex};
+use std::{sync::Arc, task::Wake};
 
 use kameo::{Actor, Reply, actor::ActorRef, error::SendError, message::Message};
+use portable_atomic::{AtomicBool, Ordering};
 
-use super::{Stamped, envelope::Body, watch::Watch};
+use super::{Stamped, watch::Watch};
 use crate::{
     MailboxName, MailboxProbe, Measures,
     QueueKind::User,
     RejectReason, Stamp,
     adapters::{
-        lock,
         run::{self, Blocked},
         ticket::{Admission, Ticket},
     },
@@ -68,12 +68,12 @@ impl<A: Actor> ObservedRef<A> {
     #[inline]
     fn offer<M>(&self, message: M) -> (Stamp, Stamped<M>) {
         let stamp = self.probe.offer(User);
-        (stamp, Stamped { ticket: Ticket::offer(&self.probe, stamp), body: Body::Own(message) })
+        (stamp, Stamped { ticket: Ticket::offer(&self.probe, stamp), message })
     }
 
-    fn wait<M>(&self, stamp: Stamp, body: Body<M>) -> (Blocked, Arc<Admission>, Stamped<M>) {
+    fn wait<M>(&self, stamp: Stamp, message: M) -> (Blocked, Arc<Admission>, Stamped<M>) {
         let admission = Arc::default();
-        let stamped = Stamped { ticket: Ticket::pending(&self.probe, stamp, &admission), body };
+        let stamped = Stamped { ticket: Ticket::pending(&self.probe, stamp, &admission), message };
         (Blocked::start(&self.probe), admission, stamped)
     }
 
@@ -119,7 +119,7 @@ impl<A: Message<Stamped<M>>, M: Send + 'static> Tell<'_, A, M> {
             (stamp, Err(SendError::MailboxFull(message))) => (stamp, message),
             (_, sent) => return sent.map_err(|error| to.refused(error)),
         };
-        let (blocked, admission, stamped) = to.wait(stamp, Body::Own(message));
+        let (blocked, admission, stamped) = to.wait(stamp, message);
         // Boxed, so that a send which finds room has less to move.
         let sent = Box::pin(blocked.until(async {
             match timeout {
@@ -149,7 +149,7 @@ impl<A: Message<Stamped<M>>, M: Send + 'static> Tell<'_, A, M> {
         let to = self.to;
         let sent = match self.offer() {
             (stamp, Err(SendError::MailboxFull(message))) => {
-                let (_blocked, admission, stamped) = to.wait(stamp, Body::Own(message));
+                let (_blocked, admission, stamped) = to.wait(stamp, message);
                 let sent = to.actor.tell(stamped).blocking_send();
                 sent.map(|()| admission.grant(&to.probe, stamp)).map_err(|error| error.map_msg(Stamped::take_back))
             }
@@ -231,35 +231,55 @@ impl<A: Message<Stamped<M>>, M: Send + 'static> Ask<'_, A, M> {
         Ok(answer.map_err(|error| error.map_msg(Stamped::into_inner)))
     }
 
+    /// kameo's `enqueue` would tell when the message gets its place, but it panics if that never comes. So this goes by
+    /// the waker: the poll after the first wake is the push, unless it fails.
     async fn wait(
         to: &ObservedRef<A>,
         stamp: Stamp,
         message: M,
         timeouts: (Option<Duration>, Option<Duration>),
     ) -> Answer<A, M> {
-        let kept = Arc::new(Mutex::new(Some(message)));
-        let (blocked, admission, stamped) = to.wait(stamp, Body::Shared(kept.clone()));
-        let enqueued = blocked.until(async {
+        let (blocked, admission, stamped) = to.wait(stamp, message);
+        // A task that has used up its budget is woken too, with no room.
+        let mut asked = pin!(tokio::task::coop::unconstrained(async {
             let ask = to.actor.ask(stamped);
             match timeouts {
-                (Some(room), Some(reply)) => ask.mailbox_timeout(room).reply_timeout(reply).enqueue().await,
-                (Some(room), None) => ask.mailbox_timeout(room).enqueue().await,
-                (None, Some(reply)) => ask.reply_timeout(reply).enqueue().await,
-                (None, None) => ask.enqueue().await,
+                (Some(room), Some(reply)) => ask.mailbox_timeout(room).reply_timeout(reply).send().await,
+                (Some(room), None) => ask.mailbox_timeout(room).send().await,
+                (None, Some(reply)) => ask.reply_timeout(reply).send().await,
+                (None, None) => ask.send().await,
             }
-        });
-        match (enqueued.await, move || lock(&kept).take()) {
-            (Ok(reply), take_back) => {
-                // Or an abandoned message would outlive its mailbox.
-                drop(take_back);
-                admission.grant(&to.probe, stamp);
-                run::reply(&to.probe, reply).await.map_err(|error| error.map_msg(Stamped::into_inner))
+        }));
+        let has_room = Arc::new(AtomicBool::new(false));
+        let pushed = blocked.until(poll_fn(|cx| {
+            let is_push = has_room.load(Ordering::Acquire);
+            let waker = Waker::from(Arc::new(Relay { has_rung: has_room.clone(), task: cx.waker().clone() }));
+            match asked.as_mut().poll(&mut Context::from_waker(&waker)) {
+                Poll::Pending if !is_push => Poll::Pending,
+                poll => Poll::Ready(poll),
             }
-            (Err(SendError::Timeout(_)), take_back) => Err(to.refused(SendError::Timeout(take_back()))),
-            (Err(_), take_back) => {
-                Err(to.refused(take_back().map_or(SendError::ActorStopped, SendError::ActorNotRunning)))
+        }));
+        let pushed = match pushed.await {
+            Poll::Ready(Err(error @ (SendError::Timeout(Some(_)) | SendError::ActorNotRunning(_)))) => {
+                return Err(to.refused(error.map_msg(Stamped::into_inner)));
             }
-        }
+            pushed => pushed,
+        };
+        admission.grant(&to.probe, stamp);
+        let answer = if let Poll::Ready(answer) = pushed { answer } else { run::reply(&to.probe, asked).await };
+        answer.map_err(|error| error.map_msg(Stamped::into_inner))
+    }
+}
+
+struct Relay {
+    has_rung: Arc<AtomicBool>,
+    task: Waker,
+}
+
+impl Wake for Relay {
+    fn wake(self: Arc<Self>) {
+        self.has_rung.store(true, Ordering::Release);
+        self.task.wake_by_ref();
     }
 }
 
