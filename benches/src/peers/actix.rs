@@ -1,19 +1,11 @@
-//! actix. It has an executor of its own; with two threads, the actors are on one arbiter and the senders on the other.
+//! actix, bare and by each route of its adapter. It has an executor of its own; with two threads, the actors are on one
+//! arbiter and the senders on the other.
 
 use actix::prelude::*;
+use actorscope::actix_0_13::{Launch, ObservedAddr, ObservedContext};
 
 use super::{Note, Peer, Tally, Workload, settle};
-use crate::Contender;
-
-#[derive(Clone)]
-struct Actix(Option<ArbiterHandle>);
-
-#[derive(Default)]
-struct Counter(Tally);
-
-impl Actor for Counter {
-    type Context = Context<Self>;
-}
+use crate::harness::Contender;
 
 impl Message for Note {
     type Result = ();
@@ -25,51 +17,98 @@ impl Message for Take {
     type Result = Tally;
 }
 
-impl Handler<Note> for Counter {
-    type Result = ();
+macro_rules! counter {
+    ($name:ident, $context:ident) => {
+        #[derive(Default)]
+        pub struct $name(Tally);
 
-    fn handle(&mut self, note: Note, _: &mut Context<Self>) {
-        self.0.note(note);
-    }
-}
-
-impl Handler<Take> for Counter {
-    type Result = MessageResult<Take>;
-
-    fn handle(&mut self, _: Take, _: &mut Context<Self>) -> Self::Result {
-        MessageResult(std::mem::take(&mut self.0))
-    }
-}
-
-impl Peer for Actix {
-    type Ref = Addr<Counter>;
-
-    async fn spawn(&self) -> Self::Ref {
-        match &self.0 {
-            Some(arbiter) => Counter::start_in_arbiter(arbiter, |_| Counter::default()),
-            None => Counter::default().start(),
+        impl Actor for $name {
+            type Context = $context<Self>;
         }
-    }
 
-    #[inline]
-    fn tell(actor: &Self::Ref, note: Note) {
-        actor.do_send(note);
-    }
+        impl Handler<Note> for $name {
+            type Result = ();
 
-    async fn take(actor: &Self::Ref) -> Tally {
-        actor.send(Take).await.unwrap()
-    }
+            fn handle(&mut self, note: Note, _: &mut Self::Context) {
+                self.0.note(note);
+            }
+        }
 
-    fn stop(_: Self::Ref) {}
+        impl Handler<Take> for $name {
+            type Result = MessageResult<Take>;
+
+            fn handle(&mut self, _: Take, _: &mut Self::Context) -> Self::Result {
+                MessageResult(std::mem::take(&mut self.0))
+            }
+        }
+    };
+}
+counter!(Plain, Context);
+counter!(Observed, ObservedContext);
+
+macro_rules! peer {
+    ($name:ident: $reference:ty = $start:expr) => {
+        #[derive(Clone)]
+        pub struct $name(pub Option<ArbiterHandle>);
+
+        impl Peer for $name {
+            type Ref = $reference;
+
+            async fn spawn(&self) -> Self::Ref {
+                $start(self.0.as_ref())
+            }
+
+            #[inline]
+            fn tell(actor: &Self::Ref, note: Note) {
+                actor.do_send(note);
+            }
+
+            async fn take(actor: &Self::Ref) -> Tally {
+                actor.send(Take).await.unwrap()
+            }
+
+            fn stop(_: Self::Ref) {}
+        }
+    };
+}
+peer!(Bare: Addr<Plain> = start);
+peer!(ByType: Addr<Observed> = |arbiter| launch(Launch::new(), arbiter).into());
+peer!(ByInstance: ObservedAddr<Observed> = |arbiter| launch(Launch::named("bench"), arbiter));
+
+fn start(arbiter: Option<&ArbiterHandle>) -> Addr<Plain> {
+    match arbiter {
+        Some(arbiter) => Plain::start_in_arbiter(arbiter, |_| Plain::default()),
+        None => Plain::default().start(),
+    }
 }
 
-pub(super) fn contender(threads: usize, workload: impl Workload) -> Contender<'static> {
-    let system = System::new();
-    let peer = Actix((threads > 1).then(|| Arbiter::new().handle()));
-    let run = move || {
-        let time = system.block_on(async { actix::spawn(workload.run(peer.clone())).await.unwrap() });
+fn launch(launch: Launch<Observed>, arbiter: Option<&ArbiterHandle>) -> ObservedAddr<Observed> {
+    match arbiter {
+        Some(arbiter) => launch.start_in_arbiter(arbiter, |_| Observed::default()),
+        None => launch.start(Observed::default()),
+    }
+}
+
+/// Its thread ends with it.
+struct Second(Arbiter);
+
+impl Drop for Second {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+pub fn contender<P: Peer>(
+    name: &'static str,
+    threads: usize,
+    workload: impl Workload,
+    peer: fn(Option<ArbiterHandle>) -> P,
+) -> Contender<'static> {
+    let (system, second) = (System::new(), (threads > 1).then(|| Second(Arbiter::new())));
+    Contender::new(name, move || {
+        let peer = peer(second.as_ref().map(|second| second.0.handle()));
+        let time = system.block_on(async { actix::spawn(workload.run(peer)).await.unwrap() });
         system.block_on(settle());
         time
-    };
-    Contender { name: "actix", run: Box::new(run) }
+    })
 }

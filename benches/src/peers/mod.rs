@@ -1,16 +1,16 @@
 //! One counting actor in each library, behind one trait. Each has an unbounded mailbox and its library's defaults.
 
-mod actix;
-mod kameo;
-mod ours;
-mod ractor;
-mod tokio;
+pub mod actix;
+pub mod kameo;
+pub mod ours;
+pub mod ractor;
+pub mod tokio;
 
 use std::{rc::Rc, time::Instant};
 
-use actorscope::ObservabilityHub;
+use ::tokio::runtime::{Builder, Runtime};
 
-use crate::{Contender, compare, segment_dir};
+use crate::harness::Contender;
 
 /// What every library's actor holds.
 #[derive(Debug, Default)]
@@ -61,48 +61,25 @@ pub trait Workload: Copy + Send + 'static {
     fn run<P: Peer>(self, peer: P) -> impl Future<Output = f64> + Send;
 }
 
-/// Runs a workload on every library, on one thread and then on two.
-///
-/// For profiling, a first argument keeps the workloads whose names contain it, and a second the libraries.
-pub fn compare_peers(name: &str, rounds: usize, workload: impl Workload) {
-    let dir = segment_dir();
-    let hub = ObservabilityHub::builder("bench").dir(dir.path()).queue_latency_snapshot_interval(64).build().unwrap();
-    for (threads, name) in [(1, format!("{name}, one thread")), (2, format!("{name}, two threads"))] {
-        if !name.contains(&std::env::args().nth(1).unwrap_or_default()) {
-            continue;
-        }
-        let mut builder = match threads {
-            1 => ::tokio::runtime::Builder::new_current_thread(),
-            _ => ::tokio::runtime::Builder::new_multi_thread(),
-        };
-        let runtime = Rc::new(builder.worker_threads(threads).enable_all().build().unwrap());
-        let _entered = runtime.enter();
-        let mut contenders = vec![
-            on_tokio("tokio task and channel", &runtime, workload, tokio::Bare),
-            on_tokio("actorscope, observed", &runtime, workload, ours::Ours::new(&hub)),
-            on_tokio("actorscope, no hub", &runtime, workload, ours::Ours::new(&ObservabilityHub::disabled())),
-            actix::contender(threads, workload),
-            on_tokio("kameo", &runtime, workload, kameo::Kameo),
-            on_tokio("ractor", &runtime, workload, ractor::Ractor),
-        ];
-        contenders.retain(|contender| contender.name.contains(&std::env::args().nth(2).unwrap_or_default()));
-        compare(&name, rounds, &mut contenders);
-    }
-}
+/// A tokio runtime that contenders take turns on.
+pub struct Executor(pub Rc<Runtime>);
 
-fn on_tokio(
-    name: &'static str,
-    runtime: &Rc<::tokio::runtime::Runtime>,
-    workload: impl Workload,
-    peer: impl Peer,
-) -> Contender<'static> {
-    let runtime = runtime.clone();
-    let run = move || {
-        let time = runtime.block_on(runtime.spawn(workload.run(peer.clone()))).unwrap();
-        runtime.block_on(settle());
-        time
-    };
-    Contender { name, run: Box::new(run) }
+impl Executor {
+    pub const KINDS: [(usize, &str); 2] = [(1, "one thread"), (2, "two threads")];
+
+    pub fn new(threads: usize) -> Self {
+        let mut builder = if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+        Self(Rc::new(builder.worker_threads(threads).enable_all().build().unwrap()))
+    }
+
+    pub fn contender(&self, name: &'static str, workload: impl Workload, peer: impl Peer) -> Contender<'static> {
+        let runtime = self.0.clone();
+        Contender::new(name, move || {
+            let time = runtime.block_on(runtime.spawn(workload.run(peer.clone()))).unwrap();
+            runtime.block_on(settle());
+            time
+        })
+    }
 }
 
 /// Lets stopped actors finish, so that their clean-up is not timed as the next contender's work.

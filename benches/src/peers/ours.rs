@@ -8,10 +8,10 @@ use actorscope_runtime::{Actor, ActorRef, ActorSystem, Context, Failure, ReplyTo
 use super::{Note, Peer, Tally, tokio::Message};
 
 #[derive(Clone)]
-pub(super) struct Ours(ActorSystem);
+pub struct Ours(ActorSystem);
 
 impl Ours {
-    pub(super) fn new(hub: &ObservabilityHub) -> Self {
+    pub fn new(hub: &ObservabilityHub) -> Self {
         Self(ActorSystem::builder().hub(hub).build())
     }
 }

@@ -5,10 +5,10 @@ use tokio::sync::{mpsc, oneshot};
 use super::{Note, Peer, Tally};
 
 #[derive(Clone)]
-pub(super) struct Bare;
+pub struct Bare;
 
 /// Also the message of the libraries that have one type for each actor.
-pub(super) enum Message<Reply> {
+pub enum Message<Reply> {
     Note(Note),
     Take(Reply),
 }

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use actorscope::{MailboxProbe, MailboxSyncHandle, ObservabilityHub, QueueKind::User};
-use actorscope_benches::{Contender, compare, ns_each, segment_dir};
 use actorscope_collector::{Config, MailboxMetricsCollector};
+
+use crate::harness::{Bench, Contender, ns_each, segment_dir};
 
 const ROUNDS: usize = 51;
 
@@ -23,11 +24,14 @@ fn polls(name: &'static str, mailboxes: usize, length: usize) -> Contender<'stat
         (0..count).for_each(|_| drop(collector.poll()));
         ns_each(start.elapsed(), count)
     };
-    Contender { name, run: Box::new(run) }
+    Contender::new(name, run)
 }
 
-fn main() {
-    println!("One poll: median (quartiles) of {ROUNDS} rounds");
-    compare("one mailbox", ROUNDS, &mut [polls("10 waiting", 1, 10), polls("1,000,000 waiting", 1, 1_000_000)]);
-    compare("empty mailboxes", ROUNDS, &mut [polls("100", 100, 0), polls("100,000", 100_000, 0)]);
+pub fn run(bench: &mut Bench) {
+    bench.compare("collector: a poll of one mailbox", ROUNDS, || {
+        vec![polls("10 waiting", 1, 10), polls("1,000,000 waiting", 1, 1_000_000)]
+    });
+    bench.compare("collector: a poll of empty mailboxes", ROUNDS, || {
+        vec![polls("100", 100, 0), polls("100,000", 100_000, 0)]
+    });
 }

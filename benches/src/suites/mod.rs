@@ -1,0 +1,7 @@
+//! What is compared with what.
+
+pub mod adapters;
+pub mod channel;
+#[cfg(feature = "collector")]
+pub mod collector;
+pub mod runtime;
