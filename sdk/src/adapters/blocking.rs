@@ -36,7 +36,7 @@ pub(super) fn describe<'a>(name: impl Into<MailboxName<'a>>, capacity: Option<us
 }
 
 /// A send to an unbounded channel, which only its closing can refuse.
-#[inline]
+#[inline(always)]
 pub(super) fn push<T>(
     probe: &MailboxProbe,
     message: T,
@@ -54,7 +54,7 @@ pub(super) fn push<T>(
 }
 
 /// A send to a bounded channel. If there is no room now, it goes on with `wait`, if there is one.
-#[inline]
+#[inline(always)]
 pub(super) fn offer<T>(
     probe: &MailboxProbe,
     message: T,

@@ -114,7 +114,7 @@ impl<T> Sender<T> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(
         &self,
         message: T,

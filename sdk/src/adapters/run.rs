@@ -1,50 +1,81 @@
 //! A library's call of a handler, and a sender's waits, each ended however the code that it covers is left.
 
-use core::{future::poll_fn, pin::pin};
+use core::{
+    future::poll_fn,
+    pin::{Pin, pin},
+    task::{Context, Poll, ready},
+};
 
 use crate::{BlockedSend, HandlerRun, MailboxProbe, MessageType, Stamp};
 
-/// A handler that is running. A panic that unwinds through it counts as a failure.
+/// A handler that is running.
 pub(super) struct Run<'a> {
     probe: &'a MailboxProbe,
     run: Option<HandlerRun>,
-    has_returned: bool,
 }
 
 impl<'a> Run<'a> {
     #[inline]
     pub(super) fn start(probe: &'a MailboxProbe, message_type: MessageType, stamp: Stamp) -> Self {
-        Self { probe, run: Some(probe.start_handler(message_type, stamp)), has_returned: false }
+        Self { probe, run: Some(probe.start_handler(message_type, stamp)) }
+    }
+
+    /// Runs all of the handler, or one poll of it. A panic counts as a failure.
+    #[inline]
+    pub(super) fn call<R>(&self, handler: impl FnOnce() -> R) -> R {
+        struct Unwinding<'a>(&'a MailboxProbe);
+
+        impl Drop for Unwinding<'_> {
+            fn drop(&mut self) {
+                self.0.failure();
+            }
+        }
+
+        let unwinding = Unwinding(self.probe);
+        let result = self.probe.as_consumer(handler);
+        core::mem::forget(unwinding);
+        result
+    }
+
+    /// An error counts as a failure too.
+    #[inline]
+    pub(super) fn drive<F>(self, handler: F) -> Driven<'a, F> {
+        Driven { handler, run: self }
     }
 
     #[inline]
-    pub(super) fn call(mut self, handler: impl FnOnce()) {
-        self.probe.as_consumer(handler);
-        self.has_returned = true;
-    }
-
-    /// An error counts as a failure too. The future is made here, so that it is not moved once more.
-    #[inline]
-    pub(super) async fn drive<T, E, F: Future<Output = Result<T, E>>>(
-        mut self,
-        handler: impl FnOnce() -> F,
-    ) -> F::Output {
-        let mut handler = pin!(handler());
-        let result = poll_fn(|cx| self.probe.as_consumer(|| handler.as_mut().poll(cx))).await;
-        self.has_returned = true;
-        result.inspect_err(|_| self.probe.failure())
+    fn end(&mut self) {
+        if let Some(run) = self.run.take() {
+            self.probe.end_handler(run);
+        }
     }
 }
 
 impl Drop for Run<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(run) = self.run.take() {
-            self.probe.end_handler(run);
-        }
-        if !self.has_returned && std::thread::panicking() {
-            self.probe.failure();
-        }
+        self.end();
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Not an `async fn`, which would hold the handler twice and copy it for every message.
+    pub(super) struct Driven<'a, F> {
+        #[pin]
+        handler: F,
+        run: Run<'a>,
+    }
+}
+
+impl<T, E, F: Future<Output = Result<T, E>>> Future for Driven<'_, F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let result = ready!(this.run.call(|| this.handler.poll(cx)));
+        this.run.end();
+        Poll::Ready(result.inspect_err(|_| this.run.probe.failure()))
     }
 }
 

@@ -72,7 +72,7 @@ impl Ticket {
     }
 
     /// Counts the message as dequeued, and gives its mailbox and its stamp.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self) -> (MailboxProbe, Stamp) {
         let probe = core::mem::take(&mut self.probe);
         let stamp = self.admission.take().map_or(self.stamp, |admission| admission.stamp(&probe, self.stamp));

@@ -145,6 +145,7 @@ impl MailboxProbe {
     }
 
     /// Counts waiting messages that were dropped for another reason. [`close`](Self::close) counts the last ones itself.
+    #[inline]
     pub fn abandon(&self, queue: QueueKind, messages: usize) {
         self.with(|tracked| tracked.lane(queue).abandon(messages as u64));
     }

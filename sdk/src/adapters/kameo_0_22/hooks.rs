@@ -1,6 +1,10 @@
 //! What an actor's `next` and `on_message` do.
 
 use alloc::boxed::Box;
+use core::{
+    pin::Pin,
+    task::{Context, Poll},
+};
 
 use kameo::{
     Actor,
@@ -10,6 +14,8 @@ use kameo::{
     reply::{BoxReplySender, ReplyError},
 };
 
+#[cfg(feature = "kameo-0_22-counters")]
+use super::mailbox::Introduction;
 use super::watch::{Exit, Visit};
 use crate::adapters::run::Run;
 
@@ -17,34 +23,51 @@ use crate::adapters::run::Run;
 ///
 /// # Errors
 /// Those of `receive`.
-pub async fn next<A: Actor, E>(
+#[inline]
+pub fn next<A: Actor, E>(
     actor_ref: WeakActorRef<A>,
     receive: impl Future<Output = Result<Option<Signal<A>>, E>>,
-) -> Result<Option<Signal<A>>, E> {
-    let Some(mut visit) = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.mailbox_sender().clone()) else {
-        return receive.await;
-    };
-    visit.welcome(|| actor_ref.with_startup_result(|_| ()).is_none());
-    #[cfg(feature = "kameo-0_22-counters")]
-    let signal = match visit.ledger.get() {
-        None => Box::pin(super::mailbox::introduce(&visit, receive)).await,
-        Some(_) => receive.await,
-    };
-    #[cfg(not(feature = "kameo-0_22-counters"))]
-    let signal = receive.await;
+) -> impl Future<Output = Result<Option<Signal<A>>, E>> {
+    let visit = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.mailbox_sender().clone());
+    visit.iter().for_each(|visit| visit.welcome(|| actor_ref.with_startup_result(|_| ()).is_none()));
+    Next { receive, visit }
+}
 
-    visit.exit = match &signal {
-        Ok(Some(Signal::Message { message_name, .. })) => {
-            #[cfg(feature = "kameo-0_22-counters")]
-            visit.ledger.get().into_iter().flatten().for_each(|ledger| ledger.delivered());
-            visit.took(visit.probe::<A>().find_message_type(message_name, true));
-            Exit::GoesOn
-        }
-        Ok(Some(Signal::StartupFinished)) => Exit::GoesOn,
-        Ok(Some(Signal::LinkDied { .. } | Signal::Callback { .. })) => Exit::OutOfSight,
-        _ => Exit::Ends,
-    };
-    signal
+pin_project_lite::pin_project! {
+    struct Next<F> {
+        #[pin]
+        receive: F,
+        visit: Option<Visit>,
+    }
+}
+
+impl<A: Actor, E, F: Future<Output = Result<Option<Signal<A>>, E>>> Future for Next<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        #[cfg(feature = "kameo-0_22-counters")]
+        let introduction = this.visit.as_ref().filter(|it| it.ledger.get().is_none()).map(|_| Introduction::ask());
+        let poll = this.receive.poll(cx);
+        let Poll::Ready(signal) = &poll else { return Poll::Pending };
+        let Some(mut visit) = this.visit.take() else { return poll };
+        #[cfg(feature = "kameo-0_22-counters")]
+        introduction.into_iter().for_each(|introduction| visit.adopt(introduction.answer()));
+
+        visit.exit = match signal {
+            Ok(Some(Signal::Message { message_name, .. })) => {
+                #[cfg(feature = "kameo-0_22-counters")]
+                visit.ledger.get().into_iter().flatten().for_each(|ledger| ledger.delivered());
+                visit.took(visit.probe::<A>().find_message_type(message_name, true));
+                Exit::GoesOn
+            }
+            Ok(Some(Signal::StartupFinished)) => Exit::GoesOn,
+            Ok(Some(Signal::LinkDied { .. } | Signal::Callback { .. })) => Exit::OutOfSight,
+            _ => Exit::Ends,
+        };
+        poll
+    }
 }
 
 /// The body of [`Actor::on_message`].
@@ -63,7 +86,7 @@ pub async fn on_message<A: Actor>(
     };
     let probe = visit.probe::<A>();
     let run = Run::start(probe, visit.message_type(), probe.draw(true));
-    let handled = run.drive(|| message.handle_dyn(actor, actor_ref, reply, &mut *stop)).await;
+    let handled = run.drive(message.handle_dyn(actor, actor_ref, reply, &mut *stop)).await;
     visit.exit = if handled.is_ok() && !*stop { Exit::GoesOn } else { Exit::Ends };
     handled
 }

@@ -10,7 +10,7 @@
 //! kameo registers a mailbox's `metrics` counters as it makes it, and these stand in for them. Your own recorder still
 //! gets its counts.
 
-use core::{cell::Cell, future::poll_fn, pin::pin};
+use core::cell::Cell;
 use std::sync::Arc;
 
 use kameo::{
@@ -19,7 +19,7 @@ use kameo::{
 };
 use metrics::{Counter, CounterFn, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 
-use super::{ledger::Ledger, watch::Watch};
+use super::ledger::Ledger;
 use crate::{MailboxName, MailboxProbe};
 
 type Mailbox<A> = (MailboxSender<A>, MailboxReceiver<A>);
@@ -49,21 +49,26 @@ std::thread_local! {
     static ANSWER: Cell<Option<Arc<Ledger>>> = const { Cell::new(None) };
 }
 
-/// Runs an actor's first receive, and learns from it whether the mailbox is a counted one. A mailbox is made before its
-/// actor has an id, so there is no other way to tell.
-pub(super) async fn introduce<F: Future>(watch: &Watch, receive: F) -> F::Output {
-    let (mut receive, mut ledger) = (pin!(receive), None);
-    let signal = poll_fn(|cx| {
-        ANSWER.take();
+/// Learns from an actor's first receive whether its mailbox is a counted one. A mailbox is made before its actor has an
+/// id, so there is no other way to tell.
+pub(super) struct Introduction(());
+
+impl Introduction {
+    pub(super) fn ask() -> Self {
         IS_ASKED.set(true);
-        let poll = receive.as_mut().poll(cx);
+        Self(())
+    }
+
+    pub(super) fn answer(self) -> Option<Arc<Ledger>> {
+        ANSWER.take()
+    }
+}
+
+impl Drop for Introduction {
+    fn drop(&mut self) {
         IS_ASKED.set(false);
-        ledger = ANSWER.take().or(ledger.take());
-        poll
-    })
-    .await;
-    watch.adopt(ledger);
-    signal
+        ANSWER.take();
+    }
 }
 
 struct Taps<'a> {

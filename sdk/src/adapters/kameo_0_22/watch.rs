@@ -163,7 +163,7 @@ impl Watch {
     /// The type of the message that is about to be handled.
     #[inline]
     pub(super) fn message_type(&self) -> MessageType {
-        self.take_current().or_else(|| lock(&self.early).pop_front()).unwrap_or_default()
+        self.take_current().unwrap_or_else(|| lock(&self.early).pop_front().unwrap_or_default())
     }
 
     #[inline]

@@ -42,6 +42,12 @@ impl<A: Actor> Observed<A> {
         Self { actor, message_type: probe.message_type_of::<M>(), probe, take, listed_as: OnceLock::new() }
     }
 
+    #[inline]
+    fn start(&self, message: &mut A::Msg) -> Run<'_> {
+        let stamp = self.take.and_then(|take| take(message)).unwrap_or_else(|| self.probe.draw(true));
+        Run::start(&self.probe, self.message_type, stamp)
+    }
+
     /// A call that is no message's. It is not timed, but an actor that hangs in it says so.
     fn hook(&self, name: &'static str) -> Run<'_> {
         Run::start(&self.probe, self.probe.message_type(name), Stamp::default())
@@ -61,20 +67,26 @@ impl<A: Actor> Actor for Observed<A> {
             let id = *self.listed_as.get_or_init(|| myself.get_id().pid());
             MAILBOXES.part(id).insert(id, self.probe.clone());
         }
-        self.hook("pre_start").drive(|| self.actor.pre_start(myself, args)).await
+        self.hook("pre_start").drive(self.actor.pre_start(myself, args)).await
     }
 
     async fn post_start(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> Outcome {
-        self.hook("post_start").drive(|| self.actor.post_start(myself, state)).await
+        self.hook("post_start").drive(self.actor.post_start(myself, state)).await
     }
 
     async fn post_stop(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> Outcome {
-        self.hook("post_stop").drive(|| self.actor.post_stop(myself, state)).await
+        self.hook("post_stop").drive(self.actor.post_stop(myself, state)).await
     }
 
+    #[cfg(not(feature = "ractor-0_16-async-trait"))]
+    #[inline]
+    fn handle(&self, myself: ActorRef<A::Msg>, mut message: A::Msg, state: &mut A::State) -> impl Future<Output = Outcome> + Send {
+        self.start(&mut message).drive(self.actor.handle(myself, message, state))
+    }
+
+    #[cfg(feature = "ractor-0_16-async-trait")]
     async fn handle(&self, myself: ActorRef<A::Msg>, mut message: A::Msg, state: &mut A::State) -> Outcome {
-        let stamp = self.take.and_then(|take| take(&mut message)).unwrap_or_else(|| self.probe.draw(true));
-        Run::start(&self.probe, self.message_type, stamp).drive(|| self.actor.handle(myself, message, state)).await
+        self.start(&mut message).drive(self.actor.handle(myself, message, state)).await
     }
 
     #[cfg(feature = "ractor-0_16-cluster")]
@@ -84,7 +96,7 @@ impl<A: Actor> Actor for Observed<A> {
         message: ractor::message::SerializedMessage,
         state: &mut A::State,
     ) -> Outcome {
-        self.hook("handle_serialized").drive(|| self.actor.handle_serialized(myself, message, state)).await
+        self.hook("handle_serialized").drive(self.actor.handle_serialized(myself, message, state)).await
     }
 
     async fn handle_supervisor_evt(
@@ -93,7 +105,7 @@ impl<A: Actor> Actor for Observed<A> {
         event: SupervisionEvent,
         state: &mut A::State,
     ) -> Outcome {
-        self.hook("handle_supervisor_evt").drive(|| self.actor.handle_supervisor_evt(myself, event, state)).await
+        self.hook("handle_supervisor_evt").drive(self.actor.handle_supervisor_evt(myself, event, state)).await
     }
 }
 
