@@ -10,7 +10,7 @@ groups:
         expr: |-
           max without (cause, message_type, waiting_on, root) (nexus_actor_stall_info{cause="deadlock"} == 1)
         for: 10s
-        keep_firing_for: 1m
+        keep_firing_for: 3m
         labels:
           severity: critical
         annotations:
@@ -36,12 +36,13 @@ groups:
       - alert: MailboxStalled
         expr: |-
           nexus_actor_mailbox_stalled_seconds >= 30
-        keep_firing_for: 1m
+        keep_firing_for: 3m
         labels:
           severity: critical
         annotations:
           summary: >-
-            {{ $labels.actor_type }}/{{ $labels.pid }} has taken no message for {{ $value | humanizeDuration }}
+            {{ $labels.actor_type }}/{{ $labels.pid }} has taken no message for {{ $value | humanizeDuration }}{{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+            $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "waiting_on_actor" }}, held up by {{ label "root" $stall }}{{ end }}{{ end }}
           description: >-
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has had messages waiting for {{ $value | humanizeDuration }} and has taken none.
             {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"

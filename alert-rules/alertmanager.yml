@@ -56,8 +56,13 @@ inhibit_rules:
   # its alert joins the same incident, and mutes its own type's by this rule.
   - source_matchers: ['alertname="MailboxStalled"']
     target_matchers:
-      - alertname=~"MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull|MessagesDropped|MailboxSuspended|HandlerStuck"
+      - alertname=~"MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull|MessagesDropped|MailboxSuspended"
     equal: [actor_system, process, instance, actor_type]
+
+  # The root of a chain of asks has nothing queued, so it raises only this. The page of those that wait on it names it.
+  - source_matchers: ['alertname="MailboxStalled"']
+    target_matchers: ['alertname="HandlerStuck"']
+    equal: [actor_system, process, instance]
 
   # Messages in a long queue wait long. A warning never mutes a page.
   - source_matchers: ['alertname="MailboxBacklog"', 'severity="critical"']

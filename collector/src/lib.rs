@@ -57,6 +57,8 @@ pub use sidecar::{Sidecar, StartError};
 mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
+    #[doc = include_str!("../../docs/own-queue.md")]
+    struct OwnQueue;
     #[doc = include_str!("../../docs/getting-started.md")]
     struct GettingStarted;
     #[cfg(all(feature = "metrics-0_25", feature = "opentelemetry-0_33"))]

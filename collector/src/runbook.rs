@@ -33,6 +33,7 @@ pub(crate) const INDEX: &str = "README";
 /// A page by its name, with or without `.md`. The error suggests one.
 pub(crate) fn find(name: &str) -> Result<(&'static str, &'static str), String> {
     let name = name.strip_suffix(".md").unwrap_or(name);
+    let name = if name.eq_ignore_ascii_case("CollectorHeartbeat") { "CollectorDown" } else { name };
     let named = |name: &str| PAGES.iter().copied().find(|(known, _)| known.eq_ignore_ascii_case(name));
     named(name).map_or_else(|| named(table::find(name)?.name).ok_or_else(|| "this alert has no runbook".into()), Ok)
 }

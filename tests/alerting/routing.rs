@@ -39,7 +39,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Each case is an actor system, and all fire at once. A line is an alert, after its fate: it is the `title` of the
 /// system's incident, is `also` in that, is a message in `slack`, or is `muted`.
-const CASES: [(&str, &str); 11] = [
+const CASES: [(&str, &str); 12] = [
     (
         "deadlock",
         "also  ActorDeadlock critical web/inventory/i-1 deadlock
@@ -79,6 +79,11 @@ const CASES: [(&str, &str); 11] = [
          also  MailboxStalled critical web/c/1 not_scheduled
          also  MailboxStalled critical web/d/1 waiting_on_actor
          muted MessagesDropped warning web/a",
+    ),
+    (
+        "chain-of-asks",
+        "title MailboxStalled critical web/orders/o-1 waiting_on_actor
+         muted HandlerStuck warning web/payments/p-3 handler",
     ),
     (
         "stall-and-others",

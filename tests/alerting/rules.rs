@@ -33,7 +33,7 @@ fn holds() -> Vec<Case> {
     vec![
         case("deadlock")
             .with(DEADLOCK, "_x10 1x19 stale")
-            .fires("ActorDeadlock critical payments", 20..90)
+            .fires("ActorDeadlock critical payments", 20..210)
             .says(
                 20,
                 "ActorDeadlock critical",
@@ -50,7 +50,7 @@ fn holds() -> Vec<Case> {
             .with(WAITING, "1x99"),
         case("stall")
             .with("mailbox_stalled_seconds", "0x9 0+1x39 0")
-            .fires("MailboxStalled critical payments", 40..110),
+            .fires("MailboxStalled critical payments", 40..230),
         case("stuck").with("handler_running_seconds", "0x9 0+1x69 0").fires("HandlerStuck warning payments", 70..140),
         case("suspension")
             .with("mailbox_suspension_state", "0x9 1x9 0")
@@ -176,14 +176,14 @@ fn a_swing_is_one_alert_and_a_new_cause_restarts_no_hold() {
             .fires("MailboxBacklog warning payments", 40..350),
         case("a stalled actor takes a message now and then")
             .with("mailbox_stalled_seconds", &format!("0x9 {}0", "0+1x39 ".repeat(3)))
-            .fires("MailboxStalled critical payments", 40..190),
+            .fires("MailboxStalled critical payments", 40..310),
         case("a series comes and goes")
             .with("mailbox_suspension_state", &format!("0x9 {}", "1x9 stale _x39 ".repeat(3)))
             .fires("MailboxSuspended warning payments", 15..180),
         case("a cycle is named by another wait")
             .with(DEADLOCK, "_x10 1x4 stale")
             .with(&DEADLOCK.replace("i-1", "i-2"), "_x15 1x14 stale")
-            .fires("ActorDeadlock critical payments", 20..90),
+            .fires("ActorDeadlock critical payments", 20..210),
         case("the cause changes during the hold, and while it fires")
             .with(LENGTH, "0x9 2000x49 0")
             .with(WAITING, "_x10 1x9 stale _x29 1x9 stale")

@@ -79,6 +79,22 @@ fn the_reports_are_bounded_by_count_and_by_size() {
 }
 
 #[test]
+fn a_crash_loop_that_is_slower_than_the_series_last_is_still_one() {
+    let scene = scene();
+    let collector = scene.collector_with(&[("keep_crashed_for", "0s")]);
+    for death in 0..3 {
+        let mut app = scene.app();
+        collector.expect(&format!("process_up 1\nprocess_crashes_total {death}"));
+        app.process.kill();
+        wait_until("its series to end", || !get(&collector.url("/metrics")).unwrap().1.contains("process_up{"));
+    }
+    let _app = scene.app();
+    wait_until("the page", || {
+        collector.logged("an alert is firing").iter().any(|line| line["alert"] == "ActorProcessLost")
+    });
+}
+
+#[test]
 fn a_crash_loop_with_no_collector_leaves_few_segments() {
     let scene = scene();
     (0..20).for_each(|_| scene.app().process.kill());

@@ -40,9 +40,13 @@ fn started_in_the_middle_of_a_stall_it_leads_with_the_actor_and_gives_its_real_a
 
     let text = dump(&scene, &[]).unwrap();
     let (first, rest) = text.split_once('\n').unwrap();
-    assert!(first.starts_with("CRITICAL payments/p-3 has been in Charge for "), "{text}");
+    assert!(first.starts_with("WARNING  payments/p-3 has been in Charge for "), "{text}");
     assert!(first.ends_with("; 5,120 messages are queued behind it; runbook: MailboxStalled"), "{text}");
     assert!(rest.find("\npayments/p-3 ").unwrap() < rest.find("\norders/o-1 ").unwrap(), "{text}");
+
+    let with = |alerts: &str| dump(&scene, &["--config", scene.write("alerts.yml", alerts).to_str().unwrap()]).unwrap();
+    assert!(with("alerts: {MailboxStalled: 5s}").starts_with("CRITICAL payments/p-3"));
+    assert!(with("alerts: {actor_types: {payments: {MailboxStalled: 15m}}}").starts_with("No problems"));
 
     let report = dump_json(&scene, &["--type", "payments"]);
     let actor = &report["processes"][0]["actor_types"][0]["actors"][0];
@@ -51,6 +55,21 @@ fn started_in_the_middle_of_a_stall_it_leads_with_the_actor_and_gives_its_real_a
     }
     assert_eq!(actor["stall_info"], json!({"cause": "handler", "message_type": "Charge", "root": "payments/p-3"}));
     assert_eq!(report["version"], 1);
+}
+
+#[test]
+fn a_consumer_that_hangs_after_the_last_send_and_a_frozen_app_are_problems() {
+    let scene = scene();
+    let mut app = scene.app();
+    app.run("channel orders o 1024; send o 200; recv o 1; sleep 1200");
+    let alerts = scene.write("alerts.yml", "alerts: {MailboxStalled: 1s}");
+    let text = dump(&scene, &["--config", alerts.to_str().unwrap(), "--pid", "orders/o"]).unwrap();
+    let first = text.lines().next().unwrap();
+    assert!(first.contains("orders/o has") && first.ends_with("runbook: MailboxStalled"), "{text}");
+
+    app.run("recv o 199");
+    app.process.freeze();
+    assert!(dump(&scene, &[]).unwrap().starts_with("CRITICAL shop on web is frozen"));
 }
 
 #[test]

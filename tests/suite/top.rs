@@ -20,7 +20,8 @@ struct Terminal {
 impl Terminal {
     fn open(scene: &Scene) -> Self {
         assert!(Command::new("tmux").arg("-V").output().is_ok(), "tmux is missing; install it");
-        let (settings, id_file) = (scene.write("settings.yml", "stalled_after: 200ms"), scene.write("id", ""));
+        let (settings, id_file) =
+            (scene.write("settings.yml", "stalled_after: 200ms\nalerts: {MailboxStalled: 1s}"), scene.write("id", ""));
         let socket = settings.with_file_name("tmux");
         let mut server = Command::new("tmux");
         server.args(["-u", "-D", "-f", "/dev/null", "-S"]).arg(&socket).current_dir(settings.parent().unwrap());

@@ -84,6 +84,12 @@ impl Evaluator {
                 }
             });
         }
+        // A process's series end between the deaths of a slow crash loop.
+        let window = rules.iter().filter(|rule| rule.level.signal == Signal::Crashes).map(|rule| rule.window).max();
+        let is_recent = |rise: &Rise| rise.0.back().is_some_and(|&(_, seen)| now < seen + window.unwrap_or_default());
+        rises.extend(
+            earlier_rises.into_iter().filter(|((signal, _), rise)| *signal == Signal::Crashes && is_recent(rise)),
+        );
         active.retain(|&(place, _), Active { last_met, firing, .. }| {
             let stays = *last_met == now || (firing.is_some() && now < *last_met + rules[place].keep_firing_for);
             if let Some(alert) = firing.as_ref().filter(|_| !stays) {
@@ -183,6 +189,9 @@ impl Subject<'_> {
             "process" => self.process.map_or("its folder".into(), |it| format!("{} on {}", it.system, it.name)),
             "reason" => self.reason.unwrap_or_default().into(),
             "why" => why(stall),
+            "behind" => stall
+                .filter(|it| it.cause == Cause::WaitingOnActor)
+                .map_or_else(String::new, |stall| table::fill(table::BEHIND, &|_| stall.root.clone())),
             "window" if watched < rule.window => words::time(watched),
             "value" => match rule.level.signal.unit() {
                 Unit::Seconds => words::seconds(value),

@@ -140,6 +140,9 @@ pub(crate) fn why(cause: Option<Cause>) -> &'static str {
     }
 }
 
+/// What `{behind}` is for an actor that waits on another. The culprit may have nothing queued, and so no page of its own.
+pub(crate) const BEHIND: &str = ", held up by {root}";
+
 /// Fills a text's blanks in one pass, so that braces in a name stay as they are.
 pub(crate) fn fill(text: &str, value_of: &dyn Fn(&str) -> String) -> String {
     let mut parts = text.split('{');
@@ -168,6 +171,8 @@ pub(crate) fn find(name: &str) -> Result<&'static Definition, String> {
 }
 
 const AT_ONCE: Duration = Duration::ZERO;
+/// A page that ended before the alerts that it mutes would let them out after the recovery, with stale texts.
+const OUTLASTS_THE_MUTED: Duration = minutes(3);
 
 const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
@@ -190,7 +195,7 @@ pub(crate) static ALERTS: &[Definition] = &[
     Definition {
         name: "ActorDeadlock",
         reason: "A cycle of waits ends only by a timeout. The hold lets the short ones do so.",
-        keep_firing_for: minutes(1),
+        keep_firing_for: OUTLASTS_THE_MUTED,
         window: None,
         levels: &[Level::critical(
             Signal::Deadlocked,
@@ -202,14 +207,14 @@ pub(crate) static ALERTS: &[Definition] = &[
     Definition {
         name: "MailboxStalled",
         reason: "The collector times the stall itself, so the threshold is the hold, and no scrape interval adds to it.",
-        keep_firing_for: minutes(1),
+        keep_firing_for: OUTLASTS_THE_MUTED,
         window: None,
         levels: &[Level::critical(
             Signal::Stalled,
             30.0,
             AT_ONCE,
             [
-                "{actor} has taken no message for {value}",
+                "{actor} has taken no message for {value}{behind}",
                 "{actor}, in {process}, has had messages waiting for {value} and has taken none. {why}",
             ],
         )],

@@ -152,6 +152,11 @@ fn blank(rule: &Rule, name: &str) -> String {
             Unit::Share => "{{ $value | humanizePercentage }}".into(),
             Unit::Count | Unit::State => r#"{{ printf "%.0f" $value }}"#.into(),
         },
+        ("behind", _) => {
+            let behind = table::fill(table::BEHIND, &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
+            let cause = Cause::WaitingOnActor.as_str();
+            with_stall_info(&format!("{{{{ if eq (label \"cause\" $stall) \"{cause}\" }}}}{behind}{{{{ end }}}}"), "")
+        }
         ("why", _) => {
             let sentence =
                 |cause| table::fill(table::why(cause), &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));

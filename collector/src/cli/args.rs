@@ -129,7 +129,7 @@ pub(super) struct Wanted {
     #[arg(long = "type", value_name = "NAME")]
     pub(super) actor_type: Option<String>,
 
-    /// Only the actor with this id
+    /// Only the actor with this id, or this type/id
     #[arg(long, value_name = "ID")]
     pub(super) pid: Option<String>,
 

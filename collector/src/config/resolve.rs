@@ -1,6 +1,6 @@
 //! Lays the file, the environment and the flags over the defaults, then checks the settings against each other.
 
-use std::{ffi::OsString, path::Path};
+use std::{ffi::OsString, path::Path, time::Duration};
 
 use humantime::format_duration;
 use percent_encoding::percent_decode_str;
@@ -13,7 +13,9 @@ use super::{
     file,
     given::Given,
     otlp::OtlpDraft,
-    table::{LISTING_BACKLOG, MAX_POLL_INTERVAL, POLL_INTERVAL, Read, SETTINGS, SNAPSHOT_INTERVAL, Setting},
+    table::{
+        LISTING_BACKLOG, MAX_POLL_INTERVAL, POLL_INTERVAL, Read, SETTINGS, SNAPSHOT_INTERVAL, STALLED_AFTER, Setting,
+    },
     yaml::Document,
 };
 use crate::alert::table::Signal;
@@ -154,6 +156,13 @@ impl Draft {
         if let Some(lowest) = lowest.filter(|&it| it < config.listing.backlog && !config.is_given(LISTING_BACKLOG)) {
             config.listing.backlog = lowest;
             config.origins.set(LISTING_BACKLOG, Origin::Derived("the lowest threshold of MailboxBacklog"));
+        }
+        // An alert for a stall needs its cause.
+        let lowest = [Signal::Stalled, Signal::HandlerRunning].map(|signal| config.alerts.rules.lowest(signal));
+        let lowest = lowest.into_iter().flatten().filter_map(|seconds| Duration::try_from_secs_f64(seconds).ok()).min();
+        if let Some(lowest) = lowest.filter(|&it| it < config.stalled_after && !config.is_given(STALLED_AFTER)) {
+            config.stalled_after = lowest.max(config.poll_interval);
+            config.origins.set(STALLED_AFTER, Origin::Derived("the lowest threshold of a stall"));
         }
         config.otlp = otlp.finish(&mut config.origins)?;
         Ok(config)

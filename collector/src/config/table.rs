@@ -75,6 +75,7 @@ macro_rules! exporter {
 pub(super) const SNAPSHOT_INTERVAL: &str = "queue_latency_snapshot_interval";
 pub(super) const POLL_INTERVAL: &str = "mailbox_metrics_poll_interval";
 pub(super) const MAX_POLL_INTERVAL: &str = "mailbox_metrics_max_poll_interval";
+pub(super) const STALLED_AFTER: &str = "stalled_after";
 pub(super) const LISTING_BACKLOG: &str = "listing.backlog";
 pub(super) const RUNBOOK_BASE: &str = "alerts.runbook_base_url";
 pub(super) const ENDPOINT: &str = "otlp.endpoint";
@@ -132,7 +133,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     field!(MAX_POLL_INTERVAL, max_poll_interval, duration(TICK)),
     field!("quiet_messages_per_second", quiet_messages_per_second, number(0..=BILLION)),
     field!("window", window, duration(Duration::from_secs(1))),
-    field!("stalled_after", stalled_after, duration(TICK)),
+    field!(STALLED_AFTER, stalled_after, duration(TICK)),
     field!("keep_crashed_for", keep_crashed_for, duration(Duration::ZERO)),
     field!("keep_exited_for", keep_exited_for, duration(Duration::ZERO)),
     field!("series_per_process", series_per_process, number(1000..=BILLION)),

@@ -14,6 +14,9 @@ use crate::{
     report::{Crashes, Lens, ProcessReport},
 };
 
+/// Past the end of its series, so that a crash loop which has backed off to minutes is still counted as one.
+const KEEP_CRASH_COUNTS_FOR: Duration = Duration::from_secs(3600);
+
 #[derive(Debug)]
 pub(super) struct Lineage {
     pub(super) live: Option<Process>,
@@ -37,8 +40,13 @@ impl Lineage {
         Self { live: None, report: None, forget_at: Instant::now(), crashes }
     }
 
-    pub(super) fn is_forgotten(&self) -> bool {
-        self.live.is_none() && Instant::now() >= self.forget_at
+    /// Ends its series when they are due to, and returns whether there is still anything to remember.
+    pub(super) fn age(&mut self, has_room: bool) -> bool {
+        if self.live.is_some() || Instant::now() < self.forget_at {
+            return true;
+        }
+        self.report = None;
+        has_room && self.crashes.count > 0 && self.forget_at.elapsed() < KEEP_CRASH_COUNTS_FOR
     }
 
     pub(super) fn poll(&mut self, config: &Config, lens: Option<&Arc<Lens>>) -> Option<Parting> {

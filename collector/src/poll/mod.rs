@@ -1,5 +1,6 @@
 //! [`MailboxMetricsCollector`]: reads every process when it is due, and keeps the one report.
 
+mod frozen;
 mod lineage;
 mod pace;
 mod process;
@@ -27,6 +28,9 @@ use crate::{
 
 /// Work that is due this soon is done now, so that many processes share one wake-up.
 const EARLY: Duration = Duration::from_millis(2);
+
+/// With more names than this, those that have only crash counts left are forgotten.
+const REMEMBERED: usize = 10_000;
 
 /// A live view shows so many crashed processes that others have replaced.
 const PREDECESSORS: usize = 8;
@@ -161,7 +165,8 @@ impl MailboxMetricsCollector {
             partings.extend(parting);
         }
         partings.into_iter().for_each(|parting| self.part(parting));
-        self.lineages.retain(|_, lineage| !lineage.is_forgotten());
+        let has_room = self.lineages.len() <= REMEMBERED;
+        self.lineages.retain(|_, lineage| lineage.age(has_room));
         self.crashed.retain(|(found, _)| found.elapsed() < self.config.keep_crashed_for);
         if is_new_round {
             let (report, now) = (self.report(), self.now());

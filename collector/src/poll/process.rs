@@ -11,7 +11,7 @@ use actorscope::{
     read::{ProcessStatus, ReadError, Sample},
 };
 
-use super::{pace::Pace, resource};
+use super::{frozen, pace::Pace, resource};
 use crate::{
     Config,
     aggregate::Aggregate,
@@ -33,6 +33,8 @@ pub(super) struct Process {
     name: String,
     resource: Vec<(String, String)>,
     histograms_since: SystemTime,
+    /// How many had been sent at the last poll.
+    messages: u64,
 }
 
 impl Process {
@@ -53,6 +55,7 @@ impl Process {
             config,
             name,
             histograms_since,
+            messages: 0,
         }
     }
 
@@ -82,13 +85,15 @@ impl Process {
         self.aggregate.add_slots(&self.handle);
         let published = self.aggregate.publish(&self.handle);
         let (handle, info) = (&self.handle, self.handle.process());
-        let report = ProcessReport {
+        let last_sign = handle.exited().or_else(|| SystemTime::now().checked_sub(handle.silent_for()));
+        let mut report = ProcessReport {
             system: info.actor_system().into(),
             name: self.name.clone(),
             resource: self.resource.clone(),
             status: handle.status(),
             is_left: false,
-            last_seen: SystemTime::now().checked_sub(handle.silent_for()).unwrap_or(info.started()).max(info.started()),
+            last_seen: last_sign.unwrap_or(info.started()).max(info.started()),
+            is_frozen: false,
             os_pid: info.os_pid(),
             started: info.started(),
             histograms_since: self.histograms_since,
@@ -104,6 +109,9 @@ impl Process {
         handle.verify()?;
 
         let messages = report.types.iter().flat_map(|of| of.counters.enqueued).fold(0, u64::saturating_add);
+        let is_still = std::mem::replace(&mut self.messages, messages) == messages;
+        report.is_frozen =
+            is_still && self.path.as_deref().zip(report.os_pid).is_some_and(|(path, id)| frozen::is(id, path));
         self.pace.polled(&self.config, now, messages, report.queued() == 0 && !self.aggregate.has_slow_actor());
         Ok(report)
     }

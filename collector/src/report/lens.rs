@@ -56,7 +56,11 @@ impl Filter {
         fn plain(pid: &str) -> &str {
             pid.rsplit_once('#').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok()).map_or(pid, |(name, _)| name)
         }
-        let is_wanted = |wanted: &str| wanted == pid || wanted == plain(pid) || plain(wanted) == pid;
+        let is_wanted = |wanted: &str| {
+            // Alerts name an actor as `type/pid`.
+            let is_whole = wanted.ends_with(pid) && wanted.to_lowercase() == folded;
+            wanted == pid || wanted == plain(pid) || plain(wanted) == pid || is_whole
+        };
         self.pid.as_deref().is_none_or(is_wanted) && folded.contains(&self.text)
     }
 }

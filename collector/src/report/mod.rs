@@ -79,6 +79,8 @@ pub(crate) struct ProcessReport {
     pub(crate) is_left: bool,
     /// The moment that its ages are as of.
     pub(crate) last_seen: SystemTime,
+    /// It is known to be stopped by a signal or a debugger.
+    pub(crate) is_frozen: bool,
     pub(crate) os_pid: Option<u32>,
     pub(crate) started: SystemTime,
     pub(crate) histograms_since: SystemTime,

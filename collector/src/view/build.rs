@@ -70,6 +70,7 @@ fn process(process: &ProcessReport) -> ProcessView {
         process: process.name.clone(),
         status: status.into(),
         last_seen: unix_seconds(process.last_seen),
+        frozen: process.is_frozen.then_some(true),
         os_pid: process.os_pid,
         process_start_time_seconds: unix_seconds(process.started),
         process_crashes_total: process.crashes.count,

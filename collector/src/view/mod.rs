@@ -62,6 +62,7 @@ records! {
         process: String,
         status: String,
         last_seen: f64,
+        frozen: Option<bool>,
         os_pid: Option<u32>,
         process_start_time_seconds: f64,
         process_crashes_total: u64,

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use actorscope::Profile;
+
 use super::{ActorView, AlertView, Problem, ProcessView, TypeView};
 use crate::{
     alert::Rules,
@@ -66,7 +68,17 @@ pub(super) fn find(
                 };
                 let ago = Some((now - process.last_seen).floor()).filter(|&ago| ago >= 2.0);
                 let ago = ago.map(|ago| format!(" {} ago", seconds(ago))).unwrap_or_default();
-                let text = format!("{} died without a clean exit{ago}{then}; {}", process.name(), process.last_words());
+                let others = process.process_crashes_total.saturating_sub(1);
+                let before = if others > 0 {
+                    format!(", after {}", plural(others, "other death", "other deaths"))
+                } else {
+                    String::new()
+                };
+                let text = format!(
+                    "{} died without a clean exit{ago}{then}{before}; {}",
+                    process.name(),
+                    process.last_words()
+                );
                 findings.push(Finding {
                     severity,
                     size: process.last_seen,
@@ -74,6 +86,15 @@ pub(super) fn find(
                 });
             }
             _ => {}
+        }
+        if process.frozen.is_some() {
+            let resume = process.os_pid.map(|id| format!("; `kill -CONT {id}` lets it go on")).unwrap_or_default();
+            let text = format!("{} is frozen, by a signal or a debugger{resume}", process.name());
+            findings.push(Finding {
+                severity: Severity::Critical,
+                size: f64::MAX,
+                ..warning("MailboxStalled", &text, whom())
+            });
         }
         if process.is_running() && process.untracked_mailboxes > 0 {
             let text = format!(
@@ -99,11 +120,11 @@ pub(super) fn find(
 
     let rank = |it: &Finding| (std::cmp::Reverse(it.severity), RUNBOOKS.iter().position(|name| *name == it.runbook));
     findings.sort_by(|a, b| rank(a).cmp(&rank(b)).then(b.size.total_cmp(&a.size)));
-    fold(findings).into_iter().map(Finding::into_problem).collect()
+    fold(findings, processes).into_iter().map(Finding::into_problem).collect()
 }
 
 /// Replaces the later ones of a kind with one that counts them.
-fn fold(findings: Vec<Finding>) -> Vec<Finding> {
+fn fold(findings: Vec<Finding>, processes: &[ProcessView]) -> Vec<Finding> {
     let kind = |it: &Finding| (it.runbook, it.whom.iter().take(3).cloned().collect::<Vec<_>>());
     let mut counts = BTreeMap::<_, [usize; 2]>::new();
     findings.iter().for_each(|finding| counts.entry(kind(finding)).or_default()[0] += 1);
@@ -115,7 +136,12 @@ fn fold(findings: Vec<Finding>) -> Vec<Finding> {
             return Some(finding);
         }
         let of = whom.get(2).map_or(String::new(), |actor_type| format!(" in {actor_type}"));
-        let text = format!("and at least {} more like it{of}", count((*all - ALIKE) as u64));
+        // Only some of a type's actors are in a view, but all of its stalls are counted.
+        let types = processes.iter().filter(|it| whom.starts_with(&[it.actor_system.clone(), it.process.clone()]));
+        let of_type = types.flat_map(|it| &it.actor_types).find(|it| whom.get(2) == Some(&it.actor_type));
+        let stalled = of_type.and_then(|it| it.mailboxes_stalled).filter(|_| runbook == "MailboxStalled");
+        let more = stalled.unwrap_or(0).max(*all as u64) - ALIKE as u64;
+        let text = format!("and at least {} more like it{of}", count(more));
         (*seen == ALIKE + 1).then_some(Finding { text, whom, ..finding })
     };
     findings.into_iter().filter_map(fold_one).collect()
@@ -130,7 +156,7 @@ fn of_actors(process: &ProcessView, rules: &Rules) -> Vec<Finding> {
         let (severity, runbook, size, text) = match &actor.stall_info {
             // Its root speaks for it.
             Some(stall) if stall.root != name && shown.contains(&stall.root) => return None,
-            Some(_) => stalled(process, &name, actor)?,
+            Some(_) => weigh(stalled(process, &name, actor)?, &of_type.actor_type, actor, rules)?,
             None if roots.contains(&name) => {
                 let text = format!("{name} is too slow for those that send to it{}", held_up(actor, 1));
                 (Severity::Critical, "MailboxStalled", actor.actors_waiting.unwrap_or(0) as f64, text)
@@ -144,6 +170,23 @@ fn of_actors(process: &ProcessView, rules: &Rules) -> Vec<Finding> {
 }
 
 type Verdict = (Severity, &'static str, f64, String);
+
+/// A stall is a warning until it would alert. Where the user has said that long ones are normal, it is nothing till then.
+fn weigh(verdict: Verdict, actor_type: &str, actor: &ActorView, rules: &Rules) -> Option<Verdict> {
+    let (severity, runbook, size, text) = verdict;
+    let rule = rules.of(runbook, Some(actor_type)).find(|rule| rule.is_on)?;
+    let holds_others_up = actor.actors_waiting.is_some();
+    let lasted = if runbook == "MailboxStalled" && !holds_others_up {
+        actor.mailbox_stalled_seconds?
+    } else {
+        actor.standstill_seconds()
+    };
+    match runbook == "ActorDeadlock" || rule.is_met_by(lasted) {
+        true => Some((severity, runbook, size, text)),
+        false if rule.threshold > rule.level.threshold(Profile::Production) => None,
+        false => Some((Severity::Warning, runbook, size, text)),
+    }
+}
 
 fn stalled(process: &ProcessView, name: &str, actor: &ActorView) -> Option<Verdict> {
     let stall = actor.stall_info.as_ref()?;
@@ -215,6 +258,13 @@ fn moving(name: &str, actor_type: &str, actor: &ActorView, rules: &Rules) -> Opt
     };
     let oldest = seconds(actor.mailbox_oldest_message_age_seconds.unwrap_or(0.0));
     let fill = actor.mailbox_capacity.filter(|&most| most > 1).map(|most| length as f64 / most as f64);
+    // A look that starts after the last send cannot date a stall by itself, and has only the age to go by.
+    let old = actor.mailbox_oldest_message_age_seconds.filter(|_| actor.dequeued_per_second == Some(0.0));
+    let took_none =
+        |_| format!("{name} has {} waiting, the oldest for {oldest}, and took none while watched", waiting());
+    if let Some(verdict) = judge("MailboxStalled", old, &took_none) {
+        return Some(verdict);
+    }
     judge("MailboxSuspended", actor.mailbox_suspension_state.map(f64::from), &|_| {
         format!("{name} is suspended, with {} waiting", waiting())
     })

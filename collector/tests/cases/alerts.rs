@@ -56,7 +56,7 @@ fn a_stall_pages_after_30_s_with_who_how_much_and_why_and_resolves_a_minute_afte
     let alert = &rig.pass(POLL).report.alerts()[0];
     assert!(alert.description().ends_with("Its mailbox is suspended.") && alert.since() == since, "the same alert");
     queue.take(1);
-    assert_after(until(&mut rig, "MailboxStalled critical p-{why}", false, |_| {}), 60);
+    assert_after(until(&mut rig, "MailboxStalled critical p-{why}", false, |_| {}), 180);
 }
 
 #[test]

@@ -297,6 +297,7 @@ pub(in crate::cli) fn life(process: &ProcessView, now: f64) -> String {
     let since = |then: f64| seconds((now - then).floor().max(1.0));
     let id = process.os_pid.map(|id| format!(", OS pid {id}")).unwrap_or_default();
     match process.is_running() {
+        true if process.frozen.is_some() => format!("frozen{id}"),
         true => format!("up {}{id}", since(process.process_start_time_seconds)),
         false => format!("{} {} ago{id}", process.status, since(process.last_seen)),
     }

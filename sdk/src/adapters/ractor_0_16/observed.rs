@@ -80,7 +80,12 @@ impl<A: Actor> Actor for Observed<A> {
 
     #[cfg(not(feature = "ractor-0_16-async-trait"))]
     #[inline]
-    fn handle(&self, myself: ActorRef<A::Msg>, mut message: A::Msg, state: &mut A::State) -> impl Future<Output = Outcome> + Send {
+    fn handle(
+        &self,
+        myself: ActorRef<A::Msg>,
+        mut message: A::Msg,
+        state: &mut A::State,
+    ) -> impl Future<Output = Outcome> + Send {
         self.start(&mut message).drive(self.actor.handle(myself, message, state))
     }
 
