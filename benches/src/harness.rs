@@ -5,6 +5,8 @@ use std::{fmt, time::Duration};
 
 use actorscope::{HubBuilder, HubGuard, ObservabilityHub};
 
+use crate::Args;
+
 /// One way of doing the work.
 pub struct Contender<'a> {
     name: &'static str,
@@ -16,12 +18,19 @@ impl<'a> Contender<'a> {
     pub fn new(name: &'static str, round: impl FnMut() -> f64 + 'a) -> Self {
         Self { name, round: Box::new(round) }
     }
+
+    pub fn once(mut self) -> (&'static str, f64) {
+        (self.name, (self.round)())
+    }
 }
 
-/// One run of the benchmarks. The installed hub is a shared segment at interval 64.
+/// One run of the benchmarks. The installed hub is a shared segment at interval 64, which a real sidecar reads.
 pub struct Bench {
-    workload: String,
-    contender: String,
+    args: Args,
+    /// For `--save`: workload, contender, unit, median, and the two quartiles.
+    results: String,
+    #[cfg(feature = "collector")]
+    _sidecar: Option<crate::sidecar::Child>,
     _hub: HubGuard,
     dir: tempfile::TempDir,
 }
@@ -59,10 +68,34 @@ fn hub_in(dir: &tempfile::TempDir, interval: u16) -> HubBuilder {
 }
 
 impl Bench {
-    /// It runs the workloads and contenders whose names contain these.
-    pub fn new(workload: String, contender: String) -> Self {
+    pub fn new(args: Args) -> Self {
         let dir = segment_dir();
-        Self { workload, contender, _hub: hub_in(&dir, 64).install().unwrap(), dir }
+        Self {
+            #[cfg(feature = "collector")]
+            _sidecar: (!args.alone).then(|| crate::sidecar::Child::start(dir.path())),
+            args,
+            results: String::new(),
+            _hub: hub_in(&dir, 64).install().unwrap(),
+            dir,
+        }
+    }
+
+    /// Whether the command line asks for this workload.
+    pub fn wants(&self, workload: &str) -> bool {
+        workload.contains(&self.args.workload)
+    }
+
+    /// Prints a figure that is not a time.
+    pub fn report(&mut self, workload: &str, contender: &str, value: f64, unit: &str) {
+        println!("  {contender:<28} {value:>28.2} {unit}");
+        self.keep(workload, contender, unit, Spread([value; 3]));
+    }
+
+    fn keep(&mut self, workload: &str, contender: &str, unit: &str, Spread([low, median, high]): Spread) {
+        self.results += &format!("{workload}\t{contender}\t{unit}\t{median:.4}\t{low:.4}\t{high:.4}\n");
+        if let Some(path) = &self.args.save {
+            std::fs::write(path, &self.results).unwrap_or_else(|error| panic!("cannot write {path:?}: {error}"));
+        }
     }
 
     /// Another hub beside the installed one.
@@ -72,11 +105,12 @@ impl Bench {
 
     /// Prints each contender's time, and its ratio to the first.
     pub fn compare<'a>(&mut self, workload: &str, rounds: usize, contenders: impl FnOnce() -> Vec<Contender<'a>>) {
-        if !workload.contains(&self.workload) {
+        if !self.wants(workload) {
             return;
         }
         let mut contenders = contenders();
-        contenders.retain(|contender| contender.name.contains(&self.contender));
+        contenders.retain(|contender| contender.name.contains(&self.args.contender));
+        let rounds = self.args.rounds.unwrap_or(rounds);
         let count = contenders.len();
         let mut times = vec![Vec::new(); count];
         // The first round warms up, and each round starts with another contender.
@@ -88,8 +122,10 @@ impl Bench {
         }
         println!("{workload}");
         for (contender, own) in contenders.iter().zip(&times) {
-            let ratios = own.iter().zip(&times[0]).map(|(own, first)| own / first).collect();
-            println!("  {:<28} {:>28.1} ns {:>20.2}x", contender.name, Spread::of(own.clone()), Spread::of(ratios));
+            let ratios = Spread::of(own.iter().zip(&times[0]).map(|(own, first)| own / first).collect());
+            println!("  {:<28} {:>28.1} ns {ratios:>20.2}x", contender.name, Spread::of(own.clone()));
+            // A ratio holds from one run to the next, when the machine's speed does not.
+            self.keep(workload, contender.name, "ratio", ratios);
         }
     }
 }

@@ -36,8 +36,8 @@ impl Message<Order> for Orders {
 #[tokio::main]
 async fn main() {
     let _hub = actorscope::init("shop");
-    let payments = ObservedRef::new(("payments", "p-3"), Payments::spawn(Payments));
-    let orders = ObservedRef::new("orders", Orders::spawn(Orders(payments)));
+    let payments = ObservedRef::<Payments>::spawn(("payments", "p-3"), Payments);
+    let orders = ObservedRef::<Orders>::spawn("orders", Orders(payments));
     for order in 0.. {
         orders.tell(Order(order)).await.unwrap();
         tokio::time::sleep(Duration::from_millis(10)).await;

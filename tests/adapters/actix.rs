@@ -145,6 +145,20 @@ fn one_stuck_actor_shows_among_busy_ones_of_its_type() {
 }
 
 #[test]
+fn asking_a_slow_actor_of_ones_own_type_is_no_deadlock() {
+    world::run(1, async {
+        let (first, second) =
+            (Handle::<false>::spawn(("", ""), None).await, Handle::<false>::spawn(("", ""), None).await);
+        let (_gate, job) = Job::gated();
+        first.try_send(Job::new(async move { second.ask(job).await }));
+        settle().await;
+        pass(60 * S);
+        assert_eq!(last(["mailbox_suspension_state"]), [2.]);
+        world::assert_absent(&["stall_info cause=deadlock"]);
+    });
+}
+
+#[test]
 fn a_request_that_nobody_waits_for_is_skipped_and_counted() {
     world::run(1, async {
         let actor = Launch::named("worker").start(Worker(Arc::default()));

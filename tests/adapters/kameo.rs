@@ -48,7 +48,7 @@ fn plain<A: Actor>(capacity: Option<usize>) -> (MailboxSender<A>, MailboxReceive
 
 impl Subject for ObservedRef<Worker> {
     async fn spawn(name: (&str, &str), capacity: Option<usize>) -> Self {
-        Self::new(name, Worker::spawn_with_mailbox(Worker, plain(capacity)))
+        Self::spawn_prepared(name, Worker::prepare_with_mailbox(plain(capacity)), Worker)
     }
 
     fn try_send(&self, job: Job) -> bool {
@@ -165,7 +165,7 @@ fn an_actor_still_stops_with_its_last_reference() {
 #[test]
 fn replies_errors_and_timeouts_are_kameos_with_the_bare_message() {
     world::run(1, async {
-        let actor = <ObservedRef<Worker>>::spawn(("worker", "w"), Some(1)).await;
+        let actor = <ObservedRef<Worker> as Subject>::spawn(("worker", "w"), Some(1)).await;
         assert_eq!(ObservedRef::ask(&actor, 0).await, Err(SendError::HandlerError("zero".into())));
         let (gate, job) = Job::gated();
         actor.try_send(job);
@@ -184,6 +184,59 @@ fn replies_errors_and_timeouts_are_kameos_with_the_bare_message() {
         let counts =
             ["mailbox_enqueued_total", "mailbox_dequeued_total", "mailbox_rejected_total", "mailbox_dropped_total"];
         assert_eq!((now(counts), now(["failures_total", "mailbox_blocked_senders"])), ([4., 4., 3., 0.], [0., 0.]));
+    });
+}
+
+struct Forward(ActorRef<Worker>, u32);
+
+impl Message<Forward> for Worker {
+    type Reply = ForwardedReply<Forward, <Self as Message<u32>>::Reply>;
+
+    async fn handle(&mut self, Forward(to, hops): Forward, context: &mut Context<Self, Self::Reply>) -> Self::Reply {
+        let (_, reply) = context.reply_sender();
+        let _ = to.ask(Forward(to.clone(), hops)).try_forward(reply.unwrap());
+        ForwardedReply::from_ok(0)
+    }
+}
+
+#[test]
+fn a_forwarded_ask_that_bounces_is_an_error_as_in_kameo() {
+    world::run(1, async {
+        let (router, busy) = (ObservedRef::<Worker>::spawn("router", Worker), Worker::spawn(Worker));
+        let (_gate, job) = Job::gated();
+        busy.tell(job).await.ok().unwrap();
+        let (answer, ()) = tokio::join!(ObservedRef::ask(&router, Forward(busy.clone(), 1)).send(), async {
+            settle().await;
+            busy.kill();
+        });
+        assert!(matches!(answer, Err(SendError::ActorNotRunning(Forward(_, 1)))));
+    });
+}
+
+#[test]
+fn a_parent_with_a_stuck_child_still_stops_with_its_last_reference() {
+    world::run(1, async {
+        let (parent, (_gate, job)) = (Worker::spawn(Worker), Job::gated());
+        Worker::supervise(&parent, Worker).spawn().await.tell(job).await.ok().unwrap();
+        settle().await;
+        parent.stop_gracefully().await.unwrap();
+        settle().await;
+        let weak = parent.downgrade();
+        drop(parent);
+        settle().await;
+        assert!(weak.get_shutdown_result().is_some());
+    });
+}
+
+#[test]
+fn a_timer_message_is_nothing_until_it_is_delivered() {
+    world::run(1, async {
+        let actor = ObservedRef::<Worker>::spawn("worker", Worker);
+        let _hour = actor.tell(Job::nothing()).send_after(3600 * S);
+        assert!(actor.tell(Job::nothing()).send_after(Duration::ZERO).await.unwrap().is_ok());
+        settle().await;
+        pass(60 * S);
+        assert_eq!(now(["mailbox_enqueued_total", "mailbox_oldest_message_age_seconds"]), [1., 0.]);
     });
 }
 

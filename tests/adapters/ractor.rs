@@ -123,6 +123,17 @@ fn a_timer_message_is_nothing_until_it_is_delivered() {
 }
 
 #[test]
+fn a_reference_made_before_the_start_counts_from_then_on() {
+    world::run(1, async {
+        let worker = Observed::stamped("worker", Worker(Stamped::<Job>::into_inner, PhantomData));
+        let actor = ObservedRef::new(ractor::ActorRuntime::spawn_instant(None, worker, ()).unwrap().0);
+        settle().await;
+        fill(&actor, 3);
+        assert_eq!(now(["mailbox_queue_length"]), [3.]);
+    });
+}
+
+#[test]
 fn a_handler_can_name_its_message() {
     world::run(1, async {
         let actor = <ActorRef<Job>>::spawn(("worker", "w"), None).await;

@@ -201,7 +201,7 @@ fn each_actor_system_gets_one_incident_that_leads_with_the_cause_and_is_resolved
 #[ignore = "needs scripts/real-servers.sh"]
 fn fifty_workers_make_one_incident_and_one_message_of_bounded_length() {
     let fifty = |line: &str| Vec::from_iter((10..60).map(|n| alert("shop", &line.replace('#', &n.to_string()))));
-    let alerts = [fifty("MailboxStalled critical web/worker/w-# handler"), fifty("HandlerStuck warning web/job/j-#")];
+    let alerts = [fifty("MailboxStalled critical web/worker/w-# handler"), fifty("HandlerStuck warning web-2/job/j-#")];
     on_both(|age| {
         let scene = scene();
         let alertmanager = start(&scene, age);
@@ -250,7 +250,7 @@ fn odd_and_long_names_stay_text() {
     on_both(|age| {
         let scene = scene();
         let alertmanager = start(&scene, age);
-        alertmanager.post(&[odd("MailboxStalled critical web/a/1"), odd("HandlerStuck warning web/b/1")]);
+        alertmanager.post(&[odd("MailboxStalled critical web/a/1"), odd("HandlerStuck warning web-2/b/1")]);
         let got = alertmanager.expect("both", |got| !got.incidents.is_empty() && !got.messages.is_empty());
         let (page, message) = (&got.incidents[0].title, &got.messages[0]);
         assert!(page.starts_with(ON_ONE_LINE) && page.ends_with(&format!("é [{ON_ONE_LINE}]")), "{page}");

@@ -20,8 +20,13 @@ struct Terminal {
 impl Terminal {
     fn open(scene: &Scene) -> Self {
         assert!(Command::new("tmux").arg("-V").output().is_ok(), "tmux is missing; install it");
-        let (settings, id_file) =
-            (scene.write("settings.yml", "stalled_after: 200ms\nalerts: {MailboxStalled: 1s}"), scene.write("id", ""));
+        let (settings, id_file) = (
+            scene.write(
+                "settings.yml",
+                "stalled_after: 200ms\nalerts: {MailboxStalled: {threshold: 1s, keep_firing_for: 1s}}",
+            ),
+            scene.write("id", ""),
+        );
         let socket = settings.with_file_name("tmux");
         let mut server = Command::new("tmux");
         server.args(["-u", "-D", "-f", "/dev/null", "-S"]).arg(&socket).current_dir(settings.parent().unwrap());
@@ -153,7 +158,7 @@ fn with_no_color_it_has_none_and_names_stay_text_and_line_up_at_any_size() {
         terminal.tmux(&["resize-window", "-x", width, "-y", height]);
         terminal.press(&["Enter", "?", "End", "2", "1", "3"]);
     }
-    terminal.shows(&["7/8 ■■■■■■■·"]);
+    terminal.shows(&["7/8  ■■■■■■■·"]);
 }
 
 #[test]

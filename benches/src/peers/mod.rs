@@ -26,6 +26,8 @@ pub struct Tally {
 pub enum Note {
     /// Adds to the total.
     Add(u64),
+    /// Takes so many steps of [`work`], and adds one.
+    Work(u64),
     /// Records its own latency.
     SentAt(Instant),
 }
@@ -35,9 +37,17 @@ impl Tally {
     fn note(&mut self, note: Note) {
         match note {
             Note::Add(amount) => self.total += amount,
+            Note::Work(steps) => self.total += work(steps),
             Note::SentAt(sent) => self.latencies.push(sent.elapsed().as_nanos() as u64),
         }
     }
+}
+
+/// Arithmetic that cannot be skipped or overlapped. Returns one.
+#[inline(never)]
+pub fn work(steps: u64) -> u64 {
+    std::hint::black_box((0..steps).fold(steps, |x, _| (x ^ x >> 7).wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+    1
 }
 
 /// A library.

@@ -13,7 +13,7 @@ use crate::{
 const ROUNDS: usize = 31;
 
 pub fn run(bench: &mut Bench) {
-    actors(bench, "tell", Tells { senders: 1, actors: 1 });
+    actors(bench, "tell", Tells::new(1, 1));
     actors(bench, "ask", Asks(5000));
 
     macro_rules! channel {

@@ -1,6 +1,9 @@
 //! The cost of a send and a receive on `actorscope::mpsc`, beside tokio's own channel.
 
-use std::{hint::black_box, time::Instant};
+use std::{
+    hint::black_box,
+    time::{Duration, Instant},
+};
 
 use actorscope::{ObservabilityHub, mpsc as ours};
 use tokio::{runtime, sync::mpsc as bare};
@@ -8,7 +11,7 @@ use tokio::{runtime, sync::mpsc as bare};
 use crate::harness::{Bench, Contender, ns_each};
 
 const ROUNDS: usize = 101;
-const MESSAGES: u64 = 200_000;
+pub const MESSAGES: u64 = 200_000;
 const BURST: u64 = 100;
 const CAPACITY: usize = 1024;
 
@@ -32,6 +35,20 @@ macro_rules! workload {
             })
         }
     };
+    // The same, a message at a time with a pause between. Each is timed by itself, which adds a reading of the clock.
+    (quiet, $runtime:expr, $channel:expr) => {{
+        let (tx, mut rx) = $channel;
+        move || {
+            let one = |n| {
+                std::thread::sleep(Duration::from_millis(1));
+                let start = Instant::now();
+                tx.send(black_box(n)).unwrap();
+                black_box(rx.try_recv().unwrap());
+                start.elapsed()
+            };
+            ns_each((0..20).map(one).sum(), 20)
+        }
+    }};
     // Tasks on the runtime's worker send flat out, and the main thread receives.
     ($senders:literal, $runtime:expr, $channel:expr $(, $wait:tt)?) => {
         || {
@@ -80,4 +97,7 @@ pub fn run(bench: &mut Bench) {
     row!("bounded, one thread", one_thread, one, bare::channel::<u64>(CAPACITY), bounded, await);
     row!("unbounded, across threads", 1, two, bare::unbounded_channel::<u64>(), unbounded);
     row!("bounded, across threads", 1, two, bare::channel::<u64>(CAPACITY), bounded, await);
+    row!("unbounded, four senders", 4, two, bare::unbounded_channel::<u64>(), unbounded);
+    row!("bounded, four senders", 4, two, bare::channel::<u64>(CAPACITY), bounded, await);
+    row!("unbounded, 1,000 messages a second", quiet, one, bare::unbounded_channel::<u64>(), unbounded);
 }

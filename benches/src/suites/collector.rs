@@ -1,37 +1,77 @@
-//! The cost of one poll, by the number of mailboxes and by their length.
+//! What the sidecar costs, exporting every 10 s and scraped as often.
 
-use std::time::Instant;
+use std::{
+    collections::VecDeque,
+    thread,
+    time::{Duration, Instant},
+};
 
-use actorscope::{MailboxProbe, MailboxSyncHandle, ObservabilityHub, QueueKind::User};
-use actorscope_collector::{Config, MailboxMetricsCollector};
+use actorscope::{MailboxProbe, Measures, ObservabilityHub, QueueKind::User};
 
-use crate::harness::{Bench, Contender, ns_each, segment_dir};
+use crate::{
+    harness::{Bench, segment_dir},
+    sidecar::Child,
+};
 
-const ROUNDS: usize = 51;
-
-fn polls(name: &'static str, mailboxes: usize, length: usize) -> Contender<'static> {
-    let dir = segment_dir();
-    let hub = ObservabilityHub::builder("bench").dir(dir.path()).build().unwrap();
-    let probes: Vec<_> = (0..mailboxes).map(|_| MailboxProbe::builder("worker").hub(&hub).build()).collect();
-    probes.iter().for_each(|probe| (0..length).for_each(|_| _ = probe.enqueue(User)));
-    let handle = MailboxSyncHandle::open(hub.path().unwrap()).unwrap();
-    let config = Config::from_yaml("listing: {min_age: 0s}").unwrap();
-    let mut collector = MailboxMetricsCollector::for_handle(config, handle);
-    let count = (10_000 / probes.len()).max(1) as u64;
-    let run = move || {
-        let _open = &probes;
-        let start = Instant::now();
-        (0..count).for_each(|_| drop(collector.poll()));
-        ns_each(start.elapsed(), count)
-    };
-    Contender::new(name, run)
-}
+const TYPES: usize = 20;
+const STEP: Duration = Duration::from_millis(10);
+/// In steps. The warm-up outlasts the age at which healthy actors are listed.
+const SCRAPE_EVERY: u32 = 1000;
+const WARM_UP: u32 = 800;
+const MEASURED: u32 = 2000;
 
 pub fn run(bench: &mut Bench) {
-    bench.compare("collector: a poll of one mailbox", ROUNDS, || {
-        vec![polls("10 waiting", 1, 10), polls("1,000,000 waiting", 1, 1_000_000)]
+    load(bench, "collector: 100 quiet mailboxes", 1, 100, 100);
+    load(bench, "collector: 100,000 mailboxes, 1 million messages a second", 1, 100_000, 1_000_000);
+    load(bench, "collector: 1,000,000 mailboxes, 1 million messages a second", 1, 1_000_000, 1_000_000);
+    load(bench, "collector: one process of 2,000 mailboxes, 20,000 messages a second", 1, 2000, 20_000);
+    load(bench, "collector: 50 processes of that size", 50, 100_000, 1_000_000);
+}
+
+/// Each "process" is a hub with a segment of its own, which is all that a collector knows of one. Messages go to the
+/// mailboxes in turn, and each waits one step.
+fn load(bench: &mut Bench, name: &str, processes: usize, mailboxes: usize, per_second: usize) {
+    if !bench.wants(name) {
+        return;
+    }
+    println!("{name}");
+    let dir = segment_dir();
+    let hubs =
+        Vec::from_iter((0..processes).map(|_| ObservabilityHub::builder("bench").dir(dir.path()).build().unwrap()));
+    let open = |nth: usize| {
+        let probe = MailboxProbe::builder(format!("type-{}", nth / processes % TYPES)).hub(&hubs[nth % processes]);
+        probe.measures(Measures::USER_QUEUE | Measures::HANDLERS).single_consumer().single_producer().build()
+    };
+    let (probes, sidecar) = (Vec::from_iter((0..mailboxes).map(open)), Child::start(dir.path()));
+
+    let (mut next, mut waiting, start) = (probes.iter().cycle(), VecDeque::new(), Instant::now());
+    let (mut before, mut memory) = ((Duration::ZERO, start), 0.0_f64);
+    thread::scope(|scope| {
+        for step in 1..=WARM_UP + MEASURED {
+            for (probe, stamp) in waiting.drain(..) {
+                MailboxProbe::dequeue(probe, User, stamp);
+                probe.end_handler(probe.start_handler(probe.message_type("Job"), stamp));
+            }
+            waiting.extend(next.by_ref().take(per_second / 100).map(|probe| (probe, probe.enqueue(User))));
+            if step == WARM_UP {
+                before = (sidecar.cpu_time(), Instant::now());
+            } else if step % SCRAPE_EVERY == 0 {
+                scope.spawn(|| sidecar.scrape());
+            } else if step % 10 == 0 {
+                memory = memory.max(sidecar.memory_mib());
+            }
+            thread::sleep((start + STEP * step).saturating_duration_since(Instant::now()));
+        }
     });
-    bench.compare("collector: a poll of empty mailboxes", ROUNDS, || {
-        vec![polls("100", 100, 0), polls("100,000", 100_000, 0)]
-    });
+    let share = (sidecar.cpu_time() - before.0).as_secs_f64() / before.1.elapsed().as_secs_f64();
+    let metrics = sidecar.scrape();
+    let sum = |metric: &str| {
+        let values =
+            metrics.lines().filter(|line| line.starts_with(metric)).map(|line| line.rsplit(' ').next().unwrap());
+        values.map(|value| value.parse::<f64>().unwrap()).reduce(|a, b| a + b).expect("the metric is there")
+    };
+    assert_eq!(sum("nexus_actor_mailboxes{"), mailboxes as f64);
+    bench.report(name, "CPU", share * 100.0, "% of a core");
+    bench.report(name, "memory", memory, "MiB");
+    bench.report(name, "lost", sum("nexus_actor_samples_lost_total"), "samples");
 }

@@ -1,6 +1,7 @@
 //! What is compared with what.
 
 pub mod adapters;
+pub mod by_hand;
 pub mod channel;
 #[cfg(feature = "collector")]
 pub mod collector;

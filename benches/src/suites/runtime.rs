@@ -10,20 +10,26 @@ use actorscope_runtime::{
 
 use crate::{
     harness::{Bench, Contender, ns_each},
-    peers::{Executor, Workload, actix, kameo, ours::Ours, ractor, tokio},
-    workloads::{Asks, Spawns, Tells, Waves},
+    peers::{self, Executor, Note, Workload, actix, kameo, ours::Ours, ractor, tokio},
+    workloads::{Asks, Idle, Spawns, Tells, Waves},
 };
 
 const ROUNDS: usize = 21;
 
 pub fn run(bench: &mut Bench) {
-    peers(bench, "tell, one to one", Tells { senders: 1, actors: 1 });
-    peers(bench, "tell, four to one", Tells { senders: 4, actors: 1 });
-    peers(bench, "tell, one to 1,000", Tells { senders: 1, actors: 1000 });
+    peers(bench, "tell, one to one", Tells::new(1, 1));
+    peers(bench, "tell, four to one", Tells::new(4, 1));
+    peers(bench, "tell, one to 1,000", Tells::new(1, 1000));
     peers(bench, "ask round trip", Asks(5000));
     peers(bench, "spawn and first ask", Spawns(1000));
-    peers(bench, "p95 to handler, one idle actor", Waves(1));
-    peers(bench, "p95 to handler, 100 actors at once", Waves(100));
+    peers(bench, "p95 to handler, one idle actor", Waves { actors: 1, ahead: None });
+    peers(bench, "p95 to handler, 100 actors at once", Waves { actors: 100, ahead: None });
+    let note = Note::Work(steps_in_300_ns());
+    on_and_off(bench, "tell, empty handler", Tells::new(1, 1));
+    on_and_off(bench, "tell, 300 ns of work", Tells { note, ..Tells::new(1, 1) });
+    on_and_off(bench, "p95 to handler, behind 300 ns of work", Waves { actors: 1, ahead: Some(note) });
+    on_and_off(bench, "p95 to handler, 100 actors with 300 ns of work", Waves { actors: 100, ahead: Some(note) });
+    memory(bench);
     bench.compare("runtime: ready queue, two threads", ROUNDS, || {
         vec![contended("locked", CoordinatorKind::Locked), contended("lock-free", CoordinatorKind::LockFree)]
     });
@@ -31,18 +37,59 @@ pub fn run(bench: &mut Bench) {
 
 fn peers(bench: &mut Bench, name: &str, workload: impl Workload) {
     for (threads, on) in Executor::KINDS {
-        bench.compare(&format!("runtime: {name}, {on}"), ROUNDS, || {
-            let executor = Executor::new(threads);
-            let _entered = executor.0.enter();
-            vec![
-                executor.contender("tokio task and channel", workload, tokio::Bare),
-                executor.contender("actorscope, observed", workload, Ours::new(&ObservabilityHub::installed())),
-                executor.contender("actorscope, no hub", workload, Ours::new(&ObservabilityHub::disabled())),
-                actix::contender("actix", threads, workload, actix::Bare),
-                executor.contender("kameo", workload, kameo::Bare),
-                executor.contender("ractor", workload, ractor::Bare),
-            ]
-        });
+        let hub = ObservabilityHub::installed();
+        bench.compare(&format!("runtime: {name}, {on}"), ROUNDS, || everyone(threads, workload, &hub));
+    }
+}
+
+fn everyone(threads: usize, workload: impl Workload, hub: &ObservabilityHub) -> Vec<Contender<'static>> {
+    let executor = Executor::new(threads);
+    let _entered = executor.0.enter();
+    vec![
+        executor.contender("tokio task and channel", workload, tokio::Bare),
+        executor.contender("actorscope, observed", workload, Ours::new(hub)),
+        actix::contender("actix", threads, workload, actix::Bare),
+        executor.contender("kameo", workload, kameo::Bare),
+        executor.contender("ractor", workload, ractor::Bare),
+    ]
+}
+
+fn on_and_off(bench: &mut Bench, name: &str, workload: impl Workload) {
+    let name = format!("telemetry: {name}");
+    if bench.wants(&name) {
+        let hubs = [
+            ("off", ObservabilityHub::disabled()),
+            ("interval 64", bench.hub(64)),
+            ("interval 8", bench.hub(8)),
+            ("interval 1", bench.hub(1)),
+        ];
+        let executor = Executor::new(1);
+        let systems = hubs.map(|(name, hub)| (name, executor.0.block_on(async { Ours::new(&hub) })));
+        bench.compare(&name, 51, || systems.map(|(name, system)| executor.contender(name, workload, system)).into());
+    }
+}
+
+fn steps_in_300_ns() -> u64 {
+    const STEPS: u64 = 100_000;
+    let time = |_| {
+        let start = Instant::now();
+        peers::work(STEPS);
+        start.elapsed().as_nanos() as u64
+    };
+    300 * STEPS / (0..50).map(time).min().unwrap()
+}
+
+fn memory(bench: &mut Bench) {
+    const NAME: &str = "runtime: memory for an idle actor";
+    if bench.wants(NAME) {
+        println!("{NAME}");
+        let hub = bench.hub(64);
+        let segment = || hub.path().unwrap().metadata().unwrap().len() as f64 / Idle::ACTORS as f64;
+        for contender in everyone(1, Idle, &hub) {
+            let before = segment();
+            let (name, heap) = contender.once();
+            bench.report(NAME, name, heap + segment() - before, "bytes");
+        }
     }
 }
 

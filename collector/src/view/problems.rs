@@ -229,7 +229,8 @@ fn deadlock(process: &ProcessView, root: &str, actor: &ActorView) -> String {
         _ => format!("{}, and so on round a cycle", chain.join(" waits on ")),
     };
     let size = process.waits.iter().filter(|wait| wait.deadlocked && wait.root.to_string() == root).count();
-    format!("deadlock for {}: {how}{}", seconds(lasted), held_up(actor, size.max(members.len()).max(1) as u64))
+    let lasted = if lasted > 0.0 { format!(" for {}", seconds(lasted)) } else { String::new() };
+    format!("deadlock{lasted}: {how}{}", held_up(actor, size.max(members.len()).max(1) as u64))
 }
 
 /// What waits behind an actor, or behind the cycle of `members` that it is the root of.

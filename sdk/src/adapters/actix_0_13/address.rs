@@ -9,7 +9,7 @@ use core::{
 };
 
 use actix::{
-    Actor, Addr, Handler, MailboxError, Message,
+    Actor, Addr, Handler, MailboxError, Message, Recipient,
     dev::{Request, SendError, ToEnvelope},
 };
 
@@ -20,11 +20,22 @@ use crate::{MailboxProbe, RejectReason, Wait};
 pub struct ObservedAddr<A: Actor> {
     addr: Addr<A>,
     probe: MailboxProbe,
+    /// Otherwise the queue is the whole type's, and a wait on it says nothing of which actor is waited on.
+    is_own: bool,
 }
 
 impl<A: Actor> ObservedAddr<A> {
-    pub(super) fn new(addr: Addr<A>, probe: MailboxProbe) -> Self {
-        Self { addr, probe }
+    pub(super) fn new(addr: Addr<A>, probe: MailboxProbe, is_own: bool) -> Self {
+        Self { addr, probe, is_own }
+    }
+
+    /// As [`Addr::recipient`]. What is sent through it is counted in the type's queue.
+    pub fn recipient<M>(self) -> Recipient<M>
+    where
+        M: Message<Result: Send> + Send + 'static,
+        A: Handler<M, Context: ToEnvelope<A, M>>,
+    {
+        self.addr.recipient()
     }
 
     /// As [`Addr::do_send`].
@@ -55,7 +66,7 @@ impl<A: Actor> ObservedAddr<A> {
         })
     }
 
-    /// As [`Addr::send`]. An actor that awaits it within `ctx.wait` shows as waiting on this one.
+    /// As [`Addr::send`]. An actor that awaits it within `ctx.wait` shows as waiting on this one, if this has a name.
     #[inline]
     pub fn send<M>(&self, message: M) -> ObservedRequest<A, M>
     where
@@ -63,7 +74,10 @@ impl<A: Actor> ObservedAddr<A> {
         A: Handler<M, Context: ToEnvelope<A, M>>,
     {
         let (request, is_admitted) = toward::<A, _>(&self.probe, || self.addr.send(message));
-        ObservedRequest { request, progress: Progress { probe: self.probe.clone(), is_admitted, wait: None } }
+        ObservedRequest {
+            request,
+            progress: Progress { probe: self.probe.clone(), is_own: self.is_own, is_admitted, wait: None },
+        }
     }
 }
 
@@ -88,6 +102,7 @@ pin_project_lite::pin_project! {
 #[derive(Debug)]
 struct Progress {
     probe: MailboxProbe,
+    is_own: bool,
     is_admitted: bool,
     wait: Option<Wait>,
 }
@@ -112,12 +127,12 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let Progress { probe, is_admitted, wait } = this.progress;
+        let Progress { probe, is_own, is_admitted, wait } = this.progress;
         // A request that found the mailbox full gets in at its first poll, so no sender ever waits for room.
         let (poll, is_admitted_now) = toward::<A, _>(probe, || this.request.poll(cx));
         *is_admitted |= is_admitted_now;
         match (poll.is_ready(), *is_admitted) {
-            (false, true) => wait.get_or_insert_with(|| probe.wait_for_reply()).renew(),
+            (false, true) if *is_own => wait.get_or_insert_with(|| probe.wait_for_reply()).renew(),
             (true, false) => probe.reject(RejectReason::Closed),
             _ => *wait = None,
         }
@@ -151,7 +166,7 @@ impl<A: Actor> From<ObservedAddr<A>> for Addr<A> {
 
 impl<A: Actor> Clone for ObservedAddr<A> {
     fn clone(&self) -> Self {
-        Self::new(self.addr.clone(), self.probe.clone())
+        Self::new(self.addr.clone(), self.probe.clone(), self.is_own)
     }
 }
 

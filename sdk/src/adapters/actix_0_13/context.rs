@@ -60,7 +60,8 @@ impl Seat {
     }
 
     pub(super) fn address<A: Actor>(&self, addr: Addr<A>) -> ObservedAddr<A> {
-        ObservedAddr::new(addr, if self.place == Place::Named { &self.probe } else { self.member.0.queue() }.clone())
+        let is_own = self.place == Place::Named;
+        ObservedAddr::new(addr, if is_own { &self.probe } else { self.member.0.queue() }.clone(), is_own)
     }
 }
 

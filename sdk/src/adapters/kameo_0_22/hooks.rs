@@ -28,8 +28,8 @@ pub fn next<A: Actor, E>(
     actor_ref: WeakActorRef<A>,
     receive: impl Future<Output = Result<Option<Signal<A>>, E>>,
 ) -> impl Future<Output = Result<Option<Signal<A>>, E>> {
-    let visit = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.mailbox_sender().clone());
-    visit.iter().for_each(|visit| visit.welcome(|| actor_ref.with_startup_result(|_| ()).is_none()));
+    let visit = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.clone());
+    visit.iter().for_each(|visit| visit.welcome(&actor_ref));
     Next { receive, visit }
 }
 
@@ -63,7 +63,10 @@ impl<A: Actor, E, F: Future<Output = Result<Option<Signal<A>>, E>>> Future for N
                 Exit::GoesOn
             }
             Ok(Some(Signal::StartupFinished)) => Exit::GoesOn,
-            Ok(Some(Signal::LinkDied { .. } | Signal::Callback { .. })) => Exit::OutOfSight,
+            Ok(Some(signal @ (Signal::LinkDied { .. } | Signal::Callback { .. }))) => {
+                visit.start_errand(if matches!(signal, Signal::Callback { .. }) { "callback" } else { "on_link_died" });
+                Exit::OutOfSight
+            }
             _ => Exit::Ends,
         };
         poll
@@ -81,7 +84,7 @@ pub async fn on_message<A: Actor>(
     reply: Option<BoxReplySender>,
     stop: &mut bool,
 ) -> Result<(), Box<dyn ReplyError>> {
-    let Some(mut visit) = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.mailbox_sender().downgrade()) else {
+    let Some(mut visit) = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.downgrade()) else {
         return message.handle_dyn(actor, actor_ref, reply, stop).await;
     };
     let probe = visit.probe::<A>();

@@ -29,11 +29,12 @@
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() {
-//! let payments = ObservedRef::new("payments", Payments::spawn(Payments));
+//! let payments = ObservedRef::<Payments>::spawn("payments", Payments);
 //! assert_eq!(payments.ask(250).await.unwrap(), 250);
 //! # }
 //! ```
 
+mod ask;
 mod envelope;
 mod hooks;
 #[cfg(feature = "kameo-0_22-counters")]
@@ -43,11 +44,12 @@ pub mod mailbox;
 mod reference;
 mod watch;
 
+pub use ask::Ask;
 pub use envelope::Stamped;
 pub use hooks::{next, on_message};
 #[doc(hidden)]
 pub use kameo as __kameo;
-pub use reference::{Ask, ObservedRef, Tell};
+pub use reference::{ObservedRef, Tell};
 
 #[doc(inline)]
 pub use crate::__observe_kameo_0_22 as observe;

@@ -1,26 +1,23 @@
 //! The reference that stamps messages. Each send tries for a place first, which tells a wait for room from dwell.
 
 use alloc::boxed::Box;
-use core::{
-    fmt,
-    future::poll_fn,
-    ops::Deref,
-    pin::{Pin, pin},
-    task::{Context, Poll, Waker},
-    time::Duration,
+use core::{fmt, ops::Deref, pin::Pin, time::Duration};
+use std::sync::Arc;
+
+use kameo::{
+    Actor,
+    actor::{ActorRef, PreparedActor, Recipient, Spawn},
+    error::SendError,
+    message::Message,
 };
-use std::{sync::Arc, task::Wake};
 
-use kameo::{Actor, Reply, actor::ActorRef, error::SendError, message::Message};
-use portable_atomic::{AtomicBool, Ordering};
-
-use super::{Stamped, watch::Watch};
+use super::{Ask, Stamped, watch::Watch};
 use crate::{
     MailboxName, MailboxProbe, Measures,
     QueueKind::User,
     RejectReason, Stamp,
     adapters::{
-        run::{self, Blocked},
+        run::Blocked,
         ticket::{Admission, Ticket},
     },
 };
@@ -28,16 +25,28 @@ use crate::{
 /// An [`ActorRef`] whose `tell` and `ask` are counted. It derefs to the plain one, and what is sent through that is
 /// handled and timed, but not counted as waiting.
 pub struct ObservedRef<A: Actor> {
-    actor: ActorRef<A>,
-    probe: MailboxProbe,
+    pub(super) actor: ActorRef<A>,
+    pub(super) probe: MailboxProbe,
     is_bounded: bool,
 }
 
 impl<A: Actor> ObservedRef<A> {
-    /// Reports an actor that has [`observe!`](super::observe), `with envelope`. It takes a lock, so keep it.
+    /// In place of `A::spawn(args)`, for an actor that has [`observe!`](super::observe), `with envelope`.
+    pub fn spawn<'a>(name: impl Into<MailboxName<'a>>, args: A::Args) -> Self {
+        Self::spawn_prepared(name, A::prepare(), args)
+    }
+
+    /// The same for an actor that was prepared, as with a mailbox of your choice.
+    pub fn spawn_prepared<'a>(name: impl Into<MailboxName<'a>>, actor: PreparedActor<A>, args: A::Args) -> Self {
+        let observed = Self::new(name, actor.actor_ref().clone());
+        actor.spawn(args);
+        observed
+    }
+
+    /// For an actor that is already running, such as a supervised one. It takes a lock, so keep it.
     ///
-    /// The first name that an actor is given stays, and one that handles a message before it has any gets its type's.
-    /// Do not use it on an actor that has a counted mailbox, or its messages count twice.
+    /// An actor's first name stays, and one that has handled a message by now has its type's. Do not use it on an actor
+    /// that has a counted mailbox, or its messages count twice.
     pub fn new<'a>(name: impl Into<MailboxName<'a>>, actor: ActorRef<A>) -> Self {
         let capacity = actor.mailbox_sender().max_capacity();
         let open = || {
@@ -65,19 +74,27 @@ impl<A: Actor> ObservedRef<A> {
         Ask { to: self, message, mailbox_timeout: None, reply_timeout: None }
     }
 
+    /// As [`ActorRef::recipient`]. What is sent through it is not counted.
+    pub fn recipient<M: Send + 'static>(self) -> Recipient<M>
+    where
+        A: Message<M>,
+    {
+        self.actor.recipient()
+    }
+
     #[inline]
-    fn offer<M>(&self, message: M) -> (Stamp, Stamped<M>) {
+    pub(super) fn offer<M>(&self, message: M) -> (Stamp, Stamped<M>) {
         let stamp = self.probe.offer(User);
         (stamp, Stamped { ticket: Ticket::offer(&self.probe, stamp), message })
     }
 
-    fn wait<M>(&self, stamp: Stamp, message: M) -> (Blocked, Arc<Admission>, Stamped<M>) {
+    pub(super) fn wait<M>(&self, stamp: Stamp, message: M) -> (Blocked, Arc<Admission>, Stamped<M>) {
         let admission = Arc::default();
         let stamped = Stamped { ticket: Ticket::pending(&self.probe, stamp, &admission), message };
         (Blocked::start(&self.probe), admission, stamped)
     }
 
-    fn refused<M, E>(&self, error: SendError<M, E>) -> SendError<M, E> {
+    pub(super) fn refused<M, E>(&self, error: SendError<M, E>) -> SendError<M, E> {
         self.probe.reject(match error {
             SendError::MailboxFull(_) => RejectReason::Full,
             SendError::Timeout(_) => RejectReason::Timeout,
@@ -132,6 +149,15 @@ impl<A: Message<Stamped<M>>, M: Send + 'static> Tell<'_, A, M> {
             .map_err(|error| to.refused(error.map_msg(Stamped::take_back)))
     }
 
+    /// Sends the message after `delay`, from a task. Until then it is not counted.
+    pub fn send_after(self, delay: Duration) -> tokio::task::JoinHandle<Result<(), SendError<M>>> {
+        let (to, message, mailbox_timeout) = (self.to.clone(), self.message, self.mailbox_timeout);
+        tokio::spawn(async move {
+            tokio::time::sleep(delay).await;
+            Tell { to: &to, message, mailbox_timeout }.send().await
+        })
+    }
+
     /// Sends the message if there is room now.
     ///
     /// # Errors
@@ -166,134 +192,8 @@ impl<A: Message<Stamped<M>>, M: Send + 'static> Tell<'_, A, M> {
     }
 }
 
-/// A message that expects a reply. Await it, or call one of its sends.
-#[must_use = "nothing is sent until this is awaited"]
-pub struct Ask<'a, A: Actor, M> {
-    to: &'a ObservedRef<A>,
-    message: M,
-    mailbox_timeout: Option<Duration>,
-    reply_timeout: Option<Duration>,
-}
-
-type ReplyTo<A, M> = <A as Message<Stamped<M>>>::Reply;
-type Answer<A, M> = Result<<ReplyTo<A, M> as Reply>::Ok, SendError<M, <ReplyTo<A, M> as Reply>::Error>>;
-
-impl<A: Message<Stamped<M>>, M: Send + 'static> Ask<'_, A, M> {
-    /// Waits for room for at most this long.
-    pub fn mailbox_timeout(self, timeout: Duration) -> Self {
-        Self { mailbox_timeout: Some(timeout), ..self }
-    }
-
-    /// Waits for the reply for at most this long.
-    pub fn reply_timeout(self, timeout: Duration) -> Self {
-        Self { reply_timeout: Some(timeout), ..self }
-    }
-
-    /// Sends the message, waiting for room, and awaits the reply.
-    ///
-    /// # Errors
-    /// kameo's own, with the bare message in them.
-    pub async fn send(self) -> Answer<A, M> {
-        let (to, timeouts) = (self.to, (self.mailbox_timeout, self.reply_timeout));
-        match self.offer().await {
-            Err((stamp, SendError::MailboxFull(message))) => Box::pin(Self::wait(to, stamp, message, timeouts)).await,
-            offered => offered.unwrap_or_else(|(_, error)| Err(to.refused(error))),
-        }
-    }
-
-    /// Sends the message if there is room now, and awaits the reply.
-    ///
-    /// # Errors
-    /// kameo's own, with the bare message in them.
-    pub async fn try_send(self) -> Answer<A, M> {
-        let to = self.to;
-        self.offer().await.unwrap_or_else(|(_, error)| Err(to.refused(error)))
-    }
-
-    /// The outer error is a refusal.
-    async fn offer(self) -> Result<Answer<A, M>, (Stamp, SendError<M, <ReplyTo<A, M> as Reply>::Error>)> {
-        let (to, (stamp, stamped)) = (self.to, self.to.offer(self.message));
-        let mut asked = pin!(async {
-            match self.reply_timeout {
-                Some(timeout) => to.actor.ask(stamped).reply_timeout(timeout).try_send().await,
-                None => to.actor.ask(stamped).try_send().await,
-            }
-        });
-        // Its first poll is the push.
-        let first = match poll_fn(|cx| Poll::Ready(asked.as_mut().poll(cx))).await {
-            Poll::Ready(Err(error @ (SendError::MailboxFull(_) | SendError::ActorNotRunning(_)))) => {
-                return Err((stamp, error.map_msg(Stamped::take_back)));
-            }
-            first => first,
-        };
-        to.probe.accept(User, stamp);
-        let answer = if let Poll::Ready(answer) = first { answer } else { run::reply(&to.probe, asked).await };
-        Ok(answer.map_err(|error| error.map_msg(Stamped::into_inner)))
-    }
-
-    /// kameo's `enqueue` would tell when the message gets its place, but it panics if that never comes. So this goes by
-    /// the waker: the poll after the first wake is the push, unless it fails.
-    async fn wait(
-        to: &ObservedRef<A>,
-        stamp: Stamp,
-        message: M,
-        timeouts: (Option<Duration>, Option<Duration>),
-    ) -> Answer<A, M> {
-        let (blocked, admission, stamped) = to.wait(stamp, message);
-        // A task that has used up its budget is woken too, with no room.
-        let mut asked = pin!(tokio::task::coop::unconstrained(async {
-            let ask = to.actor.ask(stamped);
-            match timeouts {
-                (Some(room), Some(reply)) => ask.mailbox_timeout(room).reply_timeout(reply).send().await,
-                (Some(room), None) => ask.mailbox_timeout(room).send().await,
-                (None, Some(reply)) => ask.reply_timeout(reply).send().await,
-                (None, None) => ask.send().await,
-            }
-        }));
-        let has_room = Arc::new(AtomicBool::new(false));
-        let pushed = blocked.until(poll_fn(|cx| {
-            let is_push = has_room.load(Ordering::Acquire);
-            let waker = Waker::from(Arc::new(Relay { has_rung: has_room.clone(), task: cx.waker().clone() }));
-            match asked.as_mut().poll(&mut Context::from_waker(&waker)) {
-                Poll::Pending if !is_push => Poll::Pending,
-                poll => Poll::Ready(poll),
-            }
-        }));
-        let pushed = match pushed.await {
-            Poll::Ready(Err(error @ (SendError::Timeout(Some(_)) | SendError::ActorNotRunning(_)))) => {
-                return Err(to.refused(error.map_msg(Stamped::into_inner)));
-            }
-            pushed => pushed,
-        };
-        admission.grant(&to.probe, stamp);
-        let answer = if let Poll::Ready(answer) = pushed { answer } else { run::reply(&to.probe, asked).await };
-        answer.map_err(|error| error.map_msg(Stamped::into_inner))
-    }
-}
-
-struct Relay {
-    has_rung: Arc<AtomicBool>,
-    task: Waker,
-}
-
-impl Wake for Relay {
-    fn wake(self: Arc<Self>) {
-        self.has_rung.store(true, Ordering::Release);
-        self.task.wake_by_ref();
-    }
-}
-
 impl<'a, A: Message<Stamped<M>>, M: Send + 'static> IntoFuture for Tell<'a, A, M> {
     type Output = Result<(), SendError<M>>;
-    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'a>>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.send())
-    }
-}
-
-impl<'a, A: Message<Stamped<M>>, M: Send + 'static> IntoFuture for Ask<'a, A, M> {
-    type Output = Answer<A, M>;
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'a>>;
 
     fn into_future(self) -> Self::IntoFuture {
@@ -306,6 +206,12 @@ impl<A: Actor> Deref for ObservedRef<A> {
 
     fn deref(&self) -> &ActorRef<A> {
         &self.actor
+    }
+}
+
+impl<A: Actor> From<ObservedRef<A>> for ActorRef<A> {
+    fn from(observed: ObservedRef<A>) -> Self {
+        observed.actor
     }
 }
 
@@ -324,11 +230,5 @@ impl<A: Actor> fmt::Debug for ObservedRef<A> {
 impl<A: Actor, M> fmt::Debug for Tell<'_, A, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tell").field("to", self.to).finish_non_exhaustive()
-    }
-}
-
-impl<A: Actor, M> fmt::Debug for Ask<'_, A, M> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Ask").field("to", self.to).finish_non_exhaustive()
     }
 }

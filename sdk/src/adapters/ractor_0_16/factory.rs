@@ -8,7 +8,8 @@ use crate::{HandlerRun, MailboxName, MailboxProbe, QueueKind::User, Stamp, adapt
 
 /// Reports a factory's jobs: those in its queue and its workers' queues, their waits, and their running times.
 ///
-/// Give it to the factory's arguments, as `.stats(Arc::new(FactoryStats::new("resize")))`.
+/// Give it to the factory's arguments, as `.stats(Arc::new(FactoryStats::new("resize")))`. A factory does not say that
+/// it has stopped, so keep no clone, or [`close`](Self::close) it then: its last jobs would count as waiting for ever.
 ///
 /// A factory does not say when a worker starts a job, so the job counts as waiting until the factory's next report to
 /// itself, 100 ms later at most, and its dwell is known only when it ends. Jobs that the factory has yet to take from
@@ -35,6 +36,11 @@ impl FactoryStats {
     /// For one factory.
     pub fn new<'a>(name: impl Into<MailboxName<'a>>) -> Self {
         Self { probe: MailboxProbe::new(name), jobs: Mutex::default() }
+    }
+
+    /// Says that the factory has stopped, as dropping this does.
+    pub fn close(&self) {
+        self.probe.close();
     }
 
     /// Moves up to `count` jobs from waiting to running.

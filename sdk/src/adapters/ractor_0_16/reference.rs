@@ -1,9 +1,10 @@
 //! The envelope, and the reference that puts messages in it.
 
 use core::{fmt, ops::Deref, time::Duration};
+use std::sync::OnceLock;
 
 use ractor::{
-    ACTIVE_STATES, ActorCell, ActorRef, Message, MessagingErr, RpcReplyPort,
+    ACTIVE_STATES, ActorCell, ActorRef, ActorStatus, Message, MessagingErr, RpcReplyPort,
     concurrency::{self, JoinHandle},
     rpc::CallResult,
 };
@@ -69,18 +70,30 @@ impl<M: Message> Message for Stamped<M> {
 /// Sends `M` to an actor that takes [`Stamped<M>`], with [`ActorRef`]'s methods, so `cast!`, `call!` and `call_t!` work.
 pub struct ObservedRef<M> {
     actor: ActorRef<Stamped<M>>,
-    probe: MailboxProbe,
+    probe: OnceLock<MailboxProbe>,
 }
 
 impl<M: Message> ObservedRef<M> {
-    /// Takes any reference: the one from `spawn`, `myself`, or one from the registry. It takes a lock, so keep it.
-    ///
-    /// Unless the actor is an [`Observed::stamped`](super::Observed::stamped) one whose `pre_start` has begun, messages
-    /// are delivered but not counted.
+    /// Takes any reference: the one from `spawn`, `myself`, or one from the registry. It takes a lock, so
+    /// keep it. Messages count only for an [`Observed::stamped`](super::Observed::stamped) actor, from its `pre_start` on.
     pub fn new(actor: ActorRef<Stamped<M>>) -> Self {
-        let id = actor.get_id();
-        let probe = MAILBOXES.part(id.pid()).get(&id.pid()).filter(|_| id.is_local()).cloned();
-        Self { actor, probe: probe.unwrap_or_default() }
+        let observed = Self { actor, probe: OnceLock::new() };
+        observed.probe();
+        observed
+    }
+
+    #[inline]
+    fn probe(&self) -> &MailboxProbe {
+        self.probe.get().unwrap_or_else(|| self.look_up())
+    }
+
+    /// An actor from `spawn_instant` may be listed only later.
+    #[cold]
+    fn look_up(&self) -> &MailboxProbe {
+        static NONE: MailboxProbe = MailboxProbe::disabled();
+        let (id, is_settled) = (self.actor.get_id(), self.actor.get_status() > ActorStatus::Starting);
+        let found = MAILBOXES.part(id.pid()).get(&id.pid()).filter(|_| id.is_local()).cloned();
+        found.or(is_settled.then(MailboxProbe::disabled)).map_or(&NONE, |probe| self.probe.get_or_init(|| probe))
     }
 
     /// ractor's own reference.
@@ -94,10 +107,11 @@ impl<M: Message> ObservedRef<M> {
     /// Hands the message back if the actor has stopped or is draining.
     #[inline]
     pub fn send_message(&self, message: M) -> Result<(), MessagingErr<M>> {
-        let stamp = self.probe.offer(User);
-        let sent = self.actor.send_message(Stamped { ticket: Ticket::offer(&self.probe, stamp), message });
-        sent.map(|()| self.probe.accept(User, stamp)).map_err(|error| {
-            self.probe.reject(RejectReason::Closed);
+        let probe = self.probe();
+        let stamp = probe.offer(User);
+        let sent = self.actor.send_message(Stamped { ticket: Ticket::offer(probe, stamp), message });
+        sent.map(|()| probe.accept(User, stamp)).map_err(|error| {
+            probe.reject(RejectReason::Closed);
             error.map(|mut stamped| {
                 stamped.ticket.void();
                 stamped.message
@@ -128,7 +142,8 @@ impl<M: Message> ObservedRef<M> {
             Some(timeout) => (port, timeout).into(),
             None => port.into(),
         }))?;
-        let reply = run::reply(&self.probe, async { reply.await.map_or(CallResult::SenderError, CallResult::Success) });
+        let reply =
+            run::reply(self.probe(), async { reply.await.map_or(CallResult::SenderError, CallResult::Success) });
         Ok(match timeout {
             Some(timeout) => concurrency::timeout(timeout, reply).await.unwrap_or(CallResult::Timeout),
             None => reply.await,
