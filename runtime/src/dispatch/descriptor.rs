@@ -51,8 +51,11 @@ impl DispatcherDescriptor {
     }
 
     /// Workers with a thread each, 16 by default, for handlers that block or compute at length. Its throughput is 1.
+    ///
+    /// Without `std` the default is one worker: there are no threads, and the tables for 16 would take 9 KiB.
     pub fn blocking() -> Self {
-        Self { is_blocking: true, workers: Some(16), throughput: 1, ..Self::new() }
+        let workers = if cfg!(feature = "std") { 16 } else { 1 };
+        Self { is_blocking: true, workers: Some(workers), throughput: 1, ..Self::new() }
     }
 
     /// The most actors that run at once. The workers start with the dispatcher's first actor.
