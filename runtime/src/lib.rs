@@ -41,6 +41,7 @@
 //! - `std` (default): a panic is a failure of its actor alone, and failures are logged through `tracing`. Without it
 //!   the crate needs `alloc`, a [`RuntimeHandle`] and an implementation of the `critical-section` crate.
 //! - `critical-section`: atomics for cores that have no compare-and-swap.
+//! - `embassy-0_10`: `EmbassyRuntimeHandle`, for that version of `embassy-executor`.
 
 #![no_std]
 
@@ -82,6 +83,8 @@ pub use dispatch::{
 };
 pub use error::{AskError, SendError, ShutdownError, SpawnError, StashError};
 pub use failure::Failure;
+#[cfg(feature = "embassy-0_10")]
+pub use handle::EmbassyRuntimeHandle;
 #[cfg(feature = "tokio")]
 pub use handle::TokioHandle;
 pub use handle::{RuntimeHandle, Task, TestHandle, TestRuntime};

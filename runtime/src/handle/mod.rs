@@ -1,5 +1,7 @@
-//! What the runtime needs of an executor, and the two that it comes with.
+//! What the runtime needs of an executor, and those that it comes with.
 
+#[cfg(feature = "embassy-0_10")]
+mod embassy;
 #[cfg(any(feature = "std", test))]
 pub(crate) mod park;
 mod test;
@@ -9,6 +11,8 @@ mod tokio;
 use alloc::boxed::Box;
 use core::{pin::Pin, time::Duration};
 
+#[cfg(feature = "embassy-0_10")]
+pub use embassy::EmbassyRuntimeHandle;
 pub use test::{TestHandle, TestRuntime};
 
 #[cfg(feature = "tokio")]
