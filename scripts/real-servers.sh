@@ -9,10 +9,11 @@ readonly KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 usage() {
     cat <<'TEXT'
-usage: scripts/real-servers.sh [fetch]
+usage: scripts/real-servers.sh [fetch | fetch-qemu]
 
 With no argument, fetches the servers and runs the tests that need them.
-  fetch   only fetches: Prometheus, promtool, Alertmanager, amtool, VictoriaMetrics, vmalert, rotel and shellcheck
+  fetch        only fetches: Prometheus, promtool, Alertmanager, amtool, VictoriaMetrics, vmalert, rotel and shellcheck
+  fetch-qemu   only fetches qemu-system-arm, for scripts/check-cortex-m.sh
 
 They go into .servers/, or the folder that ACTORSCOPE_TEST_SERVERS names.
 Needs Debian 12 or later, and pip. Does not need root.
@@ -32,11 +33,15 @@ require_debian() {
         die "the servers are Debian packages, but this system is ${ID:-$(uname -s)}; run this in a Debian 12 or 13 container"
 }
 
+own_release() {
+    # shellcheck source=/dev/null
+    (. /etc/os-release && echo "${VERSION_CODENAME:-}")
+}
+
 # The archive that apt is set up to use. This reads only the sources, so it needs no earlier `apt-get update`.
 mirror() {
     local release uri
-    # shellcheck source=/dev/null
-    release=$(. /etc/os-release && echo "${VERSION_CODENAME:-}")
+    release=$(own_release)
     # shellcheck disable=SC2016 # The format is apt's to expand.
     uri=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $release" 'Component: main' | sed -n 1p)
     [[ -n $uri ]] || die "apt has no source for '$release main'; add Debian's archive to /etc/apt/sources.list.d/"
@@ -92,6 +97,23 @@ alertmanager_from_debian() {
     LC_ALL=C sed -i 's|/usr/share/prometheus/alertmanager|usr/share/prometheus//alertmanager|g' usr/bin/prometheus-alertmanager
 }
 
+# QEMU is linked dynamically, so it comes from this system's release, with whichever of its libraries are not installed.
+qemu_from_debian() {
+    local release package packages=(qemu-system-arm) needed
+    release=$(own_release)
+    needed=$(private_apt "$release" --simulate --no-install-recommends install qemu-system-arm | awk '/^Inst lib/ { print $2 }')
+    for package in $needed; do
+        [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || packages+=("$package")
+    done
+    from_debian "$release" "${packages[@]}"
+    cat >qemu-system-arm <<'SCRIPT'
+#!/usr/bin/env bash
+here=$(dirname "$(realpath "$0")")
+LD_LIBRARY_PATH=$(printf '%s:' "$here"/{,usr/}lib/*-linux-gnu*)$here/usr/lib exec "$here/usr/bin/qemu-system-arm" "$@"
+SCRIPT
+    chmod +x qemu-system-arm
+}
+
 from_pypi() {
     python3 -m pip --version >/dev/null 2>&1 || die "$1 comes from PyPI, but pip is missing; install python3-pip"
     PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-deps --only-binary :all: \
@@ -117,6 +139,7 @@ expose() {
     output=$("$link" --version 2>&1) || die "$link does not run: $output; delete $servers/unpacked/${2%%/*} and run again"
 }
 
+# fetch FUNCTION: runs one of the two lists below.
 fetch() (
     # A second run waits here, rather than clear the scratch folder under the first.
     exec 9>"$servers/.lock"
@@ -125,7 +148,15 @@ fetch() (
     rm -rf "$scratch"
     mkdir -p "$scratch" "$servers/unpacked"
     trap 'rm -rf "$scratch"' EXIT
+    "$1"
+)
 
+qemu() {
+    unpack qemu qemu_from_debian
+    expose bin qemu/qemu-system-arm
+}
+
+all_servers() {
     unpack "prometheus-$OLDEST" from_debian "$OLDEST" prometheus
     expose oldest/bin "prometheus-$OLDEST/usr/bin/prometheus"
     expose oldest/bin "prometheus-$OLDEST/usr/bin/promtool"
@@ -151,10 +182,11 @@ fetch() (
 
     unpack "shellcheck-$OLDEST" from_debian "$OLDEST" shellcheck
     expose bin "shellcheck-$OLDEST/usr/bin/shellcheck"
-)
+}
 
 case "$*" in
-'' | fetch) ;;
+'' | fetch) wanted=all_servers ;;
+fetch-qemu) wanted=qemu ;;
 -h | --help) usage && exit ;;
 *) usage >&2 && exit 2 ;;
 esac
@@ -163,7 +195,7 @@ require_debian
 root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 servers=$(realpath -m "${ACTORSCOPE_TEST_SERVERS:-$root/.servers}")
 mkdir -p "$servers"
-fetch
+fetch "$wanted"
 
 if [[ $# -eq 0 ]]; then
     cd "$root"
