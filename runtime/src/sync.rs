@@ -8,9 +8,12 @@ pub(crate) use portable_atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, At
 pub(crate) use portable_atomic_util::Arc;
 
 /// A lock for a few instructions. Users' code never runs under one, and no message is dropped there.
+///
+/// Unlocking is a plain store, which halves the cost of the system's mutex. The price is that nobody is woken: a thread
+/// that finds it held spins, then yields, then naps, so that a holder of any priority gets to run.
 #[derive(Debug)]
 pub(crate) struct Lock<T>(
-    #[cfg(feature = "std")] std::sync::Mutex<T>,
+    #[cfg(feature = "std")] spin::mutex::SpinMutex<T>,
     #[cfg(not(feature = "std"))] critical_section::Mutex<core::cell::RefCell<T>>,
 );
 
@@ -22,9 +25,31 @@ impl<T> Lock<T> {
 
     #[inline]
     pub(crate) fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
-        f(&mut self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
+        f(&mut self.0.try_lock().unwrap_or_else(|| self.wait()))
+    }
+
+    #[cold]
+    fn wait(&self) -> spin::mutex::SpinMutexGuard<'_, T> {
+        let backoff = crossbeam_utils::Backoff::new();
+        loop {
+            if backoff.is_completed() {
+                std::thread::sleep(NAP)
+            } else {
+                backoff.snooze()
+            }
+            if let Some(guard) = (!self.0.is_locked()).then(|| self.0.try_lock()).flatten() {
+                return guard;
+            }
+        }
     }
 }
+
+#[cfg(feature = "std")]
+const NAP: core::time::Duration = core::time::Duration::from_micros(20);
+
+// As the system's mutex is. Nothing under a lock panics half way.
+impl<T> core::panic::UnwindSafe for Lock<T> {}
+impl<T> core::panic::RefUnwindSafe for Lock<T> {}
 
 #[cfg(not(feature = "std"))]
 impl<T> Lock<T> {

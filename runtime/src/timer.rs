@@ -22,6 +22,8 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TimerId(u64);
 
+const RECENT: usize = if cfg!(feature = "std") { 4 } else { 0 };
+
 type Key = (Duration, TimerId);
 
 enum Action {
@@ -36,6 +38,8 @@ pub(crate) struct Timers(Lock<Table>);
 #[derive(Default)]
 struct Table {
     due: BTreeMap<Key, Action>,
+    /// Alarms that are kept out of the map while there is room, since nearly all are cancelled within microseconds.
+    recent: [Option<(Key, Waker)>; RECENT],
     /// The deadlines of the calls that have not been cancelled, including one that is running.
     calls: BTreeMap<TimerId, Duration>,
     last_id: u64,
@@ -52,8 +56,21 @@ impl Table {
 
     #[must_use = "the timer task would sleep past this deadline"]
     fn insert(&mut self, key: Key, action: Action) -> Option<Waker> {
-        self.due.insert(key, action);
+        match (action, self.recent.iter_mut().find(|place| place.is_none())) {
+            (Action::Wake(waker), Some(place)) => *place = Some((key, waker)),
+            (action, _) => _ = self.due.insert(key, action),
+        }
         self.sleeper.take_if(|(_, until)| key.0 < *until).map(|(waker, _)| waker)
+    }
+
+    fn recent(&mut self, id: TimerId) -> Option<&mut Option<(Key, Waker)>> {
+        self.recent.iter_mut().find(|place| place.as_ref().is_some_and(|(key, _)| key.1 == id))
+    }
+
+    /// Puts every alarm in its order.
+    fn file(&mut self) -> &mut BTreeMap<Key, Action> {
+        self.due.extend(self.recent.iter_mut().filter_map(Option::take).map(|(key, waker)| (key, Action::Wake(waker))));
+        &mut self.due
     }
 }
 
@@ -83,7 +100,7 @@ impl Timers {
     /// Fires what is due, in order. Any thread may.
     pub(crate) fn fire(&self, now: Duration) {
         let next_due = |table: &mut Table| {
-            let ((at, id), action) = table.due.first_entry().filter(|first| first.key().0 <= now)?.remove_entry();
+            let ((at, id), action) = table.file().first_entry().filter(|first| first.key().0 <= now)?.remove_entry();
             if matches!(action, Action::Call(_, None)) {
                 table.calls.remove(&id);
             }
@@ -119,7 +136,7 @@ impl Timers {
         let (due, sleeper) = self.0.with(|table| {
             table.is_closed = true;
             table.calls.clear();
-            (core::mem::take(&mut table.due), table.sleeper.take())
+            (core::mem::take(table.file()), table.sleeper.take())
         });
         sleeper.into_iter().for_each(|(waker, _)| waker.wake());
         for action in due.into_values() {
@@ -141,7 +158,7 @@ pub(crate) async fn run(system: &System) {
     poll_fn(|cx| {
         system.timers.fire(system.handle.now());
         let next = system.timers.0.with(|table| {
-            let next = table.due.first_key_value().map_or(Duration::MAX, |((at, _), _)| *at);
+            let next = table.file().first_key_value().map_or(Duration::MAX, |((at, _), _)| *at);
             table.sleeper = Some((cx.waker().clone(), next));
             (!table.is_closed).then_some(next)
         });
@@ -219,13 +236,16 @@ impl Alarm {
                 sleeper = table.insert((self.deadline, id), Action::Wake(cx.waker().clone()));
                 Some(Poll::Pending)
             }
-            Some(id) => match table.due.get_mut(&(self.deadline, id)) {
-                Some(Action::Wake(waker)) => {
+            Some(id) => {
+                if let Some(Some((_, waker))) = table.recent(id) {
                     waker.clone_from(cx.waker());
-                    Some(Poll::Pending)
+                } else if let Some(Action::Wake(waker)) = table.due.get_mut(&(self.deadline, id)) {
+                    waker.clone_from(cx.waker());
+                } else {
+                    return Some(Poll::Ready(()));
                 }
-                _ => Some(Poll::Ready(())),
-            },
+                Some(Poll::Pending)
+            }
         });
         sleeper.into_iter().for_each(Waker::wake);
         poll.unwrap_or_else(|| {
@@ -239,7 +259,10 @@ impl Alarm {
 
     pub(crate) fn cancel(&mut self, system: &System) {
         if let Some(id) = self.id.take() {
-            system.timers.0.with(|table| table.due.remove(&(self.deadline, id)));
+            system.timers.0.with(|table| match table.recent(id) {
+                Some(place) => place.take().map(|(_, waker)| Action::Wake(waker)),
+                None => table.due.remove(&(self.deadline, id)),
+            });
         }
     }
 }

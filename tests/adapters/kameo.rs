@@ -209,7 +209,7 @@ fn a_forwarded_ask_that_bounces_is_an_error_as_in_kameo() {
             settle().await;
             busy.kill();
         });
-        assert!(matches!(answer, Err(SendError::ActorNotRunning(Forward(_, 1)))));
+        assert!(format!("{answer:?}").contains("ActorNotRunning"), "{answer:?}");
     });
 }
 

@@ -3,6 +3,7 @@
 //! Those that need a server or tmux are ignored by default; `scripts/real-servers.sh` runs them.
 
 mod bad_segments;
+mod benchmark_guard;
 mod cli;
 mod crashes;
 mod demo;

@@ -79,8 +79,8 @@ impl Terminal {
 
     #[track_caller]
     fn is_restored(&self, status: u8) {
-        let modes = || self.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag}"]);
-        wait_until("the normal screen and a cursor", || modes() == "0 1\n");
+        let modes = || self.tmux(&["display", "-p", "#{alternate_on} #{cursor_flag} #{pane_current_command}"]);
+        wait_until("the normal screen, a cursor and the shell", || modes() == "0 1 bash\n");
         self.press(&["echo status=$? $(stty -a | grep -ow -- '-\\?icanon\\|-\\?echo')", "Enter"]);
         self.shows(&[&format!("status={status} icanon echo")]);
     }

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use actorscope::ObservabilityHub;
-use actorscope_runtime::{Actor, ActorRef, ActorSystem, Context, Failure, ReplyTo};
+use actorscope_runtime::{
+    Actor, ActorRef, ActorSystem, Context, CoordinatorKind, DispatcherDescriptor, Failure, ReplyTo,
+};
 
 use super::{Note, Peer, Tally, tokio::Message};
 
@@ -13,6 +15,10 @@ pub struct Ours(ActorSystem);
 impl Ours {
     pub fn new(hub: &ObservabilityHub) -> Self {
         Self(ActorSystem::builder().hub(hub).build())
+    }
+
+    pub fn with_coordinator(kind: CoordinatorKind) -> Self {
+        Self(ActorSystem::builder().dispatcher("default", DispatcherDescriptor::new().coordinator(kind)).build())
     }
 }
 

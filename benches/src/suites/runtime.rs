@@ -17,6 +17,8 @@ use crate::{
 const ROUNDS: usize = 21;
 
 pub fn run(bench: &mut Bench) {
+    // First, while no earlier actor has memory to give back.
+    memory(bench);
     peers(bench, "tell, one to one", Tells::new(1, 1));
     peers(bench, "tell, four to one", Tells::new(4, 1));
     peers(bench, "tell, one to 1,000", Tells::new(1, 1000));
@@ -29,7 +31,14 @@ pub fn run(bench: &mut Bench) {
     on_and_off(bench, "tell, 300 ns of work", Tells { note, ..Tells::new(1, 1) });
     on_and_off(bench, "p95 to handler, behind 300 ns of work", Waves { actors: 1, ahead: Some(note) });
     on_and_off(bench, "p95 to handler, 100 actors with 300 ns of work", Waves { actors: 100, ahead: Some(note) });
-    memory(bench);
+    for (name, workload) in [("one to 1,000", Tells::new(1, 1000)), ("four to 1,000", Tells::new(4, 1000))] {
+        bench.compare(&format!("runtime: ready queue under tells, {name}, two threads"), ROUNDS, || {
+            let executor = Executor::new(2);
+            let _entered = executor.0.enter();
+            let kinds = [("locked", CoordinatorKind::Locked), ("lock-free", CoordinatorKind::LockFree)];
+            kinds.map(|(name, kind)| executor.contender(name, workload, Ours::with_coordinator(kind))).into()
+        });
+    }
     bench.compare("runtime: ready queue, two threads", ROUNDS, || {
         vec![contended("locked", CoordinatorKind::Locked), contended("lock-free", CoordinatorKind::LockFree)]
     });

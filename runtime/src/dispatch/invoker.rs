@@ -8,7 +8,7 @@ use core::{
 use crate::{
     ActorState, ResumeCondition, SuspendReason, Task,
     cell::{Cell, unwind},
-    sync::{Arc, AtomicU32, Ordering::Relaxed},
+    sync::{Arc, AtomicBool, AtomicU32, Ordering::Relaxed},
 };
 
 /// Why a turn ended.
@@ -57,6 +57,7 @@ impl MessageInvoker for Invoker {
         let progress = &self.cell.progress;
         progress.throughput.store(throughput, Relaxed);
         progress.pause(Pause::Awaiting, 0);
+        progress.set_emptied(false);
         // Users' code is guarded where it is called. What is left to catch here is the `Drop` of a message.
         let mut cx = Context::from_waker(&self.waker);
         let mut poll = |life: &mut Task| self.cell.telemetry.as_actor(|| unwind::catch(|| life.as_mut().poll(&mut cx)));
@@ -122,12 +123,24 @@ pub(crate) struct Progress {
     /// The pause in the low two bits, and the messages handled above them.
     pause: AtomicU32,
     phase: AtomicU32,
+    /// In this turn the consumer has taken the last message, and has told senders to schedule it for the next.
+    has_emptied: AtomicBool,
 }
 
 impl Progress {
     #[inline]
     pub(crate) fn pause(&self, pause: Pause, messages: u32) {
         self.pause.store(pause as u32 | messages.min(u32::MAX >> 2) << 2, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn set_emptied(&self, has_emptied: bool) {
+        self.has_emptied.store(has_emptied, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn has_emptied(&self) -> bool {
+        self.has_emptied.load(Relaxed)
     }
 
     pub(crate) fn enter(&self, phase: Phase) {

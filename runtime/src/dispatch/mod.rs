@@ -68,6 +68,7 @@ pub(crate) struct Dispatcher {
     pub(crate) descriptor: DispatcherDescriptor,
     pub(crate) registry: MailboxRegistry<Entry>,
     ready: Box<dyn ReadyQueueCoordinator>,
+    throughput: u32,
     workers: usize,
     /// One for each worker, and then as many spare ones for the watchdog's stand-ins.
     seats: Box<[Seat]>,
@@ -82,11 +83,13 @@ pub(crate) struct Dispatcher {
 impl Dispatcher {
     pub(crate) fn new(id: String, descriptor: DispatcherDescriptor, parallelism: usize) -> Self {
         let workers = descriptor.workers.unwrap_or(parallelism).max(1);
+        let ready = coordinator::coordinator(&descriptor, workers);
         Self {
             id,
             descriptor,
             registry: MailboxRegistry::new(workers),
-            ready: coordinator::coordinator(&descriptor, workers),
+            throughput: ready.throughput_hint(),
+            ready,
             workers,
             seats: (0..if parallelism > 1 && !descriptor.is_blocking { 2 * workers } else { workers })
                 .map(|_| Seat::default())
@@ -184,6 +187,7 @@ impl Dispatcher {
     }
 
     /// Gives a mailbox that came off the ready queue its turn. Returns about how many messages it handled.
+    #[inline]
     fn run_turn(&self, index: MailboxIndex, seat: &Seat) -> u32 {
         let Some(mut invoker) = self.registry.with(index, |entry| entry.as_mut()?.invoker.take()).flatten() else {
             return 0;
@@ -191,7 +195,7 @@ impl Dispatcher {
         seat.turns.store(seat.turns.load(Relaxed) + 1, Relaxed);
         seat.actor.store(invoker.cell.info.id().0, Relaxed);
         invoker.cell.state.start();
-        let (mut result, messages) = invoker.invoke_batch(self.ready.throughput_hint());
+        let (mut result, messages) = invoker.invoke_batch(self.throughput);
 
         // The invoker goes back and the state moves on under one lock, so the next worker is sure to find it there.
         let mut leftover = Some(invoker);
@@ -208,7 +212,7 @@ impl Dispatcher {
             }
         }
         seat.actor.store(0, Relaxed);
-        if self.ready.handle_invoke_result(index, result).is_err() {
+        if result == InvokeResult::Yielded && self.ready.handle_invoke_result(index, result).is_err() {
             self.cell(index).into_iter().for_each(|cell| self.execute(&cell, index));
         }
         messages

@@ -6,7 +6,7 @@ use core::{mem, task::Waker};
 use super::{Envelope, Mailbox, MailboxConfig, Queue, Store, system_list::Batch};
 use crate::{
     DeadLetterReason, StashError, StopReason, Terminated,
-    cell::{Cell, Signal, Stamped},
+    cell::{Cell, Home, Signal, Stamped},
     events::MailboxMetricsKind,
     sync::Arc,
 };
@@ -79,17 +79,21 @@ impl<M> Consumer<M> {
     /// [`take`](Self::take) it. After `Empty`, the next send schedules the mailbox.
     #[inline]
     pub(crate) fn next(&mut self) -> Next {
+        let state = self.cell().state.load();
         if !self.signals.is_empty() || !self.cell().signals.is_empty() {
             Next::System
-        } else if self.cell().state.load().suspensions() > 0 {
+        } else if state.suspensions() > 0 {
             Next::Suspended
         } else if self.deaths.as_ref().is_some_and(|deaths| deaths[0].0 <= self.taken) {
             Next::Death
-        } else if self.held.is_empty() {
+        } else if !self.held.is_empty() {
+            Next::User
+        } else if self.cell().progress.has_emptied() && !state.is_notified() && self.deaths.is_none() {
+            // Any later send notifies this turn, so a lone message needs no second look at the queue.
+            Next::Empty
+        } else {
             // Some of those that were ahead of a death may have been evicted.
             Some(self.refill()).filter(|&next| next == Next::User || self.deaths.is_none()).unwrap_or(Next::Death)
-        } else {
-            Next::User
         }
     }
 
@@ -140,8 +144,9 @@ impl<M> Consumer<M> {
         Some(signal)
     }
 
+    #[inline]
     fn refill(&mut self) -> Next {
-        let Self { mailbox, held, is_counted, relief_at, .. } = self;
+        let Self { mailbox, cell, held, is_counted, relief_at, .. } = self;
         *relief_at = mailbox.low_watermark;
         let mut sender = None;
         let next = mailbox.with_queue(|queue| {
@@ -152,11 +157,17 @@ impl<M> Consumer<M> {
                 store => held.extend(store.pop_next()),
             }
             queue.batch = held.len().saturating_sub(1);
-            queue.is_consumer_waiting = held.is_empty();
+            let is_lone = held.len() == 1
+                && queue.store.is_empty_and_smaller_than(KEPT_CAPACITY)
+                && held.capacity() <= KEPT_CAPACITY
+                && !(queue.is_closed || queue.is_under_pressure)
+                && matches!(cell.home, Home::Dispatcher(..));
+            cell.progress.set_emptied(is_lone);
+            queue.is_consumer_waiting = held.is_empty() || is_lone;
             let Some(first) = held.front() else { return rest(mailbox, queue, held) };
             // Before its place can go to another, so that no reader sees more than the capacity.
-            mailbox.cell.telemetry.dequeued(first.stamp);
-            mailbox.cell.set_held(queue.batch);
+            cell.telemetry.dequeued(first.stamp);
+            cell.set_held(queue.batch);
             *is_counted = true;
             if queue.is_under_pressure {
                 mailbox.update_pressure(queue);
@@ -233,6 +244,7 @@ impl<M> Consumer<M> {
 }
 
 /// What an empty queue tells its consumer.
+#[inline]
 fn rest<M>(mailbox: &Mailbox<M>, queue: &mut Queue<M>, held: &mut VecDeque<Envelope<M>>) -> Next {
     if queue.is_under_pressure {
         mailbox.update_pressure(queue);

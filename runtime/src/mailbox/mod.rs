@@ -53,7 +53,7 @@ struct Queue<M> {
     /// At least as many as the consumer holds of its last batch.
     batch: usize,
     is_closed: bool,
-    /// The consumer found nothing and has not looked since, so a sender has to schedule it.
+    /// The consumer left nothing and has not looked since, so a sender has to schedule it.
     is_consumer_waiting: bool,
     is_under_pressure: bool,
     /// A change of pressure has been posted, and its subscribers have yet to be woken.

@@ -48,6 +48,11 @@ impl Snapshot {
         self.0 & RUNNING != 0
     }
 
+    #[inline]
+    pub(crate) fn is_notified(self) -> bool {
+        self.0 & NOTIFIED != 0
+    }
+
     pub(crate) fn is_rejected(self) -> bool {
         self.0 & REJECTED != 0
     }

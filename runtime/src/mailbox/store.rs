@@ -44,9 +44,20 @@ impl<M> Store<M> {
     }
 
     #[inline]
+    pub(super) fn is_empty_and_smaller_than(&self, capacity: usize) -> bool {
+        matches!(self, Self::Fifo(queue) if queue.is_empty() && queue.capacity() <= capacity)
+    }
+
+    #[inline]
     pub(super) fn push(&mut self, stamp: Stamp, message: M, priority: i32) {
         match self {
-            Self::Fifo(queue) => queue.push_back(Envelope { stamp, message }),
+            Self::Fifo(queue) => {
+                // Most actors never have two waiting, and would be given room for four.
+                if queue.capacity() == 0 {
+                    queue.reserve_exact(1);
+                }
+                queue.push_back(Envelope { stamp, message });
+            }
             Self::Priority(ranked) => ranked.push(Envelope { stamp, message }, Reverse(priority)),
         }
     }

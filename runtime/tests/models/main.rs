@@ -68,16 +68,20 @@ impl Mailbox {
             if !self.signals.is_empty() {
                 handled.extend(self.signals.take());
             }
-            // One message a turn. A consumer that finds one does not wait, so the next sender does not schedule it.
+            // A consumer that leaves a message does not wait, so the next sender does not schedule it. One that takes
+            // the last does not look again.
             let take = |(messages, is_waiting): &mut (u32, bool)| {
-                (*is_waiting, *messages) = (*messages == 0, messages.saturating_sub(1));
-                !*is_waiting
+                let has_taken = *messages > 0;
+                *messages -= u32::from(has_taken);
+                *is_waiting = *messages == 0;
+                (has_taken, !*is_waiting)
             };
-            let has_taken = self.state.load().suspensions() == 0 && self.queue.with(take);
+            let is_suspended = self.state.load().suspensions() > 0;
+            let (has_taken, has_more) = if is_suspended { (false, false) } else { self.queue.with(take) };
             handled.extend(has_taken.then_some(0));
             // SAFETY: loom checks it.
             self.actor.with_mut(|actor| unsafe { (*actor).extend(handled) });
-            then = self.state.end_turn(has_taken);
+            then = self.state.end_turn(has_more);
         }
     }
 

@@ -6,7 +6,7 @@
 use core::fmt;
 use std::{collections::BTreeMap, vec::Vec};
 
-use portable_atomic::{AtomicU64, Ordering::Relaxed};
+use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::{MailboxProbe, Stamp, Tracked, caller::Caller};
 use crate::{
@@ -30,11 +30,15 @@ const HAS_PRODUCER: u64 = 1 << 63;
 type Mailboxes = Arc<[Arc<Tracked>]>;
 
 /// One hub's mailboxes, by the key of their consumer.
-pub(crate) struct Tasks([Lock<BTreeMap<u64, Mailboxes>>; SHARDS]);
+pub(crate) struct Tasks {
+    shards: [Lock<BTreeMap<u64, Mailboxes>>; SHARDS],
+    /// Spares an app with no channels the lock.
+    has_had_any: AtomicBool,
+}
 
 impl Tasks {
     pub(crate) fn new() -> Self {
-        Self(core::array::from_fn(|_| Lock::new(BTreeMap::new())))
+        Self { shards: core::array::from_fn(|_| Lock::new(BTreeMap::new())), has_had_any: false.into() }
     }
 }
 
@@ -47,10 +51,11 @@ impl fmt::Debug for Tasks {
 
 /// `None` in a forked child, where the lock may be held by a thread that was left behind.
 fn with_shard<R>(of: &Tracked, key: u64, f: impl FnOnce(&mut BTreeMap<u64, Mailboxes>) -> R) -> Option<R> {
-    (!of.hub.segment.region().is_inherited()).then(|| of.hub.tasks.0[key as usize % SHARDS].with(f))
+    (!of.hub.segment.region().is_inherited()).then(|| of.hub.tasks.shards[key as usize % SHARDS].with(f))
 }
 
 fn edit(of: &Tracked, key: u64, change: impl FnOnce(&mut Vec<Arc<Tracked>>)) {
+    of.hub.tasks.has_had_any.store(true, Relaxed);
     with_shard(of, key, |shard| {
         let mut mailboxes = shard.remove(&key).map_or_else(Vec::new, |mailboxes| mailboxes.to_vec());
         change(&mut mailboxes);
@@ -95,6 +100,7 @@ fn number_of(id: tokio::task::Id) -> u64 {
 }
 
 pub(super) fn waiting_on(other: &Tracked) -> Option<Mailboxes> {
+    other.hub.tasks.has_had_any.load(Relaxed).then_some(())?;
     let (key, consumer) = (current_key(), other.consumer.load(Relaxed));
     let is_own = consumer & IS_CONSUMER != 0 && KEY.of(consumer) == key;
     // Only a handler that sends to its own mailbox waits on itself.

@@ -51,13 +51,19 @@ struct Inbox {
 }
 
 impl Receivers {
-    pub(crate) fn start() -> Self {
+    /// Starts them.
+    pub fn start() -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
         let inbox = Arc::<Mutex<Inbox>>::default();
         runtime.spawn(axum::serve(listener, Router::new().fallback(receive).with_state(inbox.clone())).into_future());
         Self { origin, inbox, _runtime: runtime }
+    }
+
+    /// The address of the mock Slack webhook.
+    pub fn slack_url(&self) -> String {
+        self.url(SLACK)
     }
 
     pub(crate) fn url(&self, path: &str) -> String {
