@@ -54,7 +54,8 @@ pub(crate) fn weight(state: u64) -> u16 {
 /// The process-wide side of sampling.
 #[derive(Debug)]
 pub(crate) struct Budget {
-    interval: u16,
+    /// For the mailboxes that have none of their own.
+    pub(crate) interval: u16,
     state: AtomicU64,
     spent: AtomicU32,
 }
@@ -65,8 +66,8 @@ impl Budget {
     }
 
     /// Fits a sampler's gap to its rate. Racing senders may overwrite each other, since any gap is a valid one.
-    pub(crate) fn adapt(&self, sampler: &AtomicU64, number: u64, picked: bool, now_ms: u64) {
-        let (state, interval) = (sampler.get(), u64::from(self.interval));
+    pub(crate) fn adapt(&self, sampler: &AtomicU64, interval: u16, number: u64, picked: bool, now_ms: u64) {
+        let (state, interval) = (sampler.get(), u64::from(interval));
         let gap = u64::from(weight(state));
         let messages = WINDOW_NUMBER.since(state, number);
         let elapsed_ms = WINDOW_START_MS.elapsed(state, now_ms);

@@ -62,11 +62,25 @@ pub enum DeadLetterReason {
     Abandoned = 2,
     /// No room came for it in time.
     Timeout = 3,
+    /// The process that it was sent to exposes no such actor, or not for its type.
+    Unroutable = 4,
+    /// It was too large to send to another process, or could not be encoded or decoded.
+    Malformed = 5,
+    /// It was on its way to another process when the link broke, and may have arrived.
+    InFlight = 6,
 }
 
 impl DeadLetterReason {
     /// Every reason, in the order of their numbers.
-    pub const ALL: &[Self] = &[Self::Closed, Self::Overflow, Self::Abandoned, Self::Timeout];
+    pub const ALL: &[Self] = &[
+        Self::Closed,
+        Self::Overflow,
+        Self::Abandoned,
+        Self::Timeout,
+        Self::Unroutable,
+        Self::Malformed,
+        Self::InFlight,
+    ];
 
     /// The value of the `reason` label.
     pub const fn as_str(self) -> &'static str {
@@ -75,6 +89,9 @@ impl DeadLetterReason {
             Self::Overflow => "overflow",
             Self::Abandoned => "abandoned",
             Self::Timeout => "timeout",
+            Self::Unroutable => "unroutable",
+            Self::Malformed => "malformed",
+            Self::InFlight => "in_flight",
         }
     }
 }
@@ -107,8 +124,19 @@ impl Measures {
     pub const FAILURES: Self = Self(1 << 7);
     /// Supervised restarts.
     pub const RESTARTS: Self = Self(1 << 8);
-    /// Dead letters.
+    /// Dead letters, for the reasons that arise within one process.
     pub const DEAD_LETTERS: Self = Self(1 << 9);
+    /// Dead letters, for the reasons that arise between processes.
+    pub const REMOTE_DEAD_LETTERS: Self = Self(1 << 10);
+
+    /// The measure of the dead letters with one reason.
+    pub const fn dead_letters(reason: DeadLetterReason) -> Self {
+        use DeadLetterReason::*;
+        match reason {
+            Closed | Overflow | Abandoned | Timeout => Self::DEAD_LETTERS,
+            Unroutable | Malformed | InFlight => Self::REMOTE_DEAD_LETTERS,
+        }
+    }
 
     /// The measure of one queue.
     pub const fn queue(kind: QueueKind) -> Self {

@@ -4,7 +4,7 @@ use crate::report::Histogram;
 
 /// The most series that each thing can give. A test holds them against a report.
 pub(super) const PROCESS_SERIES: usize = 8;
-pub(super) const TYPE_SERIES: usize = 24;
+pub(super) const TYPE_SERIES: usize = 27;
 pub(super) const ACTOR_SERIES: usize = 16;
 
 /// `_other` takes in the types that are refused, so it must never be: with two dwell histograms and one of each other.

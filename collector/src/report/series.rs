@@ -134,8 +134,8 @@ impl<'a> Writer<'a> {
                 self.counter(&catalog::REJECTED, &[reason.as_str()], count);
             }
         }
-        if of.measures.contains(Measures::DEAD_LETTERS) {
-            for (reason, count) in DeadLetterReason::ALL.iter().zip(counters.dead_letters) {
+        for (&reason, count) in DeadLetterReason::ALL.iter().zip(counters.dead_letters) {
+            if of.measures.contains(Measures::dead_letters(reason)) {
                 self.counter(&catalog::DEAD_LETTERS, &[reason.as_str()], count);
             }
         }

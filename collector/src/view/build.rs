@@ -112,11 +112,10 @@ fn actor_type(of: &TypeReport, is_live: bool) -> TypeView {
             &mut RejectReason::ALL.iter().map(|it| it.as_str()),
             &counters.rejected,
         ),
-        dead_letters_total: by_reason(
-            has(Measures::DEAD_LETTERS),
-            &mut DeadLetterReason::ALL.iter().map(|it| it.as_str()),
-            &counters.dead_letters,
-        ),
+        dead_letters_total: (DeadLetterReason::ALL.iter().zip(counters.dead_letters))
+            .filter(|&(&reason, _)| has(Measures::dead_letters(reason)))
+            .map(|(reason, count)| (reason.as_str().into(), count))
+            .collect(),
         spawned_total: counters.spawned,
         stopped_total: counters.stopped,
         failures_total: has(Measures::FAILURES).then_some(counters.failures),

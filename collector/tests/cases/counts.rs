@@ -303,4 +303,9 @@ fn what_is_not_measured_is_absent_and_what_is_declared_starts_at_zero() {
 
     probes[0].dead_letter(DeadLetterReason::Overflow);
     assert_eq!(rig.poll().get("dead_letters_total actor_type=plain reason=overflow"), 1.0);
+
+    assert!(!rig.has("dead_letters_total reason=in_flight"), "only a type that sends to other processes has these");
+    probes[0].dead_letter(DeadLetterReason::Unroutable);
+    assert_eq!(rig.poll().get("dead_letters_total actor_type=plain reason=in_flight"), 0.0);
+    assert!(!rig.has("dead_letters_total actor_type=rich reason=in_flight"));
 }

@@ -87,6 +87,7 @@ fn use_everything(rig: &Rig, actor_type: &str, message_types: &[&'static str]) -
     probe.end_blocked_send(probe.start_blocked_send());
     probe.reject(RejectReason::Full);
     probe.dead_letter(DeadLetterReason::Closed);
+    probe.dead_letter(DeadLetterReason::InFlight);
     [MailboxProbe::suspend, MailboxProbe::resume, MailboxProbe::stash, MailboxProbe::failure, MailboxProbe::restart]
         .iter()
         .for_each(|record| record(&probe));
@@ -104,7 +105,7 @@ fn the_series_budget_assumes_what_a_type_and_an_actor_can_really_cost() {
         let series = rig.report.series().filter(|series| !matches!(series.value(), Value::Histogram(_)));
         series.filter(|series| has(series, label) && !has(series, other)).count()
     };
-    assert_eq!([plain("process", "actor_type"), plain("actor_type", "pid"), plain("pid", "")], [8, 24, 16]);
+    assert_eq!([plain("process", "actor_type"), plain("actor_type", "pid"), plain("pid", "")], [8, 27, 16]);
 }
 
 #[test]

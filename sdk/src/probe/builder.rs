@@ -15,13 +15,14 @@ pub struct ProbeBuilder<'a> {
     name: MailboxName<'a>,
     shape: Shape,
     turns: Turns,
+    interval: Option<u16>,
     hub: Option<&'a ObservabilityHub>,
 }
 
 impl<'a> ProbeBuilder<'a> {
     pub(super) fn new(name: MailboxName<'a>) -> Self {
         let shape = Shape { capacity: None, capacity_is_soft: false, measures: Measures::USER_QUEUE };
-        Self { name, shape, turns: Turns::default(), hub: None }
+        Self { name, shape, turns: Turns::default(), interval: None, hub: None }
     }
 
     /// The most messages that the user queue can ever hold. A message may be counted out a moment after its place has
@@ -55,6 +56,12 @@ impl<'a> ProbeBuilder<'a> {
         self
     }
 
+    /// The mean gap between two timed messages while this mailbox is busy, in place of the hub's. 0 counts as 1.
+    pub fn snapshot_interval(mut self, interval: u16) -> Self {
+        self.interval = Some(interval.max(1));
+        self
+    }
+
     /// Reports to this hub rather than the installed one.
     pub fn hub(mut self, hub: &'a ObservabilityHub) -> Self {
         self.hub = Some(hub);
@@ -67,9 +74,10 @@ impl<'a> ProbeBuilder<'a> {
             return MailboxProbe::disabled();
         };
         match hub.with_registry(|registry| registry.claim(&hub, &self.name, self.shape)).flatten() {
-            Some(lease) => {
-                MailboxProbe { tracked: Some(Arc::new(Tracked::new(hub, lease, self.turns))), _untracked: None }
-            }
+            Some(lease) => MailboxProbe {
+                tracked: Some(Arc::new(Tracked::new(hub, lease, self.turns, self.interval))),
+                _untracked: None,
+            },
             None => MailboxProbe { tracked: None, _untracked: Some(Arc::new(Untracked::new(hub))) },
         }
     }

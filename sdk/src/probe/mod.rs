@@ -88,6 +88,30 @@ impl MailboxProbe {
         self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.enqueue(queue))
     }
 
+    /// Like [`enqueue`](Self::enqueue), but every stamp has its time, so that [`force_sample`](Self::force_sample) can pick
+    /// the message later. It costs a reading of the clock.
+    #[must_use = "without its stamp, the message's dwell is not measured"]
+    pub fn enqueue_dated(&self, queue: QueueKind) -> Stamp {
+        match (self.enqueue(queue), &self.tracked) {
+            (Stamp::UNPICKED, Some(tracked)) => Stamp::dated(tracked.hub.clock.now_ns()),
+            (stamp, _) => stamp,
+        }
+    }
+
+    /// Makes sure that a waiting message is timed, and renews the queue's peak and ages. Give it a stamp from
+    /// [`enqueue_dated`](Self::enqueue_dated), and [`dequeue`](Self::dequeue) with the one that it returns.
+    ///
+    /// The sample has weight 1 even if the message had been picked anyway. So histograms stay unbiased, provided that you
+    /// choose by the queue's state and not by whether the message was picked.
+    #[must_use = "only the new stamp is sure to be timed"]
+    pub fn force_sample(&self, queue: QueueKind, stamp: Stamp) -> Stamp {
+        self.with(|tracked| {
+            let lane = tracked.lane(queue);
+            lane.mark(lane.enqueued(), || tracked.hub.clock.coarse_ms());
+        });
+        stamp.forced()
+    }
+
     /// Stamps a message without counting it, for a push that may fail. If it succeeds, call [`accept`](Self::accept).
     ///
     /// The pair costs one atomic add more than [`enqueue`](Self::enqueue). Keep to one of the two ways for each queue.

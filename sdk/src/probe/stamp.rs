@@ -24,9 +24,20 @@ impl Stamp {
 
     #[inline]
     pub(crate) fn is_picked(self) -> bool {
-        self.0 != 0
+        self.weight() != 0
     }
 
+    /// A message that was not picked, but may yet be. Tick 0 would look like no time at all.
+    pub(super) fn dated(now_ns: u64) -> Self {
+        Self(Self::new(now_ns, 0).0.max(TICKS.with(1)))
+    }
+
+    /// The same time, as a sample that stands for itself alone.
+    pub(super) fn forced(self) -> Self {
+        if self == Self::UNPICKED { self } else { Self(TICKS.with(TICKS.of(self.0)) | WEIGHT.with(1)) }
+    }
+
+    #[inline]
     pub(super) fn weight(self) -> u16 {
         WEIGHT.of(self.0) as u16
     }

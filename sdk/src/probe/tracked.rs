@@ -20,6 +20,7 @@ pub(super) struct Tracked {
     pub(super) hub: Arc<Hub>,
     seed: u64,
     turns: Turns,
+    interval: u16,
     /// A handler has named its own message, so the slot knows the name better than the handler's start did.
     pub(super) renames: AtomicBool,
     /// A channel's own copy of tokio's flag, which shares its word with a count that every message changes.
@@ -38,10 +39,11 @@ pub(super) struct Turns {
 }
 
 impl Tracked {
-    pub(super) fn new(hub: Arc<Hub>, lease: Lease, turns: Turns) -> Self {
+    pub(super) fn new(hub: Arc<Hub>, lease: Lease, turns: Turns, interval: Option<u16>) -> Self {
         // Mailboxes with the same traffic must not pick the same messages.
         let seed = hash::of_number(hash::of_number(hub.seed) ^ u64::from(lease.index()) ^ lease.generation() << 24);
         Self {
+            interval: interval.unwrap_or(hub.budget.interval),
             lease,
             hub,
             seed,
@@ -83,7 +85,7 @@ impl Tracked {
     fn check(&self, kind: QueueKind, number: u64, weight: Option<u16>) -> Stamp {
         let lane = self.lane(kind);
         let now_ms = lane.mark(number, || self.hub.clock.coarse_ms());
-        self.hub.budget.adapt(lane.sampler(), number, weight.is_some(), now_ms);
+        self.hub.budget.adapt(lane.sampler(), self.interval, number, weight.is_some(), now_ms);
         weight.map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
     }
 
@@ -115,7 +117,7 @@ impl Tracked {
         let state = sampler.get();
         let picked = sampler::picks(state, number, seed);
         if picked || number.is_multiple_of(CHECK_EVERY) {
-            self.hub.budget.adapt(sampler, number, picked, self.hub.clock.coarse_ms());
+            self.hub.budget.adapt(sampler, self.interval, number, picked, self.hub.clock.coarse_ms());
         }
         picked.then(|| sampler::weight(state))
     }

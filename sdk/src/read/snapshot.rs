@@ -87,9 +87,10 @@ impl<'a> ActorTypeSnapshot<'a> {
 
     /// What its mailboxes declared, and what these counters show besides.
     pub fn measures(&self) -> Measures {
-        Measures(self.words[actor_type::MEASURES] as u16)
+        let declared = Measures(self.words[actor_type::MEASURES] as u16);
+        let seen = DeadLetterReason::ALL.iter().filter(|&&reason| self.dead_letters(reason) > 0);
+        seen.fold(declared, |measures, &reason| measures | Measures::dead_letters(reason))
             .with_if(Measures::REJECTIONS, RejectReason::ALL.iter().any(|&reason| self.rejected(reason) > 0))
-            .with_if(Measures::DEAD_LETTERS, DeadLetterReason::ALL.iter().any(|&reason| self.dead_letters(reason) > 0))
             .with_if(Measures::BLOCKED_SENDS, self.words[actor_type::BLOCKED_SENDS] > 0)
             .with_if(Measures::SUSPENSION, self.resumes() > 0)
             .with_if(Measures::FAILURES, self.failures() > 0)

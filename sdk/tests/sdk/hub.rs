@@ -133,3 +133,31 @@ fn a_busy_mailbox_is_sampled_at_the_interval_on_average_but_at_no_fixed_stride()
         assert_eq!(picks[1000..].iter().map(|n| n % 64).collect::<HashSet<_>>().len(), 64);
     }
 }
+
+#[test]
+fn a_mailbox_has_its_own_interval_and_forced_samples_leave_the_weighted_sums_true() {
+    const BURSTS: u64 = 4000;
+    const EACH: u64 = 20;
+    let clock = ManualClock::new();
+    let hub = builder().private().clock(clock.clone()).seed(7).build().unwrap();
+    let probe = MailboxProbe::builder("writer").hub(&hub).snapshot_interval(8).build();
+    let (mut reader, mut all) = (hub.sync_handle().unwrap(), Vec::new());
+    // The last of each burst waits a hundred times as long as the rest, and is forced as it leaves.
+    for _ in 0..BURSTS {
+        let mut stamps: Vec<_> = (0..EACH).map(|_| probe.enqueue_dated(User)).collect();
+        let last = stamps.pop().unwrap();
+        clock.advance(Duration::from_micros(10));
+        stamps.into_iter().for_each(|stamp| probe.dequeue(User, stamp));
+        clock.advance(Duration::from_micros(990));
+        probe.dequeue(User, probe.force_sample(User, last));
+        all.append(&mut samples(&mut reader));
+    }
+    let weights = |is_slow| {
+        let of_kind = all.iter().filter(move |sample| (sample.duration() > Duration::from_micros(500)) == is_slow);
+        of_kind.map(|sample| sample.weight())
+    };
+    assert_eq!((weights(true).count() as u64, weights(true).sum::<u64>()), (BURSTS, BURSTS));
+    assert_eq!(weights(false).max(), Some(8), "the hub's own interval is 1");
+    let estimate = weights(false).sum::<u64>() as f64 / (BURSTS * (EACH - 1)) as f64;
+    assert!((0.96..1.04).contains(&estimate), "{estimate}");
+}
