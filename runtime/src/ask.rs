@@ -124,3 +124,13 @@ pub(crate) async fn ask<M, R>(
     })
     .await
 }
+
+/// A `ReplyTo` and the wait for its reply, with no timeout, for whoever sends the question itself. `None` if it was dropped.
+#[cfg(feature = "remote")]
+pub(crate) fn pair<M, R>(asked: &crate::ActorRef<M>) -> (ReplyTo<R>, impl Future<Output = Option<R>> + use<M, R>) {
+    let (asked, answer) = (asked.cell().clone(), Arc::new(Lock::new(Answer::Awaited(None))));
+    (ReplyTo(Some(answer.clone())), async move {
+        let mut asker = Asker { asked: &asked, answer: Some(answer), alarm: Alarm::at(Duration::MAX) };
+        poll_fn(|cx| asker.poll::<()>(cx)).await.ok()
+    })
+}

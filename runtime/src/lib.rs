@@ -38,6 +38,7 @@
 //!
 //! - `tokio` (default): [`ActorSystem::new`] and [`TokioHandle`].
 //! - `yaml` (default): [`SystemConfig::from_yaml`].
+//! - `remote`: the module of that name, for actors in other processes. It brings tonic and rustls.
 //! - `std` (default): a panic is a failure of its actor alone, and failures are logged through `tracing`. Without it
 //!   the crate needs `alloc`, a [`RuntimeHandle`] and an implementation of the `critical-section` crate.
 //! - `critical-section`: atomics for cores that have no compare-and-swap.
@@ -64,6 +65,8 @@ mod mailbox;
 mod middleware;
 mod props;
 mod reference;
+#[cfg(feature = "remote")]
+pub mod remote;
 mod supervision;
 mod sync;
 mod system;

@@ -1,0 +1,109 @@
+//! Why a message or a reply did not arrive, and why an end could not be set up.
+
+use core::{error::Error, fmt};
+use std::{borrow::Cow, string::String};
+
+use sync_wrapper::SyncWrapper;
+
+use crate::DeadLetterReason;
+
+/// What went wrong with a remote `tell` or `ask`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The writer's mailbox, or the remote actor's, had no room.
+    Full,
+    /// The peer has been closed, or the remote actor has stopped.
+    Closed,
+    /// No room or no reply came in time.
+    Timeout,
+    /// No actor is exposed under that name.
+    UnknownActor,
+    /// The actor is not exposed for that message type.
+    UnknownType,
+    /// The message or its reply could not be encoded or decoded.
+    Malformed,
+    /// The message or its reply is larger than [`MAX_MESSAGE_BYTES`](super::MAX_MESSAGE_BYTES).
+    TooLarge,
+    /// The actor failed, stopped or dropped the question without a reply.
+    NoReply,
+    /// The link broke with the question or its reply on the way. The actor may have acted on it.
+    LinkLost,
+}
+
+impl ErrorKind {
+    pub(super) fn dead_letter_reason(self) -> DeadLetterReason {
+        match self {
+            Self::Full => DeadLetterReason::Overflow,
+            Self::Closed | Self::NoReply => DeadLetterReason::Closed,
+            Self::Timeout => DeadLetterReason::Timeout,
+            Self::UnknownActor | Self::UnknownType => DeadLetterReason::Unroutable,
+            Self::Malformed | Self::TooLarge => DeadLetterReason::Malformed,
+            Self::LinkLost => DeadLetterReason::InFlight,
+        }
+    }
+}
+
+/// A kind with its words, which may have come from the other end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Problem {
+    pub(super) kind: ErrorKind,
+    pub(super) text: Cow<'static, str>,
+}
+
+impl Problem {
+    pub(super) fn new(kind: ErrorKind, text: impl Into<Cow<'static, str>>) -> Self {
+        Self { kind, text: text.into() }
+    }
+}
+
+/// A remote `tell` was not accepted, or an `ask` got no answer.
+pub struct RemoteError<M> {
+    problem: Problem,
+    /// Keeps the error `Sync`, as `?` needs it to be, for a message that is not.
+    message: Option<SyncWrapper<M>>,
+}
+
+impl<M> RemoteError<M> {
+    pub(super) fn new(problem: Problem, message: Option<M>) -> Self {
+        Self { problem, message: message.map(SyncWrapper::new) }
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.problem.kind
+    }
+
+    /// The message, if it is certain that the actor never gets it, so that it is safe to send again. After a `tell`, it
+    /// always is.
+    pub fn into_message(self) -> Option<M> {
+        self.message.map(SyncWrapper::into_inner)
+    }
+}
+
+impl<M> fmt::Debug for RemoteError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Problem { kind, text } = &self.problem;
+        f.debug_struct("RemoteError").field("kind", kind).field("text", text).finish_non_exhaustive()
+    }
+}
+
+impl<M> fmt::Display for RemoteError<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.problem.text)
+    }
+}
+
+impl<M> Error for RemoteError<M> {}
+
+/// An option, a name, a certificate or an address will not do. The text gives the cause and the next step.
+#[derive(Clone, Debug)]
+pub struct SetupError(pub(super) String);
+
+impl fmt::Display for SetupError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for SetupError {}

@@ -1,0 +1,154 @@
+//! An actor that other processes may reach, and the delivery of a batch to it.
+
+use core::{fmt, panic::AssertUnwindSafe};
+use std::{boxed::Box, format, panic::catch_unwind, string::String, sync::Arc, vec::Vec};
+
+use futures_util::future::{BoxFuture, join, poll_immediate};
+
+use super::{
+    ErrorKind, Message, Question, SetupError,
+    error::Problem,
+    message,
+    session::{Asker, Receipts},
+    wire::{self, Batch, Entry, MAX_NAME_BYTES},
+};
+use crate::{ActorRef, RejectReason, ReplyTo};
+
+/// The encoded reply to come.
+pub(super) type Reply = BoxFuture<'static, Result<Vec<u8>, Problem>>;
+/// Makes the actor's own message from a remote one's bytes.
+type Open<M> = Box<dyn Fn(&[u8]) -> Result<(M, Option<Reply>), Problem> + Send + Sync>;
+
+/// An actor under a name, with the message types that other processes may send it. No other type reaches it.
+///
+/// Each comes with a function that makes the actor's own message of it, so the actor needs no change.
+#[must_use = "nothing is reachable until a listener exposes it"]
+pub struct Exposed<M> {
+    name: String,
+    actor: ActorRef<M>,
+    routes: Vec<Route<M>>,
+}
+
+struct Route<M> {
+    message_type: &'static str,
+    is_question: bool,
+    open: Open<M>,
+}
+
+impl<M: Send + 'static> Exposed<M> {
+    /// The name has 1 to 255 bytes, and need not be the actor's own.
+    pub fn new(name: impl Into<String>, actor: &ActorRef<M>) -> Self {
+        Self { name: name.into(), actor: actor.clone(), routes: Vec::new() }
+    }
+
+    /// Lets it be told a `T`. If that is the actor's own type, pass `|message| message`.
+    pub fn tell<T: Message>(mut self, convert: impl Fn(T) -> M + Send + Sync + 'static) -> Self {
+        let open = Box::new(move |bytes: &[u8]| Ok((convert(message::decode(bytes, T::NAME)?), None)));
+        self.routes.push(Route { message_type: message::name_of::<T>(), is_question: false, open });
+        self
+    }
+
+    /// Lets it be asked a `Q`.
+    pub fn ask<Q: Question>(mut self, convert: impl Fn(Q, ReplyTo<Q::Reply>) -> M + Send + Sync + 'static) -> Self {
+        let actor = self.actor.clone();
+        let open = Box::new(move |bytes: &[u8]| {
+            let question = message::decode(bytes, Q::NAME)?;
+            let (reply_to, reply) = crate::ask::pair(&actor);
+            let reply: Reply = Box::pin(async move {
+                let dropped = "the actor failed, stopped or dropped the question without a reply";
+                let reply = reply.await.ok_or(Problem::new(ErrorKind::NoReply, dropped))?;
+                contain(|| message::encode(&reply, "the reply"))
+            });
+            Ok((convert(question, reply_to), Some(reply)))
+        });
+        self.routes.push(Route { message_type: message::name_of::<Q>(), is_question: true, open });
+        self
+    }
+
+    pub(super) fn into_target(self) -> Result<(String, Arc<dyn Target>), SetupError> {
+        let name = self.name.clone();
+        if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
+            return Err(SetupError(format!("an actor cannot be exposed as {name:?}; use 1 to {MAX_NAME_BYTES} bytes")));
+        }
+        if self.routes.is_empty() {
+            return Err(SetupError(format!("{name:?} is exposed for no message type; add one with tell or ask")));
+        }
+        for (place, Route { message_type, is_question, .. }) in self.routes.iter().enumerate() {
+            if self.routes[..place].iter().any(|earlier| earlier.is_for(message_type, *is_question)) {
+                let advice = "give each message type a NAME of its own";
+                return Err(SetupError(format!("{name:?} is exposed twice for {message_type:?}; {advice}")));
+            }
+        }
+        Ok((name, Arc::new(self)))
+    }
+
+    fn open(&self, entry: &Entry<'_>) -> Result<(M, Option<Reply>), Problem> {
+        let Entry { message_type, question, payload } = entry;
+        let Some(route) = self.routes.iter().find(|route| route.is_for(message_type, question.is_some())) else {
+            let (name, how) = (&self.name, if question.is_some() { "ask" } else { "tell" });
+            let text = format!("{name:?} is not exposed to {how} a {message_type:?}; add it with Exposed::{how}");
+            return Err(Problem::new(ErrorKind::UnknownType, text));
+        };
+        contain(|| (route.open)(payload))
+    }
+
+    async fn send(&self, message: M, receipts: &mut Receipts<'_>) -> Result<(), Problem> {
+        let mut offer = self.actor.tell(message);
+        let sent = match poll_immediate(&mut offer).await {
+            Some(sent) => sent,
+            // The wait may be long, and the sender should know what has arrived before it.
+            None => join(offer, receipts.flush()).await.0,
+        };
+        sent.map_err(|error| {
+            let kind = match error.reason() {
+                RejectReason::Closed => ErrorKind::Closed,
+                RejectReason::Timeout => ErrorKind::Timeout,
+                _ => ErrorKind::Full,
+            };
+            Problem::new(kind, format!("{:?} refused it: {error}", self.name))
+        })
+    }
+}
+
+impl<M> Route<M> {
+    fn is_for(&self, message_type: &str, is_question: bool) -> bool {
+        self.message_type == message_type && self.is_question == is_question
+    }
+}
+
+/// A panic in the user's conversion or serde code costs that one message, and not the link.
+fn contain<T>(code: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
+    let panicked = |_| Err(Problem::new(ErrorKind::Malformed, "the listener's conversion panicked; see its log"));
+    catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(panicked)
+}
+
+/// An [`Exposed`] of any message type.
+pub(super) trait Target: Send + Sync {
+    /// Gives the messages to the actor in order, waiting for room. There is an asker for each question.
+    fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<Asker>, receipts: Receipts<'a>) -> BoxFuture<'a, ()>;
+}
+
+impl<M: Send + 'static> Target for Exposed<M> {
+    fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<Asker>, mut receipts: Receipts<'a>) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            let mut askers = askers.into_iter();
+            for entry in &batch.entries {
+                let asker = entry.question.and_then(|_| askers.next());
+                let outcome = match self.open(entry) {
+                    Ok((message, reply)) => self.send(message, &mut receipts).await.map(|()| {
+                        asker.zip(reply).into_iter().for_each(|(asker, reply)| asker.answer_with(reply));
+                    }),
+                    Err(problem) => Err(problem),
+                };
+                receipts.note(outcome, wire::cost(entry.payload)).await;
+            }
+            receipts.flush().await;
+        })
+    }
+}
+
+impl<M> fmt::Debug for Exposed<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exposed").field("name", &self.name).field("actor", &self.actor).finish_non_exhaustive()
+    }
+}

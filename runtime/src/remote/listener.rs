@@ -1,0 +1,288 @@
+//! [`Listener`]: the socket, and each connection up to its gRPC stream.
+
+use core::{
+    convert::Infallible,
+    fmt,
+    net::{Ipv4Addr, SocketAddr},
+    pin::pin,
+    time::Duration,
+};
+use std::{boxed::Box, format, string::String, sync::Arc, vec::Vec};
+
+use hyper::{body::Incoming, server::conn::http2};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::{mpsc, oneshot},
+    task::{JoinHandle, JoinSet},
+    time::{sleep, timeout},
+};
+use tonic::{Code, Request, Response, Status, Streaming, body::Body, codegen::http, server::Grpc};
+
+use super::{
+    Exposed, SetupError, Tls,
+    exposed::Target,
+    session::{self, Directory, Outbound},
+    transport::{Frames, HTTP_WINDOW_BYTES, Keepalive, PATH, Socket, explain, stream_of},
+    wire::MAX_FRAME_BYTES,
+};
+use crate::ActorSystem;
+
+/// Receipts and answers on their way to the socket.
+const FRAMES_AHEAD: usize = 256;
+/// After a failed `accept`, as when the process is out of descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Lets other processes reach the actors that are exposed on it, and no others.
+///
+/// It listens until it is dropped or [closed](Self::close), or its actor system ends.
+#[must_use = "dropping a listener closes it"]
+pub struct Listener {
+    address: SocketAddr,
+    directory: Arc<Directory>,
+    /// Dropping it ends the task.
+    open: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+impl Listener {
+    /// Starts to set one up, on loopback and a port of the system's choosing.
+    pub fn builder() -> ListenerBuilder {
+        ListenerBuilder {
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+            tls: None,
+            keepalive: Keepalive::DEFAULT,
+            max_connections: 1024,
+            actors: Vec::new(),
+        }
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Exposes one more actor, in place of any that had its name.
+    ///
+    /// # Errors
+    /// If the name is invalid, or it has no message type or one twice.
+    pub fn expose<M: Send + 'static>(&self, actor: Exposed<M>) -> Result<(), SetupError> {
+        let (name, target) = actor.into_target()?;
+        drop(self.directory.actors.with(|actors| actors.insert(name, target)));
+        Ok(())
+    }
+
+    /// Makes a name unreachable from the next batch on. Returns whether it was exposed.
+    pub fn withdraw(&self, name: &str) -> bool {
+        self.directory.actors.with(|actors| actors.remove(name)).is_some()
+    }
+
+    /// Ends every link, and waits until the port is free and nothing more is delivered.
+    pub async fn close(self) {
+        drop(self.open);
+        _ = self.task.await;
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Listener({})", self.address)
+    }
+}
+
+/// The options of a [`Listener`].
+#[must_use = "a builder does nothing until it is bound"]
+pub struct ListenerBuilder {
+    address: SocketAddr,
+    tls: Option<Tls>,
+    keepalive: Keepalive,
+    max_connections: usize,
+    actors: Vec<Result<Named, SetupError>>,
+}
+
+type Named = (String, Arc<dyn Target>);
+
+impl ListenerBuilder {
+    /// The port. Default: any that is free.
+    pub fn port(mut self, port: u16) -> Self {
+        self.address.set_port(port);
+        self
+    }
+
+    /// The interface and the port. Default: `127.0.0.1`. Beyond loopback, use [`tls`](Self::tls).
+    pub fn address(mut self, address: SocketAddr) -> Self {
+        self.address = address;
+        self
+    }
+
+    /// Requires mutual TLS. Default: no encryption, and whoever can connect can send.
+    pub fn tls(mut self, tls: Tls) -> Self {
+        self.tls = Some(tls);
+        self
+    }
+
+    /// As [a peer's](super::PeerBuilder::keepalive). `timeout` is also the time for each step of the handshake.
+    pub fn keepalive(mut self, interval: Duration, timeout: Duration) -> Self {
+        self.keepalive = Keepalive { interval, timeout };
+        self
+    }
+
+    /// Further connections wait until one ends. Default: 1,024.
+    pub fn max_connections(mut self, connections: usize) -> Self {
+        self.max_connections = connections;
+        self
+    }
+
+    /// Exposes an actor from the first connection on, so that a peer with messages waiting does not find it missing.
+    pub fn expose<M: Send + 'static>(mut self, actor: Exposed<M>) -> Self {
+        self.actors.push(actor.into_target());
+        self
+    }
+
+    /// Starts to listen, on the tokio runtime that the caller is in.
+    ///
+    /// # Errors
+    /// If the address cannot be bound, an option or an exposed actor is invalid, or two have one name.
+    pub async fn bind(self, system: &ActorSystem) -> Result<Listener, SetupError> {
+        let Self { address, tls, keepalive, max_connections, actors } = self;
+        keepalive.check()?;
+        if max_connections == 0 {
+            return Err(SetupError("max_connections is 0; use 1 or more".into()));
+        }
+        let directory = Arc::<Directory>::default();
+        for actor in actors {
+            let (name, target) = actor?;
+            if directory.actors.with(|actors| actors.insert(name.clone(), target)).is_some() {
+                return Err(SetupError(format!("two actors are exposed as {name:?}; give each a name of its own")));
+            }
+        }
+        let unbound = |error| SetupError(format!("cannot listen on {address}: {error}; free it, or choose another"));
+        let socket = TcpListener::bind(address).await.map_err(unbound)?;
+        let address = socket.local_addr().map_err(unbound)?;
+        if tls.is_none() && !address.ip().is_loopback() {
+            tracing::warn!(%address, "listening beyond loopback with no TLS: whoever can connect can send to the actors");
+        }
+
+        let server = Arc::new(Server { directory: directory.clone(), tls, keepalive });
+        let ((open, closed), system) = (oneshot::channel(), system.clone());
+        let task = tokio::spawn(async move {
+            let mut connections = JoinSet::new();
+            tokio::select! {
+                () = server.accept(socket, &mut connections, max_connections) => {}
+                _ = closed => {}
+                _ = system.ended() => {}
+            }
+            connections.shutdown().await;
+        });
+        Ok(Listener { address, directory, open, task })
+    }
+}
+
+impl fmt::Debug for ListenerBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ListenerBuilder").field("address", &self.address).finish_non_exhaustive()
+    }
+}
+
+struct Server {
+    directory: Arc<Directory>,
+    tls: Option<Tls>,
+    keepalive: Keepalive,
+}
+
+/// The two directions of a gRPC stream.
+type Call = (Streaming<Vec<u8>>, Outbound);
+
+impl Server {
+    /// Never returns.
+    async fn accept(self: Arc<Self>, socket: TcpListener, connections: &mut JoinSet<()>, most: usize) {
+        loop {
+            let accepted = tokio::select! {
+                Some(_) = connections.join_next() => continue,
+                accepted = socket.accept(), if connections.len() < most => accepted,
+            };
+            match accepted {
+                Ok((tcp, from)) => {
+                    let server = self.clone();
+                    connections.spawn(async move {
+                        if let Err(error) = server.serve(tcp).await {
+                            tracing::warn!(%from, error, "refused a remote sender");
+                        }
+                    });
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection; check the limit on open files");
+                    sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    /// A connection carries one link. An error is a fault of the other end's; a link that merely breaks is none.
+    async fn serve(&self, tcp: TcpStream) -> Result<(), String> {
+        let limit = self.keepalive.timeout;
+        _ = tcp.set_nodelay(true);
+        let socket: Socket = match &self.tls {
+            Some(tls) => match timeout(limit, tls.acceptor.accept(tcp)).await {
+                Ok(Ok(socket)) => Box::new(socket),
+                // A health check connects and leaves.
+                Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => return Ok(()),
+                Ok(Err(error)) => return Err(explain(&error)),
+                Err(_) => return Err("it did not finish the TLS handshake in time".into()),
+            },
+            None => Box::new(tcp),
+        };
+        let (calls, mut called) = mpsc::channel(1);
+        let connection = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(self.keepalive.interval)
+            .keep_alive_timeout(limit)
+            .max_concurrent_streams(1)
+            .initial_stream_window_size(HTTP_WINDOW_BYTES)
+            .initial_connection_window_size(HTTP_WINDOW_BYTES)
+            .serve_connection(TokioIo::new(socket), hyper::service::service_fn(|it| answer(it, calls.clone())));
+        let mut connection = pin!(connection);
+
+        let link = async {
+            let (inbound, outbound) = timeout(limit, called.recv()).await.ok().flatten()?;
+            drop(called);
+            let Err(status) = session::serve(&self.directory, inbound, &outbound, limit).await;
+            Some((status, outbound))
+        };
+        let ended = tokio::select! {
+            biased;
+            _ = &mut connection => return Ok(()),
+            ended = link => ended,
+        };
+        let (status, outbound) = ended.ok_or("it did not open a link in time")?;
+        let is_at_fault = matches!(
+            status.code(),
+            Code::InvalidArgument | Code::FailedPrecondition | Code::OutOfRange | Code::ResourceExhausted
+        );
+        let outcome = if is_at_fault { Err(explain(&status)) } else { Ok(()) };
+
+        // The last receipts and the status still have to get there.
+        connection.as_mut().graceful_shutdown();
+        let tell = async move { outbound.send(Err(status)).await };
+        _ = timeout(limit, futures_util::future::join(tell, connection)).await;
+        outcome
+    }
+}
+
+/// Starts the response to the one method, and hands both directions to the connection's task.
+async fn answer(
+    request: http::Request<Incoming>,
+    calls: mpsc::Sender<Call>,
+) -> Result<http::Response<Body>, Infallible> {
+    if request.uri().path() != PATH {
+        return Ok(Status::unimplemented(format!("the only method here is {PATH}")).into_http());
+    }
+    let link = tower::service_fn(|request: Request<Streaming<Vec<u8>>>| {
+        let (outbound, frames) = mpsc::channel(FRAMES_AHEAD);
+        core::future::ready(match calls.try_send((request.into_inner(), outbound)) {
+            Ok(()) => Ok(Response::new(stream_of(frames))),
+            Err(_) => Err(Status::failed_precondition("a connection carries one link; make another")),
+        })
+    });
+    Ok(Grpc::new(Frames).max_decoding_message_size(MAX_FRAME_BYTES).streaming(link, request).await)
+}

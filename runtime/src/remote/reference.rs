@@ -1,0 +1,132 @@
+//! How a sender reaches an actor in another process.
+
+use core::{fmt, future::poll_fn, pin::pin, time::Duration};
+use std::{format, sync::Arc};
+
+use super::{
+    ErrorKind, Message, Peer, Question, RemoteError,
+    error::Problem,
+    message,
+    wire::MAX_NAME_BYTES,
+    writer::{Answer, Letter},
+};
+
+/// Sends to one named actor of a [`Peer`]. It is cheap to clone, and stays good across reconnections.
+///
+/// A send succeeds once the peer's `EndpointWriterMailbox` has the message. If it then cannot be delivered, it is a
+/// [`DeadLetter`](crate::events::DeadLetter) of the sender's system.
+#[derive(Clone)]
+pub struct RemoteRef {
+    peer: Peer,
+    name: Arc<str>,
+}
+
+impl RemoteRef {
+    pub(super) fn new(peer: Peer, name: &str) -> Self {
+        Self { peer, name: name.into() }
+    }
+
+    /// Sends a message, and waits for room if the mailbox is full. Dropped before it is ready, it has sent nothing.
+    ///
+    /// # Errors
+    /// Hands the message back if the peer is closed, or the message is too large or cannot be encoded.
+    pub async fn tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
+        let sent = match self.write(&message, None) {
+            Ok(letter) => self.peer.writer.push(&self.name, letter).await,
+            Err(problem) => Err(problem),
+        };
+        sent.map_err(|problem| self.refuse(problem, message))
+    }
+
+    /// Sends a message without waiting, from any thread.
+    ///
+    /// # Errors
+    /// As for [`tell`](Self::tell), and if there is no room.
+    pub fn try_tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
+        let sent = self.write(&message, None).and_then(|letter| self.peer.writer.try_push(&self.name, letter));
+        sent.map_err(|problem| self.refuse(problem, message))
+    }
+
+    /// [`tell`](Self::tell) for a thread that is not running async code.
+    ///
+    /// # Errors
+    /// As for `tell`.
+    pub fn blocking_tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
+        crate::handle::park::block_on(self.tell(message))
+    }
+
+    /// Sends a question, and waits for its reply. The waits for room and for the link count toward `timeout`.
+    ///
+    /// # Errors
+    /// If the question is refused at either end or dropped unanswered, the link breaks, or the time runs out.
+    pub async fn ask<Q: Question>(&self, question: Q, timeout: Duration) -> Result<Q::Reply, RemoteError<Q>> {
+        let writer = &self.peer.writer;
+        let mut alarm = pin!(writer.system().sleep(timeout));
+        let mut asking = writer.start_asking();
+        let sent = match self.write(&question, Some(asking.id)) {
+            Ok(letter) => tokio::select! {
+                biased;
+                sent = writer.push(&self.name, letter) => sent,
+                () = &mut alarm => Err(Problem::new(ErrorKind::Timeout, "the peer's mailbox had no room in time")),
+            },
+            Err(problem) => Err(problem),
+        };
+        if let Err(problem) = sent {
+            return Err(self.refuse(problem, question));
+        }
+
+        let wait = writer.wait_for_reply();
+        let answered = poll_fn(|cx| {
+            wait.renew();
+            pin!(&mut asking.answer).poll(cx)
+        });
+        let answer = tokio::select! {
+            biased;
+            answer = answered => answer.ok(),
+            () = alarm => None,
+        };
+        match answer {
+            Some(Answer::Reply(bytes)) => message::decode(&bytes, "the reply").map_err(|it| RemoteError::new(it, None)),
+            Some(Answer::NotDelivered(problem)) => Err(RemoteError::new(problem, Some(question))),
+            Some(Answer::Failed(problem)) => Err(RemoteError::new(problem, None)),
+            None => {
+                let text = match writer.link_error() {
+                    Some(error) => format!("{self} did not reply in time, and the link is down: {error}"),
+                    None => format!("{self} did not reply in time"),
+                };
+                Err(RemoteError::new(Problem::new(ErrorKind::Timeout, text), None))
+            }
+        }
+    }
+
+    /// The name that it is exposed under.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn write<M: Message>(&self, message: &M, question: Option<u64>) -> Result<Letter, Problem> {
+        if self.name.len() > MAX_NAME_BYTES {
+            return Err(Problem::new(ErrorKind::UnknownActor, "no actor is exposed under a name of over 255 bytes"));
+        }
+        let message_type = message::name_of::<M>();
+        Ok(Letter { message_type, question, payload: message::encode(message, message_type)? })
+    }
+
+    fn refuse<M: Message>(&self, problem: Problem, message: M) -> RemoteError<M> {
+        self.peer.writer.refused(&self.name, M::NAME, problem.kind);
+        RemoteError::new(problem, Some(message))
+    }
+}
+
+/// As `peer/actor`.
+impl fmt::Display for RemoteRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.peer.writer.name(), self.name)
+    }
+}
+
+impl fmt::Debug for RemoteRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RemoteRef({self})")
+    }
+}

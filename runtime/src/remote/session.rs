@@ -1,0 +1,300 @@
+//! The listener's end of one link: the handshake, a lane for each actor, and the receipts and answers that go back.
+//!
+//! The link is always read. What cannot be delivered yet waits in its actor's lane, which the window bounds.
+
+use core::{convert::Infallible, mem, time::Duration};
+use std::{
+    collections::{HashMap, VecDeque},
+    format,
+    string::String,
+    sync::{Arc, Weak},
+    vec::Vec,
+};
+
+use futures_util::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::{Mutex, OwnedMutexGuard, mpsc, oneshot};
+use tonic::{Status, Streaming};
+
+use super::{
+    ErrorKind,
+    error::Problem,
+    exposed::{Reply, Target},
+    lock::Lock,
+    wire::{self, Batch, Frame, VERSION},
+};
+
+/// For each actor: 1 MiB, or 4,096 small messages.
+const WINDOW: usize = 1 << 20;
+/// With this many refusals unsent, a sender that does not read is no longer read either.
+const MAX_REFUSALS: usize = 64;
+
+pub(super) type Outbound = mpsc::Sender<Result<Vec<u8>, Status>>;
+type Questions = Lock<HashMap<u64, oneshot::Sender<()>>>;
+
+/// What the links of one listener share.
+#[derive(Default)]
+pub(super) struct Directory {
+    pub(super) actors: Lock<HashMap<String, Arc<dyn Target>>>,
+    senders: Lock<HashMap<u128, Seat>>,
+}
+
+/// A sender's newest link. The sender may have given an older one up while it still has messages here, and those must not
+/// arrive after newer ones.
+struct Seat {
+    link: u64,
+    /// Held by the link that delivers.
+    turn: Arc<Mutex<()>>,
+    /// Dropping it ends that link.
+    _tenure: oneshot::Sender<()>,
+}
+
+struct Seated<'a> {
+    directory: &'a Directory,
+    sender: u128,
+    turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Directory {
+    /// Ends the sender's older link, and waits until it has.
+    async fn seat(&self, sender: u128, link: u64) -> Result<(Seated<'_>, oneshot::Receiver<()>), Status> {
+        let (_tenure, replaced) = oneshot::channel();
+        let turn = self.senders.with(|senders| {
+            let turn = match senders.get(&sender) {
+                Some(seat) if seat.link >= link => return Err(superseded()),
+                seat => seat.map(|seat| seat.turn.clone()).unwrap_or_default(),
+            };
+            senders.insert(sender, Seat { link, turn: turn.clone(), _tenure });
+            Ok(turn)
+        })?;
+        let mut seated = Seated { directory: self, sender, turn: None };
+        seated.turn = Some(turn.lock_owned().await);
+        Ok((seated, replaced))
+    }
+
+    fn find(&self, actor: &str) -> Option<Arc<dyn Target>> {
+        self.actors.with(|actors| actors.get(actor).cloned())
+    }
+}
+
+impl Drop for Seated<'_> {
+    fn drop(&mut self) {
+        self.turn = None;
+        self.directory.senders.with(|senders| {
+            // The seat stays while any link has the turn or waits for it.
+            if senders.get(&self.sender).is_some_and(|seat| Arc::strong_count(&seat.turn) == 1) {
+                senders.remove(&self.sender);
+            }
+        });
+    }
+}
+
+fn superseded() -> Status {
+    Status::aborted("the sender has made a newer link")
+}
+
+fn flawed(flaw: &str) -> Status {
+    Status::invalid_argument(format!("a frame from the sender {flaw}"))
+}
+
+async fn next(inbound: &mut Streaming<Vec<u8>>) -> Result<Vec<u8>, Status> {
+    inbound.message().await?.ok_or_else(|| Status::ok(""))
+}
+
+/// Serves a link until it ends, with the status for the sender. What is in the lanes then is never delivered.
+pub(super) async fn serve(
+    directory: &Directory,
+    mut inbound: Streaming<Vec<u8>>,
+    outbound: &Outbound,
+    hello_within: Duration,
+) -> Result<Infallible, Status> {
+    let hello = tokio::time::timeout(hello_within, next(&mut inbound)).await;
+    let hello = hello.map_err(|_| Status::deadline_exceeded("no hello came in time"))??;
+    let Frame::Hello { lowest, highest, sender, link } = Frame::decode(&hello).map_err(flawed)? else {
+        return Err(flawed("came before its hello"));
+    };
+    if !(lowest..=highest).contains(&VERSION) {
+        return Err(Status::failed_precondition(format!(
+            "the sender speaks protocol versions {lowest} to {highest}, and the listener {VERSION}; upgrade the older one"
+        )));
+    }
+    let (_seated, replaced) = directory.seat(sender, link).await?;
+    let session = Session { directory, outbound, lanes: Lock::default(), questions: Arc::default() };
+    session.send(Frame::Welcome { version: VERSION, window: WINDOW as u32 }).await;
+    tokio::select! {
+        biased;
+        _ = replaced => Err(superseded()),
+        ended = session.run(inbound) => ended,
+    }
+}
+
+struct Session<'a> {
+    directory: &'a Directory,
+    outbound: &'a Outbound,
+    /// Those that are being delivered from.
+    lanes: Lock<HashMap<String, Lane>>,
+    /// Dropping an entry tells the question's task that its asker has left.
+    questions: Arc<Questions>,
+}
+
+#[derive(Default)]
+struct Lane {
+    /// Batches as they came, each with its askers.
+    frames: VecDeque<(Vec<u8>, Vec<Asker>)>,
+    /// Of the messages that have no receipt yet.
+    cost: usize,
+}
+
+impl Session<'_> {
+    /// The lanes run within this future, so that dropping it stops them at once.
+    async fn run(&self, mut inbound: Streaming<Vec<u8>>) -> Result<Infallible, Status> {
+        let (mut lanes, mut refusals) = (FuturesUnordered::new(), FuturesUnordered::new());
+        loop {
+            let bytes = tokio::select! {
+                biased;
+                Some(()) = lanes.next() => continue,
+                Some(()) = refusals.next() => continue,
+                bytes = next(&mut inbound), if refusals.len() < MAX_REFUSALS => bytes?,
+            };
+            match Frame::decode(&bytes).map_err(flawed)? {
+                Frame::Batch(batch) if self.directory.find(batch.actor).is_none() => {
+                    refusals.push(self.send(unknown_actor(&batch)));
+                }
+                Frame::Batch(batch) => {
+                    let (actor, is_new) = (String::from(batch.actor), self.charge(&batch)?);
+                    let questions = batch.entries.iter().filter_map(|entry| entry.question);
+                    let askers = questions.map(|question| self.add_asker(question)).collect();
+                    self.lanes.with(|lanes| lanes.get_mut(&actor).map(|lane| lane.frames.push_back((bytes, askers))));
+                    if is_new {
+                        lanes.push(self.deliver_lane(actor));
+                    }
+                }
+                Frame::Cancel { question } => drop(self.questions.with(|questions| questions.remove(&question))),
+                _ => return Err(flawed("is of a kind that a sender does not send here")),
+            }
+        }
+    }
+
+    /// Takes a batch's cost out of its actor's window. Returns whether that opened the lane.
+    fn charge(&self, batch: &Batch<'_>) -> Result<bool, Status> {
+        self.lanes.with(|lanes| {
+            let is_new = !lanes.contains_key(batch.actor);
+            let lane = lanes.entry(batch.actor.into()).or_default();
+            for entry in &batch.entries {
+                if lane.cost >= WINDOW {
+                    return Err(Status::resource_exhausted(format!("the sender overran {:?}'s window", batch.actor)));
+                }
+                lane.cost += wire::cost(entry.payload);
+            }
+            Ok(is_new)
+        })
+    }
+
+    async fn deliver_lane(&self, actor: String) {
+        while let Some((bytes, askers)) = self.next_in_lane(&actor) {
+            let Ok(Frame::Batch(batch)) = Frame::decode(&bytes) else { unreachable!("it was a batch when it came") };
+            let mut receipts =
+                Receipts { session: self, actor: &actor, first: batch.first, count: 0, cost: 0, outcome: Ok(()) };
+            // Looked up for each batch, since the name may have been withdrawn or given to another actor.
+            match self.directory.find(&actor) {
+                Some(target) => target.deliver(batch, askers, receipts).await,
+                None => {
+                    for entry in &batch.entries {
+                        receipts.note(Err(not_exposed(&actor)), wire::cost(entry.payload)).await;
+                    }
+                    receipts.flush().await;
+                }
+            }
+        }
+    }
+
+    fn next_in_lane(&self, actor: &str) -> Option<(Vec<u8>, Vec<Asker>)> {
+        self.lanes.with(|lanes| {
+            let next = lanes.get_mut(actor)?.frames.pop_front();
+            if next.is_none() {
+                lanes.remove(actor);
+            }
+            next
+        })
+    }
+
+    fn add_asker(&self, question: u64) -> Asker {
+        let (interest, left) = oneshot::channel();
+        self.questions.with(|questions| questions.insert(question, interest));
+        Asker { question, left, questions: Arc::downgrade(&self.questions), outbound: self.outbound.clone() }
+    }
+
+    /// If the stream is gone, the reader finds out.
+    async fn send(&self, frame: Frame<'_>) {
+        _ = self.outbound.send(Ok(frame.encode())).await;
+    }
+}
+
+fn unknown_actor(batch: &Batch<'_>) -> Frame<'static> {
+    Frame::Receipt { first: batch.first, count: batch.entries.len() as u16, outcome: Err(not_exposed(batch.actor)) }
+}
+
+fn not_exposed(actor: &str) -> Problem {
+    Problem::new(ErrorKind::UnknownActor, format!("no actor is exposed as {actor:?}; check the name, or expose it"))
+}
+
+/// Gathers one batch's outcomes into as few receipts as it can.
+pub(super) struct Receipts<'a> {
+    session: &'a Session<'a>,
+    actor: &'a str,
+    first: u64,
+    count: u16,
+    cost: usize,
+    outcome: Result<(), Problem>,
+}
+
+impl Receipts<'_> {
+    pub(super) async fn note(&mut self, outcome: Result<(), Problem>, cost: usize) {
+        if outcome != self.outcome {
+            self.flush().await;
+            self.outcome = outcome;
+        }
+        self.count += 1;
+        self.cost += cost;
+    }
+
+    pub(super) async fn flush(&mut self) {
+        let (first, count, cost) = (self.first, mem::take(&mut self.count), mem::take(&mut self.cost));
+        if count > 0 {
+            self.first += u64::from(count);
+            // The window opens first, since the sender may use it as soon as it has the receipt.
+            self.session.lanes.with(|lanes| lanes.get_mut(self.actor).map(|lane| lane.cost -= cost));
+            self.session.send(Frame::Receipt { first, count, outcome: self.outcome.clone() }).await;
+        }
+    }
+}
+
+/// Whoever waits for the answer to one question, at the other end.
+pub(super) struct Asker {
+    question: u64,
+    left: oneshot::Receiver<()>,
+    questions: Weak<Questions>,
+    outbound: Outbound,
+}
+
+impl Asker {
+    /// Sends the reply back when it comes. If the asker leaves or the link ends first, the actor's `ReplyTo` is closed.
+    pub(super) fn answer_with(mut self, reply: Reply) {
+        tokio::spawn(async move {
+            let reply = tokio::select! {
+                biased;
+                reply = reply => reply,
+                _ = &mut self.left => return,
+            };
+            let frame = Frame::Answer { question: self.question, reply: reply.as_deref().map_err(Problem::clone) };
+            _ = self.outbound.send(Ok(frame.encode())).await;
+        });
+    }
+}
+
+impl Drop for Asker {
+    fn drop(&mut self) {
+        if let Some(questions) = self.questions.upgrade() {
+            questions.with(|questions| questions.remove(&self.question));
+        }
+    }
+}

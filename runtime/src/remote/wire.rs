@@ -1,0 +1,279 @@
+//! The frames of protocol version 1, as pure functions to and from bytes. Each is one message of the gRPC stream.
+//!
+//! `docs/remote.md` has the layout, which later releases have to keep reading.
+
+use std::{string::String, vec::Vec};
+
+use bytes::BufMut;
+
+use super::{ErrorKind, error::Problem};
+
+pub(super) const VERSION: u16 = 1;
+
+/// The most bytes that one message or reply may have when it is encoded: 4 MiB.
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// Room for the largest message with the longest names.
+pub(super) const MAX_FRAME_BYTES: usize = MAX_MESSAGE_BYTES + 1024;
+pub(super) const MAX_NAME_BYTES: usize = u8::MAX as usize;
+pub(super) const MAX_BATCH: usize = 512;
+const MAX_TEXT_BYTES: usize = 1024;
+
+const HELLO: u8 = 0;
+const WELCOME: u8 = 1;
+const BATCH: u8 = 2;
+const RECEIPT: u8 = 3;
+const ANSWER: u8 = 4;
+const CANCEL: u8 = 5;
+
+const HAS_TYPE: u8 = 1;
+const IS_QUESTION: u8 = 2;
+
+/// A problem's code is its place here, from 1.
+const CODES: [ErrorKind; 8] = [
+    ErrorKind::Full,
+    ErrorKind::Closed,
+    ErrorKind::Timeout,
+    ErrorKind::UnknownActor,
+    ErrorKind::UnknownType,
+    ErrorKind::Malformed,
+    ErrorKind::TooLarge,
+    ErrorKind::NoReply,
+];
+
+/// What a message takes of its actor's window. The floor bounds the number of messages as well as their bytes.
+pub(super) fn cost(payload: &[u8]) -> usize {
+    payload.len().max(256)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Frame<'a> {
+    /// Opens a link. `link` counts the attempts of one `sender`.
+    Hello {
+        lowest: u16,
+        highest: u16,
+        sender: u128,
+        link: u64,
+    },
+    /// A message may be sent while those in flight to its actor [`cost`] less than `window`.
+    Welcome {
+        version: u16,
+        window: u32,
+    },
+    Batch(Batch<'a>),
+    /// The fate of the next `count` messages of one batch.
+    Receipt {
+        first: u64,
+        count: u16,
+        outcome: Result<(), Problem>,
+    },
+    Answer {
+        question: u64,
+        reply: Result<&'a [u8], Problem>,
+    },
+    /// The asker has left.
+    Cancel {
+        question: u64,
+    },
+}
+
+/// Messages for one actor, numbered from `first`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Batch<'a> {
+    pub(super) first: u64,
+    pub(super) actor: &'a str,
+    pub(super) entries: Vec<Entry<'a>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Entry<'a> {
+    pub(super) message_type: &'a str,
+    pub(super) question: Option<u64>,
+    pub(super) payload: &'a [u8],
+}
+
+/// What is wrong with a frame, to follow "a frame".
+type Flaw = &'static str;
+
+impl<'a> Frame<'a> {
+    /// Names and sizes are within their limits by now.
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(64);
+        match self {
+            Self::Hello { lowest, highest, sender, link } => {
+                out.put_u8(HELLO);
+                out.put_u16(*lowest);
+                out.put_u16(*highest);
+                out.put_u128(*sender);
+                out.put_u64(*link);
+            }
+            Self::Welcome { version, window } => {
+                out.put_u8(WELCOME);
+                out.put_u16(*version);
+                out.put_u32(*window);
+            }
+            Self::Batch(batch) => batch.encode(&mut out),
+            Self::Receipt { first, count, outcome } => {
+                out.put_u8(RECEIPT);
+                out.put_u64(*first);
+                out.put_u16(*count);
+                put_outcome(&mut out, outcome.as_ref().map(|()| &[][..]));
+            }
+            Self::Answer { question, reply } => {
+                out.put_u8(ANSWER);
+                out.put_u64(*question);
+                put_outcome(&mut out, reply.as_ref().copied());
+            }
+            Self::Cancel { question } => {
+                out.put_u8(CANCEL);
+                out.put_u64(*question);
+            }
+        }
+        out
+    }
+
+    /// Trusts no length, and allocates at most a batch's entries or a problem's text. Bytes after a frame's last field
+    /// are ignored, so that a later version can add fields.
+    pub(super) fn decode(bytes: &'a [u8]) -> Result<Self, Flaw> {
+        let mut input = Input(bytes);
+        Ok(match input.u8()? {
+            HELLO => Self::Hello {
+                lowest: input.u16()?,
+                highest: input.u16()?,
+                sender: u128::from_be_bytes(input.array()?),
+                link: input.u64()?,
+            },
+            WELCOME => Self::Welcome { version: input.u16()?, window: input.u32()? },
+            BATCH => Self::Batch(Batch::decode(input)?),
+            RECEIPT => Self::Receipt { first: input.u64()?, count: input.u16()?, outcome: input.outcome()?.map(drop) },
+            ANSWER => Self::Answer { question: input.u64()?, reply: input.outcome()? },
+            CANCEL => Self::Cancel { question: input.u64()? },
+            _ => return Err("is of an unknown kind"),
+        })
+    }
+}
+
+impl<'a> Batch<'a> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.reserve(self.entries.iter().map(|entry| 5 + entry.payload.len()).sum::<usize>() + 64);
+        out.put_u8(BATCH);
+        out.put_u64(self.first);
+        put_name(out, self.actor);
+        let mut last_type = None;
+        for Entry { message_type, question, payload } in &self.entries {
+            let has_type = last_type.replace(message_type) != Some(message_type);
+            out.put_u8(if has_type { HAS_TYPE } else { 0 } | if question.is_some() { IS_QUESTION } else { 0 });
+            if has_type {
+                put_name(out, message_type);
+            }
+            if let Some(question) = question {
+                out.put_u64(*question);
+            }
+            out.put_u32(payload.len() as u32);
+            out.put_slice(payload);
+        }
+    }
+
+    fn decode(mut input: Input<'a>) -> Result<Self, Flaw> {
+        let mut batch = Self { first: input.u64()?, actor: input.name()?, entries: Vec::new() };
+        if batch.first.checked_add(MAX_BATCH as u64).is_none() {
+            return Err("has a message number that is too high");
+        }
+        while batch.entries.is_empty() || !input.0.is_empty() {
+            if batch.entries.len() == MAX_BATCH {
+                return Err("has more than 512 messages");
+            }
+            let flags = input.u8()?;
+            if flags & !(HAS_TYPE | IS_QUESTION) != 0 {
+                return Err("has a message with an unknown flag");
+            }
+            let message_type = match flags & HAS_TYPE {
+                0 => batch.entries.last().ok_or("starts with a message that has no type")?.message_type,
+                _ => input.name()?,
+            };
+            let question = (flags & IS_QUESTION != 0).then(|| input.u64()).transpose()?;
+            let length = input.u32()?;
+            batch.entries.push(Entry { message_type, question, payload: input.take(length as usize)? });
+        }
+        Ok(batch)
+    }
+}
+
+fn put_name(out: &mut Vec<u8>, name: &str) {
+    out.put_u8(name.len() as u8);
+    out.put_slice(name.as_bytes());
+}
+
+fn put_outcome(out: &mut Vec<u8>, outcome: Result<&[u8], &Problem>) {
+    let (code, rest) = match outcome {
+        Ok(bytes) => (0, bytes),
+        Err(Problem { kind, text }) => {
+            let place = CODES.iter().position(|known| known == kind).expect("only the sender loses a link");
+            (place as u8 + 1, cut(text).as_bytes())
+        }
+    };
+    out.put_u8(code);
+    out.put_slice(rest);
+}
+
+/// A decoder's error may quote the whole message.
+fn cut(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
+}
+
+struct Input<'a>(&'a [u8]);
+
+impl<'a> Input<'a> {
+    fn take(&mut self, length: usize) -> Result<&'a [u8], Flaw> {
+        self.0.split_off(..length).ok_or("ends too soon")
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Flaw> {
+        self.take(N).map(|bytes| core::array::from_fn(|at| bytes[at]))
+    }
+
+    fn u8(&mut self) -> Result<u8, Flaw> {
+        self.array().map(u8::from_be_bytes)
+    }
+
+    fn u16(&mut self) -> Result<u16, Flaw> {
+        self.array().map(u16::from_be_bytes)
+    }
+
+    fn u32(&mut self) -> Result<u32, Flaw> {
+        self.array().map(u32::from_be_bytes)
+    }
+
+    fn u64(&mut self) -> Result<u64, Flaw> {
+        self.array().map(u64::from_be_bytes)
+    }
+
+    fn text(&mut self, length: usize) -> Result<&'a str, Flaw> {
+        str::from_utf8(self.take(length)?).map_err(|_| "has a text that is not UTF-8")
+    }
+
+    fn name(&mut self) -> Result<&'a str, Flaw> {
+        let length = self.u8()?;
+        self.text(length.into())
+    }
+
+    /// Takes the rest of the frame.
+    fn outcome(&mut self) -> Result<Result<&'a [u8], Problem>, Flaw> {
+        let Some(place) = self.u8()?.checked_sub(1) else { return Ok(Ok(self.0)) };
+        let kind = *CODES.get(usize::from(place)).ok_or("has an unknown code")?;
+        Ok(Err(Problem::new(kind, String::from(cut(self.text(self.0.len())?)))))
+    }
+}
+
+/// Decodes a frame and encodes it again, for fuzzers and tests. It is no part of the API.
+///
+/// # Errors
+/// If the bytes are not a frame.
+///
+/// # Panics
+/// If the new bytes do not decode to the same frame, which is a bug.
+pub fn recode(bytes: &[u8]) -> Result<Vec<u8>, &'static str> {
+    let frame = Frame::decode(bytes)?;
+    let again = frame.encode();
+    assert_eq!(Frame::decode(&again), Ok(frame));
+    Ok(again)
+}

@@ -1,0 +1,153 @@
+//! Everything that a writer tells actorscope, the system's events and the log.
+
+use core::{mem, time::Duration};
+use std::{format, string::String};
+
+use actorscope::{MailboxProbe, Measures, QueueKind::User, Stamp};
+
+use crate::{
+    ActorId, ActorInfo, ActorSystem, DeadLetterReason,
+    events::{DeadLetter, MailboxMetricsEvent, MailboxMetricsKind, MailboxPressure},
+    remote::{error::Problem, lock::Lock},
+    sync::Ordering::Relaxed,
+};
+
+const ACTOR_TYPE: &str = "EndpointWriterMailbox";
+/// Refusals come by the thousand, and each is a dead letter anyway.
+const LOG_EVERY: Duration = Duration::from_secs(10);
+
+pub(super) struct Watch {
+    pub(super) system: ActorSystem,
+    pub(super) probe: MailboxProbe,
+    info: ActorInfo,
+    /// 80% and 50% of the capacity, as a local mailbox has.
+    high_watermark: u64,
+    low_watermark: u64,
+    logged_at: Lock<Option<Duration>>,
+}
+
+impl Watch {
+    pub(super) fn new(system: ActorSystem, name: String, capacity: usize, snapshot_interval: u16) -> Self {
+        let measures = Measures::USER_QUEUE
+            | Measures::REJECTIONS
+            | Measures::BLOCKED_SENDS
+            | Measures::SUSPENSION
+            | Measures::DEAD_LETTERS
+            | Measures::REMOTE_DEAD_LETTERS;
+        let probe = MailboxProbe::builder((ACTOR_TYPE, name.as_str()))
+            .hub(&system.0.hub)
+            .measures(measures)
+            .soft_capacity(capacity)
+            .snapshot_interval(snapshot_interval)
+            .single_producer()
+            .single_consumer()
+            .build();
+        let (info, capacity) = (ActorInfo::new(ActorId::new(), ACTOR_TYPE, Some(name)), capacity as u64);
+        let (high_watermark, low_watermark) = ((capacity * 4).div_ceil(5), capacity / 2);
+        Self { system, probe, info, high_watermark, low_watermark, logged_at: Lock::default() }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.info.name().unwrap_or_default()
+    }
+
+    /// The event names `peer/actor`, or only the peer if the actor is not known.
+    pub(super) fn dead_letter(&self, actor: Option<&str>, message_type: &'static str, reason: DeadLetterReason) {
+        self.probe.dead_letter(reason);
+        self.system.0.dead_letters.fetch_add(1, Relaxed);
+        self.system.events().publish_with(|| {
+            let name = actor.map_or_else(|| self.name().into(), |actor| format!("{}/{actor}", self.name()));
+            DeadLetter { actor: ActorInfo::new(self.info.id(), ACTOR_TYPE, Some(name)), reason, message_type }
+        });
+    }
+
+    /// A subscriber is the user's code, so the ledger must not be locked.
+    pub(super) fn log_refusal(&self, problem: &Problem) {
+        let now = self.system.now();
+        let is_due = self.logged_at.with(|logged_at| {
+            logged_at.take_if(|at| now.saturating_sub(*at) >= LOG_EVERY);
+            logged_at.is_none().then(|| *logged_at = Some(now)).is_some()
+        });
+        if is_due {
+            tracing::warn!(
+                peer = self.name(),
+                error = &*problem.text,
+                "a peer refused messages; they are dead letters"
+            );
+        }
+    }
+
+    fn publish(&self, kind: MailboxMetricsKind, length: u64) {
+        let length = length as usize;
+        self.system.events().publish_with(|| MailboxMetricsEvent { actor: self.info.clone(), length, kind });
+    }
+
+    fn publish_pressure(&self, is_high: bool, length: u64) {
+        let length = length as usize;
+        self.system.events().publish_with(|| MailboxPressure { actor: self.info.clone(), is_high, length });
+    }
+}
+
+/// The part that changes, which the ledger's lock guards. Each `length` is the mailbox's after the change.
+pub(super) struct Phase {
+    suspended_at: Option<Duration>,
+    /// Since the mailbox was last empty, a message has had to wait: behind another, or for the link.
+    has_backlog: bool,
+    is_under_pressure: bool,
+}
+
+impl Phase {
+    /// There is no link yet.
+    pub(super) fn start(watch: &Watch) -> Self {
+        let mut phase = Self { suspended_at: None, has_backlog: false, is_under_pressure: false };
+        phase.suspend(watch, 0);
+        phase
+    }
+
+    pub(super) fn enqueued(&mut self, watch: &Watch, length: u64) -> Stamp {
+        // Any message may turn out to be the last of a backlog.
+        let stamp = watch.probe.enqueue_dated(User);
+        let starts_backlog = (length > 1 || self.suspended_at.is_some()) && !mem::replace(&mut self.has_backlog, true);
+        let crosses = length >= watch.high_watermark && !mem::replace(&mut self.is_under_pressure, true);
+        if crosses {
+            watch.publish_pressure(true, length);
+        }
+        if starts_backlog || crosses { watch.probe.force_sample(User, stamp) } else { stamp }
+    }
+
+    pub(super) fn delivered(&mut self, watch: &Watch, stamp: Stamp, length: u64) {
+        let stamp = if length == 0 && self.has_backlog { watch.probe.force_sample(User, stamp) } else { stamp };
+        watch.probe.dequeue(User, stamp);
+        if let Some(dwell) = watch.probe.waited(stamp) {
+            watch.publish(MailboxMetricsKind::Dequeued(Some(dwell)), length);
+        }
+        self.shrank(watch, length);
+    }
+
+    pub(super) fn dropped(&mut self, watch: &Watch, length: u64) {
+        watch.probe.abandon(User, 1);
+        self.shrank(watch, length);
+    }
+
+    fn shrank(&mut self, watch: &Watch, length: u64) {
+        self.has_backlog &= length > 0;
+        if length <= watch.low_watermark && mem::take(&mut self.is_under_pressure) {
+            watch.publish_pressure(false, length);
+        }
+    }
+
+    pub(super) fn suspend(&mut self, watch: &Watch, length: u64) {
+        if self.suspended_at.is_none() {
+            self.suspended_at = Some(watch.system.now());
+            watch.probe.suspend();
+            watch.publish(MailboxMetricsKind::Suspended, length);
+        }
+    }
+
+    pub(super) fn resume(&mut self, watch: &Watch, length: u64) {
+        if let Some(since) = self.suspended_at.take() {
+            watch.probe.resume();
+            watch.publish(MailboxMetricsKind::Resumed(watch.system.now().saturating_sub(since)), length);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Messages, a pair of connected systems, and waits with a deadline.
+
+use std::{net::SocketAddr, time::Duration};
+
+use actorscope::ObservabilityHub;
+use actorscope_runtime::{
+    ActorRef, ActorSystem, DeadLetterReason, Inbox, MailboxConfig, ReplyTo,
+    events::{DeadLetter, Subscription},
+    remote::{Exposed, Listener, ListenerBuilder, Message, Peer, PeerBuilder, Question},
+};
+use serde::{Deserialize, Serialize};
+use tokio::net::TcpSocket;
+
+/// Only a broken product reaches it.
+pub(crate) const LONG: Duration = Duration::from_secs(45);
+pub(crate) const MS: Duration = Duration::from_millis(1);
+/// How many small messages may be in flight to one actor.
+pub(crate) const WINDOW: u64 = 4096;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Number(pub(crate) u64);
+
+impl Message for Number {
+    const NAME: &str = "test.Number";
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Text(pub(crate) String);
+
+impl Message for Text {
+    const NAME: &str = "test.Text";
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Spell(pub(crate) u64);
+
+impl Message for Spell {
+    const NAME: &str = "test.Spell";
+}
+
+impl Question for Spell {
+    type Reply = String;
+}
+
+#[derive(Debug)]
+pub(crate) enum Got {
+    Number(u64),
+    Text(String),
+    Spell(u64, ReplyTo<String>),
+}
+
+pub(crate) fn exposed(name: &str, actor: &ActorRef<Got>) -> Exposed<Got> {
+    Exposed::new(name, actor)
+        .tell(|Number(number)| Got::Number(number))
+        .tell(|Text(text)| Got::Text(text))
+        .ask(|Spell(number), reply| Got::Spell(number, reply))
+}
+
+/// The test plays the remote actor.
+pub(crate) struct Door(pub(crate) ActorRef<Got>, pub(crate) Inbox<Got>);
+
+impl Door {
+    pub(crate) async fn next(&mut self) -> Got {
+        soon(self.1.recv()).await.unwrap()
+    }
+
+    pub(crate) async fn expect(&mut self, numbers: impl IntoIterator<Item = u64>) {
+        for number in numbers {
+            let got = self.next().await;
+            assert!(matches!(got, Got::Number(it) if it == number), "{got:?} in place of {number}");
+        }
+    }
+
+    pub(crate) async fn question(&mut self) -> ReplyTo<String> {
+        match self.next().await {
+            Got::Spell(_, reply) => reply,
+            other => panic!("{other:?} in place of a question"),
+        }
+    }
+}
+
+/// A sending and a receiving system, and a port that stays theirs while nothing listens on it.
+pub(crate) struct World {
+    pub(crate) hub: ObservabilityHub,
+    pub(crate) here: ActorSystem,
+    pub(crate) there: ActorSystem,
+    pub(crate) address: SocketAddr,
+    dead_letters: Subscription<DeadLetter>,
+    _reserved: TcpSocket,
+}
+
+impl World {
+    pub(crate) fn new() -> Self {
+        let reserved = TcpSocket::new_v4().unwrap();
+        reserved.set_reuseaddr(true).unwrap();
+        reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let hub = ObservabilityHub::builder("shop").private().queue_latency_snapshot_interval(1).build().unwrap();
+        let here = ActorSystem::builder().hub(&hub).build();
+        let (address, dead_letters) = (reserved.local_addr().unwrap(), here.events().subscribe());
+        Self { hub, here, there: ActorSystem::new(), address, dead_letters, _reserved: reserved }
+    }
+
+    pub(crate) fn door(&self, mailbox: MailboxConfig) -> Door {
+        let (actor, inbox) = self.there.inbox_with(mailbox).unwrap();
+        Door(actor, inbox)
+    }
+
+    /// A starved test machine must not look like a frozen peer.
+    pub(crate) fn listener(&self) -> ListenerBuilder {
+        Listener::builder().port(self.address.port()).keepalive(LONG, LONG)
+    }
+
+    /// Listens, with this exposed as `door`.
+    pub(crate) async fn listen(&self, door: &Door) -> Listener {
+        self.listener().expose(exposed("door", &door.0)).bind(&self.there).await.unwrap()
+    }
+
+    pub(crate) fn builder(&self) -> PeerBuilder {
+        Peer::builder(self.address.to_string()).name("far").backoff(MS, 20 * MS).keepalive(LONG, LONG)
+    }
+
+    pub(crate) fn peer(&self) -> Peer {
+        self.builder().connect(&self.here).unwrap()
+    }
+
+    pub(crate) async fn open(&self, mailbox: MailboxConfig) -> (Door, Listener, Peer) {
+        let door = self.door(mailbox);
+        let listener = self.listen(&door).await;
+        (door, listener, self.peer())
+    }
+
+    /// The sender's dead letters since the last call: for whom, of what type, and why.
+    pub(crate) fn dead_letters(&mut self) -> Vec<(String, &'static str, DeadLetterReason)> {
+        let letters = std::iter::from_fn(|| self.dead_letters.try_recv());
+        letters.map(|letter| (letter.actor.name().unwrap().into(), letter.message_type, letter.reason)).collect()
+    }
+}
+
+/// Waiting, delivered, undelivered and lost in flight, which have to add up.
+pub(crate) fn counts(peer: &Peer) -> [u64; 4] {
+    let counts = peer.counts();
+    let parts = [counts.waiting, counts.delivered, counts.undelivered, counts.lost_in_flight];
+    assert_eq!(parts.iter().sum::<u64>(), counts.accepted);
+    parts
+}
+
+pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(LONG, future).await.expect("it never happened")
+}
+
+pub(crate) async fn until(mut holds: impl FnMut() -> bool) {
+    soon(async {
+        while !holds() {
+            tokio::time::sleep(MS).await;
+        }
+    })
+    .await;
+}
+
+#[track_caller]
+pub(crate) fn assert_says(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{text:?} does not say {part:?}");
+}
