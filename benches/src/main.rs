@@ -58,6 +58,8 @@ fn main() {
     suites::adapters::run(bench);
     #[cfg(feature = "collector")]
     suites::collector::run(bench);
+    #[cfg(feature = "remote")]
+    suites::remote::run(bench);
     // Last, since hotpath's threads stay.
     suites::by_hand::run(bench);
 }

@@ -5,4 +5,6 @@ pub mod by_hand;
 pub mod channel;
 #[cfg(feature = "collector")]
 pub mod collector;
+#[cfg(feature = "remote")]
+pub mod remote;
 pub mod runtime;
