@@ -58,6 +58,7 @@ pub struct MailboxMetricsEvent {
 #[non_exhaustive]
 pub enum MailboxMetricsKind {
     /// A message was taken: one that the hub timed, with its dwell, or with no hub the first and every 64th.
+    /// A remote peer's mailbox also sends one, with no dwell, when a dead letter ends its backlog.
     Dequeued(Option<Duration>),
     /// The mailbox was suspended.
     Suspended,

@@ -4,6 +4,7 @@ use core::{fmt, panic::AssertUnwindSafe};
 use std::{boxed::Box, format, panic::catch_unwind, string::String, sync::Arc, vec::Vec};
 
 use futures_util::future::{BoxFuture, join, poll_immediate};
+use tokio::sync::Semaphore;
 
 use super::{
     ErrorKind, Message, Question, SetupError,
@@ -27,6 +28,8 @@ pub struct Exposed<M> {
     name: String,
     actor: ActorRef<M>,
     routes: Vec<Route<M>>,
+    /// It has no permits, and is closed when the name is withdrawn or given to another actor.
+    tenure: Semaphore,
 }
 
 struct Route<M> {
@@ -38,7 +41,7 @@ struct Route<M> {
 impl<M: Send + 'static> Exposed<M> {
     /// The name has 1 to 255 bytes, and need not be the actor's own.
     pub fn new(name: impl Into<String>, actor: &ActorRef<M>) -> Self {
-        Self { name: name.into(), actor: actor.clone(), routes: Vec::new() }
+        Self { name: name.into(), actor: actor.clone(), routes: Vec::new(), tenure: Semaphore::new(0) }
     }
 
     /// Lets it be told a `T`. If that is the actor's own type, pass `|message| message`.
@@ -96,8 +99,20 @@ impl<M: Send + 'static> Exposed<M> {
         let mut offer = self.actor.tell(message);
         let sent = match poll_immediate(&mut offer).await {
             Some(sent) => sent,
-            // The wait may be long, and the sender should know what has arrived before it.
-            None => join(offer, receipts.flush()).await.0,
+            None => {
+                let room = async {
+                    tokio::select! {
+                        biased;
+                        sent = offer => Ok(sent),
+                        _ = self.tenure.acquire() => {
+                            let text = format!("{:?} was withdrawn or replaced while its mailbox was full", self.name);
+                            Err(Problem::new(ErrorKind::UnknownActor, text))
+                        }
+                    }
+                };
+                // The wait may be long, and the sender should know what has arrived before it.
+                join(room, receipts.flush()).await.0?
+            }
         };
         sent.map_err(|error| {
             let kind = match error.reason() {
@@ -126,9 +141,16 @@ fn contain<T>(code: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
 pub(super) trait Target: Send + Sync {
     /// Gives the messages to the actor in order, waiting for room. There is an asker for each question.
     fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<Asker>, receipts: Receipts<'a>) -> BoxFuture<'a, ()>;
+
+    /// From now on no delivery waits for room, so that a stuck actor does not hold up the next one of its name.
+    fn retire(&self);
 }
 
 impl<M: Send + 'static> Target for Exposed<M> {
+    fn retire(&self) {
+        self.tenure.close();
+    }
+
     fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<Asker>, mut receipts: Receipts<'a>) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             let mut askers = askers.into_iter();

@@ -6,7 +6,7 @@ use std::{boxed::Box, format, hash::RandomState, string::String, vec::Vec};
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::{
-    net::TcpStream,
+    net::{TcpStream, lookup_host},
     sync::mpsc,
     task::JoinSet,
     time::{Instant, sleep, timeout},
@@ -55,7 +55,7 @@ impl Dialer {
         let mut pause = first;
         for attempt in 0.. {
             let hello = Frame::Hello { lowest: VERSION, highest: VERSION, sender, link: attempt };
-            let error = match timeout(limit, self.open(hello)).await {
+            let error = match timeout(limit, self.open(hello, attempt)).await {
                 Ok(Ok(link)) => {
                     tracing::info!(peer, "connected to a peer");
                     let since = Instant::now();
@@ -79,8 +79,13 @@ impl Dialer {
         }
     }
 
-    async fn open(&self, hello: Frame<'_>) -> Result<Link, String> {
-        let tcp = TcpStream::connect(&self.address).await.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
+    async fn open(&self, hello: Frame<'_>, attempt: u64) -> Result<Link, String> {
+        let found = lookup_host(&self.address).await.map_err(|error| format!("{error}; check the host's name"))?;
+        let mut addresses = Vec::from_iter(found);
+        // An address that drops packets uses up the whole attempt, so each comes first in its turn.
+        let first = attempt as usize % addresses.len().max(1);
+        addresses.rotate_left(first);
+        let tcp = TcpStream::connect(&addresses[..]).await.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
         let tcp = tcp.map_err(|error| format!("{error}; check that the peer is up, and listens there"))?;
         self.greet(tcp, hello).await.map_err(|error| match self.tls {
             Some(_) => format!("{error}; check that both ends use TLS, and trust each other's certificates"),

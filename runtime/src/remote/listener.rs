@@ -62,19 +62,22 @@ impl Listener {
         self.address
     }
 
-    /// Exposes one more actor, in place of any that had its name.
+    /// Exposes one more actor, in place of any that had its name, which is [withdrawn](Self::withdraw).
     ///
     /// # Errors
     /// If the name is invalid, or it has no message type or one twice.
     pub fn expose<M: Send + 'static>(&self, actor: Exposed<M>) -> Result<(), SetupError> {
         let (name, target) = actor.into_target()?;
-        drop(self.directory.actors.with(|actors| actors.insert(name, target)));
+        if let Some(replaced) = self.directory.actors.with(|actors| actors.insert(name, target)) {
+            replaced.retire();
+        }
         Ok(())
     }
 
-    /// Makes a name unreachable from the next batch on. Returns whether it was exposed.
+    /// Makes a name unreachable from the next batch on, and refuses what has no room of the batch in hand. Returns whether
+    /// it was exposed.
     pub fn withdraw(&self, name: &str) -> bool {
-        self.directory.actors.with(|actors| actors.remove(name)).is_some()
+        self.directory.actors.with(|actors| actors.remove(name)).inspect(|withdrawn| withdrawn.retire()).is_some()
     }
 
     /// Ends every link, and waits until the port is free and nothing more is delivered.

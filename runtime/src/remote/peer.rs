@@ -1,7 +1,7 @@
 //! [`Peer`], the way to one other process, and its options.
 
 use core::{fmt, time::Duration};
-use std::{boxed::Box, format, string::String, sync::Arc};
+use std::{format, string::String, sync::Arc};
 
 use tokio::{runtime::Handle, sync::oneshot};
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -106,7 +106,8 @@ impl PeerBuilder {
 
     /// How many messages may be waiting or in flight before senders have to wait. Default: 8,192.
     ///
-    /// While the link is up, each actor may have 64 there even past this, so that a stuck one shuts no other out.
+    /// While the link is up, each actor may have 64 there even past this, so that a stuck one shuts no other out. In all,
+    /// the mailbox never holds over 4,096 more.
     pub fn capacity(mut self, messages: usize) -> Self {
         self.capacity = messages;
         self
@@ -165,8 +166,7 @@ impl PeerBuilder {
                 tokio::time::timeout(LINGER, writer.emptied()).await
             };
             tokio::select! {
-                // Boxed, since the system keeps a waker, and with it the task's own memory, until it ends.
-                () = Box::pin(dialer.keep_connected(writer)) => {}
+                () = dialer.keep_connected(writer) => {}
                 () = writer.closed() => {}
                 _ = system.ended() => {}
                 _ = lingered => {}

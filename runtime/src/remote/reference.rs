@@ -57,6 +57,8 @@ impl RemoteRef {
 
     /// Sends a question, and waits for its reply. The waits for room and for the link count toward `timeout`.
     ///
+    /// As with a local ask, a question that the mailbox has taken is still delivered after its time has run out.
+    ///
     /// # Errors
     /// If the question is refused at either end or dropped unanswered, the link breaks, or the time runs out.
     pub async fn ask<Q: Question>(&self, question: Q, timeout: Duration) -> Result<Q::Reply, RemoteError<Q>> {

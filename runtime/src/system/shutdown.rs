@@ -33,7 +33,25 @@ struct State {
     escalated: Option<Failure>,
     killed: Vec<ActorInfo>,
     has_ended: bool,
-    waiters: Vec<Waker>,
+    /// Each under its [`Waiter`]'s number.
+    waiters: Vec<(usize, Waker)>,
+    next_waiter: usize,
+}
+
+/// Takes its waker back when it is dropped, since a waker keeps its task's memory.
+struct Waiter<'a>(&'a Ending, usize);
+
+impl Waiter<'_> {
+    fn take_waker(&self, state: &mut State) -> Option<Waker> {
+        let place = state.waiters.iter().position(|(number, _)| *number == self.1)?;
+        Some(state.waiters.swap_remove(place).1)
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        drop(self.0.0.with(|state| self.take_waker(state)));
+    }
 }
 
 impl Ending {
@@ -43,23 +61,22 @@ impl Ending {
     }
 
     pub(super) async fn ended(&self) -> Result<(), ShutdownError> {
+        let waiter = self.0.with(|state| {
+            state.next_waiter = state.next_waiter.wrapping_add(1);
+            Waiter(self, state.next_waiter)
+        });
         poll_fn(|cx| {
-            self.0.with(|state| {
-                if state.has_ended {
-                    let error = ShutdownError { killed: state.killed.clone(), escalated: state.escalated.clone() };
-                    return Poll::Ready(if error.killed.is_empty() && error.escalated.is_none() {
-                        Ok(())
-                    } else {
-                        Err(error)
-                    });
-                }
-                if !state.waiters.iter().any(|waiter| waiter.will_wake(cx.waker())) {
-                    state.waiters.push(cx.waker().clone());
-                }
-                Poll::Pending
-            })
+            let (has_ended, _stale) = self.0.with(|state| {
+                let stale = waiter.take_waker(state);
+                state.waiters.extend((!state.has_ended).then(|| (waiter.1, cx.waker().clone())));
+                (state.has_ended, stale)
+            });
+            if has_ended { Poll::Ready(()) } else { Poll::Pending }
         })
-        .await
+        .await;
+        let error =
+            self.0.with(|state| ShutdownError { killed: state.killed.clone(), escalated: state.escalated.clone() });
+        if error.killed.is_empty() && error.escalated.is_none() { Ok(()) } else { Err(error) }
     }
 }
 
@@ -138,7 +155,7 @@ impl Drop for EndsWithExecutor {
             (state.has_begun, state.has_ended) = (true, true);
             core::mem::take(&mut state.waiters)
         });
-        waiters.into_iter().for_each(Waker::wake);
+        waiters.into_iter().for_each(|(_, waker)| waker.wake());
         system.watchdog.rouse();
     }
 }

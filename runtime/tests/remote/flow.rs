@@ -95,3 +95,42 @@ async fn a_backlog_is_always_timed_at_its_start_its_threshold_and_its_end() {
     assert!(samples.len() < ROUNDS * 200 / 2, "{} samples", samples.len());
     assert_eq!(samples.iter().map(|sample| sample.weight()).max(), Some(8), "the hub's own interval is 1");
 }
+
+#[tokio::test]
+async fn many_actors_together_go_no_more_than_4096_past_the_capacity() {
+    let world = World::new();
+    let _listener = world.listen(&world.door(MailboxConfig::unbounded())).await;
+    let peer = world.builder().capacity(10).connect(&world.here).unwrap();
+    until(|| peer.is_connected()).await;
+
+    let taken = (0..10_000).filter(|user| peer.actor(&format!("user-{user}")).try_tell(Number(0)).is_ok());
+    assert_eq!(taken.count(), 10 + 4096);
+    soon(peer.actor("door").tell(Number(0))).await.unwrap();
+    soon(peer.flush()).await;
+    assert_eq!(counts(&peer), [0, 1, 10 + 4096, 0]);
+}
+
+#[tokio::test]
+async fn a_stuck_actor_does_not_hold_up_the_one_that_takes_its_name() {
+    let world = World::new();
+    let (_stuck, listener, peer) = world.open(MailboxConfig::bounded(1)).await;
+    (0..2).for_each(|number| peer.actor("door").try_tell(Number(number)).unwrap());
+    until(|| counts(&peer) == [1, 1, 0, 0]).await;
+
+    let mut fresh = world.door(MailboxConfig::bounded(1));
+    listener.expose(exposed("door", &fresh.0)).unwrap();
+    peer.actor("door").try_tell(Number(2)).unwrap();
+    fresh.expect([2]).await;
+    soon(peer.flush()).await;
+    assert_eq!(counts(&peer), [0, 2, 1, 0]);
+}
+
+#[tokio::test]
+async fn a_backlog_that_ends_in_dead_letters_is_seen_to_drain() {
+    let world = World::new();
+    let (peer, mut looks) = (world.peer(), world.here.events().subscribe::<MailboxMetricsEvent>());
+    (0..3).for_each(|number| peer.actor("door").try_tell(Number(number)).unwrap());
+    peer.close();
+    let last = std::iter::from_fn(|| looks.try_recv()).last().unwrap();
+    assert!(matches!((last.kind, last.length), (MailboxMetricsKind::Dequeued(None), 0)));
+}

@@ -171,3 +171,20 @@ fn a_message_whose_drop_panics_harms_no_other() {
         assert_eq!((other.count().await, env.system.dead_letters()), (0, 2));
     });
 }
+
+#[test]
+fn a_wait_for_the_end_gives_its_waker_back_when_it_is_dropped() {
+    struct Task;
+    impl std::task::Wake for Task {
+        fn wake(self: std::sync::Arc<Self>) {
+            panic!("nobody is waiting any more");
+        }
+    }
+    everywhere(async |env| {
+        let (task, mut ended) = (std::sync::Arc::new(Task), Box::pin(env.system.ended()));
+        assert!(ended.as_mut().poll(&mut std::task::Context::from_waker(&task.clone().into())).is_pending());
+        assert_eq!(std::sync::Arc::strong_count(&task), 2);
+        drop(ended);
+        assert_eq!(std::sync::Arc::strong_count(&task), 1);
+    });
+}

@@ -24,6 +24,8 @@ use crate::{
 
 /// A lane with fewer messages than this may go past the capacity.
 const RESERVE: usize = 64;
+/// How far all of them together may go past it.
+const MAX_EXCESS: usize = 4096;
 /// A batch stays within this unless it has one message, so that the lanes take short turns.
 const BATCH_BYTES: usize = 64 << 10;
 
@@ -124,7 +126,7 @@ impl Ledger {
         if self.shared.room.is_closed() {
             return Err(Refusal::Closed);
         }
-        if !has_place && !self.is_connected() {
+        if !has_place && (!self.is_connected() || self.excess == MAX_EXCESS) {
             return Err(Refusal::Full(letter, self.shared.changed.clone().notified_owned()));
         }
         let lane = match self.lanes.get_mut(actor) {
@@ -222,6 +224,9 @@ impl Ledger {
             shared.watch.dead_letter(Some(actor), message.message_type, reason);
         }
 
+        if self.excess == MAX_EXCESS {
+            shared.changed.notify_waiters();
+        }
         let repaid = count.min(self.excess);
         self.excess -= repaid;
         shared.room.add_permits(count - repaid);

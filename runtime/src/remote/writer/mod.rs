@@ -47,7 +47,7 @@ struct Shared {
     room: Semaphore,
     /// There may be a frame to send.
     has_work: Notify,
-    /// The link has come up, or the mailbox has been closed.
+    /// The link has come up, there is room past the capacity again, or the mailbox has been closed.
     changed: Arc<Notify>,
     emptied: Notify,
 }

@@ -126,6 +126,9 @@ impl Phase {
 
     pub(super) fn dropped(&mut self, watch: &Watch, length: u64) {
         watch.probe.abandon(User, 1);
+        if length == 0 && self.has_backlog {
+            watch.publish(MailboxMetricsKind::Dequeued(None), 0);
+        }
         self.shrank(watch, length);
     }
 
