@@ -205,6 +205,8 @@ fn a_forwarded_ask_that_bounces_is_an_error_as_in_kameo() {
         let (router, busy) = (ObservedRef::<Worker>::spawn("router", Worker), Worker::spawn(Worker));
         let (_gate, job) = Job::gated();
         busy.tell(job).await.ok().unwrap();
+        // kameo bounces nothing that came before the actor's start was over.
+        settle().await;
         let (answer, ()) = tokio::join!(ObservedRef::ask(&router, Forward(busy.clone(), 1)).send(), async {
             settle().await;
             busy.kill();
