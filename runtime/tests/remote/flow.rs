@@ -99,7 +99,8 @@ async fn a_backlog_is_always_timed_at_its_start_its_threshold_and_its_end() {
 #[tokio::test]
 async fn many_actors_together_go_no_more_than_4096_past_the_capacity() {
     let world = World::new();
-    let _listener = world.listen(&world.door(MailboxConfig::unbounded())).await;
+    let door = world.door(MailboxConfig::unbounded());
+    let _listener = world.listen(&door).await;
     let peer = world.builder().capacity(10).connect(&world.here).unwrap();
     until(|| peer.is_connected()).await;
 

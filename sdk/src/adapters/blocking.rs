@@ -11,6 +11,7 @@ use crate::{
 
 /// A message as its channel holds it.
 #[must_use = "until its receiver opens it, the message counts as waiting"]
+#[cfg_attr(not(feature = "crossbeam-channel-0_5"), expect(unreachable_pub))]
 pub struct Envelope<T> {
     stamp: Stamp,
     /// Only for a timed message whose sender had to wait.
