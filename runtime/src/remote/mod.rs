@@ -51,8 +51,6 @@ pub use peer::{Peer, PeerBuilder};
 pub use reference::RemoteRef;
 pub use tls::Tls;
 pub use wire::MAX_MESSAGE_BYTES;
-#[doc(hidden)]
-pub use wire::recode;
 pub use writer::Counts;
 
 /// Runs the guide's examples.

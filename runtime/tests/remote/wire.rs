@@ -1,10 +1,6 @@
-//! Frames spelled out as `docs/remote.md` has them, which pins version 1, and the decoder on any bytes.
+//! Frames spelled out as `docs/remote.md` has them, which pins version 1. The decoder's own tests use them too.
 
-use actorscope_runtime::remote::recode;
-use proptest::{
-    prelude::*,
-    test_runner::{Config, RngSeed},
-};
+use std::vec::Vec;
 
 pub(crate) const WELCOME: [u8; 7] = [1, 0, 1, 0, 0x10, 0, 0];
 
@@ -33,66 +29,4 @@ pub(crate) fn receipt(first: u64, count: u16, code: u8) -> Vec<u8> {
 
 pub(crate) fn answer(question: u64, code: u8, rest: &[u8]) -> Vec<u8> {
     [&[4][..], &question.to_be_bytes(), &[code], rest].concat()
-}
-
-fn frames() -> impl Strategy<Value = Vec<u8>> {
-    let bytes = || prop::collection::vec(any::<u8>(), 0..12);
-    let message = (prop::sample::select(&["", "a", "é.b"][..]), any::<Option<u64>>(), bytes());
-    prop_oneof![
-        any::<([u16; 2], u128, u64)>().prop_map(|(versions, sender, link)| hello(versions, sender, link)),
-        Just(WELCOME.to_vec()),
-        (0..1u64 << 63, prop::collection::vec(message, 1..6)).prop_map(|(first, messages)| {
-            let messages: Vec<_> = messages.iter().map(|(name, question, it)| (*name, *question, &it[..])).collect();
-            batch(first, "door", &messages)
-        }),
-        (any::<(u64, u16)>(), 0..=8u8).prop_map(|((first, count), code)| receipt(first, count, code)),
-        (any::<u64>(), bytes()).prop_map(|(question, reply)| answer(question, 0, &reply)),
-        (any::<u64>(), 1..=8u8).prop_map(|(question, code)| answer(question, code, "pourquoi é".as_bytes())),
-        any::<u64>().prop_map(|question| [&[5][..], &question.to_be_bytes()].concat()),
-    ]
-}
-
-proptest! {
-    #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn a_frame_survives_decoding_and_a_damaged_one_is_refused_or_is_a_frame(
-        frame in frames(),
-        damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
-    ) {
-        prop_assert_eq!(recode(&frame), Ok(frame.clone()));
-        let mut damaged = frame.clone();
-        damage.iter().for_each(|(place, byte)| *place.get_mut(&mut damaged) = *byte);
-        for bytes in [&damaged[..], &frame[..damage[0].0.index(frame.len())]] {
-            if let Ok(again) = recode(bytes) {
-                prop_assert!(again.len() <= bytes.len(), "it made bytes up");
-            }
-        }
-    }
-}
-
-#[test]
-fn each_limit_has_its_own_complaint() {
-    let many = |count| batch(0, "door", &vec![("a", None, &[][..]); count]);
-    let changed = |place: usize, byte| {
-        let mut frame = many(1);
-        frame[place] = byte;
-        frame
-    };
-    assert!(recode(&many(512)).is_ok());
-    assert_eq!(recode(&[&WELCOME[..], b"a later field"].concat()), Ok(WELCOME.into()));
-    for (frame, complaint) in [
-        (vec![], "ends too soon"),
-        (vec![6], "is of an unknown kind"),
-        (many(0), "ends too soon"),
-        (many(513), "has more than 512 messages"),
-        (batch(u64::MAX, "door", &[("a", None, &[])]), "has a message number that is too high"),
-        (changed(10, 0xff), "has a text that is not UTF-8"),
-        (changed(14, 0), "starts with a message that has no type"),
-        (changed(14, 5), "has a message with an unknown flag"),
-        (changed(17, 0xff), "ends too soon"),
-        (receipt(0, 1, 9), "has an unknown code"),
-    ] {
-        assert_eq!(recode(&frame), Err(complaint));
-    }
 }

@@ -264,16 +264,5 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Decodes a frame and encodes it again, for fuzzers and tests. It is no part of the API.
-///
-/// # Errors
-/// If the bytes are not a frame.
-///
-/// # Panics
-/// If the new bytes do not decode to the same frame, which is a bug.
-pub fn recode(bytes: &[u8]) -> Result<Vec<u8>, &'static str> {
-    let frame = Frame::decode(bytes)?;
-    let again = frame.encode();
-    assert_eq!(Frame::decode(&again), Ok(frame));
-    Ok(again)
-}
+#[cfg(test)]
+mod tests;
