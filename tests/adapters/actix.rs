@@ -10,7 +10,7 @@ use actorscope::actix_0_13::{self as observed, Launch, ObservedAddr, ObservedCon
 use tokio::sync::Notify;
 
 use crate::{
-    contract::{Subject, contract, fill},
+    contract::{Askable, Subject, contract, fill},
     rig::S,
     world::{self, Job, Pending, handled, last, now, pass, seconds_in, settle},
 };
@@ -84,13 +84,15 @@ impl<const IS_NAMED: bool> Subject for Handle<IS_NAMED> {
         Box::pin(async {})
     }
 
+    fn kill(&self) {
+        self.1.notify_waiters();
+    }
+}
+
+impl<const IS_NAMED: bool> Askable for Handle<IS_NAMED> {
     fn ask(&self, job: Job) -> Pending {
         let request = self.0.send(Asked(job));
         Box::pin(async { _ = request.await })
-    }
-
-    fn kill(&self) {
-        self.1.notify_waiters();
     }
 }
 

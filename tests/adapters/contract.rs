@@ -26,13 +26,14 @@ pub(crate) trait Subject: Clone + Send + Sync + 'static {
         Box::pin(async {})
     }
 
-    /// Waits for the job to be done.
-    fn ask(&self, _: Job) -> Pending {
-        unimplemented!("this library has no ask")
-    }
-
     /// Ends it with no regard for what is waiting.
     fn kill(&self);
+}
+
+/// One whose library has an ask.
+pub(crate) trait Askable: Subject {
+    /// Waits for the job to be done.
+    fn ask(&self, job: Job) -> Pending;
 }
 
 /// Makes a module of tests for a subject, from the named groups.
@@ -295,7 +296,7 @@ pub(crate) async fn a_stall_is_listed_at_once_among_slow_actors<A: Subject>() {
     assert!((5.75..=6.0).contains(&last(["mailbox_stalled_seconds pid=stuck"])[0]));
 }
 
-pub(crate) async fn two_that_ask_each_other_are_deadlocked<A: Subject>() {
+pub(crate) async fn two_that_ask_each_other_are_deadlocked<A: Askable>() {
     let (a, b) = (started::<A>("a", None).await, started::<A>("b", None).await);
     let (a_again, b_again) = (a.clone(), b.clone());
     a.try_send(Job::new(async move { b_again.ask(Job::new(async move { a_again.ask(Job::nothing()).await })).await }));
@@ -304,7 +305,7 @@ pub(crate) async fn two_that_ask_each_other_are_deadlocked<A: Subject>() {
     assert_eq!(world::rig(|rig| rig.labels("stall_info cause=deadlock", "waiting_on")), ["worker/a", "worker/b"]);
 }
 
-pub(crate) async fn asking_a_slow_one_is_no_deadlock<A: Subject>() {
+pub(crate) async fn asking_a_slow_one_is_no_deadlock<A: Askable>() {
     let (a, b) = (started::<A>("a", None).await, started::<A>("b", None).await);
     let (gate, job) = Job::gated();
     b.try_send(Job::new(async { _ = job.start().await }));

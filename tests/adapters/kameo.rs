@@ -13,7 +13,7 @@ use kameo::{error::Infallible, mailbox, prelude::*};
 use kameo_metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 
 use crate::{
-    contract::{Subject, contract, fill},
+    contract::{Askable, Subject, contract, fill},
     rig::S,
     world::{self, Job, Pending, handled, last, now, pass, seconds_in, settle},
 };
@@ -60,13 +60,15 @@ impl Subject for ObservedRef<Worker> {
         Box::pin(async move { assert!(this.tell(job).await.is_ok()) })
     }
 
+    fn kill(&self) {
+        ActorRef::kill(self);
+    }
+}
+
+impl Askable for ObservedRef<Worker> {
     fn ask(&self, job: Job) -> Pending {
         let this = self.clone();
         Box::pin(async move { _ = ObservedRef::ask(&this, job).await })
-    }
-
-    fn kill(&self) {
-        ActorRef::kill(self);
     }
 }
 

@@ -13,7 +13,7 @@ use ractor::{
 };
 
 use crate::{
-    contract::{Subject, contract, fill},
+    contract::{Askable, Subject, contract, fill},
     rig::S,
     world::{self, Job, Pending, handled, now, pass, seconds_in, settle},
 };
@@ -59,13 +59,15 @@ impl Subject for ObservedRef<Job> {
         self.cast(job).is_ok()
     }
 
+    fn kill(&self) {
+        self.actor_ref().get_cell().kill();
+    }
+}
+
+impl Askable for ObservedRef<Job> {
     fn ask(&self, job: Job) -> Pending {
         let this = self.clone();
         Box::pin(async move { _ = this.call(|reply| answering(job, reply), None).await })
-    }
-
-    fn kill(&self) {
-        self.actor_ref().get_cell().kill();
     }
 }
 
