@@ -66,6 +66,7 @@ impl Budget {
     }
 
     /// Fits a sampler's gap to its rate. Racing senders may overwrite each other, since any gap is a valid one.
+    #[inline]
     pub(crate) fn adapt(&self, sampler: &AtomicU64, interval: u16, number: u64, picked: bool, now_ms: u64) {
         let (state, interval) = (sampler.get(), u64::from(interval));
         let gap = u64::from(weight(state));

@@ -30,6 +30,7 @@
 mod ask;
 mod bounded;
 mod permit;
+mod pipe;
 mod receiver;
 mod unbounded;
 mod wait;
@@ -41,7 +42,7 @@ pub use receiver::{Receiver, UnboundedReceiver};
 pub use tokio::sync::mpsc::error;
 pub use unbounded::{UnboundedSender, WeakUnboundedSender, unbounded_channel, unbounded_channel_in};
 
-use crate::{MailboxProbe, QueueKind, Stamp};
+use crate::{MailboxProbe, Stamp};
 
 /// A message as the channel holds it.
 struct Envelope<T> {
@@ -53,9 +54,7 @@ impl<T> Envelope<T> {
     /// Counts the message, which must go into the channel next.
     #[inline]
     fn enqueue(probe: &MailboxProbe, message: T) -> Self {
-        let stamp = probe.enqueue(QueueKind::User);
-        probe.sent(stamp);
-        Self { stamp, message }
+        Self { stamp: probe.send(), message }
     }
 }
 

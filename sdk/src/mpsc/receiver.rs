@@ -1,6 +1,7 @@
 //! The receiving halves. tokio's two have no trait in common, so one macro writes both.
 
 use std::{
+    convert::Infallible,
     future::poll_fn,
     pin::Pin,
     sync::{Arc, Mutex, PoisonError},
@@ -11,8 +12,11 @@ use std::{
 use futures_core::Stream;
 use tokio::sync::mpsc::{self as tokio_mpsc, error::TryRecvError};
 
-use super::{Envelope, handle_traits};
-use crate::{Handling, MailboxProbe, MessageType, QueueKind, Stamp, probe::task::Residence};
+use super::{
+    Envelope, handle_traits,
+    pipe::{Pipe, either},
+};
+use crate::{Handling, MailboxProbe, MessageType, Stamp, probe::task::Residence};
 
 /// The most envelopes that a receiver keeps room for between two calls of `recv_many`.
 const KEPT_BATCH: usize = 4096;
@@ -33,11 +37,10 @@ impl Tally {
     }
 
     #[inline]
-    fn open<T>(&mut self, envelope: Envelope<T>) -> T {
-        self.probe.dequeue(QueueKind::User, envelope.stamp);
-        self.residence.took(&self.probe, envelope.stamp);
-        self.last = envelope.stamp;
-        envelope.message
+    fn open<T>(&mut self, Envelope { stamp, message }: Envelope<T>) -> T {
+        self.probe.receive(stamp, &mut self.residence);
+        self.last = stamp;
+        message
     }
 
     fn open_all<T>(&mut self, batch: &mut Vec<Envelope<T>>, buffer: &mut Vec<T>) {
@@ -59,11 +62,33 @@ impl Drop for Tally {
     }
 }
 
+/// The future of `recv`. Unlike `poll_fn`, it is always inlined.
+struct Next<'a, R>(&'a mut R);
+
+impl<R: Stream + Unpin> Future for Next<'_, R> {
+    type Output = Option<R::Item>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut *self.0).poll_next(cx)
+    }
+}
+
+/// The stamped end. If the pipe is bare, the function returns what the given call on that end does.
+macro_rules! stamped {
+    ($pipe:expr, else $($call:tt)+) => {
+        match &mut $pipe {
+            Pipe::Bare(rx, _) => return rx.$($call)+,
+            Pipe::Stamped(rx) => rx,
+        }
+    };
+}
+
 macro_rules! receiver {
-    ($(#[$doc:meta])* $name:ident) => {
+    ($(#[$doc:meta])* $name:ident, $may_be_bare:ty) => {
         $(#[$doc])*
         pub struct $name<T> {
-            inner: tokio_mpsc::$name<Envelope<T>>,
+            inner: Pipe<tokio_mpsc::$name<T>, tokio_mpsc::$name<Envelope<T>>, $may_be_bare>,
             /// Dropped after `inner`, so that no send is refused before the channel is closed.
             tally: Tally,
             /// Empty between calls. Never locked: the mutex only keeps the receiver `Sync` for any `T: Send`.
@@ -73,13 +98,17 @@ macro_rules! receiver {
         handle_traits!($name);
 
         impl<T> $name<T> {
-            pub(super) fn new(inner: tokio_mpsc::$name<Envelope<T>>, probe: MailboxProbe) -> Self {
+            pub(super) fn new(
+                inner: Pipe<tokio_mpsc::$name<T>, tokio_mpsc::$name<Envelope<T>>, $may_be_bare>,
+                probe: MailboxProbe,
+            ) -> Self {
                 Self { tally: Tally::new(probe), inner, batch: Mutex::default() }
             }
 
             /// The next message, or `None` once the channel is closed and empty. Cancel safe.
-            pub async fn recv(&mut self) -> Option<T> {
-                poll_fn(|cx| self.poll_recv(cx)).await
+            #[inline]
+            pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
+                Next(self)
             }
 
             /// Waits for a message, then adds up to `limit` to `buffer` and returns how many. Cancel safe.
@@ -95,7 +124,7 @@ macro_rules! receiver {
             /// If the channel is empty, which says whether it is closed too.
             #[inline]
             pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-                self.inner.try_recv().map(|envelope| self.tally.open(envelope))
+                stamped!(self.inner, else try_recv()).try_recv().map(|envelope| self.tally.open(envelope))
             }
 
             /// [`recv`](Self::recv) for synchronous code.
@@ -105,7 +134,7 @@ macro_rules! receiver {
             #[track_caller]
             pub fn blocking_recv(&mut self) -> Option<T> {
                 self.tally.residence.blocks = true;
-                self.inner.blocking_recv().map(|envelope| self.tally.open(envelope))
+                stamped!(self.inner, else blocking_recv()).blocking_recv().map(|envelope| self.tally.open(envelope))
             }
 
             /// [`recv_many`](Self::recv_many) for synchronous code.
@@ -114,8 +143,9 @@ macro_rules! receiver {
             /// In an asynchronous context.
             #[track_caller]
             pub fn blocking_recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
+                let rx = stamped!(self.inner, else blocking_recv_many(buffer, limit));
                 let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
-                let count = self.inner.blocking_recv_many(batch, limit);
+                let count = rx.blocking_recv_many(batch, limit);
                 self.tally.residence.blocks = true;
                 self.tally.open_all(batch, buffer);
                 count
@@ -124,13 +154,15 @@ macro_rules! receiver {
             /// [`recv`](Self::recv) for a hand-written future. Only the last caller is woken.
             #[inline]
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
-                self.inner.poll_recv(cx).map(|envelope| envelope.map(|envelope| self.tally.open(envelope)))
+                let rx = stamped!(self.inner, else poll_recv(cx));
+                rx.poll_recv(cx).map(|envelope| envelope.map(|envelope| self.tally.open(envelope)))
             }
 
             /// [`recv_many`](Self::recv_many) for a hand-written future. Only the last caller is woken.
             pub fn poll_recv_many(&mut self, cx: &mut Context<'_>, buffer: &mut Vec<T>, limit: usize) -> Poll<usize> {
+                let rx = stamped!(self.inner, else poll_recv_many(cx, buffer, limit));
                 let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
-                let poll = self.inner.poll_recv_many(cx, batch, limit);
+                let poll = rx.poll_recv_many(cx, batch, limit);
                 self.tally.open_all(batch, buffer);
                 poll
             }
@@ -151,33 +183,33 @@ macro_rules! receiver {
 
             /// Refuses further sends. What is waiting can still be received.
             pub fn close(&mut self) {
-                self.inner.close();
+                either!(&mut self.inner, rx => rx.close());
                 self.tally.probe.refuse_from_now_on();
             }
 
             /// Whether the channel was closed, or every sender dropped.
             pub fn is_closed(&self) -> bool {
-                self.inner.is_closed()
+                either!(&self.inner, rx => rx.is_closed())
             }
 
             /// Whether no message is waiting.
             pub fn is_empty(&self) -> bool {
-                self.inner.is_empty()
+                either!(&self.inner, rx => rx.is_empty())
             }
 
             /// The number of messages waiting.
             pub fn len(&self) -> usize {
-                self.inner.len()
+                either!(&self.inner, rx => rx.len())
             }
 
             /// The number of senders.
             pub fn sender_strong_count(&self) -> usize {
-                self.inner.sender_strong_count()
+                either!(&self.inner, rx => rx.sender_strong_count())
             }
 
             /// The number of weak senders.
             pub fn sender_weak_count(&self) -> usize {
-                self.inner.sender_weak_count()
+                either!(&self.inner, rx => rx.sender_weak_count())
             }
         }
 
@@ -186,6 +218,7 @@ macro_rules! receiver {
         impl<T> Stream for $name<T> {
             type Item = T;
 
+            #[inline]
             fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T>> {
                 self.get_mut().poll_recv(cx)
             }
@@ -195,22 +228,22 @@ macro_rules! receiver {
 
 receiver! {
     /// Receives from a bounded channel, like [`tokio::sync::mpsc::Receiver`].
-    Receiver
+    Receiver, Infallible
 }
 
 receiver! {
     /// Receives from an unbounded channel, like [`tokio::sync::mpsc::UnboundedReceiver`].
-    UnboundedReceiver
+    UnboundedReceiver, ()
 }
 
 impl<T> Receiver<T> {
     /// The room that is neither filled nor reserved.
     pub fn capacity(&self) -> usize {
-        self.inner.capacity()
+        either!(&self.inner, rx => rx.capacity())
     }
 
     /// The size that the channel was made with.
     pub fn max_capacity(&self) -> usize {
-        self.inner.max_capacity()
+        either!(&self.inner, rx => rx.max_capacity())
     }
 }

@@ -2,7 +2,11 @@
 
 use tokio::sync::mpsc::{self as tokio_mpsc, error::SendError};
 
-use super::{Envelope, UnboundedReceiver, handle_traits, sender_pair};
+use super::{
+    Envelope, UnboundedReceiver, handle_traits,
+    pipe::{Pipe, UnboundedTx, WeakUnboundedTx},
+    sender_pair,
+};
 use crate::{MailboxName, MailboxProbe, Measures, ObservabilityHub, QueueKind, RejectReason};
 
 /// Like [`tokio::sync::mpsc::unbounded_channel`], and reported to the installed hub under `name`.
@@ -15,21 +19,27 @@ pub fn unbounded_channel_in<'a, T>(
     hub: &ObservabilityHub,
     name: impl Into<MailboxName<'a>>,
 ) -> (UnboundedSender<T>, UnboundedReceiver<T>) {
-    let (tx, rx) = tokio_mpsc::unbounded_channel();
     let measures = Measures::USER_QUEUE | Measures::REJECTIONS;
     let probe = MailboxProbe::builder(name).hub(hub).measures(measures).single_consumer().build();
+    let (tx, rx) = if probe.is_enabled() {
+        let (tx, rx) = tokio_mpsc::unbounded_channel();
+        (Pipe::Stamped(tx), Pipe::Stamped(rx))
+    } else {
+        let (tx, rx) = tokio_mpsc::unbounded_channel();
+        (Pipe::Bare(tx, ()), Pipe::Bare(rx, ()))
+    };
     (UnboundedSender { inner: tx, probe: probe.clone() }, UnboundedReceiver::new(rx, probe))
 }
 
 /// Sends to an unbounded channel, like [`tokio::sync::mpsc::UnboundedSender`].
 pub struct UnboundedSender<T> {
-    inner: tokio_mpsc::UnboundedSender<Envelope<T>>,
+    inner: UnboundedTx<T>,
     pub(super) probe: MailboxProbe,
 }
 
 /// An [`UnboundedSender`] that does not keep its channel open, like [`tokio::sync::mpsc::WeakUnboundedSender`].
 pub struct WeakUnboundedSender<T> {
-    inner: tokio_mpsc::WeakUnboundedSender<Envelope<T>>,
+    inner: WeakUnboundedTx<T>,
     probe: MailboxProbe,
 }
 
@@ -42,13 +52,17 @@ impl<T> UnboundedSender<T> {
     /// Hands the message back if the channel is closed.
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
+        let tx = match &self.inner {
+            Pipe::Bare(tx, ()) => return tx.send(message),
+            Pipe::Stamped(tx) => tx,
+        };
         // There is no place to reserve, so the count comes before the outcome. Looking first keeps the taking back to
         // the one send that races with the close.
         if self.probe.is_refusing() {
             self.probe.reject(RejectReason::Closed);
             return Err(SendError(message));
         }
-        self.inner.send(Envelope::enqueue(&self.probe, message)).map_err(|SendError(envelope)| {
+        tx.send(Envelope::enqueue(&self.probe, message)).map_err(|SendError(envelope)| {
             self.probe.retract(QueueKind::User);
             self.probe.reject(RejectReason::Closed);
             SendError(envelope.message)

@@ -9,6 +9,8 @@ use std::{collections::BTreeMap, vec::Vec};
 use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::{MailboxProbe, Stamp, Tracked, caller::Caller};
+#[cfg(feature = "mpsc")]
+use crate::{QueueKind::User, terms::SampleKind};
 use crate::{
     layout::Bits,
     sync::{Arc, Lock},
@@ -156,18 +158,46 @@ impl Residence {
     }
 }
 
+/// A channel's own ways to count. They are those of any mailbox with many senders and one consumer, with fewer branches.
+#[cfg(feature = "mpsc")]
 impl MailboxProbe {
-    /// Notes the task that has sent a message.
+    /// [`enqueue`](Self::enqueue), which also notes the task that sends.
     #[inline]
-    pub(crate) fn sent(&self, stamp: Stamp) {
+    pub(crate) fn send(&self) -> Stamp {
+        let Some(tracked) = &self.tracked else { return Stamp::UNPICKED };
+        let number = tracked.lane(User).enqueue(false);
+        tracked.look_at(User, number).map_or(Stamp::UNPICKED, |weight| tracked.check_send(number, weight))
+    }
+
+    /// [`dequeue`](Self::dequeue), which also notes the task that receives.
+    #[inline]
+    pub(crate) fn receive(&self, stamp: Stamp, residence: &mut Residence) {
+        let Some(tracked) = &self.tracked else { return };
+        tracked.lane(User).dequeue(true);
         if stamp.is_picked() {
-            self.with(Tracked::note_sender);
+            self.receive_picked(stamp, residence);
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn receive_picked(&self, stamp: Stamp, residence: &mut Residence) {
+        self.with(|tracked| tracked.record_since(SampleKind::Dwell(User), stamp));
+        residence.follow(self);
     }
 }
 
+#[cfg(feature = "mpsc")]
 impl Tracked {
     #[cold]
+    #[inline(never)]
+    fn check_send(&self, number: u64, weight: Option<u16>) -> Stamp {
+        if weight.is_some() {
+            self.note_sender();
+        }
+        self.check(User, number, weight)
+    }
+
     fn note_sender(&self) {
         let (key, consumer) = (current_key(), self.consumer.load(Relaxed));
         let next = match consumer {

@@ -69,20 +69,21 @@ impl Tracked {
 
     #[inline]
     pub(super) fn enqueue_numbered(&self, kind: QueueKind) -> (u64, Stamp) {
-        let lane = self.lane(kind);
-        let number = lane.enqueue(self.turns.enqueues);
-        let state = lane.sampler().get();
+        let number = self.lane(kind).enqueue(self.turns.enqueues);
+        (number, self.look_at(kind, number).map_or(Stamp::UNPICKED, |weight| self.check(kind, number, weight)))
+    }
+
+    /// `None` for most messages. One that needs a [`check`](Self::check) has its weight, if it is picked.
+    #[inline]
+    pub(super) fn look_at(&self, kind: QueueKind, number: u64) -> Option<Option<u16>> {
+        let state = self.lane(kind).sampler().get();
         let picked = sampler::picks(state, number, self.seed);
-        if picked || number.is_multiple_of(CHECK_EVERY) {
-            (number, self.check(kind, number, picked.then(|| sampler::weight(state))))
-        } else {
-            (number, Stamp::UNPICKED)
-        }
+        (picked || number.is_multiple_of(CHECK_EVERY)).then(|| picked.then(|| sampler::weight(state)))
     }
 
     #[cold]
     #[inline(never)]
-    fn check(&self, kind: QueueKind, number: u64, weight: Option<u16>) -> Stamp {
+    pub(super) fn check(&self, kind: QueueKind, number: u64, weight: Option<u16>) -> Stamp {
         let lane = self.lane(kind);
         let now_ms = lane.mark(number, || self.hub.clock.coarse_ms());
         self.hub.budget.adapt(lane.sampler(), self.interval, number, weight.is_some(), now_ms);

@@ -1,0 +1,85 @@
+//! One end of tokio's channel, with stamps or without. An unbounded channel that nobody measures has none, since even
+//! empty ones would take up cache lines.
+
+use core::fmt;
+
+use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
+
+use super::Envelope;
+
+#[derive(Clone)]
+pub(super) enum Pipe<B, S, Possible = ()> {
+    /// `Possible` has no values for a kind of channel that is always stamped, so no code is made for this case.
+    Bare(B, Possible),
+    Stamped(S),
+}
+
+/// Evaluates an expression on whichever end a [`Pipe`] holds.
+macro_rules! either {
+    ($pipe:expr, $end:ident => $expression:expr) => {
+        match $pipe {
+            Pipe::Bare($end, _) => $expression,
+            Pipe::Stamped($end) => $expression,
+        }
+    };
+}
+pub(super) use either;
+
+impl<B: fmt::Debug, S: fmt::Debug, Possible> fmt::Debug for Pipe<B, S, Possible> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        either!(self, end => end.fmt(f))
+    }
+}
+
+pub(super) type UnboundedTx<T> = Pipe<UnboundedSender<T>, UnboundedSender<Envelope<T>>>;
+pub(super) type WeakUnboundedTx<T> = Pipe<WeakUnboundedSender<T>, WeakUnboundedSender<Envelope<T>>>;
+
+impl<T> UnboundedTx<T> {
+    pub(super) async fn closed(&self) {
+        either!(self, tx => tx.closed().await);
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        either!(self, tx => tx.is_closed())
+    }
+
+    pub(super) fn same_channel(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Bare(own, ()), Self::Bare(other, ())) => own.same_channel(other),
+            (Self::Stamped(own), Self::Stamped(other)) => own.same_channel(other),
+            _ => false,
+        }
+    }
+
+    pub(super) fn downgrade(&self) -> WeakUnboundedTx<T> {
+        match self {
+            Self::Bare(tx, ()) => Pipe::Bare(tx.downgrade(), ()),
+            Self::Stamped(tx) => Pipe::Stamped(tx.downgrade()),
+        }
+    }
+
+    pub(super) fn strong_count(&self) -> usize {
+        either!(self, tx => tx.strong_count())
+    }
+
+    pub(super) fn weak_count(&self) -> usize {
+        either!(self, tx => tx.weak_count())
+    }
+}
+
+impl<T> WeakUnboundedTx<T> {
+    pub(super) fn upgrade(&self) -> Option<UnboundedTx<T>> {
+        Some(match self {
+            Self::Bare(weak, ()) => Pipe::Bare(weak.upgrade()?, ()),
+            Self::Stamped(weak) => Pipe::Stamped(weak.upgrade()?),
+        })
+    }
+
+    pub(super) fn strong_count(&self) -> usize {
+        either!(self, weak => weak.strong_count())
+    }
+
+    pub(super) fn weak_count(&self) -> usize {
+        either!(self, weak => weak.weak_count())
+    }
+}
