@@ -56,8 +56,8 @@ pub trait Actor: Send + Sized + 'static {
     /// The `actor_type` label. By default, the struct's name.
     fn type_name() -> &'static str {
         let name = core::any::type_name::<Self>();
-        let name = name.split('<').next().unwrap_or(name);
-        name.rsplit("::").next().unwrap_or(name)
+        let end = name.bytes().position(|byte| byte == b'<').unwrap_or(name.len());
+        &name[name[..end].bytes().rposition(|byte| byte == b':').map_or(0, |colon| colon + 1)..end]
     }
 
     /// The `message_type` label, such as a variant's name. By default, the name of the message's type.

@@ -86,23 +86,32 @@ impl<A: Actor> Life<A> {
     async fn work(&mut self, turn: &mut Turn) -> Step {
         let unnamed = self.cx.cell().telemetry.message_type_of::<A::Message>();
         loop {
-            match poll_fn(|_| next(&mut self.cx, turn)).await {
-                Next::User => {}
-                Next::Death => return self.cx.consumer.take_death().map_or(Step::Work, Step::Death),
-                Next::Drained => return Step::Stop(StopReason::Normal),
-                _ => return self.cx.consumer.next_signal().map_or(Step::Work, Step::Signal),
+            if turn.has_room(self.cx.cell()) && self.cx.consumer.is_in_run() {
+                turn.count_message();
+            } else {
+                match poll_fn(|_| next(&mut self.cx, turn)).await {
+                    Next::User => {}
+                    Next::Death => return self.cx.consumer.take_death().map_or(Step::Work, Step::Death),
+                    Next::Drained => return Step::Stop(StopReason::Normal),
+                    _ => return self.cx.consumer.next_signal().map_or(Step::Work, Step::Signal),
+                }
             }
             let Self { actor: Some(actor), layers, run, cx, .. } = self else { return Step::Start };
-            let Some(Envelope { stamp, mut message }) = cx.consumer.take() else { continue };
-            let (name, cell) = (A::message_name(&message), cx.cell());
-            let message_type = name.map_or(unnamed, |name| cell.telemetry.message_type(name));
-            *run = Some(cell.telemetry.handler_started(message_type, stamp));
-            if let Some(layers) = layers
-                && let Err(failure) = layers.before(&cell.info, name, &mut message)
-            {
-                return self.land(Err(failure));
-            }
-            let outcome = actor.handle(message, cx).await;
+            // In a block, so that the message goes straight into the handler's future and is no part of this one.
+            let handling = {
+                let Some(Envelope { stamp, mut message }) = cx.consumer.take() else { continue };
+                let (name, cell) = (A::message_name(&message), cx.cell());
+                let message_type = name.map_or(unnamed, |name| cell.telemetry.message_type(name));
+                *run = Some(cell.telemetry.handler_started(message_type, stamp));
+                if let Some(layers) = layers {
+                    match before(layers, cell, name, message) {
+                        Ok(passed) => message = passed,
+                        Err(failure) => return self.land(Err(failure)),
+                    }
+                }
+                actor.handle(message, cx)
+            };
+            let outcome = handling.await;
             if outcome.is_err() || self.layers.is_some() {
                 match self.land(outcome) {
                     Step::Work => {}
@@ -348,6 +357,17 @@ impl<A: Actor> Life<A> {
         consumer.cell().resume(By::Supervision, consumer.mailbox.lengths().0);
         interruption
     }
+}
+
+/// By value, since a message whose address is given away cannot stay in registers.
+#[inline(never)]
+fn before<M: 'static>(
+    layers: &mut Layers<M>,
+    cell: &Cell,
+    name: Option<&'static str>,
+    mut message: M,
+) -> Result<M, Failure> {
+    layers.before(&cell.info, name, &mut message).map(|()| message)
 }
 
 /// What there is to take. It is pending when the turn is over, and says why.

@@ -131,6 +131,12 @@ impl Cell {
         }
     }
 
+    /// Whether a user message that has just been queued needs no registration. An inbox has no turns.
+    #[inline]
+    pub(crate) fn has_turn_due(&self) -> bool {
+        self.state.load().has_turn_due() && matches!(self.home, Home::Dispatcher(..))
+    }
+
     pub(crate) fn wake_up(&self) {
         self.register_for_execution(false, true);
     }

@@ -199,6 +199,12 @@ impl Turn {
             || (self.deadline_us != 0 && self.is_overdue(cell))
     }
 
+    /// Whether another message fits, as far as can be told without the clock or the state word.
+    #[inline]
+    pub(crate) fn has_room(&self, cell: &Cell) -> bool {
+        self.messages < cell.progress.throughput.load(Relaxed) && self.deadline_us == 0
+    }
+
     fn is_overdue(&mut self, cell: &Cell) -> bool {
         let now_us = cell.system.handle.now().as_micros() as u32;
         if self.messages == 0 {

@@ -9,6 +9,7 @@ use crate::{
     cell::{Cell, Home, Signal, Stamped},
     events::MailboxMetricsKind,
     sync::Arc,
+    telemetry::Stamp,
 };
 
 /// Past this many places, an empty queue gives its memory back.
@@ -97,27 +98,47 @@ impl<M> Consumer<M> {
         }
     }
 
+    /// Whether [`next`](Self::next) is sure to say `User`, as it does in the middle of a run of messages.
+    #[inline]
+    pub(crate) fn is_in_run(&self) -> bool {
+        let state = self.cell.state.load();
+        !self.held.is_empty()
+            && (state.suspensions() == 0 && !state.is_killed())
+            && self.cell.signals.is_empty()
+            && (self.signals.is_empty() & self.deaths.is_none())
+    }
+
     #[inline]
     pub(crate) fn take(&mut self) -> Option<Envelope<M>> {
-        let (stamp, left, cell) = (self.held.front()?.stamp, self.held.len() - 1, &self.cell);
+        // The message leaves last, so that it is copied only once.
+        let (stamp, left) = (self.held.front()?.stamp, self.held.len() - 1);
         if !mem::take(&mut self.is_counted) {
-            cell.set_held(left);
-            cell.telemetry.dequeued(stamp);
+            self.cell.set_held(left);
+            self.cell.telemetry.dequeued(stamp);
             if left == self.relief_at {
-                self.relief_at = self.mailbox.with_queue(|queue| {
-                    self.mailbox.update_pressure(queue);
-                    self.mailbox.low_watermark.saturating_sub(queue.store.len())
-                });
+                self.relieve();
             }
         }
-        let dwell = cell.telemetry.dwell(stamp);
-        if dwell.is_some() || (self.taken.is_multiple_of(EVENT_EVERY) && !cell.telemetry.is_enabled()) {
-            cell.system
-                .events
-                .publish_with(|| cell.metrics_event(MailboxMetricsKind::Dequeued(dwell), self.mailbox.lengths().0));
+        if stamp != Stamp::default() || (self.taken.is_multiple_of(EVENT_EVERY) && !self.cell.telemetry.is_enabled()) {
+            self.publish_dequeue(stamp);
         }
         self.taken += 1;
         self.held.pop_front()
+    }
+
+    #[cold]
+    fn relieve(&mut self) {
+        self.relief_at = self.mailbox.with_queue(|queue| {
+            self.mailbox.update_pressure(queue);
+            self.mailbox.low_watermark.saturating_sub(queue.store.len())
+        });
+    }
+
+    #[cold]
+    fn publish_dequeue(&self, stamp: Stamp) {
+        let Self { cell, mailbox, .. } = self;
+        let kind = || MailboxMetricsKind::Dequeued(cell.telemetry.dwell(stamp));
+        cell.system.events.publish_with(|| cell.metrics_event(kind(), mailbox.lengths().0));
     }
 
     /// Puts the news behind the messages that are waiting now, among which are the last that the actor sent.

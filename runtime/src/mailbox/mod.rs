@@ -113,25 +113,33 @@ impl<M> Mailbox<M> {
     #[inline]
     pub(crate) fn try_send(&self, message: M) -> Result<(), SendError<M>> {
         if !self.is_plain {
-            return self.settle(self.push(message, IfFull::GiveUp));
+            return self.try_send_slowly(message);
         }
         // The general way would do, but moves the message several times more.
-        let must_schedule =
-            self.with_queue(|queue| if queue.is_closed { Err(message) } else { Ok(self.accept(queue, message, 0)) });
-        if must_schedule.map_err(|message| self.refuse(RejectReason::Closed, message))? {
-            self.cell.register_for_execution(true, false);
+        let must_schedule = self.queue.with(|queue| {
+            let is_uneventful = |length| length + queue.batch < self.high_watermark || queue.is_under_pressure;
+            match &mut queue.store {
+                Store::Fifo(waiting)
+                    if waiting.len() < waiting.capacity() && is_uneventful(waiting.len() + 1) && !queue.is_closed =>
+                {
+                    waiting.push_back(Envelope { stamp: self.telemetry.enqueued(), message });
+                    Ok(queue.is_consumer_waiting)
+                }
+                _ => Err(message),
+            }
+        });
+        match must_schedule {
+            Ok(true) if !self.cell.has_turn_due() => self.cell.register_for_execution(true, false),
+            Ok(_) => {}
+            Err(message) => return self.try_send_slowly(message),
         }
         Ok(())
     }
 
-    /// Returns whether the consumer has to be scheduled.
-    #[inline]
-    fn accept(&self, queue: &mut Queue<M>, message: M, priority: i32) -> bool {
-        queue.store.push(self.telemetry.enqueued(), message, priority);
-        if !queue.is_under_pressure && queue.store.len() + queue.batch >= self.high_watermark {
-            self.update_pressure(queue);
-        }
-        queue.is_consumer_waiting
+    #[cold]
+    #[inline(never)]
+    fn try_send_slowly(&self, message: M) -> Result<(), SendError<M>> {
+        self.settle(self.push(message, IfFull::GiveUp))
     }
 
     /// For a message that must not be lost to a full mailbox, and that nobody can wait with.
@@ -172,7 +180,11 @@ impl<M> Mailbox<M> {
                     }
                 }
             }
-            must_schedule = self.accept(queue, message, priority);
+            queue.store.push(self.telemetry.enqueued(), message, priority);
+            if !queue.is_under_pressure && queue.store.len() + queue.batch >= self.high_watermark {
+                self.update_pressure(queue);
+            }
+            must_schedule = queue.is_consumer_waiting;
             Pushed::Accepted
         });
         if must_schedule {

@@ -53,6 +53,12 @@ impl Snapshot {
         self.0 & NOTIFIED != 0
     }
 
+    /// Whether a turn is still to begin, which will see whatever was queued before this look.
+    #[inline]
+    pub(crate) fn has_turn_due(self) -> bool {
+        self.0 & (SCHEDULED | NOTIFIED) != 0
+    }
+
     pub(crate) fn is_rejected(self) -> bool {
         self.0 & REJECTED != 0
     }
