@@ -91,14 +91,16 @@ impl Outputs {
         let mut service = Service { reports: reports.clone(), stale_after, stop: Some(stop), threads: Vec::new() };
 
         service.threads.push(spawn("actorscope-poll", move || {
-            let mut sleep = collector.tick();
+            let (mut published, mut sleep) = (collector.revision(), collector.tick());
             loop {
                 match stopped.recv_timeout(sleep) {
                     Err(mpsc::RecvTimeoutError::Timeout) => sleep = collector.tick(),
                     Err(mpsc::RecvTimeoutError::Disconnected) => break,
                     Ok(Vanish) => return,
                 }
-                publish.send_replace(Arc::new(collector.report()));
+                if std::mem::replace(&mut published, collector.revision()) != published {
+                    publish.send_replace(Arc::new(collector.report()));
+                }
             }
             // Dropping `publish` then tells the outputs to finish.
             publish.send_replace(Arc::new(collector.poll().farewell()));

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use actorscope::{MailboxProbe, Measures, ObservabilityHub, QueueKind::User};
+use actorscope::{MailboxProbe, Measures, ObservabilityHub, QueueKind::User, Stamp};
 
 use crate::{
     harness::{Bench, segment_dir},
@@ -20,17 +20,28 @@ const SCRAPE_EVERY: u32 = 1000;
 const WARM_UP: u32 = 800;
 const MEASURED: u32 = 2000;
 
+/// How long each message stays in its mailbox.
+#[derive(Clone, Copy, PartialEq)]
+enum Waits {
+    NoTime,
+    /// A poll always finds some waiting, so it never backs off, and every actor's dwell is over the warning level.
+    OneStep,
+}
+
 pub fn run(bench: &mut Bench) {
-    load(bench, "collector: 100 quiet mailboxes", 1, 100, 100);
-    load(bench, "collector: 100,000 mailboxes, 1 million messages a second", 1, 100_000, 1_000_000);
-    load(bench, "collector: 1,000,000 mailboxes, 1 million messages a second", 1, 1_000_000, 1_000_000);
-    load(bench, "collector: one process of 2,000 mailboxes, 20,000 messages a second", 1, 2000, 20_000);
-    load(bench, "collector: 50 processes of that size", 50, 100_000, 1_000_000);
+    use Waits::{NoTime, OneStep};
+    load(bench, "collector: 100 quiet mailboxes", 1, 100, 50, NoTime);
+    load(bench, "collector: 100 slow mailboxes", 1, 100, 100, OneStep);
+    load(bench, "collector: 100,000 mailboxes, 1 million messages a second", 1, 100_000, 1_000_000, OneStep);
+    load(bench, "collector: the same with no waits", 1, 100_000, 1_000_000, NoTime);
+    load(bench, "collector: 1,000,000 mailboxes, 1 million messages a second", 1, 1_000_000, 1_000_000, OneStep);
+    load(bench, "collector: one process of 2,000 mailboxes, 20,000 messages a second", 1, 2000, 20_000, OneStep);
+    load(bench, "collector: 50 processes of that size", 50, 100_000, 1_000_000, OneStep);
 }
 
 /// Each "process" is a hub with a segment of its own, which is all that a collector knows of one. Messages go to the
-/// mailboxes in turn, and each waits one step.
-fn load(bench: &mut Bench, name: &str, processes: usize, mailboxes: usize, per_second: usize) {
+/// mailboxes in turn.
+fn load(bench: &mut Bench, name: &str, processes: usize, mailboxes: usize, per_second: usize, waits: Waits) {
     if !bench.wants(name) {
         return;
     }
@@ -48,11 +59,14 @@ fn load(bench: &mut Bench, name: &str, processes: usize, mailboxes: usize, per_s
     let (mut before, mut memory) = ((Duration::ZERO, start), 0.0_f64);
     thread::scope(|scope| {
         for step in 1..=WARM_UP + MEASURED {
-            for (probe, stamp) in waiting.drain(..) {
-                MailboxProbe::dequeue(probe, User, stamp);
-                probe.end_handler(probe.start_handler(probe.message_type("Job"), stamp));
+            waiting.drain(..).for_each(handle);
+            let due = |step: u32| step as usize * per_second / 100;
+            let sent = next.by_ref().take(due(step) - due(step - 1)).map(|probe| (probe, probe.enqueue(User)));
+            if waits == Waits::OneStep {
+                waiting.extend(sent)
+            } else {
+                sent.for_each(handle)
             }
-            waiting.extend(next.by_ref().take(per_second / 100).map(|probe| (probe, probe.enqueue(User))));
             if step == WARM_UP {
                 before = (sidecar.cpu_time(), Instant::now());
             } else if step % SCRAPE_EVERY == 0 {
@@ -74,4 +88,9 @@ fn load(bench: &mut Bench, name: &str, processes: usize, mailboxes: usize, per_s
     bench.report(name, "CPU", share * 100.0, "% of a core");
     bench.report(name, "memory", memory, "MiB");
     bench.report(name, "lost", sum("nexus_actor_samples_lost_total"), "samples");
+}
+
+fn handle((probe, stamp): (&MailboxProbe, Stamp)) {
+    probe.dequeue(User, stamp);
+    probe.end_handler(probe.start_handler(probe.message_type("Job"), stamp));
 }

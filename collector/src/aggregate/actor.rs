@@ -10,7 +10,7 @@ use actorscope::{
 use super::{
     backlog::{Backlog, PollTimes, Waits},
     rate::Rate,
-    window::{DwellWindow, PeakWindow, Percentiles},
+    window::{DwellWindow, PeakWindow},
 };
 use crate::report::{Histogram, QueueReport, Rates};
 
@@ -40,6 +40,11 @@ impl Actors {
         self.0.get_mut(slot).filter(|state| state.generation == generation)
     }
 
+    /// Brings the states of these slots into the cache together, which is quicker than one at a time.
+    pub(super) fn warm(&self, slots: impl Iterator<Item = usize>) {
+        std::hint::black_box(slots.filter_map(|slot| self.0.get(slot)).fold(0, |all, state| all ^ state.generation));
+    }
+
     /// A slot's state, started afresh if the slot has changed hands.
     #[inline]
     pub(super) fn get(&mut self, slot: usize, generation: u64) -> &mut ActorState {
@@ -60,6 +65,12 @@ impl ActorState {
         (self.backlogs, self.windows) = (None, None);
     }
 
+    /// Whether it has no history that a poll would have to add to or end.
+    #[inline]
+    pub(super) fn is_blank(&self) -> bool {
+        self.backlogs.is_none() && self.windows.is_none()
+    }
+
     #[inline]
     pub(super) fn has_windows(&self) -> bool {
         self.windows.is_some()
@@ -77,7 +88,7 @@ impl ActorState {
     #[inline]
     pub(super) fn observe(&mut self, slot: &SlotSnapshot, times: PollTimes, window: Duration) -> Waits {
         self.record_peaks(slot, times.now, window);
-        let queues = QueueKind::ALL.map(|kind| slot.queue(kind));
+        let queues = [slot.queue(QueueKind::User), slot.queue(QueueKind::System)];
         let mut longest = Waits::default();
         if queues.iter().all(|queue| queue.length() == 0) {
             self.backlogs = None;
@@ -116,9 +127,9 @@ impl ActorState {
         self.windows.as_ref().map(|windows| Box::new(windows.dwell[QueueKind::User as usize].histogram()))
     }
 
-    pub(super) fn record_dwell(&mut self, queue: QueueKind, sample: &Sample, window: Duration, hdr: &Percentiles) {
+    pub(super) fn record_dwell(&mut self, queue: QueueKind, sample: &Sample, window: Duration) {
         if let Some(windows) = &mut self.windows {
-            windows.dwell[queue as usize].record(sample.time(), sample.duration(), sample.weight(), window, hdr);
+            windows.dwell[queue as usize].record(sample.time(), sample.duration(), sample.weight(), window);
         }
         if queue == QueueKind::User {
             // Quick to rise and slow to fall, so that it settles near the top of the samples.
@@ -138,7 +149,6 @@ impl ActorState {
         slot: &SlotSnapshot,
         now: Duration,
         window: Duration,
-        hdr: &mut Percentiles,
     ) -> [Option<QueueReport>; 2] {
         if !self.has_windows() {
             // Newly listed, perhaps for this very peak.
@@ -150,7 +160,7 @@ impl ActorState {
             slot.measures().contains(Measures::queue(kind)).then(|| QueueReport {
                 length: slot.queue(kind).length(),
                 peak: windows.peaks[kind as usize].peak(now, window),
-                dwell: windows.dwell[kind as usize].percentiles(now, window, hdr),
+                dwell: windows.dwell[kind as usize].percentiles(now, window),
             })
         })
     }

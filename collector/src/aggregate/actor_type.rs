@@ -74,16 +74,22 @@ impl TypeState {
         self.measures = self.measures | slot.measures();
         add(&mut sums.spawned, slot.generation());
         add(&mut sums.stopped, slot.generation().saturating_sub(slot.is_live().into()));
+        // Most counts are zero for most actors, and a test is cheaper than a sum.
         for kind in QueueKind::ALL {
-            let queue = slot.queue(kind);
-            add(&mut sums.enqueued[kind as usize], queue.enqueued());
-            add(&mut sums.dequeued[kind as usize], queue.dequeued());
-            add(&mut sums.evicted, queue.evicted());
-            add(&mut sums.abandoned, queue.abandoned());
-            add(&mut levels.queued[kind as usize], if slot.is_live() { queue.length() } else { 0 });
+            let (kind, queue) = (kind as usize, slot.queue(kind));
+            if queue.enqueued() == 0 {
+                continue;
+            }
+            add(&mut sums.enqueued[kind], queue.enqueued());
+            add(&mut sums.dequeued[kind], queue.dequeued());
+            if queue.enqueued() != queue.dequeued() {
+                add(&mut sums.evicted, queue.evicted());
+                add(&mut sums.abandoned, queue.abandoned());
+                add(&mut levels.queued[kind], if slot.is_live() { queue.length() } else { 0 });
+            }
         }
-        if slot.is_live() {
-            levels.mailboxes += 1;
+        levels.mailboxes += u64::from(slot.is_live());
+        if slot.is_live() && slot.blocked_senders() | slot.stashed() != 0 {
             add(&mut levels.blocked_senders, slot.blocked_senders());
             add(&mut levels.stashed, slot.stashed());
         }

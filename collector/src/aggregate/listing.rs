@@ -15,7 +15,7 @@ use actorscope::read::SlotSnapshot;
 use super::{
     backlog::Waits,
     budget::{ACTOR_SERIES, Need, SeriesBudget},
-    signals::{SIGNALS, Signals},
+    signals::{DWELL, SIGNALS, Signals},
 };
 use crate::Config;
 
@@ -79,22 +79,40 @@ impl Listing {
         config: &Config,
     ) {
         let reading = || Reading { slot: slot.clone(), waits, signals };
-        let places = config.listing.actors_per_type;
         if let Some(listed) = may_be_listed.then(|| self.find(slot)).flatten() {
             (listed.reading, listed.is_seen) = (reading(), true);
         } else if signals.is_notable() {
-            for (signal, worst) in
-                self.notable.iter_mut().enumerate().filter(|&(signal, _)| signals.level(signal) > 0.0)
-            {
-                let rank = worst.partition_point(|other| other.signals.level(signal) >= signals.level(signal));
-                if rank < places {
-                    worst.truncate(places - 1);
-                    worst.insert(rank, reading());
+            for signal in 0..SIGNALS {
+                let level = signals.level(signal);
+                if self.is_among_worst(signal, level, config) {
+                    let worst = &mut self.notable[signal];
+                    worst.truncate(config.listing.actors_per_type - 1);
+                    worst.insert(worst.partition_point(|other| other.signals.level(signal) >= level), reading());
                 }
             }
-        } else if self.healthy.len() + self.listed.len() < places && slot.age() >= config.listing.min_age {
+        } else if self.has_room_for_healthy(slot, config) {
             self.healthy.push(reading());
         }
+    }
+
+    /// Whether [`observe`](Self::observe) would keep an unlisted actor that [is idle](Signals::is_idle).
+    #[inline]
+    pub(super) fn wants_idle(&self, slot: &SlotSnapshot, dwell_score: f32, config: &Config) -> bool {
+        match Signals::of_dwell(slot, dwell_score, config) {
+            0.0 => self.has_room_for_healthy(slot, config),
+            level => self.is_among_worst(DWELL, level, config),
+        }
+    }
+
+    #[inline]
+    fn is_among_worst(&self, signal: usize, level: f32, config: &Config) -> bool {
+        let Some(last_place) = config.listing.actors_per_type.checked_sub(1) else { return false };
+        level > self.notable[signal].get(last_place).map_or(0.0, |last| last.signals.level(signal))
+    }
+
+    #[inline]
+    fn has_room_for_healthy(&self, slot: &SlotSnapshot, config: &Config) -> bool {
+        self.healthy.len() + self.listed.len() < config.listing.actors_per_type && slot.age() >= config.listing.min_age
     }
 
     /// Ends a poll: drops the actors that have stopped, and admits newcomers. Returns those that lost their places.
@@ -135,7 +153,8 @@ impl Listing {
 
     /// Lists an actor if the rules give it a place, and returns the one that it displaced.
     fn admit(&mut self, reading: Reading, cx: &mut Context<'_>) -> Option<SlotSnapshot> {
-        if self.find(&reading.slot).is_some() {
+        let is_full = self.listed.len() >= cx.config.listing.actors_per_type;
+        if self.find(&reading.slot).is_some() || (is_full && self.victim(&reading.signals, cx).is_none()) {
             return None;
         }
         let name = (cx.pid)(&reading.slot)?;
@@ -147,7 +166,7 @@ impl Listing {
             (false, true) => Need::Trouble,
             (false, false) => Need::Detail,
         };
-        let displaced = if self.listed.len() < cx.config.listing.actors_per_type && cx.budget.take(ACTOR_SERIES, need) {
+        let displaced = if !is_full && cx.budget.take(ACTOR_SERIES, need) {
             None
         } else {
             Some(self.listed.remove(self.victim(&reading.signals, cx)?).reading.slot)

@@ -17,13 +17,12 @@ use actor::Actors;
 use actor_type::{OTHER, TypeState};
 use actorscope::{
     MailboxSyncHandle,
-    read::{Sample, SampleKind},
+    read::{Sample, SampleKind, SlotSnapshot},
 };
 use backlog::PollTimes;
 use budget::{Need, SeriesBudget, TYPE_SERIES};
 use signals::Signals;
 use survey::{Standing, Survey};
-use window::Percentiles;
 
 use crate::{
     Config,
@@ -43,7 +42,6 @@ pub(crate) struct Aggregate {
     places_by_name: HashMap<Arc<str>, usize>,
     actors: Actors,
     budget: SeriesBudget,
-    hdr: Percentiles,
     times: PollTimes,
     waits: WaitGraph,
     survey: Option<Survey>,
@@ -61,7 +59,6 @@ impl Aggregate {
             places: Vec::new(),
             places_by_name: HashMap::new(),
             actors: Actors::default(),
-            hdr: Percentiles::new(),
             times: PollTimes::default(),
             waits: WaitGraph::default(),
             survey: None,
@@ -73,6 +70,7 @@ impl Aggregate {
     pub(crate) fn add_samples(&mut self, batch: &[Sample], handle: &MailboxSyncHandle) {
         self.learn_types(handle);
         let (window, now) = (self.config.window, handle.now());
+        self.actors.warm(batch.iter().map(Sample::slot));
         for sample in batch {
             let of_type = &mut self.types[self.places[sample.actor_type()]];
             if sample.time() >= self.histograms_from {
@@ -86,7 +84,7 @@ impl Aggregate {
                     actor.open_windows();
                     of_type.windows += 1;
                 }
-                actor.record_dwell(queue, sample, window, &self.hdr);
+                actor.record_dwell(queue, sample, window);
             }
         }
     }
@@ -94,7 +92,6 @@ impl Aggregate {
     /// Reads every slot once. Its cost grows with the mailboxes, and not with their lengths.
     pub(crate) fn add_slots(&mut self, handle: &MailboxSyncHandle) {
         self.learn_types(handle);
-        let config = &*self.config;
         self.types.iter_mut().for_each(TypeState::start_poll);
         for (snapshot, &place) in handle.actor_types().zip(&self.places) {
             self.types[place].add_type(&snapshot);
@@ -109,25 +106,44 @@ impl Aggregate {
             if !slot.is_live() {
                 return actor.forget();
             }
-            if of_type.levels.mailboxes <= config.listing.actors_per_type as u64 {
-                actor.open_windows();
+            // Most of a large type need only be counted, which takes a fraction of the time.
+            let config = &*self.config;
+            let is_counted = actor.is_blank()
+                && of_type.levels.mailboxes > config.listing.actors_per_type as u64
+                && Signals::is_idle(&slot, config)
+                && slot.wait().is_none()
+                && self.waits.blame(&slot) == 0
+                && self.survey.is_none()
+                && !of_type.listing.wants_idle(&slot, actor.dwell_score(self.times.now, config.window), config);
+            if !is_counted {
+                self.examine(slot, handle);
             }
-            let waits = actor.observe(&slot, self.times, config.window);
-            self.waits.observe(&slot, waits.stalled, config.lasting());
-            let dwell_score = actor.dwell_score(self.times.now, config.window);
-            let signals = Signals::of(&slot, waits, dwell_score, self.waits.blame(&slot), config);
-            of_type.windows += usize::from(actor.has_windows());
-            of_type.levels.stalled += u64::from(signals.is_stalled);
-            of_type.listing.observe(&slot, waits, signals, actor.has_windows(), config);
-            if let Some(survey) = &mut self.survey {
-                let rates = actor.rates(&slot, self.times.now);
-                survey.observe(&slot, Standing { waits, signals, dwell_score, rates }, handle);
-            }
-            let runs_long = slot.handler().is_some_and(|(_, running)| running >= config.poll_interval);
-            self.has_slow_actor |= runs_long || slot.suspended().is_some();
         });
         self.times.last_ended = handle.now();
-        self.waits.resolve(handle, config.lasting());
+        self.waits.resolve(handle, self.config.lasting());
+    }
+
+    /// Takes in all that one poll tells of a live actor.
+    #[inline(never)]
+    fn examine(&mut self, slot: SlotSnapshot, handle: &MailboxSyncHandle) {
+        let (config, of_type) = (&*self.config, &mut self.types[self.places[slot.actor_type()]]);
+        let actor = self.actors.get(slot.index(), slot.generation());
+        if of_type.levels.mailboxes <= config.listing.actors_per_type as u64 {
+            actor.open_windows();
+        }
+        let waits = actor.observe(&slot, self.times, config.window);
+        self.waits.observe(&slot, waits.stalled, config.lasting());
+        let dwell_score = actor.dwell_score(self.times.now, config.window);
+        let signals = Signals::of(&slot, waits, dwell_score, self.waits.blame(&slot), config);
+        of_type.windows += usize::from(actor.has_windows());
+        of_type.levels.stalled += u64::from(signals.is_stalled);
+        of_type.listing.observe(&slot, waits, signals, actor.has_windows(), config);
+        if let Some(survey) = &mut self.survey {
+            let rates = actor.rates(&slot, self.times.now);
+            survey.observe(&slot, Standing { waits, signals, dwell_score, rates }, handle);
+        }
+        let runs_long = slot.handler().is_some_and(|(_, running)| running >= config.poll_interval);
+        self.has_slow_actor |= runs_long || slot.suspended().is_some();
     }
 
     /// Whether the last poll found a long-running handler or a suspended mailbox.

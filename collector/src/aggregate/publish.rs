@@ -26,7 +26,7 @@ pub(crate) struct Published {
 impl Aggregate {
     /// Ends the poll that [`add_slots`](Self::add_slots) began.
     pub(crate) fn publish(&mut self, handle: &MailboxSyncHandle) -> Published {
-        let Self { config, types, places, actors, budget, hdr, times, waits, survey, .. } = self;
+        let Self { config, types, places, actors, budget, times, waits, survey, .. } = self;
         let pid = |slot: &SlotSnapshot| handle.pid(slot);
         for of_type in types.iter_mut() {
             let mut cx = listing::Context { config, now: times.now, budget, pid: &pid };
@@ -67,7 +67,7 @@ impl Aggregate {
         let detail = survey.as_ref().and_then(|survey| survey.lens.detail.as_deref());
         let mut report_actor = |pid: &Arc<str>, slot: &SlotSnapshot, waited: Waits| {
             let state = actors.get(slot.index(), slot.generation());
-            let queues = state.queue_reports(slot, times.now, config.window, hdr);
+            let queues = state.queue_reports(slot, times.now, config.window);
             let (has_queue, measures) = (queues.iter().any(Option::is_some), slot.measures());
             let running = slot.handler().map_or(Duration::ZERO, |(_, running)| running);
             ActorReport {

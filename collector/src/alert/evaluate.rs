@@ -2,7 +2,8 @@
 //! absent without a break to resolve.
 
 use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
+    collections::{HashMap, VecDeque},
+    hash::{BuildHasher, RandomState},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -27,9 +28,11 @@ type Labels = Vec<(&'static str, String)>;
 #[derive(Debug)]
 pub(crate) struct Evaluator {
     config: Arc<Config>,
-    /// By the rule's place, and the alert's labels.
-    active: BTreeMap<(usize, Labels), Active>,
-    rises: HashMap<(Signal, Labels), Rise>,
+    /// By the rule's place, and a hash of the labels, which spares a copy of them until the alert fires.
+    active: HashMap<(usize, u64), Active>,
+    /// By a hash of the signal and the labels.
+    rises: HashMap<u64, Rise>,
+    hasher: RandomState,
     first_look: Option<Duration>,
 }
 
@@ -51,27 +54,28 @@ struct Subject<'a> {
 
 impl Evaluator {
     pub(crate) fn new(config: Arc<Config>) -> Self {
-        Self { config, active: BTreeMap::new(), rises: HashMap::new(), first_look: None }
+        Self { config, active: HashMap::new(), rises: HashMap::new(), hasher: RandomState::new(), first_look: None }
     }
 
     /// The alerts that are firing, the most severe first. `now` is on any steady clock.
     pub(crate) fn evaluate(&mut self, report: &Report, now: Duration) -> Arc<[Alert]> {
-        let Self { config, active, rises, first_look } = self;
+        let Self { config, active, rises, hasher, first_look } = self;
         let watched = now.saturating_sub(*first_look.get_or_insert(now));
         let rules = config.alerts.rules.all();
-        let mut earlier_rises = std::mem::take(rises);
         for (place, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_on) {
             let rise = |subject: Subject<'_>, count| {
-                let key = (rule.level.signal, subject.labels());
-                let earlier = earlier_rises.remove(&key).unwrap_or_default();
-                rises.entry(key).or_insert(earlier).observe(count, now, rule.window) as f64
+                let rise = rises.entry(hasher.hash_one((rule.level.signal, subject.label_values()))).or_default();
+                // A process's series end between the deaths of a slow crash loop.
+                let kept_for = if rule.level.signal == Signal::Crashes { rule.window } else { Duration::ZERO };
+                rise.kept_until = rise.kept_until.max(now + kept_for);
+                rise.observe(count, now, rule.window) as f64
             };
             measure(rule, report, rise, |subject, value| {
                 if !rule.is_met_by(value) {
                     return;
                 }
                 let new = Active { first_met: now, last_met: now, firing: None };
-                let state = active.entry((place, subject.labels())).or_insert(new);
+                let state = active.entry((place, hasher.hash_one(subject.label_values()))).or_insert(new);
                 state.last_met = now;
                 if state.firing.is_some() || now.saturating_sub(state.first_met) >= rule.hold {
                     let since = state.firing.as_ref().map(|alert| alert.since);
@@ -84,12 +88,7 @@ impl Evaluator {
                 }
             });
         }
-        // A process's series end between the deaths of a slow crash loop.
-        let window = rules.iter().filter(|rule| rule.level.signal == Signal::Crashes).map(|rule| rule.window).max();
-        let is_recent = |rise: &Rise| rise.0.back().is_some_and(|&(_, seen)| now < seen + window.unwrap_or_default());
-        rises.extend(
-            earlier_rises.into_iter().filter(|((signal, _), rise)| *signal == Signal::Crashes && is_recent(rise)),
-        );
+        rises.retain(|_, rise| now <= rise.kept_until);
         active.retain(|&(place, _), Active { last_met, firing, .. }| {
             let stays = *last_met == now || (firing.is_some() && now < *last_met + rules[place].keep_firing_for);
             if let Some(alert) = firing.as_ref().filter(|_| !stays) {
@@ -98,9 +97,11 @@ impl Evaluator {
             }
             stays
         });
-        let mut firing: Vec<_> = active.values().filter_map(|state| state.firing.clone()).collect();
-        firing.sort_by_key(|alert| (std::cmp::Reverse(alert.severity), alert.cause == Some(Cause::WaitingOnActor)));
-        firing.into()
+        let mut firing = Vec::from_iter(active.iter().filter_map(|(key, state)| Some((key.0, state.firing.as_ref()?))));
+        firing.sort_unstable_by_key(|&(place, alert)| {
+            (std::cmp::Reverse(alert.severity), alert.cause == Some(Cause::WaitingOnActor), place, &alert.labels)
+        });
+        firing.into_iter().map(|(_, alert)| alert.clone()).collect()
     }
 }
 
@@ -169,15 +170,19 @@ fn of_actor(signal: Signal, actor: &ActorReport) -> Option<f64> {
 }
 
 impl Subject<'_> {
+    fn label_values(&self) -> [Option<&str>; 5] {
+        [
+            self.process.map(|process| &*process.system),
+            self.process.map(|process| &*process.name),
+            self.of_type.map(|of_type| &*of_type.name),
+            self.actor.map(|actor| &*actor.pid),
+            self.reason,
+        ]
+    }
+
     fn labels(&self) -> Labels {
-        let labels = [
-            ("actor_system", self.process.map(|process| &*process.system)),
-            ("process", self.process.map(|process| &*process.name)),
-            ("actor_type", self.of_type.map(|of_type| &*of_type.name)),
-            ("pid", self.actor.map(|actor| &*actor.pid)),
-            ("reason", self.reason),
-        ];
-        labels.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect()
+        let labels = ["actor_system", "process", "actor_type", "pid", "reason"].into_iter().zip(self.label_values());
+        labels.filter_map(|(name, value)| Some((name, value?.into()))).collect()
     }
 
     fn alert(&self, rule: &Rule, value: f64, since: SystemTime, watched: Duration, config: &Config) -> Alert {
@@ -219,20 +224,23 @@ fn why(stall: Option<&Stall>) -> String {
     table::fill(table::why(stall.map(|it| it.cause)), &|name| label(name).map_or("", |place| labels[place]).into())
 }
 
-/// A counter's values within a window, each with when it was last seen.
 #[derive(Debug, Default)]
-struct Rise(VecDeque<(u64, Duration)>);
+struct Rise {
+    /// A counter's values within a window, each with when it was last seen.
+    values: VecDeque<(u64, Duration)>,
+    kept_until: Duration,
+}
 
 impl Rise {
     /// Returns how far the count is above its lowest in the window.
     fn observe(&mut self, count: u64, now: Duration, window: Duration) -> u64 {
-        match self.0.back_mut() {
+        match self.values.back_mut() {
             Some((last, seen)) if *last == count => *seen = now,
-            Some((last, _)) if *last > count => self.0 = [(count, now)].into(),
+            Some((last, _)) if *last > count => self.values = [(count, now)].into(),
             Some((_, seen)) if now < *seen + window / RISE_POINTS => {}
-            _ => self.0.push_back((count, now)),
+            _ => self.values.push_back((count, now)),
         }
-        while self.0.pop_front_if(|(_, seen)| *seen + window < now).is_some() {}
-        self.0.front().map_or(0, |(lowest, _)| count - lowest)
+        while self.values.pop_front_if(|(_, seen)| *seen + window < now).is_some() {}
+        self.values.front().map_or(0, |(lowest, _)| count - lowest)
     }
 }

@@ -29,6 +29,9 @@ use crate::{
 /// Work that is due this soon is done now, so that many processes share one wake-up.
 const EARLY: Duration = Duration::from_millis(2);
 
+/// Even with no news, since an alert's hold runs on.
+const EVALUATE_EVERY: Duration = Duration::from_secs(1);
+
 /// With more names than this, those that have only crash counts left are forgotten.
 const REMEMBERED: usize = 10_000;
 
@@ -55,6 +58,10 @@ pub struct MailboxMetricsCollector {
     lens: Option<Arc<Lens>>,
     /// The last crash under each name, and when it was found.
     crashed: Vec<(Instant, Arc<ProcessReport>)>,
+    /// A process has been polled, found or lost since the last evaluation.
+    is_evaluation_due: bool,
+    /// Rises whenever a report would differ from the last, and at least once a second.
+    revision: u64,
 }
 
 impl MailboxMetricsCollector {
@@ -86,6 +93,8 @@ impl MailboxMetricsCollector {
             history: SharedHistory::default(),
             lens: None,
             crashed: Vec::new(),
+            is_evaluation_due: true,
+            revision: 0,
         }
     }
 
@@ -96,6 +105,10 @@ impl MailboxMetricsCollector {
 
     pub(crate) fn history(&self) -> SharedHistory {
         self.history.clone()
+    }
+
+    pub(crate) fn revision(&self) -> u64 {
+        self.revision
     }
 
     /// Looks for new segments and reads every process now, due or not.
@@ -148,11 +161,12 @@ impl MailboxMetricsCollector {
                 self.adopt(Some(path), handle);
             }
         }
-        let mut partings = Vec::new();
+        let (mut partings, mut has_polled) = (Vec::new(), false);
         for lineage in self.lineages.values_mut() {
             let Some(process) = &lineage.live else { continue };
             let now = process.handle.now();
             let parting = if all || process.pace.until_poll(now) <= EARLY {
+                has_polled = true;
                 let start = Instant::now();
                 let parting = lineage.poll(&self.config, self.lens.as_ref());
                 self.health.poll_duration.record(start.elapsed().as_nanos() as u64, 1);
@@ -164,15 +178,31 @@ impl MailboxMetricsCollector {
             };
             partings.extend(parting);
         }
+        if has_polled || !partings.is_empty() {
+            self.note_change();
+        }
         partings.into_iter().for_each(|parting| self.part(parting));
         let has_room = self.lineages.len() <= REMEMBERED;
         self.lineages.retain(|_, lineage| lineage.age(has_room));
         self.crashed.retain(|(found, _)| found.elapsed() < self.config.keep_crashed_for);
-        if is_new_round {
+        if !is_new_round {
+            return;
+        }
+        // While every process is quiet, most rounds only look into the folder and the rings.
+        let is_overdue = self.clock.1.elapsed() + EARLY >= EVALUATE_EVERY;
+        if std::mem::take(&mut self.is_evaluation_due) || all || is_overdue {
             let (report, now) = (self.report(), self.now());
             self.alerts = self.evaluator.evaluate(&report, now);
-            self.history.lock().record(&report, view::unix_seconds(SystemTime::now()) as u32);
+            self.revision += 1;
         }
+        let (mut history, second) = (self.history.lock(), view::unix_seconds(SystemTime::now()) as u32);
+        if !history.has(second) {
+            history.record(&self.report(), second);
+        }
+    }
+
+    fn note_change(&mut self) {
+        (self.is_evaluation_due, self.revision) = (true, self.revision + 1);
     }
 
     /// A collector of one hub goes by that hub's clock, which may be a manual one.
@@ -183,6 +213,7 @@ impl MailboxMetricsCollector {
     }
 
     fn adopt(&mut self, path: Option<PathBuf>, handle: MailboxSyncHandle) {
+        self.note_change();
         let (system, wanted) = (handle.process().actor_system().to_owned(), handle.process().name().to_owned());
         let is_live = handle.status() == ProcessStatus::Running;
         let (mut name, mut partings) = (wanted.clone(), Vec::new());

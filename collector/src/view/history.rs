@@ -121,12 +121,13 @@ impl History {
     pub(crate) const LAST_MINUTE: Span = SPANS[0];
     pub(crate) const LAST_QUARTER_HOUR: Span = SPANS[1];
 
-    /// Does nothing if it has a report of this second already.
+    /// Whether it has a report of this second already.
+    pub(crate) fn has(&self, unix_seconds: u32) -> bool {
+        self.now == unix_seconds
+    }
+
     pub(crate) fn record(&mut self, report: &Report, unix_seconds: u32) {
-        let before = std::mem::replace(&mut self.now, unix_seconds);
-        if unix_seconds == before {
-            return;
-        }
+        self.now = unix_seconds;
         let idle = if self.tracks.len() < TRACKS { SPANS[1].length } else { IDLE_SECONDS };
         // After the clock is set back, the points would be out of order.
         self.tracks.retain(|_, track| {

@@ -101,6 +101,7 @@ impl<'a, W: Word> Lane<'a, W> {
     /// Renews the marks and the peak, `number` having been accepted. Returns the time that it read.
     ///
     /// Senders may race here. Whichever store wins is a true statement, so none needs to be compared and swapped.
+    #[inline]
     pub(crate) fn mark(&self, number: u64, clock_ms: impl FnOnce() -> u64) -> u64 {
         // The count before the time, or a pause between the two would date the last dequeue too early.
         let (removed, now_ms) = (self.removed(), clock_ms());
@@ -135,11 +136,15 @@ impl<'a, W: Word> Lane<'a, W> {
         // What came in, before what went out: a message that passes between the two loads shortens the queue that we
         // see. In the other order it would lengthen it, without limit if this thread were preempted.
         let enqueued = self.line[ENQUEUED].acquire();
+        let (dequeued, abandoned) = (self.dequeued.get(), self.abandoned.get());
+        if enqueued | dequeued | abandoned == 0 {
+            return LaneCopy::default();
+        }
         let mut copy = LaneCopy {
             enqueued,
-            dequeued: self.dequeued.get(),
+            dequeued,
             evicted: self.line[EVICTED].get(),
-            abandoned: self.abandoned.get(),
+            abandoned,
             head_mark: self.line[HEAD_MARK].get(),
             later_marks: [self.line[WAITING_MARK].get(), self.line[NEWEST_MARK].get()],
             peak: self.line[PEAK].get(),

@@ -150,10 +150,31 @@ impl Index {
         words.get(offset..)?.first_chunk().map(Slot)
     }
 
+    /// Readies a slot's [`owner`](Slot::owner), so that those of many are fetched at once.
+    pub(super) fn prefetch_owner(&self, words: &[AtomicU64], index: usize) {
+        self.slot(words, index).into_iter().for_each(|slot| prefetch(&slot.0[LINE]));
+    }
+
     #[inline]
     pub(super) fn all_slots<'a>(&'a self, words: &'a [AtomicU64]) -> impl Iterator<Item = Slot<'a, AtomicU64>> {
         let length = self.slots_per_block * slot::WORDS;
         let block = move |&offset: &usize| words.get(offset..offset + length).unwrap_or_default().as_chunks().0;
-        self.slot_blocks.iter().flat_map(block).map(Slot)
+        self.slot_blocks.iter().flat_map(block).map(|slot: &[_; slot::WORDS]| {
+            (0..slot::WORDS).step_by(LINE).for_each(|line| prefetch(slot.as_ptr().wrapping_add(AHEAD + line)));
+            Slot(slot)
+        })
+    }
+}
+
+/// In words. Slots are cold or in the app's cache, and the processor does not read ahead past a page by itself.
+const AHEAD: usize = 12 * slot::WORDS;
+
+/// Asks for a cache line. Any address will do.
+#[inline]
+fn prefetch(_word: *const AtomicU64) {
+    // SAFETY: a prefetch changes nothing, and never faults.
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse"))]
+    unsafe {
+        core::arch::x86_64::_mm_prefetch(_word.cast(), core::arch::x86_64::_MM_HINT_T0);
     }
 }

@@ -209,6 +209,7 @@ impl MailboxSyncHandle {
         self.take_in_blocks(false)?;
 
         let (words, index, read) = (self.source.words(), &self.index, batch.len());
+        batch.iter().for_each(|sample| index.prefetch_owner(words, sample.slot()));
         batch.retain_mut(|sample| {
             let owner = index.slot(words, sample.slot()).and_then(|slot| slot.owner());
             let owner = owner.filter(|&(actor_type, _)| actor_type < index.types.len() && sample.weight() > 0);
