@@ -19,9 +19,24 @@ die() {
 
 [[ ${1:-} == -h || ${1:-} == --help ]] && usage && exit
 [[ $# -eq 2 || $# -eq 3 ]] || die "$(usage)"
+notes=$(cat "${3:-/dev/null}")
+
+post() {
+    [[ -n ${SLACK_WEBHOOK_URL:-} && -n $1$notes ]] || return 0
+    # The address is a secret, so it stays off the command line.
+    jq -n --arg text "$1"$'\n'"$notes" '
+        ($text[:2800] | gsub("&"; "&amp;") | gsub("<"; "&lt;") | gsub(">"; "&gt;")) as $safe
+        | {attachments: [{title: "actorscope benchmarks", fallback: "The benchmarks have changed", text: $safe}]}' |
+        curl --silent --show-error --fail --max-time 30 --output /dev/null --header 'Content-Type: application/json' \
+            --data-binary @- --config <(printf 'url = "%s"\n' "$SLACK_WEBHOOK_URL") ||
+        die "cannot post to Slack; check SLACK_WEBHOOK_URL"
+}
+
 for file in "$1" "$2"; do
-    awk -F '\t' 'NF != 6 || $4 !~ /^-?[0-9.]+$/ { exit 1 } END { if (!NR) exit 1 }' "$file" ||
+    if ! awk -F '\t' 'NF != 6 || $4 !~ /^-?[0-9.]+$/ { exit 1 } END { if (!NR) exit 1 }' "$file"; then
+        post "$file holds no results."
         die "$file holds no results; make it with the benchmarks' --save"
+    fi
 done
 
 # The fields are workload, contender, unit, median and the two quartiles. Less is better in every unit.
@@ -36,14 +51,5 @@ changes=$(awk -F '\t' '
 ' "$1" "$2" | sort -r)
 echo "${changes:-No figure has changed by more than 5%.}"
 
-notes=$(cat "${3:-/dev/null}")
-if [[ -n ${SLACK_WEBHOOK_URL:-} && -n $changes$notes ]]; then
-    # The address is a secret, so it stays off the command line.
-    jq -n --arg text "$changes"$'\n'"$notes" '
-        ($text[:2800] | gsub("&"; "&amp;") | gsub("<"; "&lt;") | gsub(">"; "&gt;")) as $safe
-        | {attachments: [{title: "actorscope benchmarks", fallback: "The benchmarks have changed", text: $safe}]}' |
-        curl --silent --show-error --fail --max-time 30 --output /dev/null --header 'Content-Type: application/json' \
-            --data-binary @- --config <(printf 'url = "%s"\n' "$SLACK_WEBHOOK_URL") ||
-        die "cannot post to Slack; check SLACK_WEBHOOK_URL"
-fi
+post "$changes"
 ! grep -qE '^(worse|missing)' <<<"$changes"

@@ -1,15 +1,19 @@
 //! Instructions for each message, which repeat to within a percent where times do not.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::{harness::Bench, suites::channel::MESSAGES, workloads::TELLS};
 
 /// A workload, a contender, and the messages in one round.
-const COUNTED: [(&str, &str, u64); 15] = [
+const COUNTED: &[(&str, &str, u64)] = &[
     ("channel: unbounded, one thread", "tokio", MESSAGES),
     ("channel: unbounded, one thread", "no hub", MESSAGES),
     ("channel: unbounded, one thread", "interval 64", MESSAGES),
+    ("channel: bounded, one thread", "no hub", MESSAGES),
     ("channel: bounded, one thread", "interval 64", MESSAGES),
+    ("telemetry: tell, empty handler", "off", TELLS),
+    #[cfg(feature = "collector")]
+    ("collector: a poll, for each mailbox", "poll", crate::suites::collector::POLLED),
     ("runtime: tell, one to one, one thread", "tokio", TELLS),
     ("runtime: tell, one to one, one thread", "actorscope", TELLS),
     ("runtime: tell, one to 1,000, one thread", "tokio", TELLS),
@@ -24,7 +28,7 @@ const COUNTED: [(&str, &str, u64); 15] = [
 ];
 
 pub fn run(bench: &mut Bench) {
-    for (workload, contender, messages) in COUNTED {
+    for (workload, contender, messages) in COUNTED.iter().copied() {
         if bench.wants(workload) {
             println!("{workload}");
             // The difference leaves out the start and the warm-up.
@@ -40,10 +44,11 @@ fn count(workload: &str, contender: &str, rounds: u32) -> f64 {
         .args(["--tool=cachegrind", "--cache-sim=no", &format!("--cachegrind-out-file={}", out.path().display())])
         .arg(std::env::current_exe().unwrap())
         .args([workload, contender, "--alone", "--rounds", &rounds.to_string()])
-        .stdout(Stdio::null())
         .output()
         .expect("cannot run valgrind; install it");
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
+    let results = String::from_utf8_lossy(&ran.stdout).lines().filter(|line| line.starts_with("  ")).count();
+    assert_eq!(results, 1, "{workload:?} and {contender:?} have to name one contender");
     let counts = std::fs::read_to_string(out.path()).unwrap();
     counts
         .lines()

@@ -5,7 +5,10 @@ use tokio::sync::{mpsc, oneshot};
 use super::{Note, Peer, Tally};
 
 #[derive(Clone)]
-pub struct Bare;
+pub struct Bare {
+    /// Whether the task takes up to 64 messages at once, as one of our turns does.
+    pub batches: bool,
+}
 
 /// Also the message of the libraries that have one type for each actor.
 pub enum Message<Reply> {
@@ -18,15 +21,25 @@ impl Peer for Bare {
 
     async fn spawn(&self) -> Self::Ref {
         let (tx, mut rx): (Self::Ref, _) = mpsc::unbounded_channel();
-        tokio::spawn(async move {
-            let mut tally = Tally::default();
-            while let Some(message) = rx.recv().await {
-                match message {
-                    Message::Note(note) => tally.note(note),
-                    Message::Take(reply) => reply.send(std::mem::take(&mut tally)).unwrap(),
+        let mut tally = Tally::default();
+        let mut handle = move |message: Message<oneshot::Sender<Tally>>| match message {
+            Message::Note(note) => tally.note(note),
+            Message::Take(reply) => reply.send(std::mem::take(&mut tally)).unwrap(),
+        };
+        if self.batches {
+            tokio::spawn(async move {
+                let mut batch = Vec::new();
+                while rx.recv_many(&mut batch, 64).await > 0 {
+                    batch.drain(..).for_each(&mut handle);
                 }
-            }
-        });
+            });
+        } else {
+            tokio::spawn(async move {
+                while let Some(message) = rx.recv().await {
+                    handle(message);
+                }
+            });
+        }
         tx
     }
 

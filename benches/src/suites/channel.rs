@@ -49,7 +49,7 @@ macro_rules! workload {
             ns_each((0..20).map(one).sum(), 20)
         }
     }};
-    // Tasks on the runtime's worker send flat out, and the main thread receives.
+    // Tasks on the runtime's workers send flat out, and the main thread receives.
     ($senders:literal, $runtime:expr, $channel:expr $(, $wait:tt)?) => {
         || {
             $runtime.block_on(async {
@@ -76,6 +76,7 @@ pub fn run(bench: &mut Bench) {
     let (none, at_64, at_8, at_1) = (ObservabilityHub::disabled(), bench.hub(64), bench.hub(8), bench.hub(1));
     let one = runtime::Builder::new_current_thread().build().unwrap();
     let two = runtime::Builder::new_multi_thread().worker_threads(1).build().unwrap();
+    let five = runtime::Builder::new_multi_thread().worker_threads(4).build().unwrap();
 
     macro_rules! row {
         ($name:literal, $shape:tt, $runtime:ident, $bare:expr, $ours:expr $(, $wait:tt)?) => {
@@ -97,7 +98,7 @@ pub fn run(bench: &mut Bench) {
     row!("bounded, one thread", one_thread, one, bare::channel::<u64>(CAPACITY), bounded, await);
     row!("unbounded, across threads", 1, two, bare::unbounded_channel::<u64>(), unbounded);
     row!("bounded, across threads", 1, two, bare::channel::<u64>(CAPACITY), bounded, await);
-    row!("unbounded, four senders", 4, two, bare::unbounded_channel::<u64>(), unbounded);
-    row!("bounded, four senders", 4, two, bare::channel::<u64>(CAPACITY), bounded, await);
+    row!("unbounded, four senders", 4, five, bare::unbounded_channel::<u64>(), unbounded);
+    row!("bounded, four senders", 4, five, bare::channel::<u64>(CAPACITY), bounded, await);
     row!("unbounded, 1,000 messages a second", quiet, one, bare::unbounded_channel::<u64>(), unbounded);
 }

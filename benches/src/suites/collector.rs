@@ -6,10 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use actorscope::{MailboxProbe, Measures, ObservabilityHub, QueueKind::User, Stamp};
+use actorscope::{MailboxProbe, ManualClock, Measures, ObservabilityHub, QueueKind::User, Stamp};
+use actorscope_collector::{Config, MailboxMetricsCollector};
 
 use crate::{
-    harness::{Bench, segment_dir},
+    harness::{Bench, Contender, ns_each, segment_dir},
     sidecar::Child,
 };
 
@@ -30,6 +31,7 @@ enum Waits {
 
 pub fn run(bench: &mut Bench) {
     use Waits::{NoTime, OneStep};
+    bench.compare("collector: a poll, for each mailbox", 21, || vec![poll()]);
     load(bench, "collector: 100 quiet mailboxes", 1, 100, 50, NoTime);
     load(bench, "collector: 100 slow mailboxes", 1, 100, 100, OneStep);
     load(bench, "collector: 100,000 mailboxes, 1 million messages a second", 1, 100_000, 1_000_000, OneStep);
@@ -37,6 +39,24 @@ pub fn run(bench: &mut Bench) {
     load(bench, "collector: 1,000,000 mailboxes, 1 million messages a second", 1, 1_000_000, 1_000_000, OneStep);
     load(bench, "collector: one process of 2,000 mailboxes, 20,000 messages a second", 1, 2000, 20_000, OneStep);
     load(bench, "collector: 50 processes of that size", 50, 100_000, 1_000_000, OneStep);
+}
+
+pub const POLLED: u64 = 10_000;
+
+/// One poll and its text, with warm caches. It is here for the guard, since its clock is manual and its count repeats.
+fn poll() -> Contender<'static> {
+    let clock = ManualClock::new();
+    let hub = ObservabilityHub::builder("bench").clock(clock.clone()).seed(1).build().unwrap();
+    let open = |nth| MailboxProbe::builder(format!("type-{}", nth as usize % TYPES)).hub(&hub).build();
+    let probes = Vec::from_iter((0..POLLED).map(open));
+    let mut collector = MailboxMetricsCollector::for_handle(Config::default(), hub.sync_handle().unwrap());
+    Contender::new("poll", move || {
+        clock.advance(Duration::from_secs(5));
+        probes.iter().step_by(10).for_each(|probe| handle((probe, probe.enqueue(User))));
+        let start = Instant::now();
+        std::hint::black_box(collector.poll().to_prometheus());
+        ns_each(start.elapsed(), POLLED)
+    })
 }
 
 /// Each "process" is a hub with a segment of its own, which is all that a collector knows of one. Messages go to the
@@ -85,6 +105,7 @@ fn load(bench: &mut Bench, name: &str, processes: usize, mailboxes: usize, per_s
         values.map(|value| value.parse::<f64>().unwrap()).reduce(|a, b| a + b).expect("the metric is there")
     };
     assert_eq!(sum("nexus_actor_mailboxes{"), mailboxes as f64);
+    assert!(sum(r#"actorscope_collector_exports_total{result="success"}"#) >= 2.0);
     bench.report(name, "CPU", share * 100.0, "% of a core");
     bench.report(name, "memory", memory, "MiB");
     bench.report(name, "lost", sum("nexus_actor_samples_lost_total"), "samples");

@@ -55,8 +55,9 @@ fn everyone(threads: usize, workload: impl Workload, hub: &ObservabilityHub) -> 
     let executor = Executor::new(threads);
     let _entered = executor.0.enter();
     vec![
-        executor.contender("tokio task and channel", workload, tokio::Bare),
+        executor.contender("tokio task and channel", workload, tokio::Bare { batches: false }),
         executor.contender("actorscope, observed", workload, Ours::new(hub)),
+        executor.contender("recv_many", workload, tokio::Bare { batches: true }),
         actix::contender("actix", threads, workload, actix::Bare),
         executor.contender("kameo", workload, kameo::Bare),
         executor.contender("ractor", workload, ractor::Bare),
