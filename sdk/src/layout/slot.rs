@@ -374,6 +374,12 @@ impl SlotCopy {
         (DEQUEUED_THEN.since(self.handler, self.lanes[0].dequeued) == 0).then_some(started_ms)
     }
 
+    /// The latest of its times that never wrap.
+    pub(crate) fn latest_ms(&self) -> u64 {
+        let started_ms = self.handler().map_or(0, |(_, started_ms)| started_ms);
+        self.born_ms().max(started_ms).max(self.suspended_since_ns().unwrap_or(0) / 1_000_000)
+    }
+
     #[inline]
     pub(crate) fn suspended_since_ns(&self) -> Option<u64> {
         (ACTIVE.of(self.suspension) == 1).then_some(SUSPENDED_TICKS.of(self.suspension).saturating_mul(TICK_NS))

@@ -268,12 +268,21 @@ impl MailboxSyncHandle {
 
     /// The latest time that the segment holds.
     fn last_write_ns(&self) -> u64 {
-        let (now_ns, words) = (self.clock.now_ns(), self.source.words());
-        let of_slots = self
-            .slots_at(now_ns)
-            .map(|slot| (now_ns / 1_000_000).saturating_sub(slot.untouched_for().as_millis() as u64));
+        /// More than a coarse stamp can be ahead.
+        const AHEAD_MS: u64 = 1000;
+        /// Less than half the time after which a peak's stamp wraps.
+        const SPAN_MS: u64 = 20 * 86_400_000;
+
+        let words = self.source.words();
         let of_rings = self.index.rings.iter().filter_map(|entry| entry.ring(words)?.latest_ms());
-        of_slots.chain(of_rings).max().unwrap_or(0).saturating_mul(1_000_000).min(now_ns)
+        let known_ms = self.slots_at(0).map(|slot| slot.copy.latest_ms()).chain(of_rings).max().unwrap_or(0);
+        // A segment that was copied from another host or boot has nothing to do with this clock.
+        let is_near =
+            |now_ns: &u64| (known_ms.saturating_sub(AHEAD_MS)..known_ms + SPAN_MS).contains(&(now_ns / 1_000_000));
+        let now_ns =
+            Some(self.clock.now_ns()).filter(is_near).unwrap_or((known_ms + SPAN_MS).saturating_mul(1_000_000));
+        let of_peaks = self.slots_at(now_ns).filter_map(|slot| slot.last_peak_ms());
+        of_peaks.fold(known_ms, u64::max).saturating_mul(1_000_000).min(now_ns)
     }
 
     fn take_in_blocks(&mut self, at_first: bool) -> Result<(), ReadError> {

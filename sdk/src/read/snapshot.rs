@@ -224,11 +224,11 @@ impl SlotSnapshot {
         self.copy.blocked_senders()
     }
 
-    /// How long ago the latest of the times in the slot was.
-    pub(super) fn untouched_for(&self) -> Duration {
-        let queues = QueueKind::ALL.map(|kind| self.queue(kind));
-        let peaks = queues.iter().map(QueueSnapshot::peak).filter(|&(length, _)| length > 0).map(|(_, ago)| ago);
-        peaks.chain(self.handler().map(|(_, running)| running)).chain(self.suspended()).fold(self.age(), Duration::min)
+    /// When either queue last had a peak.
+    pub(super) fn last_peak_ms(&self) -> Option<u64> {
+        let now_ms = self.now_ns / 1_000_000;
+        let peaks = self.copy.lanes.iter().map(|lane| lane.peak(now_ms)).filter(|&(length, _)| length > 0);
+        peaks.map(|(_, ago_ms)| now_ms.saturating_sub(ago_ms)).max()
     }
 
     #[inline]
