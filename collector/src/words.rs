@@ -57,13 +57,15 @@ pub(crate) fn plural(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
-/// A user's text with whatever a terminal would act on, or that would reorder a line, spelt out.
+/// A user's text with whatever a terminal would act on, or that would reorder a line, spelt out. A backslash is doubled,
+/// so that a name which only looks like such a spelling stays distinct.
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line prints"))]
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(acts_on_terminal) {
+    let is_spelt_out = |c: char| c == '\\' || acts_on_terminal(c);
+    if !text.contains(is_spelt_out) {
         return text.into();
     }
-    text.chars().map(|c| if acts_on_terminal(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars().map(|c| if is_spelt_out(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 pub(crate) fn acts_on_terminal(c: char) -> bool {
@@ -94,6 +96,6 @@ mod tests {
 
     #[test]
     fn escape_sequences_are_spelt_out() {
-        assert_eq!(printable("注文\x1b[2J\n\u{9b}\u{202e}\\"), "注文\\u{1b}[2J\\n\\u{9b}\\u{202e}\\");
+        assert_eq!(printable("注文\x1b[2J\n\u{9b}\u{202e}\\"), "注文\\u{1b}[2J\\n\\u{9b}\\u{202e}\\\\");
     }
 }

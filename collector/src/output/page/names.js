@@ -5,9 +5,15 @@
 import { h } from "./dom.js";
 import { linkTo } from "./route.js";
 
-/** Spells out control characters, and those that would reorder a line. @param {string} text */
+/**
+ * Spells out control characters, and those that would reorder a line. A backslash is doubled, so that a name which only
+ * looks like such a spelling stays distinct.
+ * @param {string} text
+ */
 export const printable = (text) =>
-  text.replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, (found) => `\\u{${found.charCodeAt(0).toString(16)}}`);
+  text
+    .replaceAll("\\", "\\\\")
+    .replace(/[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu, (found) => `\\u{${found.charCodeAt(0).toString(16)}}`);
 
 /** A name this short and narrow is never cut to make room for its neighbour. */
 const SHORT = /^[ -~]{0,8}$/;
