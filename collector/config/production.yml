@@ -15,6 +15,18 @@ profile: production
 # Serves /metrics. To be scraped from another host or pod, write 0.0.0.0:9464.
 listen: 127.0.0.1:9464
 
+# Beyond loopback, set a token and TLS. Replacing their files needs no restart.
+http:
+  # Every route but /healthz then needs it, as a bearer token or as any user's password.
+  #token_file: token
+  # Past this, a new connection closes the one that has been idle longest.
+  max_connections: 128
+  # From connecting to the first request, and from each request to the next.
+  timeout: 20s
+  tls:
+    #cert_file: server.pem
+    #key_file: server.key
+
 # A busy mailbox times one message in this many. Counts are exact at any value.
 # Apps choose their own; with this set, the collector warns about an app that differs.
 #queue_latency_snapshot_interval: 64

@@ -33,14 +33,14 @@ impl Default for CrashSettings {
     }
 }
 
-/// Logs what a dead process had running and queued, and keeps its report if `is_kept`.
-pub(crate) fn record(process: Arc<ProcessReport>, history: &SharedHistory, config: &Config, is_kept: bool) {
+/// Logs what a dead process had running and queued, and keeps its report if it had a segment's file.
+pub(crate) fn record(process: Arc<ProcessReport>, history: &SharedHistory, config: &Config, file: Option<&Path>) {
     let mut view = View::new(&Report { processes: vec![process.clone()], ..Report::default() }, &config.alerts.rules);
     let filter =
         Filter { system: Some(process.system.clone()), process: Some(process.name.clone()), ..Filter::default() };
     view.history = Some(history.lock().view(&filter, History::LAST_MINUTE, SERIES, SERIES));
     let state = view.processes[0].last_words();
-    let kept = (is_kept && config.crashes.keep > 0).then(|| keep(view, &process, config));
+    let kept = (file.is_some() && config.crashes.keep > 0).then(|| keep(view, &process, config));
 
     let (actor_system, name, waiting_messages) = (&*process.system, &*process.name, process.queued());
     let report = kept.as_ref().and_then(|kept| kept.as_ref().ok()).map(|path| path.to_string_lossy());
@@ -49,6 +49,7 @@ pub(crate) fn record(process: Arc<ProcessReport>, history: &SharedHistory, confi
         process = name,
         waiting_messages,
         state,
+        file = file.and_then(Path::to_str),
         report = report.as_deref(),
         "a process died without a clean exit"
     );

@@ -30,6 +30,8 @@ pub(crate) enum Failure {
         "cannot listen on {0}: {1}; stop what is there, or choose another address with --listen or ACTORSCOPE_LISTEN"
     )]
     Listen(SocketAddr, io::Error),
+    #[error("HTTP: {0}")]
+    Http(String),
     #[error(transparent)]
     Otlp(OtlpError),
     #[error("Alertmanager: {0}")]
@@ -41,7 +43,7 @@ pub(crate) enum Failure {
 /// The outputs, before they run. Each is opened by itself, so that the caller can go on without one that fails.
 pub(crate) struct Outputs {
     config: Config,
-    listener: Option<TcpListener>,
+    listener: Option<(TcpListener, http::Server)>,
     exporter: Option<Exporter>,
     notifiers: Vec<Notifier>,
     stats: Stats,
@@ -59,15 +61,22 @@ impl Outputs {
     }
 
     pub(crate) fn open_http(&mut self) -> Result<SocketAddr, Failure> {
-        let bind = |wanted| {
+        let (settings, wanted) = (&self.config.http, self.config.listen);
+        if settings.is_incomplete && settings.exposure(wanted).is_some() {
+            return Err(Failure::Http(format!(
+                "{wanted} is beyond loopback, and some settings were refused; mend those"
+            )));
+        }
+        let server = http::Server::new(settings).map_err(Failure::Http)?;
+        let bind = || {
             let listener = TcpListener::bind(wanted)?;
             listener.set_nonblocking(true)?;
             Ok((listener.local_addr()?, listener))
         };
-        let (address, listener) =
-            bind(self.config.listen).map_err(|error| Failure::Listen(self.config.listen, error))?;
-        self.config.alerts.runbook_base.get_or_insert_with(|| format!("http://{}/runbooks", reachable(address)));
-        self.listener = Some(listener);
+        let (address, listener) = bind().map_err(|error| Failure::Listen(wanted, error))?;
+        let own_runbooks = || format!("{}://{}/runbooks", settings.scheme(), reachable(address));
+        self.config.alerts.runbook_base.get_or_insert_with(own_runbooks);
+        self.listener = Some((listener, server));
         Ok(address)
     }
 
@@ -110,12 +119,12 @@ impl Outputs {
         }
 
         let runtime = OwnRuntime::new().map_err(Failure::Thread)?;
-        if let Some(listener) = listener {
+        if let Some((listener, server)) = listener {
             let _runtime = runtime.get().enter();
             let listener =
                 tokio::net::TcpListener::from_std(listener).map_err(|error| Failure::Listen(listen, error))?;
             let sources = http::Sources { reports: reports.clone(), history, rules, stats, stale_after };
-            runtime.get().spawn(axum::serve(listener, http::router(sources)).into_future());
+            runtime.get().spawn(server.run(listener, sources));
         }
         service.threads.push(spawn("actorscope-serve", move || {
             for notifier in notifiers {

@@ -27,7 +27,7 @@ impl Sidecar {
     /// Polls once, and starts to serve.
     ///
     /// # Errors
-    /// If the address cannot be listened on, or a TLS file cannot be used.
+    /// If the address cannot be listened on, or a TLS file or the token file cannot be used.
     pub fn start(config: Config) -> Result<Self, StartError> {
         let mut outputs = Outputs::new(config);
         outputs.open_otlp()?;
@@ -35,6 +35,9 @@ impl Sidecar {
         outputs.open_alertmanager()?;
         let service = outputs.start(|config| {
             tracing::info!(%address, dir = &*config.dir().to_string_lossy(), profile = %config.profile, otlp = config.otlp.is_some(), "started");
+            if let Some((exposure, next_step)) = config.http.exposure(address) {
+                tracing::warn!(%address, next_step, "{exposure}");
+            }
             MailboxMetricsCollector::new(config)
         })?;
         Ok(Self { address, service })

@@ -3,7 +3,8 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use actorscope::Profile;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use super::demo::Drill;
 use crate::config::Flags;
@@ -78,6 +79,11 @@ pub(super) enum Command {
     /// Validate the settings and print those in force, without secrets
     #[command(after_help = PRECEDENCE)]
     Check(Settings),
+
+    /// Print a shell's completions
+    ///
+    /// For bash, add `source <(actorscope completions bash)` to ~/.bashrc.
+    Completions { shell: Shell },
 
     /// The demo's child process.
     #[command(hide = true)]
@@ -235,7 +241,16 @@ impl From<Settings> for Flags {
     }
 }
 
+pub(super) fn completions(shell: Shell) -> String {
+    // The generator would offer hidden commands too.
+    let (all, mut script) = (Cli::command(), Vec::new());
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut command = clap::Command::new("actorscope").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    clap_complete::generate(shell, &mut command, "actorscope", &mut script);
+    String::from_utf8_lossy(&script).into()
+}
+
 #[test]
 fn the_arguments_are_consistent() {
-    <Cli as clap::CommandFactory>::command().debug_assert();
+    Cli::command().debug_assert();
 }

@@ -24,7 +24,7 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 use crate::{
     Config, Sidecar,
     config::{Flags, LogFormat},
-    output::{alertmanager::Notifier, otlp::Exporter},
+    output::{alertmanager::Notifier, http::Server, otlp::Exporter},
     runbook,
 };
 
@@ -42,6 +42,7 @@ pub fn main() -> ExitCode {
             runbook::find(name.as_deref().unwrap_or(runbook::INDEX)).map_err(Into::into).and_then(|page| print(page.1))
         }
         Command::Check(settings) => resolve(settings).and_then(check),
+        Command::Completions { shell } => print(&args::completions(shell)),
         Command::DemoApp { owns_dir } => demo::shop::run(owns_dir),
     };
     match outcome {
@@ -76,7 +77,8 @@ fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
 }
 
 fn check(config: Config) -> Outcome {
-    // Only building an output shows whether its TLS files are any good.
+    // Only building an output shows whether its files are any good.
+    Server::new(&config.http)?;
     config.otlp.as_ref().map(Exporter::new).transpose()?;
     Notifier::for_peers(&config, &Default::default())?;
     print(&config.describe())

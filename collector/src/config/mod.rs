@@ -24,7 +24,7 @@ pub(crate) use self::alerts::AlertSettings;
 pub use self::error::ConfigError;
 use self::error::Origins;
 use crate::crash::CrashSettings;
-use crate::output::{alertmanager::AlertmanagerSettings, otlp::OtlpSettings};
+use crate::output::{alertmanager::AlertmanagerSettings, http::HttpSettings, otlp::OtlpSettings};
 
 /// The collector's settings, checked and complete.
 #[derive(Clone, Debug)]
@@ -33,6 +33,7 @@ pub struct Config {
     /// `None` is the default folder.
     pub(crate) dir: Option<PathBuf>,
     pub(crate) listen: SocketAddr,
+    pub(crate) http: HttpSettings,
     /// Set only if it was asked for. Apps choose their own; the collector warns about one that differs.
     pub(crate) snapshot_interval: Option<u16>,
     pub(crate) poll_interval: Duration,
@@ -116,6 +117,7 @@ impl Default for Config {
             profile: Profile::Production,
             dir: None,
             listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
+            http: HttpSettings::default(),
             snapshot_interval: None,
             poll_interval: Duration::from_millis(250),
             max_poll_interval: Duration::from_secs(1),

@@ -14,7 +14,8 @@ use super::{
     given::Given,
     otlp::OtlpDraft,
     table::{
-        LISTING_BACKLOG, MAX_POLL_INTERVAL, POLL_INTERVAL, Read, SETTINGS, SNAPSHOT_INTERVAL, STALLED_AFTER, Setting,
+        HTTP_CERT_FILE, HTTP_KEY_FILE, LISTING_BACKLOG, MAX_POLL_INTERVAL, POLL_INTERVAL, Read, SETTINGS,
+        SNAPSHOT_INTERVAL, STALLED_AFTER, Setting,
     },
     yaml::Document,
 };
@@ -56,11 +57,16 @@ impl Config {
         refuse: &mut dyn FnMut(ConfigError, &'static str),
     ) -> Config {
         const NO_OTLP: &str = "the OTLP export";
+        const NO_GUARD: &str = "that setting of its HTTP server";
         let mut refusals = Vec::new();
         let resolved = file.map(Draft::from_file).transpose().and_then(|draft| {
             let mut draft = draft.unwrap_or_default();
             for (setting, given) in overrides(&Flags::default(), env) {
-                let left_out = if setting.key.starts_with("otlp.") { NO_OTLP } else { "that variable" };
+                let left_out = match setting.key.split_once('.') {
+                    Some(("otlp", _)) => NO_OTLP,
+                    Some(("http", _)) => NO_GUARD,
+                    _ => "that variable",
+                };
                 refusals.extend(draft.set(setting, given).err().map(|error| (error, left_out)));
             }
             let otlp = std::mem::take(&mut draft.otlp);
@@ -74,13 +80,16 @@ impl Config {
             Ok(config)
         });
         match resolved {
-            Ok(config) => {
+            Ok(mut config) => {
+                config.http.is_incomplete = refusals.iter().any(|&(_, left_out)| left_out == NO_GUARD);
                 refusals.into_iter().for_each(|(error, left_out)| refuse(error, left_out));
                 config
             }
             Err(error) if file.is_some() => {
                 refuse(error, "that file");
-                Self::resolve_leniently(None, env, refuse)
+                let mut config = Self::resolve_leniently(None, env, refuse);
+                config.http.is_incomplete = true;
+                config
             }
             Err(error) => {
                 refuse(error, "any setting");
@@ -139,6 +148,13 @@ impl Draft {
         let Self { mut config, otlp, alerts } = self;
         if config.snapshot_interval.is_none() {
             config.origins.set(SNAPSHOT_INTERVAL, Origin::Derived("profile"));
+        }
+        for (given, other) in [(HTTP_CERT_FILE, HTTP_KEY_FILE), (HTTP_KEY_FILE, HTTP_CERT_FILE)] {
+            if config.is_given(given) && !config.is_given(other) {
+                return Err(config
+                    .origins
+                    .refuse(given, format!("TLS needs a certificate and its key; set {other} too")));
+            }
         }
         if config.max_poll_interval < config.poll_interval {
             if config.origins.is_set(MAX_POLL_INTERVAL) {

@@ -64,6 +64,17 @@ macro_rules! field {
     };
 }
 
+/// The same for a path that may be unset.
+macro_rules! path {
+    ($key:expr, $($field:ident).+) => {
+        Setting::new(
+            $key,
+            Read::Scalar(|draft, given| given.path().map(|path| draft.config.$($field).+ = Some(path))),
+            |config| Some(config.$($field).+.as_deref().map_or(Shown::Unset, Into::into)),
+        )
+    };
+}
+
 /// A standard exporter variable: the one for metrics beats the general one.
 macro_rules! exporter {
     ($name:literal) => {
@@ -72,6 +83,8 @@ macro_rules! exporter {
 }
 
 // The keys that a check across settings refers to.
+pub(super) const HTTP_CERT_FILE: &str = "http.tls.cert_file";
+pub(super) const HTTP_KEY_FILE: &str = "http.tls.key_file";
 pub(super) const SNAPSHOT_INTERVAL: &str = "queue_latency_snapshot_interval";
 pub(super) const POLL_INTERVAL: &str = "mailbox_metrics_poll_interval";
 pub(super) const MAX_POLL_INTERVAL: &str = "mailbox_metrics_max_poll_interval";
@@ -121,6 +134,11 @@ pub(super) static SETTINGS: &[Setting] = &[
     field!("listen", listen, address())
         .variables(&["ACTORSCOPE_LISTEN"])
         .flag("--listen", |flags| flags.listen.map(|address| address.to_string().into())),
+    path!("http.token_file", http.token_file).variables(&["ACTORSCOPE_HTTP_TOKEN_FILE"]),
+    field!("http.max_connections", http.max_connections, number(1..=10_000)),
+    field!("http.timeout", http.timeout, duration(TICK)),
+    path!(HTTP_CERT_FILE, http.cert_file).variables(&["ACTORSCOPE_HTTP_CERT_FILE"]),
+    path!(HTTP_KEY_FILE, http.key_file).variables(&["ACTORSCOPE_HTTP_KEY_FILE"]),
     Setting::new(
         SNAPSHOT_INTERVAL,
         Read::Scalar(|draft, given| given.number(1..=65_535).map(|gap| draft.config.snapshot_interval = Some(gap))),
@@ -141,12 +159,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     field!("listing.min_age", listing.min_age, duration(Duration::ZERO)),
     field!(LISTING_BACKLOG, listing.backlog, number(1..=BILLION)),
     field!("listing.old_message", listing.old_message, duration(TICK)),
-    Setting::new(
-        "crashes.dir",
-        Read::Scalar(|draft, given| given.path().map(|dir| draft.config.crashes.dir = Some(dir))),
-        |config| Some(config.crashes.dir.as_deref().map_or(Shown::Unset, Into::into)),
-    )
-    .variables(&["ACTORSCOPE_CRASH_DIR"]),
+    path!("crashes.dir", crashes.dir).variables(&["ACTORSCOPE_CRASH_DIR"]),
     field!("crashes.keep", crashes.keep, number(0..=10_000)),
     field!("crashes.max_bytes", crashes.max_bytes, number(4096..=BILLION)),
     Setting::new(

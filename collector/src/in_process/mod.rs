@@ -187,6 +187,9 @@ impl InProcessBuilder {
         let mut outputs = Outputs::new(config.clone());
         outputs.open_otlp().unwrap_or_else(|failure| warn(failure, "the OTLP export"));
         let address = self.serves.then(|| outputs.open_http().map_err(|failure| warn(failure, "HTTP")).ok()).flatten();
+        if let Some((exposure, next_step)) = address.and_then(|address| config.http.exposure(address)) {
+            let _ = writeln!(io::stderr(), "actorscope: {exposure}; {next_step}");
+        }
         outputs.open_alertmanager().unwrap_or_else(|failure| warn(failure, "posts to Alertmanager"));
         let service = outputs.start(|config| MailboxMetricsCollector::for_handle(config, handle));
         let service = service.map_err(|failure| failure.to_string())?;

@@ -250,7 +250,7 @@ impl MailboxMetricsCollector {
             (Parting::Exited(path), _) => path,
             (Parting::Crashed(path, process), _) => {
                 if self.lens.is_none() {
-                    crash::record(process.clone(), &self.history, &self.config, path.is_some());
+                    crash::record(process.clone(), &self.history, &self.config, path.as_deref());
                 }
                 self.crashed.retain(|(_, dead)| (&dead.system, &dead.name) != (&process.system, &process.name));
                 self.crashed.push((Instant::now(), process));

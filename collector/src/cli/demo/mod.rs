@@ -46,11 +46,12 @@ pub(super) async fn run(mut config: Config, plan: Plan) -> Outcome {
     }
     let mut signals = if is_live { StopSignals::for_terminal() } else { StopSignals::new() }?;
     let mut stage = Stage::open(config, is_quiet)?;
-    let (address, dir) = (stage.address(), stage.config.dir().display().to_string());
+    let url = format!("{}://{}", stage.config.http.scheme(), stage.address());
+    let dir = stage.config.dir().display().to_string();
     let mut news = format!(
         "A sample shop runs as process {0}. This process reads its mailboxes from outside, through shared memory.\n\
-         Page: http://{address}/\n\
-         Metrics: http://{address}/metrics\n\
+         Page: {url}/\n\
+         Metrics: {url}/metrics\n\
          In another terminal: actorscope dump --dir {dir}\n\
          Try `kill -STOP {0}`, then `kill -CONT {0}`. Ctrl-C ends the demo.\n",
         stage.shop_id(),
@@ -94,7 +95,7 @@ pub(super) async fn run(mut config: Config, plan: Plan) -> Outcome {
         let report = stage.report();
         news.extend(report.as_ref().map(|report| pager.news(report.alerts())));
         if let Some(top) = &mut top {
-            top.narrate([script.story(), format!("http://{address}/ · actorscope dump --dir {dir}")]);
+            top.narrate([script.story(), format!("{url}/ · actorscope dump --dir {dir}")]);
             continue;
         }
         if let Some(report) = report.filter(|_| elapsed >= next_table) {

@@ -10,21 +10,24 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
 };
-use tokio::sync::{Semaphore, watch};
+use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 #[cfg(feature = "cli")]
-use super::page::router as front_page;
-use super::{Stats, prometheus};
+use crate::output::page::router as front_page;
 use crate::{
     Report,
     alert::Rules,
+    output::{Stats, prometheus},
     report::Filter,
     runbook,
     view::{self, History, SharedHistory, View},
 };
 
-/// Each answer being encoded holds a whole copy of its text, so the others wait their turn.
+/// Encoding keeps a core busy, so the others wait their turn.
 const ENCODINGS_AT_ONCE: usize = 2;
+/// Each answer holds a whole copy of its text until its client has read it.
+const ANSWERS_AT_ONCE: usize = 8;
 
 /// So many types' lines can be told apart in one chart.
 const CHART_TYPES: usize = 12;
@@ -46,9 +49,22 @@ pub(crate) struct Sources {
 struct Routes {
     sources: Sources,
     turns: Arc<Semaphore>,
+    answers: Arc<Semaphore>,
 }
 
-pub(crate) fn router(sources: Sources) -> Router {
+struct Answer {
+    text: String,
+    _place: Option<OwnedSemaphorePermit>,
+}
+
+impl AsRef<[u8]> for Answer {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
+pub(super) fn router(sources: Sources) -> Router {
+    let [turns, answers] = [ENCODINGS_AT_ONCE, ANSWERS_AT_ONCE].map(Semaphore::new).map(Arc::new);
     Router::new()
         .route("/metrics", get(metrics))
         .route("/api/report", get(report))
@@ -57,7 +73,7 @@ pub(crate) fn router(sources: Sources) -> Router {
         .route("/runbooks/", get(|| runbook(Path(runbook::INDEX.into()))))
         .route("/runbooks/{name}", get(runbook))
         .route("/healthz", get(async |State(routes): State<Arc<Routes>>| routes.fresh_report().map(|_| "ok\n")))
-        .with_state(Arc::new(Routes { sources, turns: Arc::new(Semaphore::new(ENCODINGS_AT_ONCE)) }))
+        .with_state(Arc::new(Routes { sources, turns, answers }))
         .merge(front_page())
         .layer(map_response(async |response: Response| ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)))
 }
@@ -88,11 +104,12 @@ impl Routes {
         content_type: &'static str,
         encode: impl FnOnce(&Report, &Sources) -> String + Send + 'static,
     ) -> Result<Response, Refusal> {
+        let place = self.answers.clone().acquire_owned().await.ok();
         let turn = self.turns.clone().acquire_owned().await;
         let report = self.fresh_report()?;
         let text = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            encode(&report, &self.sources)
+            Bytes::from_owner(Answer { text: encode(&report, &self.sources), _place: place })
         });
         let text = text
             .await

@@ -1,4 +1,4 @@
-//! Turns PEM files into a rustls client configuration, or says which file is wrong and what to do about it.
+//! Turns PEM files into a rustls configuration, or says which file is wrong and what to do about it.
 
 use std::{
     fs, io,
@@ -7,7 +7,7 @@ use std::{
 };
 
 use rustls::{
-    ClientConfig, RootCertStore,
+    ClientConfig, RootCertStore, ServerConfig,
     crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
@@ -29,10 +29,10 @@ pub(crate) enum TlsError {
     NoCertificate { role: &'static str, path: PathBuf },
     #[error("cannot trust the CA file {path}: {cause}; give the X.509 certificate of the server's CA")]
     BadAuthority { path: PathBuf, cause: rustls::Error },
-    #[error("the client key {path} holds no valid PEM private key; give an unencrypted PKCS#8, PKCS#1 or SEC1 key")]
-    NoKey { path: PathBuf },
+    #[error("the {role} {path} holds no valid PEM private key; give an unencrypted PKCS#8, PKCS#1 or SEC1 key")]
+    NoKey { role: &'static str, path: PathBuf },
     #[error(
-        "cannot use the client key {key} with the certificate {chain}: {cause}; \
+        "cannot use the key {key} with the certificate {chain}: {cause}; \
          give the RSA, ECDSA or Ed25519 key that the file's first certificate was issued for"
     )]
     BadIdentity { chain: PathBuf, key: PathBuf, cause: rustls::Error },
@@ -52,14 +52,18 @@ pub(crate) fn client_config(files: &TlsFiles, https: bool) -> Result<ClientConfi
         .expect("ring supports the default TLS versions")
         .with_root_certificates(roots);
     let Some((chain, key)) = &files.identity else { return Ok(builder.with_no_client_auth()) };
-    let certificates = certificates("client certificate", chain)?;
-    let private_key =
-        PrivateKeyDer::from_pem_slice(&read("client key", key)?).map_err(|_| TlsError::NoKey { path: key.clone() })?;
-    builder.with_client_auth_cert(certificates, private_key).map_err(|cause| TlsError::BadIdentity {
-        chain: chain.clone(),
-        key: key.clone(),
-        cause,
-    })
+    builder
+        .with_client_auth_cert(certificates("client certificate", chain)?, private_key("client key", key)?)
+        .map_err(|cause| TlsError::BadIdentity { chain: chain.clone(), key: key.clone(), cause })
+}
+
+pub(crate) fn server_config(chain: &Path, key: &Path) -> Result<ServerConfig, TlsError> {
+    ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .expect("ring supports the default TLS versions")
+        .with_no_client_auth()
+        .with_single_cert(certificates("server certificate", chain)?, private_key("server key", key)?)
+        .map_err(|cause| TlsError::BadIdentity { chain: chain.into(), key: key.into(), cause })
 }
 
 /// Left to choose, rustls panics in a program that links a second provider.
@@ -92,6 +96,10 @@ fn certificates(role: &'static str, path: &Path) -> Result<Vec<CertificateDer<'s
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
         _ => Err(TlsError::NoCertificate { role, path: path.into() }),
     }
+}
+
+fn private_key(role: &'static str, path: &Path) -> Result<PrivateKeyDer<'static>, TlsError> {
+    PrivateKeyDer::from_pem_slice(&read(role, path)?).map_err(|_| TlsError::NoKey { role, path: path.into() })
 }
 
 fn read(role: &'static str, path: &Path) -> Result<Vec<u8>, TlsError> {

@@ -44,7 +44,7 @@ static FILES: &[(&str, &str, &str)] = &[
     asset!("words.js", SCRIPT),
 ];
 
-pub(super) fn router() -> Router {
+pub(crate) fn router() -> Router {
     FILES.iter().fold(Router::new(), |router, &(route, content_type, text)| {
         let headers = [
             (header::CONTENT_TYPE, content_type),

@@ -1,0 +1,121 @@
+//! Accepts connections, and bounds their number, their requests' sizes and their times.
+//!
+//! With every place taken, a newcomer displaces the least deserving connection rather than wait. Otherwise clients that
+//! connect and say nothing could keep out the scrapes and the liveness probe.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use axum::Router;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    task::JoinHandle,
+    time::{Instant, sleep, sleep_until},
+};
+use tokio_rustls::TlsAcceptor;
+
+use super::{HttpSettings, Renewed};
+
+/// For a request's line and headers, with room for a proxy's cookies. No route reads a body.
+const REQUEST_BYTES: usize = 32 * 1024;
+/// Accepting fails at once for as long as the process has no descriptor left.
+const AFTER_FAILURE: Duration = Duration::from_millis(100);
+
+/// Lower ones are displaced first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Standing {
+    is_served: bool,
+    /// When it connected, or last made a request.
+    since: Instant,
+}
+
+#[derive(Clone)]
+struct Client(Arc<Mutex<Standing>>);
+
+impl Client {
+    fn standing(&self) -> Standing {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn renew(&self, is_served: bool) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Standing { is_served, since: Instant::now() };
+    }
+
+    /// One limit covers the handshake, a request, its answer and the idle time up to the next request.
+    async fn overdue(&self, timeout: Duration) {
+        while self.standing().since.elapsed() < timeout {
+            sleep_until(self.standing().since + timeout).await;
+        }
+    }
+}
+
+pub(super) async fn serve(
+    listener: TcpListener,
+    router: Router,
+    mut tls: Option<Renewed<TlsAcceptor>>,
+    settings: &HttpSettings,
+) {
+    let mut open: Vec<(Client, JoinHandle<()>)> = Vec::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            sleep(AFTER_FAILURE).await;
+            continue;
+        };
+        open.retain(|(_, task)| !task.is_finished());
+        if open.len() >= settings.max_connections {
+            // Served ones may take only half the places, or those that are new would displace each other.
+            let is_crowded = 2 * open.iter().filter(|(it, _)| it.standing().is_served).count() > open.len();
+            let rank = |&place: &usize| {
+                let standing = open[place].0.standing();
+                Standing { is_served: standing.is_served != is_crowded, ..standing }
+            };
+            let (_, task) = open.swap_remove((0..open.len()).min_by_key(rank).unwrap_or(0));
+            task.abort();
+            let _ = task.await;
+        }
+        let client = Client(Arc::new(Mutex::new(Standing { is_served: false, since: Instant::now() })));
+        let tls = tls.as_mut().map(|tls| tls.get().clone());
+        let task = attend(stream, tls, router.clone(), client.clone(), settings.timeout);
+        open.push((client, tokio::spawn(task)));
+        // A flood of connections must leave those that are open their turn.
+        tokio::task::yield_now().await;
+    }
+}
+
+async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, client: Client, timeout: Duration) {
+    let _ = stream.set_nodelay(true);
+    let answering = async {
+        match tls {
+            None => answer(stream, router, &client).await,
+            Some(tls) => match tls.accept(stream).await {
+                Ok(stream) => answer(stream, router, &client).await,
+                Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
+            },
+        }
+    };
+    tokio::select! {
+        () = answering => {}
+        () = client.overdue(timeout) => {}
+    }
+}
+
+async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, client: &Client) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|request| {
+        client.renew(true);
+        router.call(request)
+    });
+    let mut http = http1::Builder::new();
+    // A client may close its half as soon as it has asked, as `nc` does.
+    http.max_buf_size(REQUEST_BYTES).half_close(true);
+    // Its errors are the client's, and hyper has answered those that it could.
+    let _ = http.serve_connection(TokioIo::new(stream), service).await;
+}

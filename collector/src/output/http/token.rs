@@ -1,0 +1,56 @@
+//! The one token that clients have to show: as a bearer token, or from a browser as the password of any user.
+
+use std::{fs::File, io::Read, path::Path};
+
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use http::{
+    HeaderMap, StatusCode,
+    header::{AUTHORIZATION, WWW_AUTHENTICATE},
+};
+use subtle::ConstantTimeEq;
+
+/// A short one could be guessed, since attempts are not limited.
+const LENGTHS: std::ops::RangeInclusive<usize> = 16..=4096;
+
+pub(super) struct Token(Vec<u8>);
+
+impl Token {
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
+        let (mut bytes, file) = (Vec::new(), path.display());
+        let read = File::open(path).and_then(|it| it.take(2 * *LENGTHS.end() as u64).read_to_end(&mut bytes));
+        read.map_err(|cause| {
+            format!(
+                "cannot read the token file {file}: {cause}; check the path, and that the collector's user may read it"
+            )
+        })?;
+        let token = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        if LENGTHS.contains(&token.len()) && token.iter().all(u8::is_ascii_graphic) {
+            return Ok(Self(token.into()));
+        }
+        Err(format!(
+            "the token file {file} does not hold one word of {} to {} ASCII characters; make one with `openssl rand -hex 32`",
+            LENGTHS.start(),
+            LENGTHS.end()
+        ))
+    }
+
+    pub(super) fn admits(&self, headers: &HeaderMap) -> bool {
+        shown(headers).is_some_and(|shown| shown.ct_eq(&self.0).into())
+    }
+}
+
+fn shown(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let (scheme, value) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    match &*scheme.to_ascii_lowercase() {
+        "bearer" => Some(value.trim().into()),
+        "basic" => STANDARD.decode(value.trim()).ok()?.splitn(2, |&byte| byte == b':').nth(1).map(Into::into),
+        _ => None,
+    }
+}
+
+pub(super) fn challenge() -> Response {
+    let schemes = [r#"Bearer realm="actorscope""#, r#"Basic realm="actorscope""#].map(|it| (WWW_AUTHENTICATE, it));
+    let text = "send the collector's token as `Authorization: Bearer <token>`, or as the password of any user\n";
+    (StatusCode::UNAUTHORIZED, AppendHeaders(schemes), text).into_response()
+}
