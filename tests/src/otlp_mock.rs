@@ -1,25 +1,60 @@
-//! An OTLP/HTTP back end on loopback that keeps what it is sent.
+//! A back end on loopback that takes OTLP/HTTP and alerts, keeps what it is sent, and fails as it is told to.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
-use axum::{Router, body::Bytes, http::header::CONTENT_TYPE, routing::post};
+use axum::{
+    Router,
+    body::Bytes,
+    http::{
+        StatusCode,
+        header::{CONTENT_TYPE, RETRY_AFTER},
+    },
+    response::IntoResponse,
+    routing::post,
+};
 use opentelemetry_proto::tonic::{
     collector::metrics::v1::ExportMetricsServiceRequest,
     common::v1::{KeyValue, any_value},
     metrics::v1::{DataPointFlags, Metric, NumberDataPoint, ResourceMetrics, metric::Data, number_data_point::Value},
 };
 use prost::Message;
-use tokio::{net::TcpListener, runtime::Runtime};
+use tokio::{io::AsyncWriteExt, net::TcpListener, runtime::Runtime};
 
-use crate::{Labels, Metrics};
+use crate::{Labels, Metrics, Port, Source};
 
 /// The mock. It takes uncompressed protobuf.
 #[derive(Debug)]
 pub struct OtlpMock {
-    /// The value for `otlp.endpoint`.
+    /// The value for `otlp.endpoint`, and for `alertmanager.urls`.
     pub endpoint: String,
-    bodies: Arc<Mutex<Vec<Bytes>>>,
-    _runtime: Runtime,
+    seen: Arc<Seen>,
+    port: Port,
+    runtime: Option<Runtime>,
+}
+
+#[derive(Debug, Default)]
+struct Seen {
+    exports: Mutex<Vec<Bytes>>,
+    alerts: Mutex<Vec<serde_json::Value>>,
+    refused: AtomicUsize,
+}
+
+/// How an [`OtlpMock`] answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mood {
+    /// It accepts everything.
+    Well,
+    /// Nothing listens.
+    Down,
+    /// It reads each request and never answers.
+    Hanging,
+    /// It answers 429, and asks for a second's pause.
+    Throttling,
+    /// It answers with a megabyte that is not HTTP.
+    Babbling,
 }
 
 /// One resource of a request.
@@ -34,36 +69,89 @@ pub struct Resource {
 impl OtlpMock {
     /// A back end that accepts everything.
     pub fn accepting() -> Self {
-        Self::start(false)
+        Self::new(Mood::Well)
     }
 
-    /// A back end that reads each request and never answers.
-    pub fn hanging() -> Self {
-        Self::start(true)
+    /// A back end in any mood.
+    pub fn new(mood: Mood) -> Self {
+        let port = Port::reserve();
+        let mut mock = Self { endpoint: port.url(""), seen: Arc::default(), port, runtime: None };
+        mock.set(mood);
+        mock
     }
 
-    fn start(hangs: bool) -> Self {
+    /// Breaks every connection, forgets what it was sent, and starts anew.
+    pub fn set(&mut self, mood: Mood) {
+        (self.runtime, self.seen) = (None, Arc::default());
+        if mood == Mood::Down {
+            return;
+        }
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let endpoint = format!("http://{}", listener.local_addr().unwrap());
-        let bodies = Arc::<Mutex<Vec<Bytes>>>::default();
-        let shared = bodies.clone();
-        let receive = move |body: Bytes| async move {
-            shared.lock().unwrap().push(body);
-            if hangs {
-                std::future::pending::<()>().await;
-            }
-            [(CONTENT_TYPE, "application/x-protobuf")]
+        let listener = runtime.block_on(TcpListener::bind(&self.port.address)).unwrap();
+        let route = |keep: fn(&Seen, Bytes)| {
+            let seen = self.seen.clone();
+            post(async move |body: Bytes| {
+                if mood == Mood::Throttling {
+                    seen.refused.fetch_add(1, Relaxed);
+                    return (StatusCode::TOO_MANY_REQUESTS, [(RETRY_AFTER, "1")]).into_response();
+                }
+                keep(&seen, body);
+                if mood == Mood::Hanging {
+                    std::future::pending::<()>().await;
+                }
+                [(CONTENT_TYPE, "application/x-protobuf")].into_response()
+            })
         };
-        runtime.spawn(axum::serve(listener, Router::new().route("/v1/metrics", post(receive))).into_future());
-        Self { endpoint, bodies, _runtime: runtime }
+        let exports = route(|seen, body| seen.exports.lock().unwrap().push(body));
+        let alerts = route(|seen, body| {
+            seen.alerts.lock().unwrap().extend(serde_json::from_slice::<Vec<serde_json::Value>>(&body).unwrap());
+        });
+        if mood == Mood::Babbling {
+            runtime.spawn(babble(listener, self.seen.clone()));
+        } else {
+            let router = Router::new().route("/v1/metrics", exports).route("/api/v2/alerts", alerts);
+            runtime.spawn(axum::serve(listener, router).into_future());
+        }
+        self.runtime = Some(runtime);
+    }
+
+    /// How many requests it has throttled or babbled at.
+    pub fn refused(&self) -> usize {
+        self.seen.refused.load(Relaxed)
+    }
+
+    /// Every alert that was posted, oldest first.
+    pub fn alerts(&self) -> Vec<serde_json::Value> {
+        self.seen.alerts.lock().unwrap().clone()
     }
 
     /// The resources of each request so far, oldest request first.
     pub fn requests(&self) -> Vec<Vec<Resource>> {
-        let bodies = self.bodies.lock().unwrap().clone();
+        let bodies = self.seen.exports.lock().unwrap().clone();
         let requests = bodies.into_iter().map(|body| ExportMetricsServiceRequest::decode(body).expect("it is OTLP"));
         requests.map(|request| request.resource_metrics.into_iter().map(resource).collect()).collect()
+    }
+}
+
+impl Source for OtlpMock {
+    fn name(&self) -> String {
+        self.endpoint.clone()
+    }
+
+    /// What the newest request holds.
+    fn metrics(&self) -> Metrics {
+        let body = self.seen.exports.lock().unwrap().last().cloned().unwrap_or_default();
+        let resources = ExportMetricsServiceRequest::decode(body).expect("it is OTLP").resource_metrics;
+        resources.into_iter().flat_map(|it| it.scope_metrics).flat_map(|scope| scope.metrics).flat_map(series).collect()
+    }
+}
+
+async fn babble(listener: TcpListener, seen: Arc<Seen>) {
+    let noise: Arc<[u8]> = std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20).collect();
+    while let Ok((mut stream, _)) = listener.accept().await {
+        seen.refused.fetch_add(1, Relaxed);
+        let noise = noise.clone();
+        tokio::spawn(async move { stream.write_all(&noise).await });
     }
 }
 

@@ -45,6 +45,19 @@ impl Process {
         stdin.write_all(text.as_bytes()).expect("the process reads its standard input");
     }
 
+    /// The operating system's id of it.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Its resident memory in KiB, less files and segments, and the number of its open descriptors.
+    pub fn footprint(&self) -> (u64, usize) {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        let descriptors = std::fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count();
+        (line.split_whitespace().next().unwrap().parse().unwrap(), descriptors)
+    }
+
     /// Whether it has yet to end.
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()

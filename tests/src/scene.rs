@@ -1,11 +1,7 @@
 //! One test's private world: its folders, and the programs that it starts in them.
 
 use std::{
-    collections::BTreeMap,
-    ffi::OsStr,
-    fs,
-    path::{Path, PathBuf},
-    process::Command,
+    collections::BTreeMap, ffi::OsStr, fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command, sync::Arc,
 };
 
 use tempfile::TempDir;
@@ -24,19 +20,46 @@ const SETTINGS: [(&str, &str); 7] = [
 ];
 
 /// A temporary folder on tmpfs, which its apps and collectors share with nobody else.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Scene {
-    root: TempDir,
+    root: Arc<TempDir>,
     actorscope: PathBuf,
     scripted_app: PathBuf,
+    wrapper: Vec<String>,
+    copies: Option<Arc<TempDir>>,
 }
 
 impl Scene {
     /// Takes the paths of this package's two binaries, which cargo tells only to integration tests.
     pub fn new(actorscope: &str, scripted_app: &str) -> Self {
         let parent = actorscope::default_dir().parent().expect("the default folder has a parent").to_owned();
-        let root = tempfile::Builder::new().prefix("actorscope-test-").tempdir_in(parent).unwrap();
-        Self { root, actorscope: actorscope.into(), scripted_app: scripted_app.into() }
+        let root = tempfile::Builder::new().prefix("actorscope-test-").tempdir_in(parent).unwrap().into();
+        Self {
+            root,
+            actorscope: actorscope.into(),
+            scripted_app: scripted_app.into(),
+            wrapper: Vec::new(),
+            copies: None,
+        }
+    }
+
+    /// The same scene, whose programs are run by this shell script, as `"$@"`, after `unshare` with these flags.
+    pub fn within(&self, namespaces: &str, script: &str) -> Self {
+        let words = ["unshare"].into_iter().chain(namespaces.split_whitespace()).chain(["sh", "-ec", script, "sh"]);
+        Self { wrapper: words.map(String::from).collect(), ..self.clone() }
+    }
+
+    /// Lets other users into the scene, and gives them copies of its programs.
+    pub fn open_to_all(&mut self) {
+        fs::set_permissions(self.root.path(), fs::Permissions::from_mode(0o755)).unwrap();
+        let copies = self.copies.insert(tempfile::tempdir().unwrap().into()).path();
+        fs::set_permissions(copies, fs::Permissions::from_mode(0o755)).unwrap();
+        for program in [&mut self.actorscope, &mut self.scripted_app] {
+            let copy = copies.join(program.file_name().unwrap());
+            // In another process, or a child of this one might still have it open for writing when it is run.
+            assert!(Command::new("install").args([&*program, &copy]).status().unwrap().success());
+            *program = copy;
+        }
     }
 
     /// The folder of the segments. The first app creates it.
@@ -66,7 +89,9 @@ impl Scene {
 
     /// A command that inherits no setting of actorscope's or OpenTelemetry's, and no proxy.
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut words = self.wrapper.iter().map(OsStr::new).chain([program.as_ref()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         for (name, _) in std::env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
             if ["ACTORSCOPE_", "OTEL_", "ROTEL_"].iter().any(|ours| upper.starts_with(ours))
@@ -112,14 +137,11 @@ impl Scene {
 
     /// The same with more settings, by their dotted keys, or other values for those.
     pub fn collector_with(&self, settings: &[(&str, &str)]) -> Collector {
-        let settings: BTreeMap<_, _> = SETTINGS.iter().chain(settings).copied().collect();
-        let file = self.subfolder().join("actorscope.yml");
+        let dir = self.dir().display().to_string();
+        let place = [("dir", dir.as_str()), ("listen", "127.0.0.1:0")];
+        let settings: BTreeMap<_, _> = SETTINGS.iter().chain(&place).chain(settings).copied().collect();
+        let file = self.root.path().join(format!("{:016x}.yml", fastrand::u64(..)));
         fs::write(&file, settings.iter().map(|(key, value)| format!("{key}: {value}\n")).collect::<String>()).unwrap();
-        self.run(&file)
-    }
-
-    fn run(&self, config: &Path) -> Collector {
-        let mut command = self.actorscope(&["run", "--listen", "127.0.0.1:0", "--log-format", "json"]);
-        Collector::spawn(command.arg("--dir").arg(self.dir()).arg("--config").arg(config))
+        Collector::spawn(self.actorscope(&["run", "--log-format", "json", "--config"]).arg(file))
     }
 }

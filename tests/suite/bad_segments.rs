@@ -7,9 +7,12 @@ use std::{
     os::unix::fs::symlink,
     path::Path,
     process::Command,
+    thread,
+    time::Duration,
 };
 
-use actorscope_tests::{Collector, Scene, Source};
+use actorscope::MailboxSyncHandle;
+use actorscope_tests::{Collector, Scene, Signal, Source, wait_until};
 
 use crate::scene;
 
@@ -119,4 +122,40 @@ fn a_live_segment_that_is_deleted_is_still_read_and_is_warned_of_once() {
     collector.expect("mailbox_queue_length 3");
     collector.after_more_polls();
     assert_eq!(collector.logged("a live segment was deleted; no other collector can find it").len(), 1);
+}
+
+#[test]
+fn a_writer_that_is_killed_in_the_middle_of_a_sample_loses_only_that_one() {
+    let scene = scene();
+    let mut victim = scene.app_before_init(&[("ACTORSCOPE_PROCESS", "victim")]);
+    victim.run("hub shop 8 64; flood jobs");
+    let segment = scene.segments().remove(0);
+    // A copy is not locked, so a reader takes it for what a death at that moment would leave.
+    wait_until("the app to be frozen with a sample half written", || {
+        (0..200).any(|_| {
+            victim.process.signal(Signal::CONT);
+            thread::sleep(Duration::from_micros(200));
+            victim.process.freeze();
+            let copy = scene.write("copy", "");
+            fs::copy(&segment, &copy).unwrap();
+            let mut reader = MailboxSyncHandle::open(copy).unwrap();
+            reader.read_samples(&mut Vec::new(), 64).unwrap();
+            reader.samples_lost() > 0
+        })
+    });
+    let (mut app, mut collector) = (scene.app(), scene.collector());
+    let frozen = collector.expect(r#"samples_lost_total{process="victim"} 0"#);
+    victim.process.kill();
+
+    app.run("unbounded jobs j-1; send j-1 3");
+    collector.expect(&format!(
+        r#"samples_lost_total{{process="victim"}} 1
+           process_crashes_total{{process="victim"}} 1
+           mailbox_dequeued_total{{process="victim"}} {}
+           mailbox_queue_length{{process="web"}} 3"#,
+        frozen.value(r#"mailbox_enqueued_total{process="victim"}"#)
+    ));
+    collector.stop();
+    let deaths = collector.logged("a process died without a clean exit");
+    assert!(matches!(&deaths[..], [line] if line["file"] == segment.to_str().unwrap()), "{deaths:?}");
 }

@@ -101,3 +101,20 @@ fn the_json_log_tells_a_crash_in_fields_whatever_the_process_is_called() {
     assert!(log.iter().all(|line| line["timestamp"].is_string()));
     assert_eq!((log[2]["process"].as_str(), log[2]["waiting_messages"].as_u64()), (Some(name), Some(3)));
 }
+
+#[test]
+fn bash_completes_commands_flags_and_faults_but_nothing_hidden() {
+    let scene = scene();
+    let script = Process::spawn(&mut scene.actorscope(&["completions", "bash"])).output();
+    let complete = |line: &str| {
+        let ask = r#"COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _actorscope "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}""#;
+        let file = scene.write("complete.sh", &format!("{script}\n{ask}"));
+        Process::spawn(std::process::Command::new("bash").arg(file).args(line.split(' '))).output()
+    };
+    assert_eq!(complete("actorscope d"), "dump demo\n");
+    assert_eq!(complete("actorscope run --otlp-e"), "--otlp-endpoint\n");
+    assert_eq!(complete("actorscope demo --fault deadl"), "deadlock\n");
+    for shell in ["zsh", "fish"] {
+        assert!(Process::spawn(&mut scene.actorscope(&["completions", shell])).output().contains("otlp-endpoint"));
+    }
+}

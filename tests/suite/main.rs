@@ -1,18 +1,24 @@
 //! The tests that cross processes, in one binary to keep linking short.
 //!
-//! Those that need a server or tmux are ignored by default; `scripts/real-servers.sh` runs them.
+//! Those that need a server, tmux or root are ignored by default; `scripts/real-servers.sh` runs them.
 
+mod access;
+mod app_faults;
 mod bad_segments;
 mod benchmark_guard;
 mod cli;
+mod containers;
 mod crashes;
 mod demo;
 mod dump;
 mod endings;
 mod every_metric;
 mod fork;
+mod names;
 mod otlp;
+mod outages;
 mod real_servers;
+mod released_formats;
 mod serving;
 mod set_up;
 mod stalls;

@@ -6,7 +6,7 @@ use crate::scene;
 
 /// Checks that the app's channels work and that it exits with success, and returns its warnings.
 #[track_caller]
-fn runs_on(mut app: App) -> String {
+pub(crate) fn runs_on(mut app: App) -> String {
     assert_eq!(app.run("channel orders o-1 8; send o-1 10; recv o-1 10"), "8");
     assert!(app.end("return").success());
     app.process.stderr()
@@ -112,7 +112,7 @@ fn a_second_init_warns_and_keeps_the_first_hub() {
 fn a_file_size_limit_below_a_segments_size_does_not_kill_the_app() {
     let scene = scene();
     let mut app = scene.app_before_init(&[]);
-    app.run("limit-file-size 4096; init shop");
+    app.run("limit file-size 4096; init shop");
     assert!(scene.segments().is_empty(), "no half-made file is left");
     let warnings = runs_on(app);
     assert!(warnings.contains("no collector can see it"), "{warnings}");
@@ -123,7 +123,7 @@ fn a_file_size_limit_that_stops_growth_leaves_mailboxes_untracked_and_counted() 
     let scene = scene();
     let mut app = scene.app();
     let size = scene.segments()[0].metadata().unwrap().len();
-    let measured: u32 = app.run(&format!("limit-file-size {}; crowd session 5000", size + 256 * 1024)).parse().unwrap();
+    let measured: u32 = app.run(&format!("limit file-size {}; crowd session 5000", size + 256 * 1024)).parse().unwrap();
     assert!((1..5000).contains(&measured), "{measured}");
 
     scene.collector().metrics().assert(&format!("mailboxes {measured} \n untracked_mailboxes {}", 5000 - measured));

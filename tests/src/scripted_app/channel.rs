@@ -6,6 +6,7 @@
 //! | `send-timeout PID MS` | Sends one, and waits that long for room |
 //! | `recv PID COUNT` | Receives without waiting |
 //! | `handle PID COUNT MESSAGE_TYPE MS` | The same, and handles each for that long |
+//! | `pass PID COUNT` | Sends and receives each in turn, and counts those that arrive as they were sent |
 //! | `close PID` | Drops the receiver |
 
 use std::thread;
@@ -49,6 +50,9 @@ impl Channel {
                     Some(())
                 };
                 successes(count, |_| handle().is_some())
+            }
+            ("pass", [count], Self::Bounded(tx, Some(rx))) => {
+                successes(count, |n| tx.try_send(n).is_ok() && rx.try_recv() == Ok(n))
             }
             ("close", [], Self::Bounded(_, rx)) => rx.take().map_or(0, |rx| rx.len()),
             ("close", [], Self::Unbounded(_, rx)) => rx.take().map_or(0, |rx| rx.len()),

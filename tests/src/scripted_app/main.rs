@@ -8,8 +8,11 @@
 //! | `init SYSTEM` | `actorscope::init` | Whether the hub is enabled |
 //! | `channel TYPE PID CAPACITY`, `unbounded TYPE PID`, `probe TYPE PID` | Opens a mailbox | |
 //! | `crowd TYPE COUNT` | Opens and keeps that many more | How many are measured |
+//! | `hub SYSTEM MAILBOXES RING` | Builds another hub with these limits, for the mailboxes that follow | |
+//! | `churn TYPE COUNT` | Opens that many channels in turn, sends 5, receives 3 and drops them | |
+//! | `flood TYPE` | Starts a thread that sends and receives for ever | |
 //! | `sleep MS` | | |
-//! | `limit-file-size BYTES` | What `ulimit -f` does | |
+//! | `limit file-size\|address-space\|open-files MOST` | What `ulimit` does | |
 //! | `fork` | The child takes the commands; the parent waits, and answers the one that ends the child | |
 //! | `return`, `exit CODE`, `panic`, `abort` | Ends the process | Nothing |
 
@@ -18,7 +21,7 @@ mod probe;
 
 use std::{collections::HashMap, fmt::Debug, io, process, str::FromStr, thread, time::Duration};
 
-use actorscope::MailboxProbe;
+use actorscope::{MailboxProbe, ObservabilityHub, QueueKind};
 use channel::Channel;
 use percent_encoding::percent_decode_str;
 use probe::Probe;
@@ -52,7 +55,28 @@ fn main() {
                 answer = Some(crowd.iter().filter(|probe| probe.is_enabled()).count().to_string());
             }
             ["sleep", ms] => thread::sleep(millis(ms)),
-            ["limit-file-size", bytes] => limit(Resource::Fsize, number(bytes)),
+            ["limit", "file-size", bytes] => limit(Resource::Fsize, number(bytes)),
+            ["limit", "address-space", bytes] => limit(Resource::As, number(bytes)),
+            ["limit", "open-files", count] => limit(Resource::Nofile, number(count)),
+            ["hub", system, mailboxes, ring] => {
+                let hub =
+                    ObservabilityHub::builder(system).max_mailboxes(number(mailboxes)).ring_capacity(number(ring));
+                std::mem::forget(hub.build().unwrap().enter());
+            }
+            ["churn", actor_type, count] => {
+                for nth in 0..number::<usize>(count) {
+                    let mut channel = Channel::bounded((actor_type, &format!("{}-{nth}", fastrand::u64(..))), 8);
+                    assert_eq!((channel.run("send", &["5"]), channel.run("recv", &["3"])), (5, 3));
+                }
+            }
+            ["flood", actor_type] => {
+                let probe = MailboxProbe::new(actor_type);
+                thread::spawn(move || {
+                    loop {
+                        probe.dequeue(QueueKind::User, probe.enqueue(QueueKind::User));
+                    }
+                });
+            }
             ["fork"] => fork(),
             ["return"] => return,
             ["exit", code] => process::exit(number(code)),

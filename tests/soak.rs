@@ -1,0 +1,127 @@
+//! A quarter of an hour of churn, kills, restarts and outages, which has to end with flat memory and counts that balance.
+//!
+//! `cargo test -p actorscope-tests --test soak -- --nocapture` runs it, and prints the memory of each minute.
+
+use std::time::{Duration, Instant};
+
+use actorscope_tests::{App, Mood, OtlpMock, Scene, Source, wait_until};
+
+const MINUTES: usize = 15;
+/// One for each minute.
+const MOODS: [Mood; MINUTES] = {
+    use Mood::{Babbling, Down, Hanging, Throttling, Well};
+    [Well, Well, Down, Down, Down, Well, Hanging, Hanging, Well, Throttling, Throttling, Well, Babbling, Babbling, Well]
+};
+
+/// The processes of one name, and what the collector should know of them.
+struct Lineage {
+    name: &'static str,
+    app: App,
+    churned: u64,
+    waiting: u64,
+    crashes: u64,
+    lost: u64,
+}
+
+impl Lineage {
+    fn new(scene: &Scene, name: &'static str) -> Self {
+        let mut app = scene.app_with(&[("ACTORSCOPE_PROCESS", name), ("ACTORSCOPE_SNAPSHOT_INTERVAL", "64")]);
+        app.run("unbounded jobs j-1; churn visit 1; crowd session 1000");
+        Self { name, app, churned: 1, waiting: 0, crashes: 0, lost: 0 }
+    }
+
+    fn work(&mut self, random: &mut fastrand::Rng) {
+        let (sent, churned) = (random.u64(..500), random.u64(..200));
+        let received = random.u64(..=self.waiting + sent);
+        self.app.run(&format!("send j-1 {sent}; recv j-1 {received}; churn visit {churned}; sleep 30"));
+        (self.waiting, self.churned) = (self.waiting + sent - received, self.churned + churned);
+    }
+
+    fn restart(&mut self, scene: &Scene, is_killed: bool) {
+        if is_killed {
+            self.app.process.kill();
+            (self.crashes, self.lost) = (self.crashes + 1, self.lost + self.waiting);
+        } else {
+            assert!(self.app.end("return").success());
+        }
+        *self = Self { crashes: self.crashes, lost: self.lost, ..Self::new(scene, self.name) };
+    }
+
+    fn counts(&self) -> String {
+        let Self { name, churned, waiting, .. } = self;
+        let visits = format!(r#"process="{name}",actor_type="visit""#);
+        format!(
+            "stopped_total{{{visits}}} {churned}
+             mailbox_enqueued_total{{{visits}}} {}
+             mailbox_dequeued_total{{{visits}}} {}
+             mailbox_dropped_total{{{visits},reason=\"abandoned\"}} {}
+             mailbox_queued_messages{{process=\"{name}\",actor_type=\"jobs\"}} {waiting}\n",
+            5 * churned,
+            3 * churned,
+            2 * churned
+        )
+    }
+
+    fn counts_and_deaths(&self) -> String {
+        let Self { name, crashes, lost, .. } = self;
+        let process = format!(r#"{{process="{name}"}}"#);
+        format!(
+            "{}process_crashes_total{process} {crashes}\nprocess_lost_messages_total{process} {lost}\n",
+            self.counts()
+        )
+    }
+}
+
+#[test]
+fn memory_stays_flat_and_counts_balance() {
+    let scene = Scene::new(env!("CARGO_BIN_EXE_actorscope-under-test"), env!("CARGO_BIN_EXE_scripted-app"));
+    let mut backend = OtlpMock::accepting();
+    let defaults = [
+        ("mailbox_metrics_poll_interval", "250ms"),
+        ("mailbox_metrics_max_poll_interval", "1s"),
+        ("listing.min_age", "5s"),
+        ("window", "1m"),
+    ];
+    let (endpoint, peers) = (backend.endpoint.clone(), format!("[{}]", backend.endpoint));
+    let outputs = [("otlp.endpoint", &*endpoint), ("alertmanager.urls", &*peers)];
+    // One lives throughout, to show its memory. The other is killed every minute.
+    let (steady, mut killed) =
+        (scene.collector_with(&[&defaults[..], &outputs].concat()), scene.collector_with(&defaults));
+    let mut lineages = ["lasting", "first", "second"].map(|name| Lineage::new(&scene, name));
+    let (mut random, mut footprints, mut channels) = (fastrand::Rng::with_seed(1), Vec::new(), 0);
+
+    for mood in MOODS {
+        backend.set(mood);
+        let minute = Instant::now();
+        while minute.elapsed() < Duration::from_secs(60) {
+            (0..20).for_each(|_| lineages.iter_mut().for_each(|lineage| lineage.work(&mut random)));
+            steady.expect(&lineages.iter().map(Lineage::counts_and_deaths).collect::<String>());
+            killed.expect(&lineages.iter().map(Lineage::counts).collect::<String>());
+            let victim = &mut lineages[random.usize(1..3)];
+            channels += victim.churned;
+            victim.restart(&scene, random.u8(..4) > 0);
+        }
+        killed.process.kill();
+        killed = scene.collector_with(&defaults);
+        if mood == Mood::Well {
+            backend.expect(&lineages.iter().map(Lineage::counts_and_deaths).collect::<String>());
+        }
+        wait_until("the dead segments to go", || scene.segments().len() == lineages.len());
+        let segments_kib = scene.segments().iter().map(|path| path.metadata().unwrap().len()).sum::<u64>() / 1024;
+        let ((collector_kib, descriptors), (app_kib, _)) =
+            (steady.process.footprint(), lineages[0].app.process.footprint());
+        println!(
+            "{mood:?}: collector {collector_kib} KiB and {descriptors} descriptors, app {app_kib} KiB, segments {segments_kib} KiB"
+        );
+        footprints.push([collector_kib, app_kib, segments_kib]);
+    }
+
+    let (crashes, lost) = lineages.iter().fold((0, 0), |(crashes, lost), it| (crashes + it.crashes, lost + it.lost));
+    println!("{} channels came and went; {crashes} kills lost {lost} messages", channels + lineages[0].churned);
+    for (column, what) in ["collector", "app", "segments"].into_iter().enumerate() {
+        let highest = |minutes: &[[u64; 3]]| minutes.iter().map(|minute| minute[column]).max().unwrap();
+        let (early, late) = (highest(&footprints[..MINUTES / 3]), highest(&footprints[MINUTES / 3..]));
+        // The collector's charts fill for all this time.
+        assert!(late <= early + 1024, "{what}: {early} KiB in the first third, and {late} KiB later");
+    }
+}
