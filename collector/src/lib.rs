@@ -57,11 +57,11 @@ pub use sidecar::{Sidecar, StartError};
 mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
-    #[doc = include_str!("../../docs/own-queue.md")]
+    #[doc = include_str!("../../docs/adapters/own-queue.md")]
     struct OwnQueue;
     #[doc = include_str!("../../docs/getting-started.md")]
     struct GettingStarted;
     #[cfg(all(feature = "metrics-0_25", feature = "opentelemetry-0_33"))]
-    #[doc = include_str!("../../docs/in-process.md")]
+    #[doc = include_str!("../../docs/deployment/in-process.md")]
     struct InProcess;
 }

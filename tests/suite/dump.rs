@@ -74,7 +74,7 @@ fn a_consumer_that_hangs_after_the_last_send_and_a_frozen_app_are_problems() {
 
 #[test]
 fn the_json_is_the_sidecars_and_names_values_as_the_metrics_do() {
-    let (scene, documented) = (scene(), include_str!("../../docs/json.md"));
+    let (scene, documented) = (scene(), include_str!("../../docs/metrics/json.md"));
     let (mut app, collector) = (scene.app(), scene.collector());
     stall(&mut app);
     app.run("channel orders o-1 8; send o-1 9");

@@ -14,6 +14,7 @@ mod dump;
 mod endings;
 mod every_metric;
 mod fork;
+mod manual;
 mod names;
 mod otlp;
 mod outages;

@@ -1,4 +1,4 @@
-//! A report as people and their scripts see it: the JSON of `docs/json.md`, which the page, `top` and `dump` all show.
+//! A report as people and their scripts see it: the JSON of `docs/metrics/json.md`, which the page, `top` and `dump` all show.
 //!
 //! The fields' names are the format. Add one if you must, and never rename or remove one: stored reports have to open.
 

@@ -55,5 +55,5 @@ pub use writer::Counts;
 
 /// Runs the guide's examples.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/remote.md")]
+#[doc = include_str!("../../../docs/runtime/remote.md")]
 struct Guide;

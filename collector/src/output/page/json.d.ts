@@ -1,4 +1,4 @@
-// The parts of docs/json.md that the page reads. Only the type checker loads this file.
+// The parts of docs/metrics/json.md that the page reads. Only the type checker loads this file.
 
 export type Severity = "warning" | "critical";
 

@@ -1,6 +1,6 @@
 //! The frames of protocol version 1, as pure functions to and from bytes. Each is one message of the gRPC stream.
 //!
-//! `docs/remote.md` has the layout, which later releases have to keep reading.
+//! `docs/runtime/remote.md` has the layout, which later releases have to keep reading.
 
 use std::{string::String, vec::Vec};
 
