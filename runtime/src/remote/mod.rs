@@ -51,6 +51,8 @@ pub use peer::{Peer, PeerBuilder};
 pub use reference::RemoteRef;
 pub use tls::Tls;
 pub use wire::MAX_MESSAGE_BYTES;
+#[cfg(fuzzing)]
+pub use wire::recode;
 pub use writer::Counts;
 
 /// Runs the guide's examples.

@@ -264,5 +264,15 @@ impl<'a> Input<'a> {
     }
 }
 
+/// Decodes a frame and encodes it again, to bytes that must decode to the same frame.
+#[cfg(any(test, fuzzing))]
+#[cfg_attr(not(fuzzing), expect(unreachable_pub, reason = "only the fuzzer's build exports it"))]
+pub fn recode(bytes: &[u8]) -> Result<Vec<u8>, Flaw> {
+    let frame = Frame::decode(bytes)?;
+    let again = frame.encode();
+    assert_eq!(Frame::decode(&again), Ok(frame));
+    Ok(again)
+}
+
 #[cfg(test)]
 mod tests;

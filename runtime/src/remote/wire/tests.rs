@@ -11,15 +11,7 @@ use proptest::{
 };
 use spelled::{WELCOME, answer, batch, hello, receipt};
 
-use super::Frame;
-
-/// Decodes a frame and encodes it again, to bytes that must decode to the same frame.
-fn recode(bytes: &[u8]) -> Result<Vec<u8>, &'static str> {
-    let frame = Frame::decode(bytes)?;
-    let again = frame.encode();
-    assert_eq!(Frame::decode(&again), Ok(frame));
-    Ok(again)
-}
+use super::recode;
 
 fn frames() -> impl Strategy<Value = Vec<u8>> {
     let bytes = || prop::collection::vec(any::<u8>(), 0..12);

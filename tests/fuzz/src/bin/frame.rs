@@ -1,0 +1,17 @@
+//! Any bytes are refused or are a frame, which survives being encoded and decoded again.
+#![no_main]
+
+use actorscope_runtime::remote::recode;
+
+/// Two full batches' entries, one of them while its list grows.
+const MAX_OVERHEAD_BYTES: u64 = 64 << 10;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let memory = allocation_counter::measure(|| {
+        if let Ok(again) = recode(bytes) {
+            assert!(again.len() <= bytes.len(), "it made bytes up");
+        }
+    });
+    // The new encoding is held twice over while its buffer doubles.
+    assert!(memory.bytes_max <= MAX_OVERHEAD_BYTES + 4 * bytes.len() as u64, "it took {} bytes", memory.bytes_max);
+});
