@@ -23,6 +23,10 @@
 //! The modules follow the data: `discover`, `poll`, `aggregate`, `diagnose`, then one `report` that `alert` judges and
 //! every `output` reads.
 
+// One error, and an empty crate that gives no others. A false `cfg` keeps only the attributes that come before it.
+#![cfg_attr(not(unix), doc = compile_error!("the actorscope collector needs Linux or macOS; on Windows, use WSL"))]
+#![cfg(unix)]
+
 mod aggregate;
 mod alert;
 #[cfg(feature = "cli")]
