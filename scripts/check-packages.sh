@@ -1,0 +1,212 @@
+#!/usr/bin/env bash
+# Does what a new user does, outside the checkout, first from the packages and then from a git URL: installs the binary,
+# runs the demo, writes the bundle, and builds an app and looks for it. Needs git, curl and jq. It also runs on macOS.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly CRATES=(actorscope actorscope-runtime actorscope-collector)
+readonly BUNDLE=(alert-rules runbooks dashboards)
+readonly ROOT=$PWD
+readonly PATIENCE_SECONDS=120
+# One folder, one profile and one set of versions, so that the second route compiles only our own crates.
+export CARGO_TARGET_DIR=$ROOT/target/packages CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+
+die() {
+    echo "check-packages.sh: $*" >&2
+    exit 1
+}
+
+clean_up() {
+    [[ -z $running ]] || kill -KILL "$running" 2>/dev/null || true
+    # Cargo keeps a clone for each git URL, and this URL will not come again.
+    rm -rf "$scratch" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/"${repository##*/}"-*
+}
+
+# start PROGRAM...: with no environment but its folder, so that it exports to none of the caller's back ends.
+start() {
+    env -i ACTORSCOPE_DIR="$work/segments" "$@" </dev/null >"$work/log" 2>&1 &
+    running=$!
+}
+
+installed() {
+    env -i ACTORSCOPE_DIR="$work/segments" "$work/bin/actorscope" "$@"
+}
+
+is_running() {
+    kill -0 "$running" 2>/dev/null
+}
+
+# await WHAT CONDITION...: of the program that was started last.
+await() {
+    local what=$1 deadline=$((SECONDS + PATIENCE_SECONDS))
+    shift
+    until "$@"; do
+        if ! is_running || ((SECONDS > deadline)); then
+            "$@" || die "waited in vain for $what; the program wrote: $(cat "$work/log")"
+        fi
+        sleep 0.1
+    done
+}
+
+has_ended() {
+    ! is_running
+}
+
+# Ends the program that was started last, and returns its status.
+stop() {
+    local status=0
+    kill -TERM "$running"
+    await "the end after SIGTERM" has_ended
+    wait "$running" || status=$?
+    running=
+    return "$status"
+}
+
+# The working tree as a commit, so that changes that are not committed yet are checked too.
+make_repository() {
+    git init --quiet "$repository"
+    git --git-dir "$repository/.git" --work-tree "$ROOT" add --all
+    git -C "$repository" -c user.name=check -c user.email=check@localhost -c commit.gpgsign=false \
+        commit --quiet --no-verify --message snapshot
+}
+
+# holds CRATE PATH: the package has the checkout's file or folder itself, and no link to it.
+holds() {
+    diff -r "$ROOT/$2" "$scratch/$1/$2" >&2 || die "$1's package lacks the checkout's $2; see its links and Cargo.toml"
+    [[ -z $(find "$scratch/$1/$2" -type l) ]] || die "$2 is a link in $1's package"
+}
+
+make_packages() {
+    local crate path version
+    version=$(cargo pkgid --locked --package actorscope | sed 's/.*[@#]//')
+    # Together, since none is published. The builds below stand in for cargo's own verification.
+    cargo package --locked --allow-dirty --no-verify "${CRATES[@]/#/--package=}"
+    for crate in "${CRATES[@]}"; do
+        mkdir "$scratch/$crate"
+        # With the package's own fixed dates, cargo would take an earlier run's build for this one's.
+        tar -xzm --strip-components 1 -C "$scratch/$crate" -f "$CARGO_TARGET_DIR/package/$crate-$version.crate"
+        for path in README.md LICENSE-APACHE LICENSE-MIT; do
+            holds "$crate" "$path"
+        done
+    done
+    for path in "${BUNDLE[@]}"; do
+        holds actorscope-collector "$path"
+    done
+    echo "each package holds the README and the licences, and the collector's the bundle"
+}
+
+demo_has_counted() {
+    local url metrics
+    url=$(sed -n 's/^Metrics: //p' "$work/log")
+    [[ -n $url ]] && metrics=$(curl --silent --fail --noproxy '*' --max-time 10 "$url") &&
+        grep -q '^nexus_actor_mailbox_dequeued_total{actor_system="shop",.*} [1-9]' <<<"$metrics"
+}
+
+check_binary() {
+    local path
+    start "$work/bin/actorscope" demo --listen 127.0.0.1:0 --duration 10m
+    await "the demo's messages in /metrics" demo_has_counted
+    stop || die "the demo ended with status $?; it wrote: $(cat "$work/log")"
+    installed bundle --out "$work/bundle" >/dev/null
+    for path in "${BUNDLE[@]}"; do
+        diff -r "$ROOT/$path" "$work/bundle/$path" >&2 || die "the installed binary's $path differ from the checkout's"
+    done
+    echo "the installed binary runs the demo and writes the bundle"
+}
+
+app_source() {
+    cat <<'RUST'
+use actorscope_runtime::{Actor, ActorSystem, Context, Failure};
+
+struct Clerk;
+
+impl Actor for Clerk {
+    type Message = u64;
+
+    async fn handle(&mut self, _: u64, _: &mut Context<Self>) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let _hub = actorscope::init("newcomer");
+    tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
+        let (tx, mut rx) = actorscope::mpsc::channel::<u64>("orders", 16);
+        let system = ActorSystem::new();
+        let clerk = system.spawn(|| Clerk)?;
+        for order in 0..7 {
+            tx.send(order).await?;
+        }
+        for _ in 0..3 {
+            clerk.tell(rx.recv().await.ok_or("no order")?).await?;
+        }
+        tokio::time::sleep(std::time::Duration::from_secs(600)).await;
+        Ok(())
+    })
+}
+RUST
+}
+
+app_is_seen() {
+    installed dump --json 2>>"$work/log" | jq --exit-status '
+        [.processes[] | select(.actor_system == "newcomer" and .status == "running") | .actor_types[]
+            | {(.actor_type): [.mailbox_enqueued_total.user, .mailbox_dequeued_total.user]}]
+        | add | .orders == [7, 3] and .Clerk == [3, 3]' >/dev/null
+}
+
+# check_app SOURCE: what the app's Cargo.toml says of where the SDK and the runtime come from.
+check_app() {
+    mkdir -p "$work/app/src"
+    app_source >"$work/app/src/main.rs"
+    cp "$ROOT/Cargo.lock" "$work/app"
+    cat >"$work/app/Cargo.toml" <<TOML
+[package]
+name = "newcomer"
+edition = "2024"
+
+[dependencies]
+actorscope = { $1 }
+actorscope-runtime = { $1 }
+tokio = { version = "1", features = ["rt", "time"] }
+TOML
+    (cd "$work/app" && cargo build)
+    start "$CARGO_TARGET_DIR/debug/newcomer"
+    await "the new app's counts in 'actorscope dump --json'" app_is_seen
+    stop || true
+    echo "a new app links the SDK and the runtime, and its counts are seen"
+}
+
+# route NAME: makes the folder that it works in, and goes there.
+route() {
+    echo "-- from $1"
+    work=$scratch/from-$1
+    mkdir -p "$work/.cargo"
+    cd "$work"
+}
+
+for program in git curl jq; do
+    command -v "$program" >/dev/null || die "$program is missing; install it"
+done
+scratch=$(mktemp -d)
+repository=$scratch/actorscope-${scratch##*.}
+running=
+trap clean_up EXIT
+make_repository
+make_packages
+
+route packages
+# The unpacked packages stand in for the registry.
+cat >"$scratch/patch.toml" <<TOML
+[patch.crates-io]
+actorscope.path = "$scratch/actorscope"
+actorscope-runtime.path = "$scratch/actorscope-runtime"
+TOML
+cp "$scratch/patch.toml" .cargo/config.toml
+cargo install --debug --locked --root "$work" --config "$scratch/patch.toml" --path "$scratch/actorscope-collector"
+check_binary
+check_app 'version = "*"'
+
+route git
+cargo install --debug --locked --root "$work" --git "file://$repository" actorscope-collector
+check_binary
+check_app "git = \"file://$repository\""
