@@ -1,0 +1,80 @@
+name: ci
+
+on:
+  push:
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ci-${{ github.ref }}
+  cancel-in-progress: true
+
+env:
+  # Fixed, since each release of clippy brings new warnings.
+  RUSTUP_TOOLCHAIN: 1.95.0
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  linux:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    # The servers that the tests talk to are Debian's packages.
+    container:
+      image: rust:1.95.0-bookworm
+      # Tests wait for orphans to be reaped, and keep their segments in /dev/shm.
+      options: --init --shm-size 1g
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - name: Install the tools
+        run: |
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
+          apt-get update
+          apt-get install --yes --no-install-recommends python3-pip
+          go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
+          rustup component add clippy rustfmt
+          rustup target add thumbv6m-none-eabi thumbv8m.main-none-eabi
+      - run: .ci/run
+
+  oldest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - run: scripts/check-platforms.sh oldest
+
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      # The tests of the fourth package, which cross processes, lean on /proc and on Debian's servers.
+      - name: Test the SDK, the runtime and the collector
+        run: |
+          ulimit -n 4096
+          cargo test --locked --no-fail-fast
+      - name: Install the binary, run the demo, and watch a new app
+        if: ${{ !cancelled() }}
+        run: scripts/check-packages.sh
+
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - run: cargo build --locked --package actorscope
+      - run: cargo build --locked --package actorscope --package actorscope-runtime --all-features
