@@ -95,8 +95,8 @@ impl Folder {
 
     pub(crate) fn remove(&self, path: &Path) {
         if let Some(error) = fs::remove_file(path).err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
-            let next_step =
-                "give the collector write access to the folder; until then, apps remove these as they start";
+            let next_step = "give the collector write access to the folder, with no sticky bit; until then, apps \
+                remove these as they start";
             tracing::warn!(file = &*path.to_string_lossy(), %error, next_step, "cannot remove an ended process's segment");
         }
     }

@@ -62,10 +62,8 @@ impl Outputs {
 
     pub(crate) fn open_http(&mut self) -> Result<SocketAddr, Failure> {
         let (settings, wanted) = (&self.config.http, self.config.listen);
-        if settings.is_incomplete && settings.exposure(wanted).is_some() {
-            return Err(Failure::Http(format!(
-                "{wanted} is beyond loopback, and some settings were refused; mend those"
-            )));
+        if settings.is_incomplete {
+            return Err(Failure::Http("what was refused may have set a token or TLS; mend it".into()));
         }
         let server = http::Server::new(settings).map_err(Failure::Http)?;
         let bind = || {

@@ -105,24 +105,35 @@ fn one_call_serves_and_its_drop_flushes() {
 
 #[test]
 fn a_taken_port_and_bad_settings_leave_the_rest_running() {
-    let (scene, backend, taken) = (scene(), OtlpMock::accepting(), TcpListener::bind("127.0.0.1:0").unwrap());
-    scene.write("bad.yml", "window: 60");
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
-    let variables = [
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", &*backend.endpoint),
-        ("ACTORSCOPE_LISTEN", &address),
-        ("ACTORSCOPE_LOG", "loud"),
-    ];
-    let app = App::start(&scene, &["bad.yml"], &variables);
-    assert_eq!(app.address, "nowhere");
+    let unguarded = ("may have set a token or TLS", "HTTP.");
+    for (args, variable, expected) in [
+        (&[][..], ("ACTORSCOPE_LISTEN", &*address), &[(&*address, "HTTP.")][..]),
+        (&["bad.yml"], ("ACTORSCOPE_PROFILE", "staging"), &[("bad.yml:1", "that file."), unguarded]),
+    ] {
+        let (scene, backend) = (scene(), OtlpMock::accepting());
+        scene.write("bad.yml", "window: 60");
+        let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*backend.endpoint), ("ACTORSCOPE_LOG", "loud"), variable];
+        let app = App::start(&scene, args, &variables);
+        assert_eq!(app.address, "nowhere");
 
-    let warnings = app.finish();
-    let expected = [("bad.yml:1", "that file."), ("ACTORSCOPE_LOG", "that variable."), (&address, "HTTP.")];
-    assert_eq!(warnings.lines().count(), expected.len(), "{warnings}");
-    for (line, (cause, left_out)) in warnings.lines().zip(expected) {
-        assert!(line.contains(cause) && line.ends_with(left_out), "{line}");
+        let warnings = app.finish();
+        assert_eq!(warnings.lines().count(), expected.len() + 1, "{warnings}");
+        for (cause, left_out) in expected.iter().chain(&[("ACTORSCOPE_LOG", "that variable.")]) {
+            assert!(warnings.lines().any(|line| line.contains(cause) && line.ends_with(left_out)), "{warnings}");
+        }
+        last_export(&backend).assert("mailbox_enqueued_total 1");
     }
-    last_export(&backend).assert("mailbox_enqueued_total 1");
+}
+
+#[test]
+fn it_does_not_serve_without_a_token_that_it_had_to_leave_out() {
+    let scene = scene();
+    scene.write("token", "0123456789abcdef");
+    let app = App::start(&scene, &[], &[("ACTORSCOPE_HTTP_TOKEN_FILE", "token"), ("ACTORSCOPE_HTTP_KEY_FILE", "key")]);
+    assert_eq!(app.address, "nowhere");
+    assert!(app.finish().contains("set http.tls.cert_file too"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{Read, Write},
+    io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
     process::Command,
 };
@@ -93,6 +93,46 @@ fn a_replaced_token_takes_over_and_a_missing_one_opens_nothing() {
 }
 
 #[test]
+fn a_token_file_that_hangs_stops_no_answer() {
+    let scene = scene();
+    let file = scene.write("token", TOKEN);
+    let collector = scene.collector_with(&[("http.token_file", "token")]);
+    fs::remove_file(&file).unwrap();
+    assert!(Command::new("mkfifo").arg(&file).status().unwrap().success());
+    let is_served = || status(&ask(&collector, "/metrics", &format!("Bearer {TOKEN}"))) == "200";
+
+    // This opens only once the collector has, whose reading then waits for bytes.
+    let opening = std::thread::spawn(move || fs::File::create(file).unwrap());
+    wait_until("the file to be read again", || is_served() && opening.is_finished());
+    assert!(is_served());
+}
+
+#[test]
+fn clients_without_the_token_displace_none_that_has_it() {
+    let scene = scene();
+    scene.write("token", TOKEN);
+    let collector =
+        scene.collector_with(&[("http.token_file", "token"), ("http.max_connections", "8"), ("http.timeout", "1h")]);
+    let head = |stream: &mut TcpStream, path: &str, token: &str| {
+        write!(stream, "HEAD {path} HTTP/1.1\r\nAuthorization: Bearer {token}\r\n\r\n").unwrap();
+        let lines = BufReader::new(stream).lines().map(Result::unwrap);
+        status(&String::from_iter(lines.take_while(|line| !line.is_empty()))).to_owned()
+    };
+    let mut scraper = connect(&collector);
+    assert_eq!(head(&mut scraper, "/metrics", TOKEN), "200");
+    let _others = [("/metrics", "401"), ("/healthz", "200")]
+        .repeat(20)
+        .into_iter()
+        .map(|(path, expected)| {
+            let mut other = connect(&collector);
+            assert_eq!(head(&mut other, path, "guess"), expected);
+            other
+        })
+        .collect::<Vec<_>>();
+    assert_eq!(head(&mut scraper, "/metrics", TOKEN), "200");
+}
+
+#[test]
 fn a_bad_token_or_tls_file_stops_the_start_and_is_not_quoted() {
     let scene = scene();
     issue(&scene);
@@ -101,6 +141,8 @@ fn a_bad_token_or_tls_file_stops_the_start_and_is_not_quoted() {
     scene.write("two", &format!("{TOKEN} {TOKEN}"));
     for (settings, expected) in [
         ("token_file: missing", "cannot read the token file"),
+        (&*format!("token_file: {TOKEN}"), "cannot read the token file of http.token_file"),
+        ("tls: {cert_file: server.pem, key_file: '-----BEGIN PRIVATE KEY----- s3cret'}", "the text of a PEM file"),
         ("token_file: short", "does not hold one word of 16 to 4096"),
         ("token_file: two", "does not hold one word of 16 to 4096"),
         ("tls: {cert_file: server.pem}", "set http.tls.key_file too"),

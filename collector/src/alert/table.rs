@@ -155,8 +155,10 @@ pub(crate) fn fill(text: &str, value_of: &dyn Fn(&str) -> String) -> String {
 
 /// An alert by its name, in any case and with or without `_` and `-`. The error suggests one.
 pub(crate) fn find(name: &str) -> Result<&'static Definition, String> {
+    // It may come from a URL, and comparing takes time with its length.
+    let name = String::from_iter(name.chars().take(64));
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
-    let wanted = plain(name);
+    let wanted = plain(&name);
     if let Some(alert) = ALERTS.iter().find(|alert| plain(alert.name) == wanted) {
         return Ok(alert);
     }
@@ -167,7 +169,7 @@ pub(crate) fn find(name: &str) -> Result<&'static Definition, String> {
     let best = ALERTS.iter().filter(|alert| likeness(alert) >= 0.6).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let all = || format!("the alerts are {}", ALERTS.iter().map(|alert| alert.name).collect::<Vec<_>>().join(", "));
     let fix = best.map_or_else(all, |alert| format!("did you mean `{}`?", alert.name));
-    Err(format!("no alert is named {:?}; {fix}", name.chars().take(64).collect::<String>()))
+    Err(format!("no alert is named {name:?}; {fix}"))
 }
 
 const AT_ONCE: Duration = Duration::ZERO;

@@ -31,6 +31,9 @@ impl Given {
         if path.starts_with("~") {
             return Err("`~` is not expanded; write the whole path".into());
         }
+        if self.value.to_string_lossy().contains("-----BEGIN") {
+            return Err("this is the text of a PEM file; save it, and write the file's path".into());
+        }
         Ok(match &self.origin {
             Origin::File { path: Some(file), .. } => file.parent().unwrap_or(file).join(path),
             _ => path.into(),

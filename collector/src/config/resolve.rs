@@ -93,7 +93,10 @@ impl Config {
             }
             Err(error) => {
                 refuse(error, "any setting");
-                Config::default()
+                let mut config = Config::default();
+                config.http.is_incomplete =
+                    overrides(&Flags::default(), env).iter().any(|(setting, _)| setting.key.starts_with("http."));
+                config
             }
         }
     }

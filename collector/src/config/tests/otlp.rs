@@ -136,6 +136,7 @@ fn the_description_holds_no_secret() {
     let config = Config::from_yaml(yaml).unwrap();
     let description = config.describe();
     assert!(!description.contains("s3cret"), "{description}");
+    assert!(!format!("{config:?}").contains("s3cret"), "{config:?}");
     assert_says(&description, "https://a/b/v1/metrics?<hidden>");
     assert_says(&description, "{x-key: <hidden>, authorization: <hidden>}");
     assert!(config.otlp.unwrap().headers.values().all(|value| value.is_sensitive()));

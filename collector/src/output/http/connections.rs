@@ -9,7 +9,9 @@ use std::{
 };
 
 use axum::Router;
+use http::Request;
 use hyper::{
+    body::Incoming,
     server::conn::http1,
     service::{Service, service_fn},
 };
@@ -22,16 +24,27 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{HttpSettings, Renewed};
+use super::{
+    HttpSettings, Renewed,
+    routes::LIVENESS,
+    token::{Token, challenge},
+};
 
 /// For a request's line and headers, with room for a proxy's cookies. No route reads a body.
 const REQUEST_BYTES: usize = 32 * 1024;
 /// Accepting fails at once for as long as the process has no descriptor left.
 const AFTER_FAILURE: Duration = Duration::from_millis(100);
 
+/// What a request meets.
+pub(super) struct Door {
+    pub(super) router: Router,
+    pub(super) token: Option<Renewed<Token>>,
+}
+
 /// Lower ones are displaced first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Standing {
+    /// Whether it has been let in, to more than the route that is open to all.
     is_served: bool,
     /// When it connected, or last made a request.
     since: Instant,
@@ -59,8 +72,8 @@ impl Client {
 
 pub(super) async fn serve(
     listener: TcpListener,
-    router: Router,
-    mut tls: Option<Renewed<TlsAcceptor>>,
+    door: Arc<Door>,
+    tls: Option<Renewed<TlsAcceptor>>,
     settings: &HttpSettings,
 ) {
     let mut open: Vec<(Client, JoinHandle<()>)> = Vec::new();
@@ -82,21 +95,24 @@ pub(super) async fn serve(
             let _ = task.await;
         }
         let client = Client(Arc::new(Mutex::new(Standing { is_served: false, since: Instant::now() })));
-        let tls = tls.as_mut().map(|tls| tls.get().clone());
-        let task = attend(stream, tls, router.clone(), client.clone(), settings.timeout);
+        let tls = match &tls {
+            Some(tls) => Some(tls.get().await),
+            None => None,
+        };
+        let task = attend(stream, tls, door.clone(), client.clone(), settings.timeout);
         open.push((client, tokio::spawn(task)));
         // A flood of connections must leave those that are open their turn.
         tokio::task::yield_now().await;
     }
 }
 
-async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, client: Client, timeout: Duration) {
+async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, door: Arc<Door>, client: Client, timeout: Duration) {
     let _ = stream.set_nodelay(true);
     let answering = async {
         match tls {
-            None => answer(stream, router, &client).await,
+            None => answer(stream, &door, &client).await,
             Some(tls) => match tls.accept(stream).await {
-                Ok(stream) => answer(stream, router, &client).await,
+                Ok(stream) => answer(stream, &door, &client).await,
                 Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
             },
         }
@@ -107,11 +123,17 @@ async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, cli
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, client: &Client) {
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(|request| {
-        client.renew(true);
-        router.call(request)
+async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, door: &Door, client: &Client) {
+    let router = &TowerToHyperService::new(door.router.clone());
+    let service = service_fn(|request: Request<Incoming>| async move {
+        // A liveness probe has no secrets, and learns none.
+        let is_probe = request.uri().path() == LIVENESS;
+        let is_admitted = match &door.token {
+            Some(token) if !is_probe => token.get().await.admits(request.headers()),
+            _ => true,
+        };
+        client.renew(is_admitted && !is_probe);
+        if is_admitted { router.call(request).await } else { Ok(challenge()) }
     });
     let mut http = http1::Builder::new();
     // A client may close its half as soon as it has asked, as `nc` does.

@@ -5,17 +5,8 @@ mod renewed;
 mod routes;
 mod token;
 
-use std::{
-    net::SocketAddr,
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use axum::{
-    extract::Request,
-    middleware::{Next, from_fn},
-};
 use renewed::Renewed;
 pub(crate) use routes::Sources;
 use token::Token;
@@ -92,16 +83,8 @@ impl Server {
     }
 
     pub(crate) async fn run(self, listener: TcpListener, sources: Sources) {
-        let mut router = routes::router(sources);
-        if let Some(token) = self.token.map(Mutex::new).map(Arc::new) {
-            router = router.layer(from_fn(move |request: Request, next: Next| {
-                // A liveness probe has no secrets, and learns none.
-                let is_admitted = request.uri().path() == "/healthz"
-                    || token.lock().unwrap_or_else(PoisonError::into_inner).get().admits(request.headers());
-                async move { if is_admitted { next.run(request).await } else { token::challenge() } }
-            }));
-        }
-        connections::serve(listener, router, self.tls, &self.settings).await;
+        let door = connections::Door { router: routes::router(sources), token: self.token };
+        connections::serve(listener, Arc::new(door), self.tls, &self.settings).await;
     }
 }
 

@@ -1,31 +1,54 @@
 //! A secret that is read from its files again as it is used, so that replacing them needs no restart.
 
-use std::time::{Duration, Instant};
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::Mutex,
+    task::{JoinHandle, spawn_blocking},
+    time::{Instant, timeout_at},
+};
 
 const READ_EVERY: Duration = Duration::from_secs(1);
+/// How long clients wait for a reading. A file system that hangs must not stop the server.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 pub(super) struct Renewed<T> {
-    read: Box<dyn Fn() -> Result<T, String> + Send>,
+    read: Arc<dyn Fn() -> Result<T, String> + Send + Sync>,
+    state: Mutex<State<T>>,
+}
+
+struct State<T> {
     value: T,
+    reading: Option<JoinHandle<Result<T, String>>>,
+    /// When the last reading began.
     read_at: Instant,
     /// So that a lasting problem is logged once.
     problem: Option<String>,
 }
 
-impl<T> Renewed<T> {
-    pub(super) fn new(read: impl Fn() -> Result<T, String> + Send + 'static) -> Result<Self, String> {
-        Ok(Self { value: read()?, read: Box::new(read), read_at: Instant::now(), problem: None })
+impl<T: Clone + Send + 'static> Renewed<T> {
+    pub(super) fn new(read: impl Fn() -> Result<T, String> + Send + Sync + 'static) -> Result<Self, String> {
+        let state = State { value: read()?, reading: None, read_at: Instant::now(), problem: None };
+        Ok(Self { read: Arc::new(read), state: Mutex::new(state) })
     }
 
     /// The last good value. Files may be half replaced, and that must neither open the server nor close it.
-    pub(super) fn get(&mut self) -> &T {
-        if self.read_at.elapsed() >= READ_EVERY {
-            let problem = (self.read)().map(|value| self.value = value).err();
-            if let Some(reason) = problem.as_ref().filter(|_| problem != self.problem) {
+    pub(super) async fn get(&self) -> T {
+        let state = &mut *self.state.lock().await;
+        if state.reading.is_none() && state.read_at.elapsed() >= READ_EVERY {
+            let read = self.read.clone();
+            (state.reading, state.read_at) = (Some(spawn_blocking(move || read())), Instant::now());
+        }
+        if let Some(reading) = &mut state.reading
+            && let Ok(outcome) = timeout_at(state.read_at + PATIENCE, reading).await
+        {
+            let outcome = outcome.unwrap_or_else(|panic| Err(panic.to_string()));
+            let problem = outcome.map(|value| state.value = value).err();
+            if let Some(reason) = problem.as_ref().filter(|_| problem != state.problem) {
                 tracing::warn!(reason, "a secret of the HTTP server cannot be renewed; the last one stays in use");
             }
-            (self.problem, self.read_at) = (problem, Instant::now());
+            (state.problem, state.reading) = (problem, None);
         }
-        &self.value
+        state.value.clone()
     }
 }

@@ -26,11 +26,15 @@ use crate::{
 
 /// Encoding keeps a core busy, so the others wait their turn.
 const ENCODINGS_AT_ONCE: usize = 2;
-/// Each answer holds a whole copy of its text until its client has read it.
-const ANSWERS_AT_ONCE: usize = 8;
+/// Each answer holds a whole copy of its text until its client has read it. Scrapes have so many, and the page as many.
+const ANSWERS_AT_ONCE: usize = 4;
+
+pub(super) const LIVENESS: &str = "/healthz";
 
 /// So many types' lines can be told apart in one chart.
 const CHART_TYPES: usize = 12;
+
+const JSON: &str = "application/json";
 
 type Refusal = (StatusCode, &'static str);
 
@@ -49,7 +53,8 @@ pub(crate) struct Sources {
 struct Routes {
     sources: Sources,
     turns: Arc<Semaphore>,
-    answers: Arc<Semaphore>,
+    scrapes: Arc<Semaphore>,
+    views: Arc<Semaphore>,
 }
 
 struct Answer {
@@ -64,7 +69,8 @@ impl AsRef<[u8]> for Answer {
 }
 
 pub(super) fn router(sources: Sources) -> Router {
-    let [turns, answers] = [ENCODINGS_AT_ONCE, ANSWERS_AT_ONCE].map(Semaphore::new).map(Arc::new);
+    let [turns, scrapes, views] =
+        [ENCODINGS_AT_ONCE, ANSWERS_AT_ONCE, ANSWERS_AT_ONCE].map(Semaphore::new).map(Arc::new);
     Router::new()
         .route("/metrics", get(metrics))
         .route("/api/report", get(report))
@@ -72,8 +78,8 @@ pub(super) fn router(sources: Sources) -> Router {
         .route("/runbooks", get(Redirect::permanent("runbooks/")))
         .route("/runbooks/", get(|| runbook(Path(runbook::INDEX.into()))))
         .route("/runbooks/{name}", get(runbook))
-        .route("/healthz", get(async |State(routes): State<Arc<Routes>>| routes.fresh_report().map(|_| "ok\n")))
-        .with_state(Arc::new(Routes { sources, turns, answers }))
+        .route(LIVENESS, get(async |State(routes): State<Arc<Routes>>| routes.fresh_report().map(|_| "ok\n")))
+        .with_state(Arc::new(Routes { sources, turns, scrapes, views }))
         .merge(front_page())
         .layer(map_response(async |response: Response| ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)))
 }
@@ -104,7 +110,8 @@ impl Routes {
         content_type: &'static str,
         encode: impl FnOnce(&Report, &Sources) -> String + Send + 'static,
     ) -> Result<Response, Refusal> {
-        let place = self.answers.clone().acquire_owned().await.ok();
+        let places = if content_type == JSON { &self.views } else { &self.scrapes };
+        let place = places.clone().acquire_owned().await.ok();
         let turn = self.turns.clone().acquire_owned().await;
         let report = self.fresh_report()?;
         let text = tokio::task::spawn_blocking(move || {
@@ -125,7 +132,7 @@ async fn metrics(State(routes): State<Arc<Routes>>) -> Result<Response, Refusal>
 }
 
 async fn report(State(routes): State<Arc<Routes>>) -> Result<Response, Refusal> {
-    routes.encode("application/json", |report, sources| view::to_json(&View::new(report, &sources.rules), false)).await
+    routes.encode(JSON, |report, sources| view::to_json(&View::new(report, &sources.rules), false)).await
 }
 
 #[derive(serde::Deserialize)]
@@ -144,7 +151,7 @@ async fn history(State(routes): State<Arc<Routes>>, Query(whose): Query<Whose>) 
         let history = sources.history.lock().view(&filter, History::LAST_QUARTER_HOUR, types, actors);
         view::to_json(&history, false)
     };
-    routes.encode("application/json", encode).await
+    routes.encode(JSON, encode).await
 }
 
 async fn runbook(Path(name): Path<String>) -> Result<Html<String>, (StatusCode, String)> {

@@ -1,6 +1,6 @@
 //! The one token that clients have to show: as a bearer token, or from a browser as the password of any user.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{fs::File, io::Read, path::Path, sync::Arc};
 
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -13,13 +13,16 @@ use subtle::ConstantTimeEq;
 /// A short one could be guessed, since attempts are not limited.
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=4096;
 
-pub(super) struct Token(Vec<u8>);
+#[derive(Clone)]
+pub(super) struct Token(Arc<[u8]>);
 
 impl Token {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
         let (mut bytes, file) = (Vec::new(), path.display());
         let read = File::open(path).and_then(|it| it.take(2 * *LENGTHS.end() as u64).read_to_end(&mut bytes));
         read.map_err(|cause| {
+            // What names no file may be the token itself.
+            let file = if path.symlink_metadata().is_ok() { file.to_string() } else { "of http.token_file".into() };
             format!(
                 "cannot read the token file {file}: {cause}; check the path, and that the collector's user may read it"
             )

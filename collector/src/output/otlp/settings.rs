@@ -1,12 +1,12 @@
 //! Where and how the exporter sends, already resolved from flags, environment and file.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use http::{HeaderMap, Uri};
 
 use crate::output::net::{destination::Destination, tls::TlsFiles};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct OtlpSettings {
     /// The whole `http` or `https` URL. For HTTP, the path is the one to post to.
     pub(crate) endpoint: Uri,
@@ -25,6 +25,14 @@ pub(crate) struct OtlpSettings {
 impl OtlpSettings {
     pub(super) fn destination(&self) -> Option<Destination> {
         Destination::new(&self.endpoint, self.headers.clone())
+    }
+}
+
+/// The endpoint's login and query may be secrets.
+impl fmt::Debug for OtlpSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (endpoint, protocol) = (self.destination(), self.protocol);
+        f.debug_struct("OtlpSettings").field("endpoint", &endpoint).field("protocol", &protocol).finish_non_exhaustive()
     }
 }
 
