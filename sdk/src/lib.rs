@@ -30,7 +30,8 @@
 //!   static memory and an implementation of the `critical-section` crate.
 //! - `critical-section`: atomics for cores that have no compare-and-swap.
 //! - `actix-0_13`, `crossbeam-channel-0_5`, `kameo-0_22`, `ractor-0_16`, `std-mpsc`: an adapter, in the module of that
-//!   name. Each module's page has its further features.
+//!   name. Each module's page has its further features. Those turn on features of the library itself, which change it
+//!   for the whole build, so leave them to a binary.
 
 #![no_std]
 #![cfg_attr(

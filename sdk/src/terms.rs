@@ -2,7 +2,7 @@
 
 use core::ops::BitOr;
 
-/// Which of a mailbox's two queues.
+/// Which of a mailbox's two queues. The segment has room for no third.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum QueueKind {
     /// The application's messages.

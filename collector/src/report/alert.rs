@@ -39,7 +39,7 @@ impl Severity {
 
 impl Alert {
     /// Such as `MailboxStalled`.
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> &str {
         self.name
     }
 
@@ -49,7 +49,7 @@ impl Alert {
     }
 
     /// Whom it is about. With its name and severity, they tell it from every other.
-    pub fn labels(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
         self.labels.iter().map(|(name, value)| (*name, value.as_str()))
     }
 

@@ -133,6 +133,7 @@ impl MailboxSyncHandle {
     }
 
     /// How long ago [`now`](Self::now) was: zero while the process lives.
+    #[doc(hidden)]
     pub fn silent_for(&self) -> Duration {
         let now_ns = self.clock.now_ns();
         Duration::from_nanos(now_ns.saturating_sub(self.now_ns()))
@@ -240,6 +241,7 @@ impl MailboxSyncHandle {
     }
 
     /// Whether the ring still held the process's first sample when this reader opened it.
+    #[doc(hidden)]
     pub fn reads_from_first_sample(&self) -> bool {
         self.is_from_first_sample
     }

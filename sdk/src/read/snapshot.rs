@@ -166,12 +166,14 @@ impl SlotSnapshot {
 
     /// What the mailbox declared, which it reports without fail.
     #[inline]
+    #[doc(hidden)]
     pub fn declared(&self) -> Measures {
         self.copy.declared()
     }
 
     /// The other mailbox that its consumer says it is waiting on.
     #[inline]
+    #[doc(hidden)]
     pub fn wait(&self) -> Option<WaitSnapshot> {
         self.copy.wait.what().map(|_| WaitSnapshot(self.copy.wait))
     }
@@ -239,6 +241,7 @@ impl SlotSnapshot {
 
 /// One consumer's wait on another mailbox. Two are equal if nothing tells them apart as two waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct WaitSnapshot(WaitWord);
 
 impl WaitSnapshot {
@@ -309,6 +312,7 @@ impl QueueSnapshot<'_> {
 
     /// The highest length of the last few seconds in which messages came, and how long ago that was.
     #[inline]
+    #[doc(hidden)]
     pub fn peak(&self) -> (u64, Duration) {
         let (length, ago_ms) = self.lane.peak(self.now_ms);
         (length.min(self.most), Duration::from_millis(ago_ms))
