@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
-# Type-checks for macOS and Windows, or with `oldest` for this system on the minimum Rust version. Nothing is linked or run.
-# usage: scripts/check-platforms.sh [oldest]
+# Type-checks for macOS and Windows. Nothing is linked or run.
 # Micromamba fetches the toolchain into .servers/, or the folder that ACTORSCOPE_TEST_SERVERS names. Without micromamba,
 # rustup installs it. Needs jq.
 set -euo pipefail
@@ -86,13 +85,7 @@ check_windows() {
     echo "as it should, the collector refuses Windows with one error: $errors"
 }
 
-[[ $* == '' || $* == oldest ]] || die "usage: scripts/check-platforms.sh [oldest]"
 command -v jq >/dev/null || die "jq is missing; install it"
-if [[ $* == oldest ]]; then
-    use_rust "$(of_package actorscope rust_version)"
-    cargo check --locked "${LIBRARIES[@]}" --package actorscope-collector --all-features
-else
-    use_rust "$CROSS_RUST" "$MACOS" "$WINDOWS"
-    check_macos
-    check_windows
-fi
+use_rust "$CROSS_RUST" "$MACOS" "$WINDOWS"
+check_macos
+check_windows

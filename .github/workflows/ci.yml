@@ -12,7 +12,7 @@ concurrency:
   cancel-in-progress: true
 
 env:
-  # Fixed, since each release of clippy brings new warnings.
+  # The minimum Rust version. It is fixed also since each release of clippy brings new warnings.
   RUSTUP_TOOLCHAIN: 1.95.0
 
 defaults:
@@ -26,34 +26,24 @@ jobs:
     # The servers that the tests talk to are Debian's packages.
     container:
       image: rust:1.95.0-bookworm
-      # Tests wait for orphans to be reaped, and keep their segments in /dev/shm.
-      options: --init --shm-size 1g
+      # Tests wait for orphans to be reaped, keep their segments in /dev/shm, and make namespaces and mounts.
+      options: --init --shm-size 1g --privileged
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
           node-version: 20
-      - uses: actions/setup-go@v5
+      - uses: mamba-org/setup-micromamba@v2
         with:
-          go-version: stable
-          cache: false
+          init-shell: none
       - name: Install the tools
         run: |
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
           apt-get update
           apt-get install --yes --no-install-recommends python3-pip
-          go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
           rustup component add clippy rustfmt
           rustup target add thumbv6m-none-eabi thumbv8m.main-none-eabi
       - run: .ci/run
-
-  oldest:
-    runs-on: ubuntu-latest
-    timeout-minutes: 20
-    steps:
-      - uses: actions/checkout@v4
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
-      - run: scripts/check-platforms.sh oldest
 
   macos:
     runs-on: macos-latest
