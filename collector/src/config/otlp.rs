@@ -84,6 +84,9 @@ pub(super) fn parse_endpoint(text: &str) -> Result<Endpoint, String> {
     let port = url.port_u16().filter(|&port| port != 0);
     if authority.host().is_empty() || rest.contains('#') {
         return Err(NOT_A_URL.into());
+    } else if rest[authority.as_str().len()..].contains('@') {
+        // A login with a slash ends the authority early, and would pass for the host and the path.
+        return Err("an `@` follows the host; percent-encode any login, and write another `@` as %40".into());
     } else if port.is_none() && host_and_port != authority.host() {
         return Err("the port is not valid; write a number from 1 to 65535, and percent-encode any password".into());
     }

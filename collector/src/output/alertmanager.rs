@@ -61,7 +61,11 @@ pub(crate) fn parse_peer(text: &str) -> Result<Destination, String> {
     let is_whole = |url: &Uri| {
         let host_and_port = url.authority().and_then(|authority| authority.as_str().rsplit('@').next());
         let has_port = url.port_u16().is_some_and(|port| port != 0) || host_and_port == url.host();
-        has_port && url.host().is_some_and(|host| !host.is_empty()) && !text.contains(['?', '#'])
+        // A login with a slash would pass for the host and the path.
+        has_port
+            && url.host().is_some_and(|host| !host.is_empty())
+            && !text.contains(['?', '#'])
+            && !url.path().contains('@')
     };
     url.filter(is_whole)
         .and_then(|url| Destination::new(&url, HeaderMap::new()))

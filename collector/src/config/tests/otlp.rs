@@ -157,6 +157,7 @@ fn no_refusal_holds_a_secret() {
         "headers: {a: \"s3cret}",
         "{authorization:s3cret}",
         "endpoint: https://a:s3cret/b@c",
+        "endpoint: https://s3cret/s3cret@c",
         "endpoint: a:s3cret@b",
         "{endpoint: 'https://a:s3cret@b', headers: {authorization: s3cret}}",
         "tls: {key_file: '-----BEGIN s3cret'}",

@@ -80,9 +80,15 @@ impl Secrets {
         for part in login.splitn(2, ':').chain(query_values) {
             secrets.extend([part.to_owned(), percent_decode_str(part).decode_utf8_lossy().into_owned()]);
         }
+        // In a JSON answer, where some encoders escape slashes too.
+        for json in secrets.iter().filter_map(|secret| serde_json::to_string(secret).ok()).collect::<Vec<_>>() {
+            let json = &json[1..json.len() - 1];
+            secrets.extend([json.to_owned(), json.replace('/', "\\/")]);
+        }
         secrets.retain(|secret| !secret.is_empty());
         // Longest first, or hiding a short secret could break up a long one and leave the rest of it showing.
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        secrets.sort_by_key(|secret| (Reverse(secret.len()), secret.clone()));
+        secrets.dedup();
         Self(secrets)
     }
 
@@ -91,4 +97,11 @@ impl Secrets {
         let hidden = self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));
         hidden.trim().chars().take(MAX_QUOTED_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
     }
+}
+
+#[test]
+fn a_secret_is_hidden_as_json_spells_it_too() {
+    let headers = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static(r#"Bearer a/b"c"#))]);
+    let secrets = Secrets::new(&headers, "", "");
+    assert_eq!(secrets.quote(r#"a/b"c, a/b\"c or a\/b\"c"#), "***, *** or ***");
 }
