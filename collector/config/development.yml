@@ -19,7 +19,7 @@ listen: 127.0.0.1:9464
 http:
   # Every route but /healthz then needs it, as a bearer token or as any user's password.
   #token_file: token
-  # Past this, a new connection closes the one that has been idle longest.
+  # Past this, a new connection closes an old one, first of those that have not been let in.
   max_connections: 128
   # From connecting to the first request, and from each request to the next.
   timeout: 20s
@@ -40,8 +40,8 @@ quiet_messages_per_second: 100
 
 # What percentiles and peaks look back over.
 window: 1m
-# A mailbox is stalled once messages have waited this long with none taken.
-stalled_after: 5s
+# A mailbox is stalled once messages have waited this long with none taken. Unset, it follows a lower alert.
+#stalled_after: 5s
 # How long a process is still reported after a crash, and after a clean exit.
 keep_crashed_for: 5m
 keep_exited_for: 30s
@@ -54,8 +54,8 @@ listing:
   actors_per_type: 20
   # A healthy actor has to live this long first, so that short lives don't churn series.
   min_age: 5s
-  # A queue this long lists an actor at once.
-  backlog: 256
+  # A queue this long lists an actor at once. Unset, it follows a lower MailboxBacklog.
+  #backlog: 256
   # So does a waiting message, a running handler or a suspension this old.
   old_message: 1s
 

@@ -123,6 +123,7 @@ impl AlertsDraft {
         let origin = || document.origin(entry.key);
         let refuse = |problem: String| origin().refuse(&format!("{SECTION}.{}", path.join(".")), problem);
         match &entry.value.value {
+            Value::Map(map) if map.is_empty() => parse(path, None).map(drop).map_err(refuse),
             Value::Map(map) => document.entries(map, str::to_owned)?.iter().try_for_each(|entry| {
                 // An actor type's name is the user's, dots and all.
                 let is_name = path.last().is_some_and(|last| key(last) == ACTOR_TYPES);
@@ -188,7 +189,10 @@ fn parse(mut path: &[&str], given: Option<&Given>) -> Result<Option<Change>, Str
     let actor_type = section(ACTOR_TYPES).map(String::from);
     let (alert, mut rest) = match path {
         [only] if [PROFILES, ACTOR_TYPES].contains(&&*key(only)) => (None, path),
-        [name, rest @ ..] => (Some(table::find(name)?), rest),
+        [name, rest @ ..] => match closest(name, &[PROFILES, ACTOR_TYPES]).filter(|&section| section != key(name)) {
+            Some(section) => return Err(format!("unknown key; did you mean `{section}`?")),
+            None => (Some(table::find(name)?), rest),
+        },
         [] => (None, path),
     };
     let Some(alert) = alert else {
@@ -224,14 +228,27 @@ fn parse(mut path: &[&str], given: Option<&Given>) -> Result<Option<Change>, Str
         ("window", None) if alert.window.is_some() => {
             given.map(|it| time(it, Duration::from_secs(1)).map(Edit::Window))
         }
-        (_, Some(_)) => return Err("unknown key; the keys here are threshold, for, enabled".into()),
+        (_, Some(_)) => return Err(unknown(rest[0], &["threshold", "for", "enabled"])),
         (_, None) => {
-            let own = if levels.len() == 1 { "threshold" } else { "warning, critical" };
-            let window = if alert.window.is_some() { ", window" } else { "" };
-            return Err(format!("unknown key; the keys here are {own}, for{window}, keep_firing_for, enabled"));
+            let own: &[_] = if levels.len() == 1 { &["threshold"] } else { &["warning", "critical"] };
+            let window: &[_] = if alert.window.is_some() { &["window"] } else { &[] };
+            return Err(unknown(rest[0], &[own, &["for"], window, &["keep_firing_for", "enabled"]].concat()));
         }
     };
     Ok(edit.transpose()?.map(|edit| Change { profile, actor_type, alert: alert.name, severity, edit }))
+}
+
+fn unknown(name: &str, keys: &[&str]) -> String {
+    match closest(name, keys).filter(|&known| known != name) {
+        Some(known) => format!("unknown key; did you mean `{known}`?"),
+        None => format!("unknown key; the keys here are {}", keys.join(", ")),
+    }
+}
+
+fn closest<'k>(name: &str, keys: &[&'k str]) -> Option<&'k str> {
+    let name = key(&String::from_iter(name.chars().take(64))).to_lowercase();
+    let likeness = |known: &&str| strsim::normalized_damerau_levenshtein(known, &name);
+    keys.iter().copied().filter(|known| likeness(known) >= 0.65).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 fn threshold(unit: Unit, given: &Given) -> Result<f64, String> {

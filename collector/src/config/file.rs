@@ -46,7 +46,7 @@ impl Reader<'_> {
                 }
             } else if !key.starts_with("x_") {
                 // As in Compose files, `x-` keys are a place to define anchors.
-                return Err(origin().error(unknown(prefix, &entry.name)));
+                return Err(origin().error(unknown(prefix, &entry)));
             }
         }
         Ok(())
@@ -118,9 +118,14 @@ fn children(prefix: &str) -> Vec<&'static str> {
     names
 }
 
-fn unknown(prefix: &str, name: &str) -> String {
+fn unknown(prefix: &str, entry: &Entry<'_>) -> String {
+    let (name, is_top_map) = (&entry.name, prefix.is_empty() && matches!(entry.value.value, Value::Map(_)));
     // With a space missing after the colon, a value becomes part of its key, and it may be a secret.
+    let has_value = name.contains([':', '=']);
     let name: String = name.chars().take_while(|c| !matches!(c, ':' | '=')).take(64).collect();
+    if has_value && children(prefix).contains(&&*name) {
+        return format!("{prefix}{name}: its value is joined to the key; write `{name}: value`, with the space");
+    }
     let fix = match suggestion(prefix, &name.to_lowercase()) {
         Some(key) => match key.rsplit_once('.') {
             _ if key.strip_prefix(prefix).is_some_and(|rest| !rest.contains('.')) => {
@@ -131,7 +136,8 @@ fn unknown(prefix: &str, name: &str) -> String {
         },
         None => format!("the keys here are {}", children(prefix).join(", ")),
     };
-    format!("unknown key {:?}; {fix}", format!("{prefix}{name}"))
+    let anchor = if is_top_map { " (a key that only holds an anchor starts with `x-`)" } else { "" };
+    format!("unknown key {:?}; {fix}{anchor}", format!("{prefix}{name}"))
 }
 
 /// The setting or section, at any level, that `name` is most like.

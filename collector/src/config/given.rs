@@ -70,9 +70,12 @@ impl Given {
         let text = self.text()?;
         let duration = match text.parse() {
             Ok(milliseconds) if self.is_opentelemetry_variable() => Duration::from_millis(milliseconds),
-            _ => humantime::parse_duration(text).map_err(|_| {
-                if text.chars().all(|c| c.is_ascii_digit() || c == '.') {
+            _ => parse_duration(text).ok_or_else(|| {
+                let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+                if text.chars().all(is_numeric) {
                     format!("{text:?} has no unit; write {text}ms or {text}s")
+                } else if text.ends_with(is_numeric) && parse_duration(&format!("{text}s")).is_some() {
+                    format!("{text:?} ends in a number with no unit; write one, as in {text}s")
                 } else {
                     format!("{text:?} is not a duration; write one like 250ms, 0.25s or 1m30s")
                 }
@@ -98,4 +101,10 @@ impl Given {
     fn is_opentelemetry_variable(&self) -> bool {
         matches!(self.origin, Origin::Variable(name) if name.starts_with("OTEL_"))
     }
+}
+
+/// Also `.5s` and `250MS`. A lone `M` is humantime's month, and stays so.
+fn parse_duration(text: &str) -> Option<Duration> {
+    let text = if text.starts_with('.') { format!("0{text}") } else { text.into() };
+    humantime::parse_duration(&text).or_else(|_| humantime::parse_duration(&text.to_ascii_lowercase())).ok()
 }

@@ -58,6 +58,11 @@ fn a_mistake_is_named_with_its_fix() {
         ("MailboxBacklog: {threshold: 5}", "write it under `warning` or `critical`"),
         ("MailboxBacklog: {hold: 5s}", "the keys here are warning, critical, for, keep_firing_for, enabled"),
         ("MailboxStalled: {warning: 5s}", "MailboxStalled is only ever critical"),
+        ("MailboxStalled: {treshold: 1s}", "did you mean `threshold`?"),
+        ("MailboxBacklog: {warnin: {threshold: 1}}", "did you mean `warning`?"),
+        ("MailboxBacklog: {warning: {fro: 1s}}", "did you mean `for`?"),
+        ("profils: {staging: {MailboxStalled: {for: 1s}}}", "did you mean `profiles`?"),
+        ("MailboxStaled: {}", "did you mean `MailboxStalled`?"),
         ("MailboxStalled: 30", "has no unit"),
         ("MailboxNearlyFull: 90", "write one like 90% or 0.9"),
         ("ActorDeadlock: 20s", "this has no threshold; set `for`"),
@@ -87,7 +92,8 @@ fn peers_come_from_a_list_a_variable_or_flags_and_their_passwords_never_show() {
         assert_eq!(config.alertmanager.peers[1].headers["authorization"], "Basic dTpodW50ZXIy");
         assert!(!format!("{config:?}").contains("hunter2"));
     }
-    for url in ["localhost:9093", "http://u:hunter2@a:99999", "ftp://a", "http://u:hunter2#@a"] {
+    for url in ["localhost:9093", "http://u:hunter2@a:99999", "ftp://a", "http://u:hunter2#@a", "http://u:1/hunter2@a"]
+    {
         let refusal = refusal(&format!("alertmanager.urls: '{url}'"));
         assert!(refusal.contains("write one like http://localhost:9093") && !refusal.contains("hunter2"), "{refusal}");
     }

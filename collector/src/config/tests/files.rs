@@ -68,6 +68,7 @@ fn every_encoding_gives_the_same_settings_and_lines() {
 #[test]
 fn other_spellings_give_the_same_settings() {
     for yaml in [
+        "profile: staging\nwindow: 90S\nlisting: {min_age: .25s, backlog: 9000}",
         "profile: STAGING\nwindow: 1m30s\nlisting:\n  min-age: 0.25s\n  backlog: 9_000",
         "profile: 'staging '\nwindow: 1m 30s\nlisting.min_age: 250 ms\nlisting.backlog: \"9000\"",
         "x-a: &a {min-age: 1h, backlog: 9000}\nprofile: staging\nwindow: 1.5m\nlisting:\n  <<: *a\n  min_age: 250ms",
@@ -95,6 +96,9 @@ fn each_mistake_is_refused_with_its_line_and_fix() {
     for (yaml, line, fix) in [
         ("mailbox_metrics_poll_interval: 9ms", 1, "write 10ms or more"),
         ("window: 5M", 1, "write 1day or less"),
+        ("window: 1m30", 1, "with no unit; write one, as in 1m30s"),
+        ("otlp: {endpoint:http://a}", 1, "write `endpoint: value`, with the space"),
+        ("defaults: &d {min_age: 1s}\nlisting: {<<: *d}", 1, "holds an anchor starts with `x-`"),
         ("window: -5s", 1, "write one like 250ms"),
         ("queue_latency_snapshot_interval: 0", 1, "from 1 to 65535"),
         ("queue_latency_snapshot_interval: 65536", 1, "from 1 to 65535"),
