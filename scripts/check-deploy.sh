@@ -330,7 +330,7 @@ check_systemd() {
     jq -n --arg root "$root" --arg group "$app_group" --arg variable "$(setting app.conf Environment)" \
         --arg path "$(setting app.conf ReadWritePaths)" '{
         user: 10002, group: 10002, groups: [$group], read_only: true, env: ($variable / "=" | {(.[0]): .[1]}),
-        command: ("actorscope demo --fault none --listen 127.0.0.1:0" / " "),
+        command: ("actorscope demo --fault none --listen 127.0.0.1:0 --dir \(($variable / "=")[1])" / " "),
         mounts: [$path | ltrimstr("-") | {source: ($root + .), target: .}]
     }' >"$work/app.json"
     start app

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    fmt::Display,
     fs, io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -10,13 +11,17 @@ use std::{
 
 use actorscope::{
     MailboxSyncHandle,
-    read::{ReadError, find_segments},
+    read::{ProcessStatus, find_segments},
 };
+use rustix::process::{Resource, getrlimit};
 
 /// The cause of a refusal may pass: a permission is granted, or a limit on open files raised.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 
 const LIST_FIX: &str = "point --dir at the apps' ACTORSCOPE_DIR, and run as their user or group";
+const NO_ROOM: &str = "the collector is near its limit of open files; raise it, with `ulimit -n` or LimitNOFILE";
+/// Kept for connections and crash reports.
+const SPARE_FILES: usize = 256;
 /// So many refused files are named in a view.
 const NAMED: usize = 5;
 
@@ -47,8 +52,13 @@ impl Folder {
         let Some(paths) = self.list() else { return Vec::new() };
         self.known.retain(|path, _| paths.binary_search(path).is_ok());
         let mut found = Vec::new();
+        let mut room = None;
         for path in paths {
             if self.known.get(&path).is_some_and(|known| known.retry_at.is_none_or(|at| Instant::now() < at)) {
+                continue;
+            }
+            if *room.get_or_insert_with(|| self.room()) <= found.len() {
+                self.refuse(&path, &NO_ROOM);
                 continue;
             }
             match MailboxSyncHandle::open(&path) {
@@ -60,12 +70,21 @@ impl Folder {
                 Err(error) => self.refuse(&path, &error),
             }
         }
-        found.sort_by_key(|(_, handle)| handle.process().started());
+        // A live segment goes before any copy of it.
+        found.sort_by_key(|(_, handle)| (handle.process().started(), handle.status() != ProcessStatus::Running));
         found
     }
 
+    /// How many more segments may be open, so that the outputs keep some descriptors.
+    fn room(&self) -> usize {
+        let limit =
+            getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX));
+        let open = self.known.values().filter(|known| known.retry_at.is_none()).count();
+        (limit - SPARE_FILES.min(limit / 2)).saturating_sub(open)
+    }
+
     /// Logs and counts a file that cannot be read, the first time, and leaves it alone for a while.
-    pub(crate) fn refuse(&mut self, path: &Path, error: &ReadError) {
+    pub(crate) fn refuse(&mut self, path: &Path, error: &dyn Display) {
         let known = self.known.entry(path.into()).or_default();
         known.retry_at = Some(Instant::now() + RETRY_AFTER);
         if known.refusal.replace(error.to_string()).is_none() {

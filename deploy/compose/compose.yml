@@ -17,8 +17,8 @@ services:
   shop:
     <<: *confined
     build: *build
-    # The demo has a collector of its own, which nothing here uses.
-    command: [demo, --fault, "${FAULT:-none}", --listen, "127.0.0.1:0"]
+    # The demo has a collector of its own, which nothing here uses. It ignores ACTORSCOPE_DIR.
+    command: [demo, --fault, "${FAULT:-none}", --dir, /run/actorscope, --listen, "127.0.0.1:0"]
     user: "10002:10002"
     group_add: ["10000"]
     read_only: true

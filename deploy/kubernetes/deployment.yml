@@ -54,6 +54,7 @@ spec:
             - {name: ACTORSCOPE_DIR, value: /run/actorscope/segments}
             # Any pod can reach this unless a NetworkPolicy says otherwise. For a token, mount a Secret, name its file
             # in ACTORSCOPE_HTTP_TOKEN_FILE, and give it to the PodMonitor; the probe needs none. See docs/security.md.
+            # With TLS, the probe needs `scheme: HTTPS`, and the PodMonitor `scheme: https` and a `tlsConfig`.
             - {name: ACTORSCOPE_LISTEN, value: "0.0.0.0:9464"}
             - {name: ACTORSCOPE_LOG_FORMAT, value: json}
           ports:
@@ -81,8 +82,8 @@ spec:
         # The sample shop. Put your app's image, arguments and probes here, and keep the variables and the mount.
         - name: shop
           image: actorscope:0.1.0
-          # The demo has a collector of its own, which has to keep off the sidecar's port.
-          args: [demo, --fault, none, --listen, "127.0.0.1:0"]
+          # The demo has a collector of its own, which has to keep off the sidecar's port. It ignores ACTORSCOPE_DIR.
+          args: [demo, --fault, none, --dir, /run/actorscope/segments, --listen, "127.0.0.1:0"]
           env:
             - {name: ACTORSCOPE_DIR, value: /run/actorscope/segments}
             # The `process` label. It defaults to the host name, which is the node's under hostNetwork.

@@ -43,9 +43,10 @@ impl Scene {
         }
     }
 
-    /// The same scene, whose programs are run by this shell script, as `"$@"`, after `unshare` with these flags.
+    /// The same scene, whose programs are run by this shell script, as `"$@"`, after `unshare` with these flags, if any.
     pub fn within(&self, namespaces: &str, script: &str) -> Self {
-        let words = ["unshare"].into_iter().chain(namespaces.split_whitespace()).chain(["sh", "-ec", script, "sh"]);
+        let unshare = ["unshare"].into_iter().filter(|_| !namespaces.is_empty());
+        let words = unshare.chain(namespaces.split_whitespace()).chain(["sh", "-ec", script, "sh"]);
         Self { wrapper: words.map(String::from).collect(), ..self.clone() }
     }
 

@@ -12,7 +12,7 @@ use std::{
 };
 
 use actorscope::MailboxSyncHandle;
-use actorscope_tests::{Collector, Scene, Signal, Source, wait_until};
+use actorscope_tests::{Collector, Port, Process, Scene, Signal, Source, get, wait_until};
 
 use crate::scene;
 
@@ -122,6 +122,58 @@ fn a_live_segment_that_is_deleted_is_still_read_and_is_warned_of_once() {
     collector.expect("mailbox_queue_length 3");
     collector.after_more_polls();
     assert_eq!(collector.logged("a live segment was deleted; no other collector can find it").len(), 1);
+}
+
+#[test]
+fn a_live_segment_that_is_moved_linked_or_copied_stays_one_process_with_one_crash() {
+    let scene = scene();
+    let (mut app, collector) = (scene.app(), scene.collector());
+    collector.expect("process_up 1");
+    let (segment, away) = (scene.segments().remove(0), scene.subfolder().join("away"));
+    fs::rename(&segment, &away).unwrap();
+    collector.after_more_polls();
+    fs::rename(&away, &segment).unwrap();
+    collector.after_more_polls();
+    fs::copy(&segment, &away).unwrap();
+    let others = ["copy.seg", "link.seg"].map(|name| scene.dir().join(name));
+    fs::rename(away, &others[0]).unwrap();
+    fs::hard_link(segment, &others[1]).unwrap();
+
+    wait_until("two warnings", || collector.logged("a copy of a segment is left unread").len() == 2);
+    collector.after_more_polls().assert("process_up 1 \n process_crashes_total 0");
+    app.process.kill();
+    collector.expect("process_up 0 \n process_crashes_total 1");
+    wait_until("only the segment itself to go", || scene.segments() == others);
+}
+
+#[test]
+fn segments_leave_the_collector_enough_descriptors_to_serve() {
+    let scene = scene();
+    let _apps = Vec::from_iter((0..70).map(|nth| scene.app_with(&[("ACTORSCOPE_PROCESS", &nth.to_string())])));
+    // The soft limit alone would not do for the 70 either.
+    for (limits, served) in [("ulimit -Sn 64", 70), ("ulimit -n 64", 32)] {
+        let collector = scene.within("", &format!(r#"{limits}; exec "$@""#)).collector();
+        assert_eq!(collector.metrics().values("process_up").len(), served);
+        let refusals = refusals(collector);
+        assert_eq!(refusals.len(), 70 - served);
+        assert!(refusals.iter().all(|(_, reason)| reason.contains("limit of open files")), "{refusals:?}");
+    }
+}
+
+#[test]
+fn a_log_that_nobody_reads_stops_neither_the_polls_nor_the_end() {
+    let scene = scene();
+    let (mut app, port) = (scene.app(), Port::reserve());
+    (0..6000).for_each(|nth| fs::write(scene.dir().join(format!("{nth}.seg")), "").unwrap());
+    // Standard error is a FIFO that the collector itself holds open, and never reads.
+    let deaf = scene.within("", r#"mkfifo log; exec "$@" 2<>log"#);
+    let process = Process::spawn(deaf.actorscope(&["run", "--listen", &port.address, "--dir"]).arg(scene.dir()));
+    wait_until("the collector to listen", || get(&port.url("/healthz")).is_ok());
+
+    let mut collector = Collector { process, address: port.address.clone() };
+    app.run("unbounded jobs j-1; send j-1 3");
+    collector.expect("mailbox_enqueued_total 3 \n actorscope_collector_segments_refused_total 6000");
+    collector.stop();
 }
 
 #[test]

@@ -21,7 +21,11 @@ struct Demo {
 impl Demo {
     fn start(scene: &Scene, more: &[&str]) -> Self {
         let args = ["demo", "--listen", "127.0.0.1:0", "--log-format", "json", "--log-level", "info"];
-        let process = Process::spawn(scene.actorscope(&args).args(more).process_group(0));
+        Self::spawn(scene.actorscope(&args).args(more))
+    }
+
+    fn spawn(command: &mut std::process::Command) -> Self {
+        let process = Process::spawn(command.process_group(0));
         let word_after = |lead: &str| {
             let find = || Some(process.stdout().split_once(lead)?.1.split_whitespace().next()?.to_owned());
             eventually(&format!("the demo to print {lead:?}"), || find().ok_or_else(String::new))
@@ -95,4 +99,19 @@ fn a_killed_demo_leaves_no_process_and_no_folder() {
     demo.process.kill();
     wait_until("the shop to end", || has_ended(demo.shop_id));
     assert!(!demo.dir.exists(), "{} is still there", demo.dir.display());
+}
+
+#[test]
+fn the_demo_keeps_out_of_a_real_collectors_folder_and_port() {
+    let scene = scene();
+    let (_app, collector) = (scene.app(), scene.collector());
+    scene.write("real.yml", &format!("{{dir: {}, listen: '{}'}}", scene.dir().display(), collector.address));
+    let mut command =
+        scene.actorscope(&["demo", "--config", "real.yml", "--log-format", "json", "--log-level", "info"]);
+    let mut demo = Demo::spawn(command.env("ACTORSCOPE_DIR", scene.dir()));
+    demo.wait_for_business();
+    demo.metrics().assert(r#"process_up{process="web"} absent"#);
+    collector.after_more_polls().assert(r#"mailboxes{actor_type="orders"} absent"#);
+    demo.process.signal(Signal::TERM);
+    demo.assert_ends_cleanly();
 }

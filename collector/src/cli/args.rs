@@ -52,7 +52,7 @@ pub(super) enum Command {
 
     /// Run a sample shop in a child process, with the sidecar beside it, through an incident and the recovery
     ///
-    /// A terminal gets the live view, and a pipe plain lines. Unless told otherwise, it uses a temporary folder, and a free port if the default one is taken.
+    /// A terminal gets the live view, and a pipe plain lines. Without --dir it uses a temporary folder, and without --listen a free port if its own is taken, so it keeps out of a real collector's way.
     #[command(after_help = PRECEDENCE)]
     Demo {
         #[command(flatten)]

@@ -4,6 +4,7 @@ mod args;
 mod bundle;
 mod demo;
 mod dump;
+mod log;
 mod sheet;
 mod top;
 
@@ -17,13 +18,13 @@ use std::{
 
 use args::{Cli, Command};
 use clap::Parser;
+use log::Log;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 use crate::{
     Config, Sidecar,
-    config::{Flags, LogFormat},
+    config::Flags,
     output::{alertmanager::Notifier, http::Server, otlp::Exporter},
     runbook,
 };
@@ -32,9 +33,13 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    raise_open_files();
     let outcome = match Cli::parse().command {
         Command::Run(settings) => resolve(settings).and_then(|config| block_on(run(config))),
-        Command::Demo { plan, settings } => resolve(settings).and_then(|config| block_on(demo::run(config, plan))),
+        Command::Demo { plan, settings } => {
+            let flags = Flags::from(settings);
+            resolve(flags.clone()).and_then(|config| block_on(demo::run(demo::apart(config, flags), plan)))
+        }
         Command::Top(place) => resolve_own(place).and_then(|config| block_on(top::run(config))),
         Command::Dump { what, place } => resolve_own(place).and_then(|config| dump::run(config, what)),
         Command::Bundle { out, settings } => resolve_own(settings).and_then(|config| bundle::run(&config, &out)),
@@ -93,7 +98,7 @@ fn print(text: &str) -> Outcome {
 }
 
 async fn run(config: Config) -> Outcome {
-    start_logging(&config);
+    let _log = Log::start(&config)?;
     let mut signals = StopSignals::new()?;
     let sidecar = Sidecar::start(config)?;
     tokio::select! {
@@ -105,19 +110,15 @@ async fn run(config: Config) -> Outcome {
 
 const POLLING_DIED: &str = "polling has stopped, which is a bug; restart the collector, and report the panic above";
 
-/// Logs go to standard error. Other crates' debug lines can hold headers, so they never go below `warn`.
-fn start_logging(config: &Config) {
-    let filter = Targets::new()
-        .with_target(env!("CARGO_CRATE_NAME"), config.log_level)
-        .with_default(config.log_level.min(Level::WARN));
-    let has_colour = io::stderr().is_terminal() && wants_colour();
-    let lines =
-        fmt::layer().with_writer(io::stderr).with_target(false).with_ansi(has_colour).log_internal_errors(false);
-    let lines = match config.log_format {
-        LogFormat::Text => lines.boxed(),
-        LogFormat::Json => lines.json().flatten_event(true).boxed(),
-    };
-    tracing_subscriber::registry().with(lines).with(filter).init();
+/// Each segment keeps a file open, and the usual soft limits are 1,024, or 256 on macOS.
+fn raise_open_files() {
+    // macOS has no hard limit, and refuses more than this.
+    const MOST_ON_MACOS: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    let most = limit.maximum.unwrap_or(MOST_ON_MACOS);
+    if limit.current.is_some_and(|current| current < most) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit });
+    }
 }
 
 /// The signals that ask a program to end, caught from the moment this is made.

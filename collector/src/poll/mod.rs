@@ -213,6 +213,10 @@ impl MailboxMetricsCollector {
     }
 
     fn adopt(&mut self, path: Option<PathBuf>, handle: MailboxSyncHandle) {
+        let mut known = self.lineages.values_mut().filter_map(|lineage| lineage.live.as_mut());
+        if let Some(process) = known.find(|process| process.is(&handle)) {
+            return path.into_iter().for_each(|path| process.found_again(path, &handle));
+        }
         self.note_change();
         let (system, wanted) = (handle.process().actor_system().to_owned(), handle.process().name().to_owned());
         let is_live = handle.status() == ProcessStatus::Running;

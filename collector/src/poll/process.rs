@@ -59,6 +59,22 @@ impl Process {
         }
     }
 
+    pub(super) fn is(&self, other: &MailboxSyncHandle) -> bool {
+        let (ours, theirs) = (self.handle.process(), other.process());
+        (ours.started(), ours.os_pid(), ours.actor_system(), ours.name())
+            == (theirs.started(), theirs.os_pid(), theirs.actor_system(), theirs.name())
+    }
+
+    /// Its segment has been moved, linked or copied. As another process, that would double its counts and its crash.
+    pub(super) fn found_again(&mut self, path: PathBuf, handle: &MailboxSyncHandle) {
+        if handle.status() == ProcessStatus::Running && !self.path.as_ref().is_some_and(|path| path.exists()) {
+            self.path = Some(path);
+        } else {
+            let (file, next_step) = (&*path.to_string_lossy(), "move it out of the folder");
+            tracing::warn!(file, process = self.name, next_step, "a copy of a segment is left unread");
+        }
+    }
+
     pub(super) fn poll(&mut self, crashes: Crashes, lens: Option<&Arc<Lens>>) -> Result<ProcessReport, ReadError> {
         // Before the refresh, since another collector may remove the file as soon as the process has ended.
         let deleted = self.path.take_if(|path| matches!(path.try_exists(), Ok(false)));

@@ -23,12 +23,12 @@ use tokio::{
 };
 
 use super::{
-    Outcome, POLLING_DIED, StopSignals,
+    Log, Outcome, POLLING_DIED, StopSignals,
     args::Plan,
-    dump, start_logging,
+    dump,
     top::{self, Reaction, Top},
 };
-use crate::{Config, alert::Rules, view::View};
+use crate::{Config, alert::Rules, config::Flags, view::View};
 
 const STEP: Duration = Duration::from_millis(100);
 const TABLE_EVERY: Duration = Duration::from_secs(2);
@@ -41,9 +41,7 @@ pub(super) async fn run(mut config: Config, plan: Plan) -> Outcome {
     script.has_short_holds = adapt(&mut config, script.fault());
     // A log line would land in the middle of the view.
     let is_quiet = is_live && io::stderr().is_terminal();
-    if !is_quiet {
-        start_logging(&config);
-    }
+    let _log = (!is_quiet).then(|| Log::start(&config)).transpose()?;
     let mut signals = if is_live { StopSignals::for_terminal() } else { StopSignals::new() }?;
     let mut stage = Stage::open(config, is_quiet)?;
     let url = format!("{}://{}", stage.config.http.scheme(), stage.address());
@@ -114,6 +112,16 @@ pub(super) async fn run(mut config: Config, plan: Plan) -> Outcome {
     stage.close().await
 }
 
+/// Keeps out of a real collector's way, whose variables and file these may be. In its folder, it would page for the
+/// shop, and the demo would judge real apps by its shortened holds.
+pub(super) fn apart(mut config: Config, flags: Flags) -> Config {
+    (config.dir, config.crashes.dir) = (flags.dir, None);
+    if flags.listen.is_none() && TcpListener::bind(config.listen).is_err() {
+        config.listen.set_port(0);
+    }
+    config
+}
+
 /// Changes the defaults that suit a sidecar better than a first look. Returns whether it shortened an alert's holds.
 fn adapt(config: &mut Config, fault: Option<Fault>) -> bool {
     if !config.is_given("listing.min_age") {
@@ -124,9 +132,6 @@ fn adapt(config: &mut Config, fault: Option<Fault>) -> bool {
     }
     if !config.is_given("log.level") {
         config.log_level = tracing::Level::WARN;
-    }
-    if !config.is_given("listen") && TcpListener::bind(config.listen).is_err() {
-        config.listen.set_port(0);
     }
     let fault = fault.filter(|_| !config.is_given("alerts"));
     fault.map(|fault| config.alerts.rules = Rules::new(config.profile, &fault.shortcuts())).is_some()

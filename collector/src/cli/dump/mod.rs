@@ -80,8 +80,8 @@ fn crashes(config: &Config) -> Outcome<String> {
     if reports.is_empty() {
         let dir = config.crash_dir();
         return Ok(format!(
-            "There is no crash report in {}. The sidecar writes them; without one, plain `actorscope dump` reads what \
-             a dead process left.\n",
+            "There is no crash report in {}. If the sidecar sets crashes.dir, pass its --config. With no sidecar, \
+             plain `actorscope dump` reads what a dead process left.\n",
             printable(&dir.to_string_lossy()),
         ));
     }
