@@ -1,16 +1,17 @@
 //! A quarter of an hour of churn, kills, restarts and outages, which has to end with flat memory and counts that balance.
 //!
 //! `cargo test -p actorscope-tests --test soak -- --nocapture` runs it, and prints the memory of each minute.
+//! `ACTORSCOPE_SOAK_ROUNDS=2` makes it twice as long.
 
 use std::time::{Duration, Instant};
 
 use actorscope_tests::{App, Mood, OtlpMock, Scene, Source, wait_until};
 
 const MINUTES: usize = 15;
-/// One for each minute.
+/// One for each minute. The first third has no outage, since the rest is held against it.
 const MOODS: [Mood; MINUTES] = {
     use Mood::{Babbling, Down, Hanging, Throttling, Well};
-    [Well, Well, Down, Down, Down, Well, Hanging, Hanging, Well, Throttling, Throttling, Well, Babbling, Babbling, Well]
+    [Well, Well, Well, Well, Well, Down, Down, Down, Well, Hanging, Hanging, Throttling, Babbling, Babbling, Well]
 };
 
 /// The processes of one name, and what the collector should know of them.
@@ -83,14 +84,15 @@ fn memory_stays_flat_and_counts_balance() {
         ("window", "1m"),
     ];
     let (endpoint, peers) = (backend.endpoint.clone(), format!("[{}]", backend.endpoint));
-    let outputs = [("otlp.endpoint", &*endpoint), ("alertmanager.urls", &*peers)];
+    let outputs = [("otlp.endpoint", &*endpoint), ("otlp.export_interval", "1s"), ("alertmanager.urls", &*peers)];
     // One lives throughout, to show its memory. The other is killed every minute.
     let (steady, mut killed) =
         (scene.collector_with(&[&defaults[..], &outputs].concat()), scene.collector_with(&defaults));
     let mut lineages = ["lasting", "first", "second"].map(|name| Lineage::new(&scene, name));
     let (mut random, mut footprints, mut channels) = (fastrand::Rng::with_seed(1), Vec::new(), 0);
 
-    for mood in MOODS {
+    let rounds = std::env::var("ACTORSCOPE_SOAK_ROUNDS").map_or(1, |rounds| rounds.parse().expect("a number"));
+    for mood in MOODS.repeat(rounds) {
         backend.set(mood);
         let minute = Instant::now();
         while minute.elapsed() < Duration::from_secs(60) {
@@ -105,6 +107,7 @@ fn memory_stays_flat_and_counts_balance() {
         killed = scene.collector_with(&defaults);
         if mood == Mood::Well {
             backend.expect(&lineages.iter().map(Lineage::counts_and_deaths).collect::<String>());
+            wait_until("the heartbeat", || !backend.alerts().is_empty());
         }
         wait_until("the dead segments to go", || scene.segments().len() == lineages.len());
         let segments_kib = scene.segments().iter().map(|path| path.metadata().unwrap().len()).sum::<u64>() / 1024;
@@ -113,15 +116,16 @@ fn memory_stays_flat_and_counts_balance() {
         println!(
             "{mood:?}: collector {collector_kib} KiB and {descriptors} descriptors, app {app_kib} KiB, segments {segments_kib} KiB"
         );
-        footprints.push([collector_kib, app_kib, segments_kib]);
+        footprints.push([collector_kib, app_kib, segments_kib, descriptors as u64]);
     }
 
     let (crashes, lost) = lineages.iter().fold((0, 0), |(crashes, lost), it| (crashes + it.crashes, lost + it.lost));
     println!("{} channels came and went; {crashes} kills lost {lost} messages", channels + lineages[0].churned);
-    for (column, what) in ["collector", "app", "segments"].into_iter().enumerate() {
-        let highest = |minutes: &[[u64; 3]]| minutes.iter().map(|minute| minute[column]).max().unwrap();
+    // The collector's charts fill for the first quarter of an hour.
+    let growths = [("the collector's KiB", 2048), ("the app's KiB", 64), ("the segments' KiB", 0), ("descriptors", 4)];
+    for (column, (what, growth)) in growths.into_iter().enumerate() {
+        let highest = |minutes: &[[u64; 4]]| minutes.iter().map(|minute| minute[column]).max().unwrap();
         let (early, late) = (highest(&footprints[..MINUTES / 3]), highest(&footprints[MINUTES / 3..]));
-        // The collector's charts fill for all this time.
-        assert!(late <= early + 1024, "{what}: {early} KiB in the first third, and {late} KiB later");
+        assert!(late <= early + growth, "{what}: {early} before the outages, and {late} later");
     }
 }

@@ -120,6 +120,11 @@ impl OtlpMock {
         self.seen.refused.load(Relaxed)
     }
 
+    /// The size of the newest export.
+    pub fn export_bytes(&self) -> usize {
+        self.seen.exports.lock().unwrap().last().map_or(0, Bytes::len)
+    }
+
     /// Every alert that was posted, oldest first.
     pub fn alerts(&self) -> Vec<serde_json::Value> {
         self.seen.alerts.lock().unwrap().clone()

@@ -75,3 +75,12 @@ fn a_child_can_install_a_hub_of_its_own() {
     app.end("return");
     assert_eq!(app.process.stderr(), "");
 }
+
+#[test]
+fn a_child_never_waits_for_a_lock_that_another_thread_held() {
+    let scene = scene();
+    let mut app = scene.app();
+    app.run(THREE_WAITING);
+    app.run("forks 300");
+    scene.collector().metrics().assert(r#"mailbox_queue_length{pid="j-1"} 3"#);
+}

@@ -8,7 +8,9 @@ use crate::{dump::stall, scene};
 fn outlasts(mood: Mood, failures: u32) {
     let (scene, mut backend) = (scene(), OtlpMock::new(mood));
     let mut app = scene.app();
-    app.run("channel orders o-1 8; crowd session 20");
+    app.run("channel orders o-1 8");
+    // Long names make an export so large that a few which were kept would show.
+    (0..8).for_each(|nth| _ = app.run(&format!("crowd {nth}{} 20", "x".repeat(240))));
     let collector = scene.collector_with(&[
         ("otlp.endpoint", &backend.endpoint),
         ("otlp.export_interval", "10ms"),
@@ -40,6 +42,7 @@ fn outlasts(mood: Mood, failures: u32) {
            spawned_total{{actor_type="visit"}} {passed}
            mailbox_queue_length{{pid="p-3"}} 5120"#
     ));
+    assert!(backend.export_bytes() > 400 << 10);
     let is_the_stall = |alert: &serde_json::Value| alert["labels"]["alertname"] == "MailboxStalled";
     wait_until("the alert that began in the outage", || backend.alerts().iter().any(is_the_stall));
 }
@@ -56,7 +59,7 @@ fn a_back_end_that_hangs() {
 
 #[test]
 fn a_back_end_that_throttles() {
-    outlasts(Mood::Throttling, 1);
+    outlasts(Mood::Throttling, 3);
 }
 
 #[test]

@@ -14,12 +14,13 @@
 //! | `sleep MS` | | |
 //! | `limit file-size\|address-space\|open-files MOST` | What `ulimit` does | |
 //! | `fork` | The child takes the commands; the parent waits, and answers the one that ends the child | |
+//! | `forks COUNT` | Forks that many children in turn, which churn and exit, while a thread of the parent churns | |
 //! | `return`, `exit CODE`, `panic`, `abort` | Ends the process | Nothing |
 
 mod channel;
 mod probe;
 
-use std::{collections::HashMap, fmt::Debug, io, process, str::FromStr, thread, time::Duration};
+use std::{collections::HashMap, fmt::Debug, io, process, str::FromStr, sync::mpsc, thread, time::Duration};
 
 use actorscope::{MailboxProbe, ObservabilityHub, QueueKind};
 use channel::Channel;
@@ -63,12 +64,7 @@ fn main() {
                     ObservabilityHub::builder(system).max_mailboxes(number(mailboxes)).ring_capacity(number(ring));
                 std::mem::forget(hub.build().unwrap().enter());
             }
-            ["churn", actor_type, count] => {
-                for nth in 0..number::<usize>(count) {
-                    let mut channel = Channel::bounded((actor_type, &format!("{}-{nth}", fastrand::u64(..))), 8);
-                    assert_eq!((channel.run("send", &["5"]), channel.run("recv", &["3"])), (5, 3));
-                }
-            }
+            ["churn", actor_type, count] => churn(actor_type, number(count)),
             ["flood", actor_type] => {
                 let probe = MailboxProbe::new(actor_type);
                 thread::spawn(move || {
@@ -77,7 +73,20 @@ fn main() {
                     }
                 });
             }
-            ["fork"] => fork(),
+            ["fork"] => _ = fork(),
+            ["forks", count] => thread::scope(|scope| {
+                let (_running, ended) = mpsc::channel::<()>();
+                scope.spawn(move || {
+                    while ended.try_recv() == Err(mpsc::TryRecvError::Empty) {
+                        churn("busy", 1);
+                    }
+                });
+                if (0..number::<usize>(count)).any(|_| fork()) {
+                    churn("busy", 1);
+                    channels.clear();
+                    process::exit(0);
+                }
+            }),
             ["return"] => return,
             ["exit", code] => process::exit(number(code)),
             ["panic"] => panic!("as the script says"),
@@ -93,15 +102,23 @@ fn main() {
     }
 }
 
-/// Returns at once in the child, and in the parent when the child has exited with success.
-fn fork() {
-    // SAFETY: this process has one thread, so the child inherits no lock that another holds.
+fn churn(actor_type: &str, count: usize) {
+    for nth in 0..count {
+        let mut channel = Channel::bounded((actor_type, &format!("{}-{nth}", fastrand::u64(..))), 8);
+        assert_eq!((channel.run("send", &["5"]), channel.run("recv", &["3"])), (5, 3));
+    }
+}
+
+/// Returns `true` at once in the child, and `false` in the parent when the child has exited with success.
+fn fork() -> bool {
+    // SAFETY: another thread can hold only the allocator's locks, which libc resets, and the SDK's, which are under test.
     let id = unsafe { libc::fork() };
     assert!(id >= 0, "cannot fork: {}", io::Error::last_os_error());
     if let Some(child) = Pid::from_raw(id) {
         let (_, status) = waitpid(Some(child), WaitOptions::empty()).unwrap().unwrap();
         assert_eq!(status.exit_status(), Some(0), "the child ended with {status:?}");
     }
+    id == 0
 }
 
 fn limit(resource: Resource, most: u64) {
