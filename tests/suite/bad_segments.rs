@@ -160,20 +160,42 @@ fn segments_leave_the_collector_enough_descriptors_to_serve() {
     }
 }
 
+/// A collector with more warnings to give than its log can hold: one for each of 6,000 empty segments.
+/// Its standard error is the FIFO `log`, which it holds open itself, and never reads.
+fn collector_with_an_unread_log(scene: &Scene) -> Collector {
+    fs::create_dir_all(scene.dir()).unwrap();
+    (0..6000).for_each(|nth| fs::write(scene.dir().join(format!("{nth}.seg")), "").unwrap());
+    let (deaf, port) = (scene.within("", r#"mkfifo log; exec "$@" 2<>log"#), Port::reserve());
+    let mut command = deaf.actorscope(&["run", "--log-format", "json", "--log-level", "warn"]);
+    let process = Process::spawn(command.args(["--listen", &port.address, "--dir"]).arg(scene.dir()));
+    wait_until("the collector to listen", || get(&port.url("/healthz")).is_ok());
+
+    let collector = Collector { process, address: port.address.clone() };
+    collector.expect("actorscope_collector_segments_refused_total 6000");
+    collector
+}
+
 #[test]
 fn a_log_that_nobody_reads_stops_neither_the_polls_nor_the_end() {
     let scene = scene();
-    let (mut app, port) = (scene.app(), Port::reserve());
-    (0..6000).for_each(|nth| fs::write(scene.dir().join(format!("{nth}.seg")), "").unwrap());
-    // Standard error is a FIFO that the collector itself holds open, and never reads.
-    let deaf = scene.within("", r#"mkfifo log; exec "$@" 2<>log"#);
-    let process = Process::spawn(deaf.actorscope(&["run", "--listen", &port.address, "--dir"]).arg(scene.dir()));
-    wait_until("the collector to listen", || get(&port.url("/healthz")).is_ok());
-
-    let mut collector = Collector { process, address: port.address.clone() };
+    let (mut app, mut collector) = (scene.app(), collector_with_an_unread_log(&scene));
     app.run("unbounded jobs j-1; send j-1 3");
-    collector.expect("mailbox_enqueued_total 3 \n actorscope_collector_segments_refused_total 6000");
+    collector.expect("mailbox_enqueued_total 3");
     collector.stop();
+}
+
+#[test]
+fn a_log_that_is_read_late_says_how_many_lines_it_dropped() {
+    let scene = scene();
+    let mut collector = collector_with_an_unread_log(&scene);
+    let reader = Process::spawn(Command::new("cat").arg(scene.dir().with_file_name("log")));
+    wait_until("the log to catch up", || reader.stdout().contains("log lines were dropped"));
+    collector.stop();
+
+    let log: Vec<serde_json::Value> = reader.output().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let logged = |message| log.iter().filter(move |line| line["message"] == message);
+    let dropped: u64 = logged("log lines were dropped").map(|line| line["lines"].as_u64().unwrap()).sum();
+    assert_eq!(logged("cannot read a segment").count() as u64 + dropped, 6000);
 }
 
 #[test]
