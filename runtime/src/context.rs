@@ -6,7 +6,7 @@ use core::{fmt, time::Duration};
 use crate::{
     Actor, ActorId, ActorInfo, ActorRef, ActorSystem, DeadLetterReason, Props, RejectReason, Sleep, SpawnError,
     StashError, StopReason, Supervisor, Terminated, TimerId,
-    cell::{Cell, Signal, Watcher, family::Family, spawn::spawn, unwind::catch},
+    cell::{ActorCell, Signal, Watcher, spawn::spawn, supervision_group::SupervisionGroup, unwind::catch},
     mailbox::Consumer,
     sync::Arc,
 };
@@ -18,23 +18,23 @@ const SHORTEST_PERIOD: Duration = Duration::from_micros(1);
 pub struct Context<A: Actor> {
     pub(crate) consumer: Consumer<A::Message>,
     /// The family that this actor is a member of.
-    pub(crate) supervisor: Arc<Family>,
+    pub(crate) supervisor: Arc<SupervisionGroup>,
     /// What its watchers are told when this is dropped.
     pub(crate) stop_reason: StopReason,
-    ties: Option<Box<Ties>>,
+    resources: Option<Box<OwnedResources>>,
 }
 
 /// What most actors never have.
 #[derive(Default)]
-struct Ties {
-    children: Option<Arc<Family>>,
-    watched: BTreeMap<ActorId, Arc<Cell>>,
+struct OwnedResources {
+    children: Option<Arc<SupervisionGroup>>,
+    watched: BTreeMap<ActorId, Arc<ActorCell>>,
     timers: Vec<TimerId>,
 }
 
 impl<A: Actor> Context<A> {
-    pub(crate) fn new(consumer: Consumer<A::Message>, supervisor: Arc<Family>) -> Self {
-        Self { consumer, supervisor, stop_reason: StopReason::Killed, ties: None }
+    pub(crate) fn new(consumer: Consumer<A::Message>, supervisor: Arc<SupervisionGroup>) -> Self {
+        Self { consumer, supervisor, stop_reason: StopReason::Killed, resources: None }
     }
 
     /// A reference to this actor. It must not `ask` itself, nor `tell` itself if its mailbox may be full.
@@ -63,23 +63,23 @@ impl<A: Actor> Context<A> {
     /// As for [`ActorSystem::spawn`].
     pub fn spawn<C: Actor>(&mut self, props: impl Into<Props<C>>) -> Result<ActorRef<C::Message>, SpawnError> {
         let system = self.cell().system.clone();
-        spawn(&system, self.own_family(), props.into())
+        spawn(&system, self.child_group_or_create(), props.into())
     }
 
     /// Sets the strategy for this actor's children, those that it has already included.
     pub fn supervise(&mut self, supervisor: Supervisor) {
-        self.own_family().supervise(supervisor);
+        self.child_group_or_create().supervise(supervisor);
     }
 
     /// Its live children, oldest first.
     pub fn children(&self) -> Vec<ActorInfo> {
-        self.family().iter().flat_map(|family| family.members()).map(|child| child.info.clone()).collect()
+        self.child_group().iter().flat_map(|group| group.members()).map(|child| child.info.clone()).collect()
     }
 
     /// Has [`Actor::terminated`] run once when that actor has stopped, even if it has already.
     pub fn watch<M>(&mut self, actor: &ActorRef<M>) {
         let (own, other) = (self.cell().clone(), actor.cell());
-        if self.ties().watched.insert(other.info.id(), other.clone()).is_none()
+        if self.resources().watched.insert(other.info.id(), other.clone()).is_none()
             && let Some(reason) = other.watch(own.info.id(), Watcher::Actor(own.clone()))
         {
             own.signal(Signal::Terminated(Terminated { actor: other.info.clone(), reason }));
@@ -158,37 +158,37 @@ impl<A: Actor> Context<A> {
     }
 
     #[inline]
-    pub(crate) fn cell(&self) -> &Arc<Cell> {
+    pub(crate) fn cell(&self) -> &Arc<ActorCell> {
         self.consumer.cell()
     }
 
     /// Its children's family, if it has ever had any.
-    pub(crate) fn family(&self) -> Option<&Arc<Family>> {
-        self.ties.as_ref()?.children.as_ref()
+    pub(crate) fn child_group(&self) -> Option<&Arc<SupervisionGroup>> {
+        self.resources.as_ref()?.children.as_ref()
     }
 
     /// Returns whether the actor was being watched.
     pub(crate) fn forget_watch(&mut self, id: ActorId) -> bool {
-        self.ties.as_mut().is_some_and(|ties| ties.watched.remove(&id).is_some())
+        self.resources.as_mut().is_some_and(|resources| resources.watched.remove(&id).is_some())
     }
 
     pub(crate) fn cancel_timers_and_watches(&mut self) {
-        let (Some(ties), cell) = (&mut self.ties, self.consumer.cell()) else { return };
-        ties.timers.drain(..).for_each(|timer| _ = cell.system.timers.cancel(timer));
-        core::mem::take(&mut ties.watched).values().for_each(|watched| watched.unwatch(cell.info.id()));
+        let (Some(resources), cell) = (&mut self.resources, self.consumer.cell()) else { return };
+        resources.timers.drain(..).for_each(|timer| _ = cell.system.timers.cancel(timer));
+        core::mem::take(&mut resources.watched).values().for_each(|watched| watched.unwatch(cell.info.id()));
     }
 
-    fn ties(&mut self) -> &mut Ties {
-        self.ties.get_or_insert_default()
+    fn resources(&mut self) -> &mut OwnedResources {
+        self.resources.get_or_insert_default()
     }
 
-    fn own_family(&mut self) -> &Arc<Family> {
-        let children = &mut self.ties.get_or_insert_default().children;
-        children.get_or_insert_with(|| Family::new(Some(self.consumer.cell().clone()), Supervisor::default()))
+    fn child_group_or_create(&mut self) -> &Arc<SupervisionGroup> {
+        let children = &mut self.resources.get_or_insert_default().children;
+        children.get_or_insert_with(|| SupervisionGroup::new(Some(self.consumer.cell().clone()), Supervisor::default()))
     }
 
     fn start_timer(&mut self, delay: Duration, period: Option<Duration>, send: Box<dyn FnMut() + Send>) -> TimerId {
-        let (system, timers) = (&self.consumer.cell().system, &mut self.ties.get_or_insert_default().timers);
+        let (system, timers) = (&self.consumer.cell().system, &mut self.resources.get_or_insert_default().timers);
         // Forget those that have fired whenever the list would have to grow.
         if timers.len() == timers.capacity() {
             timers.retain(|&timer| system.timers.is_pending(timer));
@@ -204,7 +204,7 @@ impl<A: Actor> Context<A> {
 impl<A: Actor> Drop for Context<A> {
     fn drop(&mut self) {
         // Only an actor that was killed, or spawned some while it stopped, has any left.
-        for child in self.family().iter().flat_map(|family| family.members()) {
+        for child in self.child_group().iter().flat_map(|group| group.members()) {
             child.system.names.release_with_descendants(&child.info);
             child.kill();
         }

@@ -110,13 +110,13 @@ struct Subscribers {
     buffers: Lock<Vec<Box<dyn Any + Send>>>,
 }
 
-struct Buffer<E> {
+struct EventBuffer<E> {
     events: VecDeque<E>,
     missed: u64,
     waker: Option<Waker>,
 }
 
-type Shared<E> = Arc<Lock<Buffer<E>>>;
+type SharedBuffer<E> = Arc<Lock<EventBuffer<E>>>;
 
 impl EventStream {
     pub(crate) fn new() -> Self {
@@ -125,7 +125,8 @@ impl EventStream {
 
     /// Receives every event of one type from now on, until the subscription is dropped.
     pub fn subscribe<E: Clone + Send + 'static>(&self) -> Subscription<E> {
-        let buffer: Shared<E> = Arc::new(Lock::new(Buffer { events: VecDeque::new(), missed: 0, waker: None }));
+        let buffer: SharedBuffer<E> =
+            Arc::new(Lock::new(EventBuffer { events: VecDeque::new(), missed: 0, waker: None }));
         self.0.buffers.with(|buffers| buffers.push(Box::new(buffer.clone())));
         self.0.count.fetch_add(1, Relaxed);
         Subscription { stream: self.clone(), buffer }
@@ -139,7 +140,7 @@ impl EventStream {
     /// Makes the event only if somebody wants it.
     #[inline]
     pub(crate) fn publish_with<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) {
-        if self.post(make) {
+        if self.buffer_event(make) {
             self.wake::<E>();
         }
     }
@@ -148,7 +149,7 @@ impl EventStream {
     /// [`wake`](Self::wake) afterwards.
     #[inline]
     #[must_use]
-    pub(crate) fn post<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) -> bool {
+    pub(crate) fn buffer_event<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) -> bool {
         self.0.count.load(Relaxed) > 0 && self.deliver(make)
     }
 
@@ -173,8 +174,8 @@ impl EventStream {
         true
     }
 
-    fn buffers<E: Send + 'static>(&self) -> Vec<Shared<E>> {
-        let of_type = |buffer: &Box<dyn Any + Send>| buffer.downcast_ref::<Shared<E>>().cloned();
+    fn buffers<E: Send + 'static>(&self) -> Vec<SharedBuffer<E>> {
+        let of_type = |buffer: &Box<dyn Any + Send>| buffer.downcast_ref::<SharedBuffer<E>>().cloned();
         self.0.buffers.with(|buffers| buffers.iter().filter_map(of_type).collect())
     }
 }
@@ -188,7 +189,7 @@ impl fmt::Debug for EventStream {
 /// The events of one type, in order. It holds 1,024, and then drops the oldest.
 pub struct Subscription<E: Send + 'static> {
     stream: EventStream,
-    buffer: Shared<E>,
+    buffer: SharedBuffer<E>,
 }
 
 impl<E: Send + 'static> Subscription<E> {
@@ -217,7 +218,7 @@ impl<E: Send + 'static> Subscription<E> {
 
 impl<E: Send + 'static> Drop for Subscription<E> {
     fn drop(&mut self) {
-        let is_own = |buffer: &Shared<E>| Arc::ptr_eq(buffer, &self.buffer);
+        let is_own = |buffer: &SharedBuffer<E>| Arc::ptr_eq(buffer, &self.buffer);
         self.stream.0.buffers.with(|buffers| buffers.retain(|buffer| !buffer.downcast_ref().is_some_and(is_own)));
         self.stream.0.count.fetch_sub(1, Relaxed);
     }

@@ -10,9 +10,9 @@ use crate::sync::Arc;
 /// `?` turns any error into one. For an outcome that the actor can live with, such as a declined card, reply with it
 /// instead.
 #[derive(Clone)]
-pub struct Failure(Arc<Cause>);
+pub struct Failure(Arc<FailureCause>);
 
-enum Cause {
+enum FailureCause {
     Error(Box<dyn Error + Send + Sync>),
     #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "panics cannot be caught without std"))]
     Panic(String),
@@ -21,26 +21,26 @@ enum Cause {
 impl Failure {
     /// A failure from a message, or from an error type such as `anyhow`'s that `?` does not convert.
     pub fn new(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self(Arc::new(Cause::Error(error.into())))
+        Self(Arc::new(FailureCause::Error(error.into())))
     }
 
     #[cfg(feature = "std")]
     pub(crate) fn from_panic(payload: &(dyn core::any::Any + Send)) -> Self {
         let text =
             payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(|text| &**text));
-        Self(Arc::new(Cause::Panic(text.unwrap_or("a value that is no text").into())))
+        Self(Arc::new(FailureCause::Panic(text.unwrap_or("a value that is no text").into())))
     }
 
     /// Whether the actor panicked.
     pub fn is_panic(&self) -> bool {
-        matches!(*self.0, Cause::Panic(_))
+        matches!(*self.0, FailureCause::Panic(_))
     }
 
     /// The error, if it is of this type.
     pub fn downcast_ref<E: Error + 'static>(&self) -> Option<&E> {
         match &*self.0 {
-            Cause::Error(error) => error.downcast_ref(),
-            Cause::Panic(_) => None,
+            FailureCause::Error(error) => error.downcast_ref(),
+            FailureCause::Panic(_) => None,
         }
     }
 }
@@ -54,8 +54,8 @@ impl<E: Error + Send + Sync + 'static> From<E> for Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
-            Cause::Error(error) => fmt::Display::fmt(error, f),
-            Cause::Panic(text) => write!(f, "panicked: {text}"),
+            FailureCause::Error(error) => fmt::Display::fmt(error, f),
+            FailureCause::Panic(text) => write!(f, "panicked: {text}"),
         }
     }
 }

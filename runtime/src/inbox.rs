@@ -8,8 +8,8 @@ use core::{
 
 use crate::{
     StopReason,
-    cell::Home,
-    mailbox::{Consumer, Next},
+    cell::ConsumerKind,
+    mailbox::{Consumer, NextItem},
 };
 
 /// The receiving end of a mailbox with no actor, from [`ActorSystem::inbox`](crate::ActorSystem::inbox).
@@ -38,7 +38,7 @@ impl<M> Inbox<M> {
             return ready;
         }
         // Leave the waker first, look again second, or a message sent between the two would wake nobody.
-        if let Home::Task(waker) = &self.0.cell().home {
+        if let ConsumerKind::Task(waker) = &self.0.cell().consumer_kind {
             waker.with(|waker| waker.replace(cx.waker().clone()));
         }
         self.take()
@@ -48,10 +48,10 @@ impl<M> Inbox<M> {
         let state = self.0.cell().state.load();
         let is_over = state.is_closed() || state.is_killed();
         let reason = match (!is_over).then(|| self.0.next()) {
-            Some(Next::User) => return Poll::Ready(self.0.take().map(|envelope| envelope.message)),
-            Some(Next::Empty | Next::Suspended) => return Poll::Pending,
+            Some(NextItem::User) => return Poll::Ready(self.0.take().map(|envelope| envelope.message)),
+            Some(NextItem::Empty | NextItem::Suspended) => return Poll::Pending,
             // An inbox has no family and watches nobody, so its only signal is a stop.
-            Some(Next::Drained | Next::System | Next::Death) => StopReason::Normal,
+            Some(NextItem::Drained | NextItem::System | NextItem::Terminated) => StopReason::Normal,
             None => StopReason::Killed,
         };
         self.0.end(reason);

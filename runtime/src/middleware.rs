@@ -31,13 +31,13 @@ pub struct Invocation<'a> {
 }
 
 /// An actor's middleware, and how far the present message has got into it.
-pub(crate) struct Layers<M> {
+pub(crate) struct MiddlewareStack<M> {
     layers: Vec<Box<dyn Middleware<M>>>,
     entered: usize,
     message_type: &'static str,
 }
 
-impl<M: 'static> Layers<M> {
+impl<M: 'static> MiddlewareStack<M> {
     /// `None` if there are none.
     pub(crate) fn new(layers: Vec<Box<dyn Middleware<M>>>) -> Option<Box<Self>> {
         (!layers.is_empty()).then(|| Box::new(Self { layers, entered: 0, message_type: "" }))

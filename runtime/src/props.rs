@@ -27,7 +27,7 @@ impl<A> Factory<A> {
 #[derive(Clone, Debug)]
 pub(crate) enum MailboxChoice {
     Id(String),
-    Given(MailboxConfig),
+    Config(MailboxConfig),
 }
 
 /// The recipe for one actor. Wherever it is asked for, a closure that makes the actor will do too.
@@ -63,7 +63,7 @@ impl<A: Actor> Props<A> {
 
     /// Its mailbox. By default, the one called `default`, which is unbounded.
     pub fn mailbox(mut self, mailbox: MailboxConfig) -> Self {
-        self.mailbox = Some(MailboxChoice::Given(mailbox));
+        self.mailbox = Some(MailboxChoice::Config(mailbox));
         self
     }
 

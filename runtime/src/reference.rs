@@ -11,8 +11,8 @@ use core::{
 
 use crate::{
     AskError, Offer, ReplyTo, SendError, StopReason,
-    cell::{By, Cell, Signal, Watcher},
-    dispatch::Inspect,
+    cell::{ActorCell, Signal, SuspendedBy, Watcher},
+    dispatch::AnyMailbox,
     mailbox::Mailbox,
     sync::{Arc, AtomicU64, Ordering::Relaxed},
 };
@@ -83,7 +83,7 @@ impl<M> ActorRef<M> {
         Self(mailbox)
     }
 
-    pub(crate) fn cell(&self) -> &Arc<Cell> {
+    pub(crate) fn cell(&self) -> &Arc<ActorCell> {
         &self.0.cell
     }
 
@@ -141,25 +141,25 @@ impl<M> ActorRef<M> {
     /// Holds back user messages after the present one, until each `suspend` has had its [`resume`](Self::resume). The
     /// mailbox still accepts them, and system messages such as a stop still flow.
     pub fn suspend(&self) {
-        self.cell().suspend(By::Reference, self.len());
+        self.cell().suspend(SuspendedBy::Reference, self.len());
     }
 
     /// Ends one [`suspend`](Self::suspend), if there is one.
     pub fn resume(&self) {
-        self.cell().resume(By::Reference, self.len());
+        self.cell().resume(SuspendedBy::Reference, self.len());
     }
 
     /// Waits until the actor has stopped and its name is free. So have its children, unless it was killed.
     pub async fn stopped(&self) -> StopReason {
-        struct Watch<'a>(&'a Cell, ActorId);
+        struct UnwatchOnDrop<'a>(&'a ActorCell, ActorId);
 
-        impl Drop for Watch<'_> {
+        impl Drop for UnwatchOnDrop<'_> {
             fn drop(&mut self) {
                 self.0.unwatch(self.1);
             }
         }
 
-        let watch = Watch(self.cell(), ActorId::new());
+        let watch = UnwatchOnDrop(self.cell(), ActorId::new());
         poll_fn(|cx| watch.0.watch(watch.1, Watcher::Task(cx.waker().clone())).map_or(Poll::Pending, Poll::Ready)).await
     }
 
@@ -184,8 +184,8 @@ impl<M> ActorRef<M> {
     }
 }
 
-impl<M: Send + 'static> Inspect for ActorRef<M> {
-    fn cell(&self) -> &Arc<Cell> {
+impl<M: Send + 'static> AnyMailbox for ActorRef<M> {
+    fn cell(&self) -> &Arc<ActorCell> {
         self.cell()
     }
 
@@ -197,7 +197,7 @@ impl<M: Send + 'static> Inspect for ActorRef<M> {
         self.0.close();
     }
 
-    fn boxed(&self) -> Box<dyn Inspect> {
+    fn boxed(&self) -> Box<dyn AnyMailbox> {
         Box::new(self.clone())
     }
 }

@@ -33,7 +33,7 @@ impl<T> Lock<T> {
         let backoff = crossbeam_utils::Backoff::new();
         loop {
             if backoff.is_completed() {
-                std::thread::sleep(NAP)
+                std::thread::sleep(SLEEP_BETWEEN_TRIES)
             } else {
                 backoff.snooze()
             }
@@ -45,7 +45,7 @@ impl<T> Lock<T> {
 }
 
 #[cfg(feature = "std")]
-const NAP: core::time::Duration = core::time::Duration::from_micros(20);
+const SLEEP_BETWEEN_TRIES: core::time::Duration = core::time::Duration::from_micros(20);
 
 // As the system's mutex is. Nothing under a lock panics half way.
 impl<T> core::panic::UnwindSafe for Lock<T> {}

@@ -24,52 +24,54 @@ pub struct TimerId(u64);
 
 const RECENT: usize = if cfg!(feature = "std") { 4 } else { 0 };
 
-type Key = (Duration, TimerId);
+type TimerKey = (Duration, TimerId);
 
-enum Action {
+enum TimerAction {
     Wake(Waker),
     /// Runs once, or with a period until it is cancelled.
     Call(Box<dyn FnMut() + Send>, Option<Duration>),
 }
 
 #[derive(Default)]
-pub(crate) struct Timers(Lock<Table>);
+pub(crate) struct Timers(Lock<TimerTable>);
 
 #[derive(Default)]
-struct Table {
-    due: BTreeMap<Key, Action>,
+struct TimerTable {
+    due: BTreeMap<TimerKey, TimerAction>,
     /// Alarms that are kept out of the map while there is room, since nearly all are cancelled within microseconds.
-    recent: [Option<(Key, Waker)>; RECENT],
+    recent: [Option<(TimerKey, Waker)>; RECENT],
     /// The deadlines of the calls that have not been cancelled, including one that is running.
     calls: BTreeMap<TimerId, Duration>,
     last_id: u64,
     /// The timer task's waker, and when it will wake by itself.
-    sleeper: Option<(Waker, Duration)>,
+    timer_task: Option<(Waker, Duration)>,
     is_closed: bool,
 }
 
-impl Table {
+impl TimerTable {
     fn new_id(&mut self) -> TimerId {
         self.last_id += 1;
         TimerId(self.last_id)
     }
 
     #[must_use = "the timer task would sleep past this deadline"]
-    fn insert(&mut self, key: Key, action: Action) -> Option<Waker> {
+    fn insert(&mut self, key: TimerKey, action: TimerAction) -> Option<Waker> {
         match (action, self.recent.iter_mut().find(|place| place.is_none())) {
-            (Action::Wake(waker), Some(place)) => *place = Some((key, waker)),
+            (TimerAction::Wake(waker), Some(place)) => *place = Some((key, waker)),
             (action, _) => _ = self.due.insert(key, action),
         }
-        self.sleeper.take_if(|(_, until)| key.0 < *until).map(|(waker, _)| waker)
+        self.timer_task.take_if(|(_, until)| key.0 < *until).map(|(waker, _)| waker)
     }
 
-    fn recent(&mut self, id: TimerId) -> Option<&mut Option<(Key, Waker)>> {
+    fn recent(&mut self, id: TimerId) -> Option<&mut Option<(TimerKey, Waker)>> {
         self.recent.iter_mut().find(|place| place.as_ref().is_some_and(|(key, _)| key.1 == id))
     }
 
     /// Puts every alarm in its order.
-    fn file(&mut self) -> &mut BTreeMap<Key, Action> {
-        self.due.extend(self.recent.iter_mut().filter_map(Option::take).map(|(key, waker)| (key, Action::Wake(waker))));
+    fn flush_recent(&mut self) -> &mut BTreeMap<TimerKey, TimerAction> {
+        self.due.extend(
+            self.recent.iter_mut().filter_map(Option::take).map(|(key, waker)| (key, TimerAction::Wake(waker))),
+        );
         &mut self.due
     }
 }
@@ -77,14 +79,14 @@ impl Table {
 impl Timers {
     pub(crate) fn call(&self, at: Duration, period: Option<Duration>, call: Box<dyn FnMut() + Send>) -> TimerId {
         let mut call = Some(call);
-        let (id, sleeper) = self.0.with(|table| {
+        let (id, timer_task) = self.0.with(|table| {
             // Users hold these, so they are distinct across systems. The top bit keeps them apart from an alarm's.
             let id = TimerId(ActorId::new().0 | 1 << 63);
             let Some(call) = call.take_if(|_| !table.is_closed) else { return (id, None) };
             table.calls.insert(id, at);
-            (id, table.insert((at, id), Action::Call(call, period)))
+            (id, table.insert((at, id), TimerAction::Call(call, period)))
         });
-        sleeper.into_iter().for_each(Waker::wake);
+        timer_task.into_iter().for_each(Waker::wake);
         id
     }
 
@@ -99,21 +101,22 @@ impl Timers {
 
     /// Fires what is due, in order. Any thread may.
     pub(crate) fn fire(&self, now: Duration) {
-        let next_due = |table: &mut Table| {
-            let ((at, id), action) = table.file().first_entry().filter(|first| first.key().0 <= now)?.remove_entry();
-            if matches!(action, Action::Call(_, None)) {
+        let next_due = |table: &mut TimerTable| {
+            let ((at, id), action) =
+                table.flush_recent().first_entry().filter(|first| first.key().0 <= now)?.remove_entry();
+            if matches!(action, TimerAction::Call(_, None)) {
                 table.calls.remove(&id);
             }
             Some((at, id, action))
         };
         while let Some((at, id, action)) = self.0.with(next_due) {
             match action {
-                Action::Wake(waker) => waker.wake(),
-                Action::Call(mut call, period) => {
+                TimerAction::Wake(waker) => waker.wake(),
+                TimerAction::Call(mut call, period) => {
                     // A closure that panics ends its own timer, and no other.
                     match (crate::cell::unwind::catch(&mut call), period) {
                         (Ok(()), Some(period)) => {
-                            self.repeat(id, next_tick(at, period, now), Action::Call(call, Some(period)))
+                            self.repeat(id, next_tick(at, period, now), TimerAction::Call(call, Some(period)))
                         }
                         _ => _ = self.cancel(id),
                     }
@@ -122,25 +125,25 @@ impl Timers {
         }
     }
 
-    fn repeat(&self, id: TimerId, at: Duration, action: Action) {
+    fn repeat(&self, id: TimerId, at: Duration, action: TimerAction) {
         let mut action = Some(action);
-        let sleeper = self.0.with(|table| {
+        let timer_task = self.0.with(|table| {
             *table.calls.get_mut(&id)? = at;
             table.insert((at, id), action.take()?)
         });
-        sleeper.into_iter().for_each(Waker::wake);
+        timer_task.into_iter().for_each(Waker::wake);
     }
 
     /// Ends the timer task. Calls are dropped, and sleeps turn to the executor's own timers.
     pub(crate) fn close(&self) {
-        let (due, sleeper) = self.0.with(|table| {
+        let (due, timer_task) = self.0.with(|table| {
             table.is_closed = true;
             table.calls.clear();
-            (core::mem::take(table.file()), table.sleeper.take())
+            (core::mem::take(table.flush_recent()), table.timer_task.take())
         });
-        sleeper.into_iter().for_each(|(waker, _)| waker.wake());
+        timer_task.into_iter().for_each(|(waker, _)| waker.wake());
         for action in due.into_values() {
-            if let Action::Wake(waker) = action {
+            if let TimerAction::Wake(waker) = action {
                 waker.wake();
             }
         }
@@ -158,8 +161,8 @@ pub(crate) async fn run(system: &System) {
     poll_fn(|cx| {
         system.timers.fire(system.handle.now());
         let next = system.timers.0.with(|table| {
-            let next = table.file().first_key_value().map_or(Duration::MAX, |((at, _), _)| *at);
-            table.sleeper = Some((cx.waker().clone(), next));
+            let next = table.flush_recent().first_key_value().map_or(Duration::MAX, |((at, _), _)| *at);
+            table.timer_task = Some((cx.waker().clone(), next));
             (!table.is_closed).then_some(next)
         });
         match next {
@@ -184,12 +187,12 @@ pub(crate) async fn run(system: &System) {
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Sleep {
     system: Arc<System>,
-    alarm: Alarm,
+    timer: TimerEntry,
 }
 
 impl Sleep {
     pub(crate) fn new(system: Arc<System>, duration: Duration) -> Self {
-        Self { alarm: Alarm::at(system.handle.now().saturating_add(duration)), system }
+        Self { timer: TimerEntry::at(system.handle.now().saturating_add(duration)), system }
     }
 }
 
@@ -197,49 +200,49 @@ impl Future for Sleep {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Self { system, alarm } = &mut *self;
-        alarm.poll(system, cx)
+        let Self { system, timer } = &mut *self;
+        timer.poll(system, cx)
     }
 }
 
 impl Drop for Sleep {
     fn drop(&mut self) {
-        self.alarm.cancel(&self.system);
+        self.timer.cancel(&self.system);
     }
 }
 
 impl fmt::Debug for Sleep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sleep").field("until", &self.alarm.deadline).finish_non_exhaustive()
+        f.debug_struct("Sleep").field("until", &self.timer.deadline).finish_non_exhaustive()
     }
 }
 
 /// A [`Sleep`] for those who already have the system at hand. They have to cancel it.
-pub(crate) struct Alarm {
+pub(crate) struct TimerEntry {
     deadline: Duration,
     id: Option<TimerId>,
     after_shutdown: Option<sync_wrapper::SyncWrapper<Task>>,
 }
 
-impl Alarm {
+impl TimerEntry {
     pub(crate) fn at(deadline: Duration) -> Self {
         Self { deadline, id: None, after_shutdown: None }
     }
 
     /// Rings once its entry has been fired, so it reads no clock.
     pub(crate) fn poll(&mut self, system: &System, cx: &mut Context<'_>) -> Poll<()> {
-        let mut sleeper = None;
+        let mut timer_task = None;
         let poll = system.timers.0.with(|table| match self.id {
             _ if table.is_closed => None,
             None => {
                 let id = *self.id.insert(table.new_id());
-                sleeper = table.insert((self.deadline, id), Action::Wake(cx.waker().clone()));
+                timer_task = table.insert((self.deadline, id), TimerAction::Wake(cx.waker().clone()));
                 Some(Poll::Pending)
             }
             Some(id) => {
                 if let Some(Some((_, waker))) = table.recent(id) {
                     waker.clone_from(cx.waker());
-                } else if let Some(Action::Wake(waker)) = table.due.get_mut(&(self.deadline, id)) {
+                } else if let Some(TimerAction::Wake(waker)) = table.due.get_mut(&(self.deadline, id)) {
                     waker.clone_from(cx.waker());
                 } else {
                     return Some(Poll::Ready(()));
@@ -247,7 +250,7 @@ impl Alarm {
                 Some(Poll::Pending)
             }
         });
-        sleeper.into_iter().for_each(Waker::wake);
+        timer_task.into_iter().for_each(Waker::wake);
         poll.unwrap_or_else(|| {
             if system.handle.now() >= self.deadline {
                 return Poll::Ready(());
@@ -260,7 +263,7 @@ impl Alarm {
     pub(crate) fn cancel(&mut self, system: &System) {
         if let Some(id) = self.id.take() {
             system.timers.0.with(|table| match table.recent(id) {
-                Some(place) => place.take().map(|(_, waker)| Action::Wake(waker)),
+                Some(place) => place.take().map(|(_, waker)| TimerAction::Wake(waker)),
                 None => table.due.remove(&(self.deadline, id)),
             });
         }

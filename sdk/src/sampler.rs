@@ -21,7 +21,7 @@ const SAMPLES_PER_WINDOW: u64 = 16;
 /// Dense samples for the whole process in one window: 4,096 a second, or less than 0.1% of a core.
 const BUDGET: u32 = 1024;
 /// Each further this many past the budget halves every mailbox's aim again.
-const OVERDRAFT_STEP: u32 = 128;
+const HALVING_STEP: u32 = 128;
 const MAX_HALVINGS: u64 = 12;
 /// A gap grows by at most this factor a step, or the last messages of a short life would carry huge weights.
 const MAX_GROWTH: u64 = 4;
@@ -53,14 +53,14 @@ pub(crate) fn weight(state: u64) -> u16 {
 
 /// The process-wide side of sampling.
 #[derive(Debug)]
-pub(crate) struct Budget {
+pub(crate) struct SampleBudget {
     /// For the mailboxes that have none of their own.
     pub(crate) interval: u16,
     state: AtomicU64,
     spent: AtomicU32,
 }
 
-impl Budget {
+impl SampleBudget {
     pub(crate) fn new(interval: u16) -> Self {
         Self { interval, state: AtomicU64::new(0), spent: AtomicU32::new(0) }
     }
@@ -98,7 +98,7 @@ impl Budget {
         }
         if spend {
             let spent = self.spent.fetch_add(1, Relaxed);
-            if spent >= BUDGET && spent.is_multiple_of(OVERDRAFT_STEP) {
+            if spent >= BUDGET && spent.is_multiple_of(HALVING_STEP) {
                 halvings = MAX_HALVINGS.min(halvings + 1);
             }
         }

@@ -1,8 +1,8 @@
 //! The part of an actor that does not depend on its type: its state word, its system messages and its watchers.
 
-pub(crate) mod family;
-mod life;
+mod actor_loop;
 pub(crate) mod spawn;
+pub(crate) mod supervision_group;
 pub(crate) mod unwind;
 
 use alloc::{boxed::Box, collections::BTreeMap};
@@ -10,11 +10,11 @@ use core::{task::Waker, time::Duration};
 
 use crate::{
     ActorId, ActorInfo, DeadLetterReason, Failure, StopReason, Terminated,
-    dispatch::{MailboxIndex, Progress},
+    dispatch::{MailboxIndex, TurnStatus},
     events::{DeadLetter, MailboxMetricsEvent, MailboxMetricsKind},
     mailbox::{
-        state::{State, Then},
-        system_list::{Batch, SystemList},
+        state::{MailboxState, ScheduleAction},
+        system_list::{SystemBatch, SystemList},
     },
     sync::{Arc, AtomicUsize, Lock, Ordering::Relaxed, wake_by},
     system::System,
@@ -31,7 +31,7 @@ pub(crate) enum Signal {
     /// A sibling failed under all-for-one.
     Restart(Failure, Duration),
     /// A child passed its failure up, and waits.
-    Escalated(Arc<Cell>, Failure),
+    Escalated(Arc<ActorCell>, Failure),
     /// The parent that this actor escalated to has been resumed.
     Resume,
     Terminated(Terminated),
@@ -50,10 +50,10 @@ impl Signal {
     }
 }
 
-pub(crate) type Stamped = (Stamp, Signal);
+pub(crate) type StampedSignal = (Stamp, Signal);
 
 /// Who takes a mailbox's messages.
-pub(crate) enum Home {
+pub(crate) enum ConsumerKind {
     /// A worker of the dispatcher with this number.
     Dispatcher(usize, MailboxIndex),
     /// Whichever task awaits its [`Inbox`](crate::Inbox).
@@ -61,32 +61,32 @@ pub(crate) enum Home {
 }
 
 pub(crate) enum Watcher {
-    Actor(Arc<Cell>),
+    Actor(Arc<ActorCell>),
     Task(Waker),
 }
 
-pub(crate) struct Cell {
+pub(crate) struct ActorCell {
     pub(crate) info: ActorInfo,
     pub(crate) system: Arc<System>,
-    pub(crate) home: Home,
-    pub(crate) state: State,
-    pub(crate) signals: SystemList<Stamped>,
+    pub(crate) consumer_kind: ConsumerKind,
+    pub(crate) state: MailboxState,
+    pub(crate) signals: SystemList<StampedSignal>,
     pub(crate) telemetry: Telemetry,
-    pub(crate) progress: Progress,
+    pub(crate) turn_status: TurnStatus,
     /// How many waiting messages the consumer has in hand.
-    held: AtomicUsize,
-    rare: Lock<Rare>,
+    prefetched: AtomicUsize,
+    cold: Lock<ColdState>,
 }
 
 #[derive(Default)]
-struct Rare {
+struct ColdState {
     stopped: Option<StopReason>,
-    details: Option<Box<Details>>,
+    details: Option<Box<WatchersAndSuspension>>,
 }
 
 /// What most actors never need.
 #[derive(Default)]
-struct Details {
+struct WatchersAndSuspension {
     watchers: BTreeMap<ActorId, Watcher>,
     suspended_at: Duration,
     /// The suspensions that came through references, which are the only ones that a reference may end.
@@ -95,46 +95,51 @@ struct Details {
 
 /// Who suspends or resumes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum By {
+pub(crate) enum SuspendedBy {
     Reference,
     Supervision,
 }
 
-wake_by!(Cell, wake_up);
+wake_by!(ActorCell, wake_up);
 
-impl Cell {
-    pub(crate) fn new(info: ActorInfo, system: Arc<System>, home: Home, telemetry: Telemetry) -> Arc<Self> {
-        let (state, signals, progress) = (State::new(), SystemList::new(), Progress::default());
+impl ActorCell {
+    pub(crate) fn new(
+        info: ActorInfo,
+        system: Arc<System>,
+        consumer_kind: ConsumerKind,
+        telemetry: Telemetry,
+    ) -> Arc<Self> {
+        let (state, signals, turn_status) = (MailboxState::new(), SystemList::new(), TurnStatus::default());
         Arc::new(Self {
             info,
             system,
-            home,
+            consumer_kind,
             state,
             signals,
             telemetry,
-            progress,
-            held: AtomicUsize::new(0),
-            rare: Lock::default(),
+            turn_status,
+            prefetched: AtomicUsize::new(0),
+            cold: Lock::default(),
         })
     }
 
     /// Has the mailbox run, unless it is closed, or suspended with only user work to do.
     #[inline]
     pub(crate) fn register_for_execution(&self, has_user_work: bool, has_system_work: bool) {
-        match &self.home {
-            &Home::Dispatcher(dispatcher, index) => {
-                if self.state.schedule(has_user_work, has_system_work) == Then::Enqueue {
+        match &self.consumer_kind {
+            &ConsumerKind::Dispatcher(dispatcher, index) => {
+                if self.state.schedule(has_user_work, has_system_work) == ScheduleAction::Enqueue {
                     self.system.dispatcher(dispatcher).execute(self, index);
                 }
             }
-            Home::Task(waker) => waker.with(Option::take).into_iter().for_each(Waker::wake),
+            ConsumerKind::Task(waker) => waker.with(Option::take).into_iter().for_each(Waker::wake),
         }
     }
 
     /// Whether a user message that has just been queued needs no registration. An inbox has no turns.
     #[inline]
     pub(crate) fn has_turn_due(&self) -> bool {
-        self.state.load().has_turn_due() && matches!(self.home, Home::Dispatcher(..))
+        self.state.load().has_turn_due() && matches!(self.consumer_kind, ConsumerKind::Dispatcher(..))
     }
 
     pub(crate) fn wake_up(&self) {
@@ -156,44 +161,45 @@ impl Cell {
     }
 
     #[inline]
-    pub(crate) fn held(&self) -> usize {
-        self.held.load(Relaxed)
+    pub(crate) fn prefetched(&self) -> usize {
+        self.prefetched.load(Relaxed)
     }
 
     #[inline]
-    pub(crate) fn set_held(&self, messages: usize) {
-        self.held.store(messages, Relaxed);
+    pub(crate) fn set_prefetched(&self, messages: usize) {
+        self.prefetched.store(messages, Relaxed);
     }
 
     /// Suspensions nest. The lock makes the probe's and the stream's view of them follow the count in order.
-    pub(crate) fn suspend(&self, by: By, length: usize) {
+    pub(crate) fn suspend(&self, by: SuspendedBy, length: usize) {
         let now = self.system.handle.now();
-        let is_posted = self.rare.with(|rare| {
-            let details = rare.details()?;
-            details.requested_suspensions += u32::from(by == By::Reference);
+        let is_buffered = self.cold.with(|cold| {
+            let details = cold.details()?;
+            details.requested_suspensions += u32::from(by == SuspendedBy::Reference);
             self.state.suspend().then(|| {
                 details.suspended_at = now;
                 self.telemetry.suspension_changed(true);
-                self.system.events.post(|| self.metrics_event(MailboxMetricsKind::Suspended, length))
+                self.system.events.buffer_event(|| self.metrics_event(MailboxMetricsKind::Suspended, length))
             })
         });
-        if is_posted == Some(true) {
+        if is_buffered == Some(true) {
             self.system.events.wake::<MailboxMetricsEvent>();
         }
     }
 
-    pub(crate) fn resume(&self, by: By, length: usize) {
+    pub(crate) fn resume(&self, by: SuspendedBy, length: usize) {
         let now = self.system.handle.now();
-        let is_posted = self.rare.with(|rare| {
-            let details = rare.details()?;
-            details.requested_suspensions = details.requested_suspensions.checked_sub((by == By::Reference).into())?;
+        let is_buffered = self.cold.with(|cold| {
+            let details = cold.details()?;
+            details.requested_suspensions =
+                details.requested_suspensions.checked_sub((by == SuspendedBy::Reference).into())?;
             self.state.resume().then(|| {
                 self.telemetry.suspension_changed(false);
                 let kind = MailboxMetricsKind::Resumed(now.saturating_sub(details.suspended_at));
-                self.system.events.post(|| self.metrics_event(kind, length))
+                self.system.events.buffer_event(|| self.metrics_event(kind, length))
             })
         });
-        if is_posted == Some(true) {
+        if is_buffered == Some(true) {
             self.system.events.wake::<MailboxMetricsEvent>();
         }
         self.wake_up();
@@ -212,17 +218,17 @@ impl Cell {
     /// Adds or renews a watcher. If the actor has stopped already, it returns why instead.
     pub(crate) fn watch(&self, id: ActorId, watcher: Watcher) -> Option<StopReason> {
         let (_replaced, stopped) = self
-            .rare
-            .with(|rare| (rare.details().map(|details| details.watchers.insert(id, watcher)), rare.stopped.clone()));
+            .cold
+            .with(|cold| (cold.details().map(|details| details.watchers.insert(id, watcher)), cold.stopped.clone()));
         stopped
     }
 
     pub(crate) fn unwatch(&self, id: ActorId) {
-        self.rare.with(|rare| rare.details.as_mut()?.watchers.remove(&id));
+        self.cold.with(|cold| cold.details.as_mut()?.watchers.remove(&id));
     }
 
     /// The last step of an actor's life. Its name is free before any watcher hears of it.
-    pub(crate) fn end(&self, reason: StopReason, unread: Batch<Stamped>) {
+    pub(crate) fn end(&self, reason: StopReason, unread: SystemBatch<StampedSignal>) {
         self.state.close();
         for (stamp, signal) in unread.chain(self.signals.close()) {
             match signal {
@@ -233,9 +239,9 @@ impl Cell {
         }
         self.telemetry.closed();
         self.system.names.release(&self.info);
-        let details = self.rare.with(|rare| {
-            rare.stopped = Some(reason.clone());
-            rare.details.take()
+        let details = self.cold.with(|cold| {
+            cold.stopped = Some(reason.clone());
+            cold.details.take()
         });
         for watcher in details.into_iter().flat_map(|details| details.watchers.into_values()) {
             match watcher {
@@ -248,9 +254,9 @@ impl Cell {
     }
 }
 
-impl Rare {
+impl ColdState {
     /// `None` once the actor has stopped.
-    fn details(&mut self) -> Option<&mut Details> {
+    fn details(&mut self) -> Option<&mut WatchersAndSuspension> {
         self.stopped.is_none().then(|| &mut **self.details.get_or_insert_default())
     }
 }

@@ -2,12 +2,12 @@
 
 use alloc::{boxed::Box, format, string::String};
 
-use super::{Cell, Home, family::Family, life::Life};
+use super::{ActorCell, ConsumerKind, actor_loop::ActorLoop, supervision_group::SupervisionGroup};
 use crate::{
     Actor, ActorId, ActorInfo, ActorRef, Context, MailboxConfig, Props, SpawnError,
-    dispatch::{Invoker, Turn},
-    mailbox::{Consumer, Describe, Mailbox},
-    middleware::Layers,
+    dispatch::{Invoker, TurnBudget},
+    mailbox::{Consumer, Mailbox, MessageAccessors},
+    middleware::MiddlewareStack,
     sync::Arc,
     system::System,
     telemetry::Telemetry,
@@ -15,11 +15,11 @@ use crate::{
 
 pub(crate) fn spawn<A: Actor>(
     system: &Arc<System>,
-    family: &Arc<Family>,
+    group: &Arc<SupervisionGroup>,
     props: Props<A>,
 ) -> Result<ActorRef<A::Message>, SpawnError> {
     let Props { factory, name, mailbox, dispatcher, middleware } = props;
-    let parent = family.parent.as_ref().map(|parent| &parent.info);
+    let parent = group.parent.as_ref().map(|parent| &parent.info);
     let info = ActorInfo::new(ActorId::new(), A::type_name(), name.map(|name| full_name(parent, name)).transpose()?);
     let (config, number) = system.config.resolve(&info, mailbox, dispatcher.as_deref()).map_err(SpawnError::Invalid)?;
     if !A::REQUIRES.is_met_by(config.produces()) {
@@ -40,28 +40,34 @@ pub(crate) fn spawn<A: Actor>(
     let dispatcher = system.dispatcher(number);
     dispatcher.start(system, number);
     let index = dispatcher.registry.reserve(info.id().0);
-    let describe =
-        Describe { name: A::message_name, priority: config.is_priority.then_some(A::priority as fn(&_) -> _) };
-    let (reference, consumer) = open(system, info, Home::Dispatcher(number, index), &config, describe);
+    let accessors =
+        MessageAccessors { name: A::message_name, priority: config.is_priority.then_some(A::priority as fn(&_) -> _) };
+    let (reference, consumer) = open(system, info, ConsumerKind::Dispatcher(number, index), &config, accessors);
     let cell = reference.cell().clone();
-    family.join(&cell);
+    group.join(&cell);
     system.names.publish(&reference);
-    let cx = Context::new(consumer, family.clone());
-    let life = Life { actor: None, factory, layers: Layers::new(middleware), run: None, history: None, cx };
-    let invoker = Invoker::new(cell.clone(), Box::pin(life.live(Turn::new(dispatcher.descriptor.throughput_deadline))));
-    dispatcher.adopt(&cell, index, invoker, Box::new(reference.clone()), parent.is_none());
+    let cx = Context::new(consumer, group.clone());
+    let actor_loop =
+        ActorLoop { actor: None, factory, layers: MiddlewareStack::new(middleware), run: None, history: None, cx };
+    let invoker = Invoker::new(
+        cell.clone(),
+        Box::pin(actor_loop.run_to_end(TurnBudget::new(dispatcher.descriptor.throughput_deadline))),
+    );
+    dispatcher.register_actor(&cell, index, invoker, Box::new(reference.clone()), parent.is_none());
     Ok(reference)
 }
 
 pub(crate) fn open<M>(
     system: &Arc<System>,
     info: ActorInfo,
-    home: Home,
+    consumer_kind: ConsumerKind,
     config: &MailboxConfig,
-    describe: Describe<M>,
+    accessors: MessageAccessors<M>,
 ) -> (ActorRef<M>, Consumer<M>) {
-    let telemetry = Telemetry::open(&system.hub, &info, config.limit(), matches!(home, Home::Dispatcher(..)));
-    let mailbox = Arc::new(Mailbox::new(Cell::new(info, system.clone(), home, telemetry), config, describe));
+    let telemetry =
+        Telemetry::open(&system.hub, &info, config.limit(), matches!(consumer_kind, ConsumerKind::Dispatcher(..)));
+    let mailbox =
+        Arc::new(Mailbox::new(ActorCell::new(info, system.clone(), consumer_kind, telemetry), config, accessors));
     (ActorRef::new(mailbox.clone()), Consumer::new(mailbox, config))
 }
 

@@ -16,7 +16,7 @@ pub(crate) fn catch<T>(f: impl FnOnce() -> T) -> Result<T, Failure> {
 
 /// Takes the future already pinned, so that it is stored once in its caller's state and not again in this one's.
 #[inline]
-pub(crate) fn guard<F: Future>(mut future: Pin<&mut F>) -> impl Future<Output = Result<F::Output, Failure>> {
+pub(crate) fn catch_async<F: Future>(mut future: Pin<&mut F>) -> impl Future<Output = Result<F::Output, Failure>> {
     poll_fn(move |cx| match catch(|| future.as_mut().poll(cx)) {
         Ok(poll) => poll.map(Ok),
         Err(panic) => Poll::Ready(Err(panic)),

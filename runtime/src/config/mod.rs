@@ -97,7 +97,7 @@ impl SystemConfig {
         let deployments =
             || actor.name().into_iter().chain([actor.actor_type()]).filter_map(|key| self.deployments.get(key));
         let mailbox = match (deployments().find_map(|deployment| deployment.mailbox.as_deref()), &mailbox) {
-            (None, Some(MailboxChoice::Given(mailbox))) => mailbox,
+            (None, Some(MailboxChoice::Config(mailbox))) => mailbox,
             (None, Some(MailboxChoice::Id(id))) => find("mailbox", &self.mailboxes.0, id)?.1,
             (id, _) => find("mailbox", &self.mailboxes.0, id.unwrap_or(DEFAULT))?.1,
         };

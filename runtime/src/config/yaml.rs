@@ -46,8 +46,8 @@ impl SystemConfig {
             (text.trim_start_matches('\u{feff}'), |error: serde_yaml::Error| ConfigError(error.to_string()));
         // Only this way of reading refuses an id that is there twice.
         serde_yaml::from_str::<serde_yaml::Value>(text).map_err(refuse)?;
-        let file: Option<File> = serde_yaml::from_str(text).map_err(refuse)?;
-        let File { mailboxes, dispatchers, deployment } = file.unwrap_or_default();
+        let file: Option<ConfigFile> = serde_yaml::from_str(text).map_err(refuse)?;
+        let ConfigFile { mailboxes, dispatchers, deployment } = file.unwrap_or_default();
         let at = |section: &'static str, id: &str| {
             let place = format!("{section}.{id}");
             move |problem: String| ConfigError(format!("{place}: {problem}"))
@@ -74,7 +74,7 @@ impl SystemConfig {
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ConfigFile {
     mailboxes: Option<BTreeMap<String, MailboxKeys>>,
     dispatchers: Option<BTreeMap<String, DispatcherKeys>>,
     deployment: Option<BTreeMap<String, Deployment>>,
@@ -88,7 +88,7 @@ struct MailboxKeys {
     #[serde(alias = "mailbox_capacity")]
     mailbox_capacity: Option<usize>,
     #[serde(alias = "mailbox_push_timeout_time")]
-    mailbox_push_timeout_time: Option<Time>,
+    mailbox_push_timeout_time: Option<DurationValue>,
     #[serde(alias = "stash_capacity")]
     stash_capacity: Option<i64>,
     overflow: Option<OverflowName>,
@@ -101,11 +101,11 @@ struct MailboxKeys {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct DispatcherKeys {
-    executor: Option<Executor>,
+    executor: Option<ExecutorName>,
     workers: Option<usize>,
     throughput: Option<u32>,
     #[serde(alias = "throughput_deadline_time")]
-    throughput_deadline_time: Option<Time>,
+    throughput_deadline_time: Option<DurationValue>,
     coordinator: Option<CoordinatorName>,
     #[serde(alias = "ready_queue_capacity")]
     ready_queue_capacity: Option<usize>,
@@ -164,9 +164,9 @@ struct MailboxType {
     overflow: Overflow,
 }
 
-struct Time(Duration);
+struct DurationValue(Duration);
 struct OverflowName(Overflow);
-struct Executor(DispatcherDescriptor);
+struct ExecutorName(DispatcherDescriptor);
 struct CoordinatorName(CoordinatorKind);
 
 /// Parses a scalar inside the deserializer, so that an error has its line.
@@ -174,9 +174,9 @@ macro_rules! from_text {
     ($type:ty, $expecting:literal, $parse:expr) => {
         impl<'de> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                struct Text;
+                struct ScalarVisitor;
 
-                impl de::Visitor<'_> for Text {
+                impl de::Visitor<'_> for ScalarVisitor {
                     type Value = $type;
 
                     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -190,13 +190,15 @@ macro_rules! from_text {
                     }
                 }
 
-                deserializer.deserialize_str(Text)
+                deserializer.deserialize_str(ScalarVisitor)
             }
         }
     };
 }
 
-from_text!(Time, "a time with its unit, such as 250ms or 10s", |text| humantime::parse_duration(text).ok().map(Time));
+from_text!(DurationValue, "a time with its unit, such as 250ms or 10s", |text| humantime::parse_duration(text)
+    .ok()
+    .map(DurationValue));
 
 from_text!(MailboxType, "unbounded, bounded, priority, or the name of one of Pekko's mailbox classes", |text| {
     let class = text.strip_prefix("org.apache.pekko.dispatch.").or(text.strip_prefix("akka.dispatch.")).unwrap_or(text);
@@ -221,8 +223,9 @@ from_text!(OverflowName, "wait, reject, drop-newest, drop-oldest or grow", |text
     .map(OverflowName)
 });
 
-from_text!(Executor, "async or blocking", |text| {
-    choose(text, [("async", DispatcherDescriptor::new()), ("blocking", DispatcherDescriptor::blocking())]).map(Executor)
+from_text!(ExecutorName, "async or blocking", |text| {
+    choose(text, [("async", DispatcherDescriptor::new()), ("blocking", DispatcherDescriptor::blocking())])
+        .map(ExecutorName)
 });
 
 from_text!(CoordinatorName, "adaptive, locked or lock-free", |text| {

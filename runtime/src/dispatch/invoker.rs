@@ -7,7 +7,7 @@ use core::{
 
 use crate::{
     ActorState, ResumeCondition, SuspendReason, Task,
-    cell::{Cell, unwind},
+    cell::{ActorCell, unwind},
     sync::{Arc, AtomicBool, AtomicU32, Ordering::Relaxed},
 };
 
@@ -39,39 +39,41 @@ pub(crate) trait MessageInvoker: Send {
 }
 
 pub(crate) struct Invoker {
-    pub(super) cell: Arc<Cell>,
+    pub(super) cell: Arc<ActorCell>,
     waker: Waker,
     /// Dropping it ends the actor.
-    life: Option<Task>,
+    actor_loop: Option<Task>,
 }
 
 impl Invoker {
-    pub(crate) fn new(cell: Arc<Cell>, life: Task) -> Self {
-        Self { waker: cell.clone().into(), cell, life: Some(life) }
+    pub(crate) fn new(cell: Arc<ActorCell>, actor_loop: Task) -> Self {
+        Self { waker: cell.clone().into(), cell, actor_loop: Some(actor_loop) }
     }
 }
 
 impl MessageInvoker for Invoker {
     #[inline]
     fn invoke_batch(&mut self, throughput: u32) -> (InvokeResult, u32) {
-        let progress = &self.cell.progress;
-        progress.throughput.store(throughput, Relaxed);
-        progress.pause(Pause::Awaiting, 0);
-        progress.set_emptied(false);
+        let turn_status = &self.cell.turn_status;
+        turn_status.throughput.store(throughput, Relaxed);
+        turn_status.set_pending_reason(PendingReason::Awaiting, 0);
+        turn_status.set_emptied(false);
         // Users' code is guarded where it is called. What is left to catch here is the `Drop` of a message.
         let mut cx = Context::from_waker(&self.waker);
-        let mut poll = |life: &mut Task| self.cell.telemetry.as_actor(|| unwind::catch(|| life.as_mut().poll(&mut cx)));
-        let life = self.life.as_mut().filter(|_| !self.cell.state.load().is_killed());
-        if !life.is_some_and(|life| poll(life).is_ok_and(|poll| poll.is_pending())) {
+        let mut poll = |actor_loop: &mut Task| {
+            self.cell.telemetry.as_actor(|| unwind::catch(|| actor_loop.as_mut().poll(&mut cx)))
+        };
+        let actor_loop = self.actor_loop.as_mut().filter(|_| !self.cell.state.load().is_killed());
+        if !actor_loop.is_some_and(|actor_loop| poll(actor_loop).is_ok_and(|poll| poll.is_pending())) {
             return (InvokeResult::Stopped, 0);
         }
-        let (pause, messages) = progress.last_pause();
-        let result = match pause {
-            Pause::Awaiting => InvokeResult::Awaiting,
-            Pause::Idle => InvokeResult::Completed,
-            Pause::Yielded => InvokeResult::Yielded,
-            Pause::Suspended => {
-                let (reason, resume_on) = progress.phase().suspension();
+        let (pending_reason, messages) = turn_status.last_pending_reason();
+        let result = match pending_reason {
+            PendingReason::Awaiting => InvokeResult::Awaiting,
+            PendingReason::Idle => InvokeResult::Completed,
+            PendingReason::Yielded => InvokeResult::Yielded,
+            PendingReason::Suspended => {
+                let (reason, resume_on) = turn_status.phase().suspension();
                 InvokeResult::Suspended { reason, resume_on }
             }
         };
@@ -81,13 +83,13 @@ impl MessageInvoker for Invoker {
 
 impl Drop for Invoker {
     fn drop(&mut self) {
-        let _ = unwind::catch(|| self.life = None);
+        let _ = unwind::catch(|| self.actor_loop = None);
     }
 }
 
 /// What an actor's future says as it returns `Pending`. One that says nothing is in a handler's `await`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pause {
+pub(crate) enum PendingReason {
     Awaiting,
     Idle,
     Yielded,
@@ -96,7 +98,7 @@ pub(crate) enum Pause {
 
 /// Where an actor is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
+pub(crate) enum LifecyclePhase {
     Starting,
     Working,
     Restarting,
@@ -105,7 +107,7 @@ pub(crate) enum Phase {
     Stopping,
 }
 
-impl Phase {
+impl LifecyclePhase {
     fn suspension(self) -> (SuspendReason, ResumeCondition) {
         match self {
             Self::BackingOff => (SuspendReason::Backoff, ResumeCondition::Timer),
@@ -118,19 +120,19 @@ impl Phase {
 /// What passes between a worker and the future that it polls, and is left there for a dump to read. The state word
 /// orders one turn after another, so these need no ordering of their own.
 #[derive(Debug, Default)]
-pub(crate) struct Progress {
+pub(crate) struct TurnStatus {
     throughput: AtomicU32,
     /// The pause in the low two bits, and the messages handled above them.
-    pause: AtomicU32,
+    pending_reason: AtomicU32,
     phase: AtomicU32,
     /// In this turn the consumer has taken the last message, and has told senders to schedule it for the next.
     has_emptied: AtomicBool,
 }
 
-impl Progress {
+impl TurnStatus {
     #[inline]
-    pub(crate) fn pause(&self, pause: Pause, messages: u32) {
-        self.pause.store(pause as u32 | messages.min(u32::MAX >> 2) << 2, Relaxed);
+    pub(crate) fn set_pending_reason(&self, pending_reason: PendingReason, messages: u32) {
+        self.pending_reason.store(pending_reason as u32 | messages.min(u32::MAX >> 2) << 2, Relaxed);
     }
 
     #[inline]
@@ -143,69 +145,74 @@ impl Progress {
         self.has_emptied.load(Relaxed)
     }
 
-    pub(crate) fn enter(&self, phase: Phase) {
+    pub(crate) fn enter(&self, phase: LifecyclePhase) {
         self.phase.store(phase as u32, Relaxed);
     }
 
     #[inline]
-    fn last_pause(&self) -> (Pause, u32) {
-        let word = self.pause.load(Relaxed);
-        ([Pause::Awaiting, Pause::Idle, Pause::Yielded, Pause::Suspended][word as usize & 3], word >> 2)
+    fn last_pending_reason(&self) -> (PendingReason, u32) {
+        let word = self.pending_reason.load(Relaxed);
+        (
+            [PendingReason::Awaiting, PendingReason::Idle, PendingReason::Yielded, PendingReason::Suspended]
+                [word as usize & 3],
+            word >> 2,
+        )
     }
 
-    fn phase(&self) -> Phase {
-        use Phase::{BackingOff, Escalated, Restarting, Starting, Stopping, Working};
+    fn phase(&self) -> LifecyclePhase {
+        use LifecyclePhase::{BackingOff, Escalated, Restarting, Starting, Stopping, Working};
         [Starting, Working, Restarting, BackingOff, Escalated, Stopping][self.phase.load(Relaxed) as usize]
     }
 }
 
-impl Cell {
+impl ActorCell {
     pub(crate) fn actor_state(&self) -> ActorState {
-        let (state, phase, (pause, _)) = (self.state.load(), self.progress.phase(), self.progress.last_pause());
+        let (state, phase, (pending_reason, _)) =
+            (self.state.load(), self.turn_status.phase(), self.turn_status.last_pending_reason());
         let (reason, resume_on) = phase.suspension();
         match phase {
-            Phase::Starting => ActorState::Starting,
-            Phase::Restarting => ActorState::Restarting,
-            Phase::Stopping => ActorState::Stopping,
-            Phase::BackingOff | Phase::Escalated => ActorState::Suspended { reason, resume_on },
-            Phase::Working if state.is_running() => ActorState::Running,
-            Phase::Working if state.is_scheduled() || state.is_rejected() => ActorState::Scheduled,
-            Phase::Working if pause == Pause::Awaiting => ActorState::Awaiting,
-            Phase::Working if state.suspensions() > 0 => ActorState::Suspended { reason, resume_on },
-            Phase::Working => ActorState::Idle,
+            LifecyclePhase::Starting => ActorState::Starting,
+            LifecyclePhase::Restarting => ActorState::Restarting,
+            LifecyclePhase::Stopping => ActorState::Stopping,
+            LifecyclePhase::BackingOff | LifecyclePhase::Escalated => ActorState::Suspended { reason, resume_on },
+            LifecyclePhase::Working if state.is_running() => ActorState::Running,
+            LifecyclePhase::Working if state.is_scheduled() || state.is_rejected() => ActorState::Scheduled,
+            LifecyclePhase::Working if pending_reason == PendingReason::Awaiting => ActorState::Awaiting,
+            LifecyclePhase::Working if state.suspensions() > 0 => ActorState::Suspended { reason, resume_on },
+            LifecyclePhase::Working => ActorState::Idle,
         }
     }
 }
 
 /// The actor's own count of its turn. It runs on across a handler's awaits, which at worst ends a turn early.
 #[derive(Debug)]
-pub(crate) struct Turn {
+pub(crate) struct TurnBudget {
     messages: u32,
     /// In whole microseconds, wrapping; zero for none.
     deadline_us: u32,
     started_us: u32,
 }
 
-impl Turn {
+impl TurnBudget {
     pub(crate) fn new(deadline: Option<Duration>) -> Self {
         let deadline_us = deadline.map_or(0, |time| time.as_micros().clamp(1, u32::MAX.into()) as u32);
         Self { messages: 0, deadline_us, started_us: 0 }
     }
 
     #[inline]
-    pub(crate) fn is_over(&mut self, cell: &Cell) -> bool {
-        self.messages >= cell.progress.throughput.load(Relaxed)
+    pub(crate) fn is_over(&mut self, cell: &ActorCell) -> bool {
+        self.messages >= cell.turn_status.throughput.load(Relaxed)
             || cell.state.load().is_killed()
             || (self.deadline_us != 0 && self.is_overdue(cell))
     }
 
     /// Whether another message fits, as far as can be told without the clock or the state word.
     #[inline]
-    pub(crate) fn has_room(&self, cell: &Cell) -> bool {
-        self.messages < cell.progress.throughput.load(Relaxed) && self.deadline_us == 0
+    pub(crate) fn has_room(&self, cell: &ActorCell) -> bool {
+        self.messages < cell.turn_status.throughput.load(Relaxed) && self.deadline_us == 0
     }
 
-    fn is_overdue(&mut self, cell: &Cell) -> bool {
+    fn is_overdue(&mut self, cell: &ActorCell) -> bool {
         let now_us = cell.system.handle.now().as_micros() as u32;
         if self.messages == 0 {
             self.started_us = now_us;

@@ -24,17 +24,17 @@ use coordinator::ReadyQueueCoordinator;
 pub use descriptor::{CoordinatorKind, DispatcherDescriptor};
 pub use dump::{ActorState, DispatcherDump, MailboxDump, ResumeCondition, SuspendReason};
 use invoker::{InvokeResult, MessageInvoker};
-pub(crate) use invoker::{Invoker, Pause, Phase, Progress, Turn};
+pub(crate) use invoker::{Invoker, LifecyclePhase, PendingReason, TurnBudget, TurnStatus};
 pub(crate) use registry::MailboxIndex;
 use registry::MailboxRegistry;
 pub(crate) use watchdog::Watchdog;
 pub(crate) use worker::yield_now;
-use worker::{Seat, WorkerExecutor};
+use worker::{WorkerExecutor, WorkerStatus};
 
 use crate::{
-    cell::{Cell, Home},
+    cell::{ActorCell, ConsumerKind},
     events::ExecutionRejected,
-    mailbox::state::Then,
+    mailbox::state::ScheduleAction,
     sync::{
         Arc, AtomicBool, Lock,
         Ordering::{Relaxed, SeqCst},
@@ -47,37 +47,37 @@ use crate::{
 const RETRIES: usize = 2;
 
 /// A mailbox, whatever its message type.
-pub(crate) trait Inspect: Send {
-    fn cell(&self) -> &Arc<Cell>;
+pub(crate) trait AnyMailbox: Send {
+    fn cell(&self) -> &Arc<ActorCell>;
     /// The messages waiting, and the senders waiting for room.
     fn lengths(&self) -> (usize, usize);
     fn close(&self);
     /// A copy to use outside the registry's lock.
-    fn boxed(&self) -> Box<dyn Inspect>;
+    fn boxed(&self) -> Box<dyn AnyMailbox>;
 }
 
-pub(crate) struct Entry {
+pub(crate) struct RegisteredActor {
     /// `None` while a worker has it.
     invoker: Option<Invoker>,
-    pub(crate) mailbox: Box<dyn Inspect>,
+    pub(crate) mailbox: Box<dyn AnyMailbox>,
     pub(crate) is_top_level: bool,
 }
 
 pub(crate) struct Dispatcher {
     id: String,
     pub(crate) descriptor: DispatcherDescriptor,
-    pub(crate) registry: MailboxRegistry<Entry>,
+    pub(crate) registry: MailboxRegistry<RegisteredActor>,
     ready: Box<dyn ReadyQueueCoordinator>,
     throughput: u32,
     workers: usize,
     /// One for each worker, and then as many spare ones for the watchdog's stand-ins.
-    seats: Box<[Seat]>,
+    worker_statuses: Box<[WorkerStatus]>,
     rejected: Lock<VecDeque<MailboxIndex>>,
     has_rejected: AtomicBool,
     is_started: AtomicBool,
     is_closed: AtomicBool,
     #[cfg(feature = "std")]
-    has_waiting_stand_in: AtomicBool,
+    has_pending_spare_worker: AtomicBool,
 }
 
 impl Dispatcher {
@@ -91,15 +91,15 @@ impl Dispatcher {
             throughput: ready.throughput_hint(),
             ready,
             workers,
-            seats: (0..if parallelism > 1 && !descriptor.is_blocking { 2 * workers } else { workers })
-                .map(|_| Seat::default())
+            worker_statuses: (0..if parallelism > 1 && !descriptor.is_blocking { 2 * workers } else { workers })
+                .map(|_| WorkerStatus::default())
                 .collect(),
             rejected: Lock::default(),
             has_rejected: AtomicBool::new(false),
             is_started: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             #[cfg(feature = "std")]
-            has_waiting_stand_in: AtomicBool::new(false),
+            has_pending_spare_worker: AtomicBool::new(false),
         }
     }
 
@@ -110,15 +110,16 @@ impl Dispatcher {
     }
 
     /// Takes on a new actor, and schedules its start.
-    pub(crate) fn adopt(
+    pub(crate) fn register_actor(
         &self,
-        cell: &Cell,
+        cell: &ActorCell,
         index: MailboxIndex,
         invoker: Invoker,
-        mailbox: Box<dyn Inspect>,
+        mailbox: Box<dyn AnyMailbox>,
         is_top_level: bool,
     ) {
-        self.registry.with(index, |entry| *entry = Some(Entry { invoker: Some(invoker), mailbox, is_top_level }));
+        self.registry
+            .with(index, |entry| *entry = Some(RegisteredActor { invoker: Some(invoker), mailbox, is_top_level }));
         // The shard's lock orders these looks after any sweep of the registry that missed the entry.
         if self.is_closed.load(Relaxed) {
             drop(self.registry.remove(index));
@@ -132,14 +133,14 @@ impl Dispatcher {
 
     /// Queues a mailbox that has just been marked as scheduled.
     #[inline]
-    pub(crate) fn execute(&self, cell: &Cell, index: MailboxIndex) {
+    pub(crate) fn execute(&self, cell: &ActorCell, index: MailboxIndex) {
         if (0..=RETRIES).all(|_| self.ready.register_ready(index).is_err()) {
             self.roll_back(cell, index);
         }
     }
 
     #[cold]
-    fn roll_back(&self, cell: &Cell, index: MailboxIndex) {
+    fn roll_back(&self, cell: &ActorCell, index: MailboxIndex) {
         if cell.state.roll_back() {
             self.rejected.with(|rejected| {
                 rejected.push_back(index);
@@ -162,7 +163,9 @@ impl Dispatcher {
                 rejected.pop_front()
             };
             let Some(index) = self.rejected.with(next) else { return };
-            let Some(cell) = self.cell(index).filter(|cell| cell.state.retry() == Then::Enqueue) else { continue };
+            let Some(cell) = self.cell(index).filter(|cell| cell.state.retry() == ScheduleAction::Enqueue) else {
+                continue;
+            };
             if self.ready.register_ready(index).is_err() && cell.state.roll_back() {
                 // Another took the room first. This one keeps its place, and the loop looks again.
                 self.rejected.with(|rejected| {
@@ -188,43 +191,43 @@ impl Dispatcher {
 
     /// Gives a mailbox that came off the ready queue its turn. Returns about how many messages it handled.
     #[inline]
-    fn run_turn(&self, index: MailboxIndex, seat: &Seat) -> u32 {
+    fn run_turn(&self, index: MailboxIndex, status: &WorkerStatus) -> u32 {
         let Some(mut invoker) = self.registry.with(index, |entry| entry.as_mut()?.invoker.take()).flatten() else {
             return 0;
         };
-        seat.turns.store(seat.turns.load(Relaxed) + 1, Relaxed);
-        seat.actor.store(invoker.cell.info.id().0, Relaxed);
+        status.turns.store(status.turns.load(Relaxed) + 1, Relaxed);
+        status.actor.store(invoker.cell.info.id().0, Relaxed);
         invoker.cell.state.start();
         let (mut result, messages) = invoker.invoke_batch(self.throughput);
 
         // The invoker goes back and the state moves on under one lock, so the next worker is sure to find it there.
         let mut leftover = Some(invoker);
-        let check_in = |entry: &mut Option<Entry>| {
+        let check_in = |entry: &mut Option<RegisteredActor>| {
             let entry = entry.as_mut().filter(|_| !self.is_closed.load(Relaxed))?;
             Some(entry.invoker.insert(leftover.take()?).cell.state.end_turn(result == InvokeResult::Yielded))
         };
         match (result != InvokeResult::Stopped).then(|| self.registry.with(index, check_in)).flatten().flatten() {
-            Some(Then::Enqueue) => result = InvokeResult::Yielded,
-            Some(Then::Nothing) => {}
+            Some(ScheduleAction::Enqueue) => result = InvokeResult::Yielded,
+            Some(ScheduleAction::Nothing) => {}
             None => {
                 result = InvokeResult::Stopped;
                 drop((self.registry.remove(index), leftover));
             }
         }
-        seat.actor.store(0, Relaxed);
+        status.actor.store(0, Relaxed);
         if result == InvokeResult::Yielded && self.ready.handle_invoke_result(index, result).is_err() {
             self.cell(index).into_iter().for_each(|cell| self.execute(&cell, index));
         }
         messages
     }
 
-    fn cell(&self, index: MailboxIndex) -> Option<Arc<Cell>> {
+    fn cell(&self, index: MailboxIndex) -> Option<Arc<ActorCell>> {
         self.registry.with(index, |entry| entry.as_ref().map(|entry| entry.mailbox.cell().clone())).flatten()
     }
 
     /// How many turns have begun.
     pub(crate) fn turns(&self) -> u64 {
-        self.seats.iter().map(|seat| seat.turns.load(Relaxed)).sum()
+        self.worker_statuses.iter().map(|status| status.turns.load(Relaxed)).sum()
     }
 
     /// Ends the workers, and every actor that is left. One that is running ends with its turn.
@@ -233,7 +236,7 @@ impl Dispatcher {
         // Emptied first, so that taking out the few that are scheduled after this is quick.
         while self.ready.drain_ready_cycle().is_some() {}
         for invoker in self.registry.collect(|entry| entry.invoker.take()) {
-            if let Home::Dispatcher(_, index) = invoker.cell.home {
+            if let ConsumerKind::Dispatcher(_, index) = invoker.cell.consumer_kind {
                 self.registry.remove(index);
                 if self.ready.queued() > 0 {
                     self.ready.unregister(index);
@@ -246,18 +249,18 @@ impl Dispatcher {
     /// `None` if it has never had an actor.
     pub(crate) fn dump(&self) -> Option<DispatcherDump> {
         // A queue's lock is taken only outside the registry's, since a wake-up under the one can reach the other.
-        let describe = |mailbox: Box<dyn Inspect>| {
+        let describe = |mailbox: Box<dyn AnyMailbox>| {
             let (cell, (length, blocked_senders)) = (mailbox.cell(), mailbox.lengths());
             MailboxDump { actor: cell.info.clone(), state: cell.actor_state(), length, blocked_senders }
         };
         let mut mailboxes =
             Vec::from_iter(self.registry.collect(|entry| Some(entry.mailbox.boxed())).into_iter().map(describe));
         mailboxes.sort_by_key(|mailbox| mailbox.actor.id());
-        let running = |seat: &Seat| {
-            let place = mailboxes.binary_search_by_key(&seat.actor.load(Relaxed), |mailbox| mailbox.actor.id().0);
+        let running = |status: &WorkerStatus| {
+            let place = mailboxes.binary_search_by_key(&status.actor.load(Relaxed), |mailbox| mailbox.actor.id().0);
             place.ok().map(|place| mailboxes[place].actor.clone())
         };
-        let (regular, spare) = self.seats.split_at(self.workers);
+        let (regular, spare) = self.worker_statuses.split_at(self.workers);
         let workers: Vec<_> = regular.iter().map(running).chain(spare.iter().filter_map(running).map(Some)).collect();
         self.is_started.load(Relaxed).then(|| DispatcherDump {
             id: self.id.clone(),

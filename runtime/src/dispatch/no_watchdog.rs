@@ -8,5 +8,5 @@ pub(crate) struct Watchdog {}
 impl Watchdog {
     pub(crate) fn start(_: &Arc<System>) {}
 
-    pub(crate) fn rouse(&self) {}
+    pub(crate) fn wake(&self) {}
 }

@@ -17,14 +17,14 @@ pub struct MailboxIndex {
 pub(crate) struct MailboxRegistry<T>(Box<[Shard<T>]>);
 
 #[repr(align(64))]
-struct Shard<T>(Lock<Slots<T>>);
+struct Shard<T>(Lock<ShardSlots<T>>);
 
-struct Slots<T> {
-    slots: Vec<Slot<T>>,
+struct ShardSlots<T> {
+    slots: Vec<RegistrySlot<T>>,
     free: Vec<u32>,
 }
 
-struct Slot<T> {
+struct RegistrySlot<T> {
     generation: u32,
     entry: Option<T>,
 }
@@ -32,16 +32,16 @@ struct Slot<T> {
 impl<T> MailboxRegistry<T> {
     pub(crate) fn new(workers: usize) -> Self {
         let shards = if workers == 1 { 1 } else { (8 * workers).next_power_of_two() };
-        Self((0..shards).map(|_| Shard(Lock::new(Slots { slots: Vec::new(), free: Vec::new() }))).collect())
+        Self((0..shards).map(|_| Shard(Lock::new(ShardSlots { slots: Vec::new(), free: Vec::new() }))).collect())
     }
 
     /// An index with no entry yet. Any number that varies will do for `spread`.
     pub(crate) fn reserve(&self, spread: u64) -> MailboxIndex {
         let shard = spread as usize & (self.0.len() - 1);
         self.0[shard].0.with(|shard_slots| {
-            let Slots { slots, free } = shard_slots;
+            let ShardSlots { slots, free } = shard_slots;
             let place = free.pop().unwrap_or_else(|| {
-                slots.push(Slot { generation: 0, entry: None });
+                slots.push(RegistrySlot { generation: 0, entry: None });
                 slots.len() as u32 - 1
             });
             MailboxIndex { slot: place << self.shift() | shard as u32, generation: slots[place as usize].generation }
@@ -83,7 +83,7 @@ impl<T> MailboxRegistry<T> {
     }
 
     #[inline]
-    fn shard(&self, index: MailboxIndex) -> &Lock<Slots<T>> {
+    fn shard(&self, index: MailboxIndex) -> &Lock<ShardSlots<T>> {
         &self.0[index.slot as usize & (self.0.len() - 1)].0
     }
 }

@@ -22,16 +22,16 @@ use crate::{
     system::System,
 };
 
-const LOOK_EVERY: Duration = Duration::from_millis(10);
+const CHECK_INTERVAL: Duration = Duration::from_millis(10);
 /// After so many looks at idle workers it dozes, until one rouses it.
-const IDLE_LOOKS: u32 = 20;
+const CHECKS_BEFORE_IDLE: u32 = 20;
 /// A rousing can be missed, which this makes up for.
-const DOZE: Duration = Duration::from_secs(1);
+const IDLE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(crate) struct Watchdog {
     thread: OnceLock<Thread>,
-    is_dozing: AtomicBool,
+    is_idle: AtomicBool,
 }
 
 impl Watchdog {
@@ -50,8 +50,8 @@ impl Watchdog {
     }
 
     #[inline]
-    pub(crate) fn rouse(&self) {
-        if self.is_dozing.load(Relaxed) && self.is_dozing.swap(false, Relaxed) {
+    pub(crate) fn wake(&self) {
+        if self.is_idle.load(Relaxed) && self.is_idle.swap(false, Relaxed) {
             self.thread.get().into_iter().for_each(Thread::unpark);
         }
     }
@@ -60,53 +60,54 @@ impl Watchdog {
 fn watch(system: &Arc<System>) {
     let on_executor =
         || system.dispatchers.iter().enumerate().filter(|(_, dispatcher)| !dispatcher.descriptor.is_blocking);
-    let mut seen: Vec<Vec<u64>> = on_executor().map(|(_, dispatcher)| std::vec![0; dispatcher.seats.len()]).collect();
-    let mut idle_looks = 0;
-    while !system.ending.has_ended() {
-        let dozes = idle_looks >= IDLE_LOOKS;
-        system.watchdog.is_dozing.store(dozes, Relaxed);
-        thread::park_timeout(if dozes { DOZE } else { LOOK_EVERY });
+    let mut seen: Vec<Vec<u64>> =
+        on_executor().map(|(_, dispatcher)| std::vec![0; dispatcher.worker_statuses.len()]).collect();
+    let mut idle_checks = 0;
+    while !system.shutdown_state.has_ended() {
+        let is_idle = idle_checks >= CHECKS_BEFORE_IDLE;
+        system.watchdog.is_idle.store(is_idle, Relaxed);
+        thread::park_timeout(if is_idle { IDLE_CHECK_INTERVAL } else { CHECK_INTERVAL });
 
-        let (mut is_active, mut is_blocked) = (dozes && !system.watchdog.is_dozing.load(Relaxed), false);
+        let (mut is_active, mut is_blocked) = (is_idle && !system.watchdog.is_idle.load(Relaxed), false);
         for ((_, dispatcher), seen) in on_executor().zip(&mut seen) {
-            for (seat, seen) in dispatcher.seats.iter().zip(seen) {
-                let (turns, is_busy) = (seat.turns.load(Relaxed), seat.actor.load(Relaxed) != 0);
+            for (status, seen) in dispatcher.worker_statuses.iter().zip(seen) {
+                let (turns, is_busy) = (status.turns.load(Relaxed), status.actor.load(Relaxed) != 0);
                 let has_moved = turns != std::mem::replace(seen, turns);
                 is_active |= is_busy || has_moved;
                 is_blocked |= is_busy && !has_moved;
             }
         }
-        idle_looks = if is_active { 0 } else { IDLE_LOOKS.min(idle_looks + 1) };
+        idle_checks = if is_active { 0 } else { CHECKS_BEFORE_IDLE.min(idle_checks + 1) };
         if is_blocked {
-            on_executor().for_each(|(number, dispatcher)| stand_in(system, number, dispatcher));
+            on_executor().for_each(|(number, dispatcher)| spawn_spare_worker(system, number, dispatcher));
         }
     }
 }
 
 /// Spawned from outside, it goes to a thread that is free. Even with nothing to run, it gets that thread to take over
 /// the executor's timers and sockets.
-fn stand_in(system: &Arc<System>, number: usize, dispatcher: &Dispatcher) {
-    if !dispatcher.is_started.load(Relaxed) || dispatcher.has_waiting_stand_in.swap(true, Acquire) {
+fn spawn_spare_worker(system: &Arc<System>, number: usize, dispatcher: &Dispatcher) {
+    if !dispatcher.is_started.load(Relaxed) || dispatcher.has_pending_spare_worker.swap(true, Acquire) {
         return;
     }
     let owned = system.clone();
     system.handle.spawn(Box::pin(async move {
         let dispatcher = owned.dispatcher(number);
-        let (regular, spare) = dispatcher.seats.split_at(dispatcher.workers);
-        let blocked = regular.iter().filter(|seat| seat.actor.load(Relaxed) != 0).count();
-        let standing_in = spare.iter().filter(|seat| seat.is_taken.load(Relaxed)).count();
+        let (regular, spare) = dispatcher.worker_statuses.split_at(dispatcher.workers);
+        let blocked = regular.iter().filter(|status| status.actor.load(Relaxed) != 0).count();
+        let active_spares = spare.iter().filter(|status| status.is_taken.load(Relaxed)).count();
         let free = spare
             .iter()
-            .find(|seat| !seat.is_taken.load(Relaxed))
-            .filter(|_| blocked + standing_in < dispatcher.workers);
-        free.iter().for_each(|seat| seat.is_taken.store(true, Relaxed));
+            .find(|status| !status.is_taken.load(Relaxed))
+            .filter(|_| blocked + active_spares < dispatcher.workers);
+        free.iter().for_each(|status| status.is_taken.store(true, Relaxed));
         // Pairs with the swap above, so the next stand-in sees this seat taken.
-        dispatcher.has_waiting_stand_in.store(false, Release);
+        dispatcher.has_pending_spare_worker.store(false, Release);
 
         owned.timers.fire(owned.handle.now());
-        if let Some(seat) = free {
-            worker::drain(dispatcher, seat).await;
-            seat.is_taken.store(false, Relaxed);
+        if let Some(status) = free {
+            worker::drain(dispatcher, status).await;
+            status.is_taken.store(false, Relaxed);
         }
     }));
 }

@@ -6,7 +6,7 @@ use core::{future::poll_fn, task::Poll};
 use super::Dispatcher;
 use crate::{
     sync::{Arc, AtomicU64, Ordering::Relaxed},
-    system::{System, shutdown::EndsWithExecutor},
+    system::{System, shutdown::EndSystemOnDrop},
 };
 
 /// A worker lets its executor run other tasks after about this many messages, as tokio's own resources do.
@@ -17,7 +17,7 @@ const TURN_COST: u32 = 2;
 /// What one worker is doing. Each has a cache line to itself.
 #[derive(Default)]
 #[repr(align(64))]
-pub(super) struct Seat {
+pub(super) struct WorkerStatus {
     /// The id of the actor that it is running, or zero.
     pub(super) actor: AtomicU64,
     pub(super) turns: AtomicU64,
@@ -33,13 +33,13 @@ impl WorkerExecutor {
     pub(super) fn start(system: &Arc<System>, number: usize) {
         let dispatcher = system.dispatcher(number);
         for worker in 0..dispatcher.workers {
-            let system_guard = EndsWithExecutor(system.clone());
+            let system_guard = EndSystemOnDrop(system.clone());
             let task = Box::pin(async move {
                 let (system, dispatcher) = (&system_guard.0, system_guard.0.dispatcher(number));
                 while !dispatcher.is_closed.load(Relaxed) {
-                    drain(dispatcher, &dispatcher.seats[worker]).await;
+                    drain(dispatcher, &dispatcher.worker_statuses[worker]).await;
                     poll_fn(|cx| dispatcher.ready.poll_wait_signal(worker, cx)).await;
-                    system.watchdog.rouse();
+                    system.watchdog.wake();
                 }
             });
             if dispatcher.descriptor.is_blocking {
@@ -52,10 +52,10 @@ impl WorkerExecutor {
 }
 
 /// Runs turns until the ready queue is empty.
-pub(super) async fn drain(dispatcher: &Dispatcher, seat: &Seat) {
+pub(super) async fn drain(dispatcher: &Dispatcher, status: &WorkerStatus) {
     let mut spent = 0;
     while let Some(index) = dispatcher.next_ready() {
-        spent += TURN_COST + dispatcher.run_turn(index, seat).min(MESSAGES_PER_YIELD);
+        spent += TURN_COST + dispatcher.run_turn(index, status).min(MESSAGES_PER_YIELD);
         if spent >= MESSAGES_PER_YIELD {
             spent = 0;
             yield_now().await;

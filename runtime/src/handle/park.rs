@@ -8,15 +8,15 @@ use std::{
 
 /// Not `thread::park`, which would use up an `unpark` that was meant for the caller or for a handler.
 #[derive(Default)]
-struct Bell {
-    has_rung: Mutex<bool>,
-    ring: Condvar,
+struct ThreadWaker {
+    is_woken: Mutex<bool>,
+    condvar: Condvar,
 }
 
-impl Wake for Bell {
+impl Wake for ThreadWaker {
     fn wake(self: Arc<Self>) {
-        *self.has_rung.lock().unwrap_or_else(PoisonError::into_inner) = true;
-        self.ring.notify_one();
+        *self.is_woken.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        self.condvar.notify_one();
     }
 }
 
@@ -26,13 +26,14 @@ pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         return output;
     }
-    let bell = Arc::new(Bell::default());
-    let waker = Waker::from(bell.clone());
+    let thread_waker = Arc::new(ThreadWaker::default());
+    let waker = Waker::from(thread_waker.clone());
     loop {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return output;
         }
-        let has_rung = bell.has_rung.lock().unwrap_or_else(PoisonError::into_inner);
-        *bell.ring.wait_while(has_rung, |has_rung| !*has_rung).unwrap_or_else(PoisonError::into_inner) = false;
+        let is_woken = thread_waker.is_woken.lock().unwrap_or_else(PoisonError::into_inner);
+        *thread_waker.condvar.wait_while(is_woken, |is_woken| !*is_woken).unwrap_or_else(PoisonError::into_inner) =
+            false;
     }
 }

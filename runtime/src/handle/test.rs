@@ -41,12 +41,12 @@ pub struct TestRuntime(TestHandle);
 /// A [`TestRuntime`], as a system's [`RuntimeHandle`].
 #[derive(Clone, Default)]
 pub struct TestHandle {
-    inner: Arc<Lock<Inner>>,
+    inner: Arc<Lock<ExecutorState>>,
     clock: ManualClock,
 }
 
 #[derive(Default)]
-struct Inner {
+struct ExecutorState {
     /// A task is not here while it is being polled.
     tasks: BTreeMap<u64, (Task, Waker)>,
     ready: VecDeque<u64>,
@@ -55,14 +55,14 @@ struct Inner {
     is_dropped: bool,
 }
 
-impl Inner {
+impl ExecutorState {
     fn new_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
     }
 }
 
-struct TaskWaker(Arc<Lock<Inner>>, u64);
+struct TaskWaker(Arc<Lock<ExecutorState>>, u64);
 
 impl TaskWaker {
     fn schedule(&self) {
@@ -145,8 +145,9 @@ impl TestRuntime {
 
     /// Returns whether there was a timer that is due by `until`.
     fn fire_next(&self, until: Duration) -> bool {
-        let first =
-            |inner: &mut Inner| Some(inner.sleeps.first_entry().filter(|first| first.key().0 <= until)?.remove_entry());
+        let first = |inner: &mut ExecutorState| {
+            Some(inner.sleeps.first_entry().filter(|first| first.key().0 <= until)?.remove_entry())
+        };
         let Some(((deadline, _), waker)) = self.0.inner.with(first) else { return false };
         self.0.clock.set(deadline.max(self.now()));
         waker.wake();
@@ -156,7 +157,11 @@ impl TestRuntime {
 
 impl Drop for TestRuntime {
     fn drop(&mut self) {
-        drop(self.0.inner.with(|inner| mem::replace(inner, Inner { is_dropped: true, ..Inner::default() })));
+        drop(
+            self.0
+                .inner
+                .with(|inner| mem::replace(inner, ExecutorState { is_dropped: true, ..ExecutorState::default() })),
+        );
     }
 }
 
@@ -188,7 +193,7 @@ impl RuntimeHandle for TestHandle {
             }
         }
 
-        let registration = Registration(self.clone(), (deadline, self.inner.with(Inner::new_id)));
+        let registration = Registration(self.clone(), (deadline, self.inner.with(ExecutorState::new_id)));
         Box::pin(poll_fn(move |cx| {
             let Registration(handle, key) = &registration;
             if handle.now() >= deadline {

@@ -3,10 +3,10 @@
 use alloc::{boxed::Box, collections::VecDeque};
 use core::{mem, task::Waker};
 
-use super::{Envelope, Mailbox, MailboxConfig, Queue, Store, system_list::Batch};
+use super::{Envelope, Mailbox, MailboxConfig, MessageStore, UserQueue, system_list::SystemBatch};
 use crate::{
     DeadLetterReason, StashError, StopReason, Terminated,
-    cell::{Cell, Home, Signal, Stamped},
+    cell::{ActorCell, ConsumerKind, Signal, StampedSignal},
     events::MailboxMetricsKind,
     sync::Arc,
     telemetry::Stamp,
@@ -19,11 +19,11 @@ const EVENT_EVERY: u64 = 64;
 
 /// What there is to take. It holds no message: moving one through enums costs more than all the rest of a dequeue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Next {
+pub(crate) enum NextItem {
     System,
     User,
     /// The end of a watched actor has had its turn in the queue.
-    Death,
+    Terminated,
     Empty,
     Suspended,
     /// The mailbox is closed, and empty.
@@ -33,17 +33,17 @@ pub(crate) enum Next {
 pub(crate) struct Consumer<M> {
     pub(crate) mailbox: Arc<Mailbox<M>>,
     /// The mailbox's, one step nearer, and away from the memory that senders write.
-    cell: Arc<Cell>,
+    cell: Arc<ActorCell>,
     /// With this many left of `held`, the queue may be down to its low watermark.
-    relief_at: usize,
+    pressure_check_at: usize,
     /// The front of the queue: the rest of the last batch, and whatever was unstashed.
-    held: VecDeque<Envelope<M>>,
-    signals: Batch<Stamped>,
+    prefetched: VecDeque<Envelope<M>>,
+    signals: SystemBatch<StampedSignal>,
     stash: Option<Box<Stash<M>>>,
     taken: u64,
     /// The ends of watched actors, each with what `taken` has to reach first. Never `Some` and empty.
     #[expect(clippy::box_collection, reason = "most actors have none, and every one has this field")]
-    deaths: Option<Box<VecDeque<(u64, Terminated)>>>,
+    terminations: Option<Box<VecDeque<(u64, Terminated)>>>,
     /// The front of `held` has just come from the queue, and has been counted out of it.
     is_counted: bool,
 }
@@ -60,75 +60,77 @@ impl<M> Consumer<M> {
         let stash = (capacity != Some(usize::MAX)).then(|| Box::new(Stash { messages: VecDeque::new(), capacity }));
         Self {
             cell: mailbox.cell.clone(),
-            relief_at: 0,
+            pressure_check_at: 0,
             mailbox,
-            held: VecDeque::new(),
-            signals: Batch::default(),
+            prefetched: VecDeque::new(),
+            signals: SystemBatch::default(),
             stash,
             taken: 0,
-            deaths: None,
+            terminations: None,
             is_counted: false,
         }
     }
 
     #[inline]
-    pub(crate) fn cell(&self) -> &Arc<Cell> {
+    pub(crate) fn cell(&self) -> &Arc<ActorCell> {
         &self.cell
     }
 
     /// System messages go first, and go on while the mailbox is suspended. After `User`, the caller has to
     /// [`take`](Self::take) it. After `Empty`, the next send schedules the mailbox.
     #[inline]
-    pub(crate) fn next(&mut self) -> Next {
+    pub(crate) fn next(&mut self) -> NextItem {
         let state = self.cell().state.load();
         if !self.signals.is_empty() || !self.cell().signals.is_empty() {
-            Next::System
+            NextItem::System
         } else if state.suspensions() > 0 {
-            Next::Suspended
-        } else if self.deaths.as_ref().is_some_and(|deaths| deaths[0].0 <= self.taken) {
-            Next::Death
-        } else if !self.held.is_empty() {
-            Next::User
-        } else if self.cell().progress.has_emptied() && !state.is_notified() && self.deaths.is_none() {
+            NextItem::Suspended
+        } else if self.terminations.as_ref().is_some_and(|terminations| terminations[0].0 <= self.taken) {
+            NextItem::Terminated
+        } else if !self.prefetched.is_empty() {
+            NextItem::User
+        } else if self.cell().turn_status.has_emptied() && !state.is_notified() && self.terminations.is_none() {
             // Any later send notifies this turn, so a lone message needs no second look at the queue.
-            Next::Empty
+            NextItem::Empty
         } else {
             // Some of those that were ahead of a death may have been evicted.
-            Some(self.refill()).filter(|&next| next == Next::User || self.deaths.is_none()).unwrap_or(Next::Death)
+            Some(self.refill())
+                .filter(|&next| next == NextItem::User || self.terminations.is_none())
+                .unwrap_or(NextItem::Terminated)
         }
     }
 
     /// Whether [`next`](Self::next) is sure to say `User`, as it does in the middle of a run of messages.
     #[inline]
-    pub(crate) fn is_in_run(&self) -> bool {
+    pub(crate) fn is_mid_batch(&self) -> bool {
         let state = self.cell.state.load();
-        !self.held.is_empty()
+        !self.prefetched.is_empty()
             && (state.suspensions() == 0 && !state.is_killed())
             && self.cell.signals.is_empty()
-            && (self.signals.is_empty() & self.deaths.is_none())
+            && (self.signals.is_empty() & self.terminations.is_none())
     }
 
     #[inline]
     pub(crate) fn take(&mut self) -> Option<Envelope<M>> {
         // The message leaves last, so that it is copied only once.
-        let (stamp, left) = (self.held.front()?.stamp, self.held.len() - 1);
+        let (stamp, left) = (self.prefetched.front()?.stamp, self.prefetched.len() - 1);
         if !mem::take(&mut self.is_counted) {
-            self.cell.set_held(left);
+            self.cell.set_prefetched(left);
             self.cell.telemetry.dequeued(stamp);
-            if left == self.relief_at {
-                self.relieve();
+            if left == self.pressure_check_at {
+                self.recheck_pressure();
             }
         }
         if stamp != Stamp::default() || (self.taken.is_multiple_of(EVENT_EVERY) && !self.cell.telemetry.is_enabled()) {
             self.publish_dequeue(stamp);
         }
         self.taken += 1;
-        self.held.pop_front()
+        self.prefetched.pop_front()
     }
 
     #[cold]
-    fn relieve(&mut self) {
-        self.relief_at = self.mailbox.with_queue(|queue| {
+    fn recheck_pressure(&mut self) {
+        self.pressure_check_at = self.mailbox.with_queue(|queue| {
             self.mailbox.update_pressure(queue);
             self.mailbox.low_watermark.saturating_sub(queue.store.len())
         });
@@ -142,15 +144,15 @@ impl<M> Consumer<M> {
     }
 
     /// Puts the news behind the messages that are waiting now, among which are the last that the actor sent.
-    pub(crate) fn queue_death(&mut self, death: Terminated) {
+    pub(crate) fn queue_termination(&mut self, terminated: Terminated) {
         let due = self.taken + self.mailbox.lengths().0 as u64;
-        self.deaths.get_or_insert_default().push_back((due, death));
+        self.terminations.get_or_insert_default().push_back((due, terminated));
     }
 
-    pub(crate) fn take_death(&mut self) -> Option<Terminated> {
-        let (_, death) = self.deaths.as_mut()?.pop_front()?;
-        self.deaths.take_if(|deaths| deaths.is_empty());
-        Some(death)
+    pub(crate) fn take_termination(&mut self) -> Option<Terminated> {
+        let (_, terminated) = self.terminations.as_mut()?.pop_front()?;
+        self.terminations.take_if(|terminations| terminations.is_empty());
+        Some(terminated)
     }
 
     pub(crate) fn next_signal(&mut self) -> Option<Signal> {
@@ -166,35 +168,35 @@ impl<M> Consumer<M> {
     }
 
     #[inline]
-    fn refill(&mut self) -> Next {
-        let Self { mailbox, cell, held, is_counted, relief_at, .. } = self;
-        *relief_at = mailbox.low_watermark;
+    fn refill(&mut self) -> NextItem {
+        let Self { mailbox, cell, prefetched, is_counted, pressure_check_at, .. } = self;
+        *pressure_check_at = mailbox.low_watermark;
         let mut sender = None;
         let next = mailbox.with_queue(|queue| {
             match &mut queue.store {
-                Store::Fifo(waiting) if waiting.is_empty() => {}
+                MessageStore::Fifo(waiting) if waiting.is_empty() => {}
                 // A bound has to see every waiting message, and a priority may be overtaken until the last moment.
-                Store::Fifo(waiting) if queue.bound.is_none() => mem::swap(held, waiting),
-                store => held.extend(store.pop_next()),
+                MessageStore::Fifo(waiting) if queue.bound.is_none() => mem::swap(prefetched, waiting),
+                store => prefetched.extend(store.pop_next()),
             }
-            queue.batch = held.len().saturating_sub(1);
-            let is_lone = held.len() == 1
+            queue.batch = prefetched.len().saturating_sub(1);
+            let is_last_message = prefetched.len() == 1
                 && queue.store.is_empty_and_smaller_than(KEPT_CAPACITY)
-                && held.capacity() <= KEPT_CAPACITY
+                && prefetched.capacity() <= KEPT_CAPACITY
                 && !(queue.is_closed || queue.is_under_pressure)
-                && matches!(cell.home, Home::Dispatcher(..));
-            cell.progress.set_emptied(is_lone);
-            queue.is_consumer_waiting = held.is_empty() || is_lone;
-            let Some(first) = held.front() else { return rest(mailbox, queue, held) };
+                && matches!(cell.consumer_kind, ConsumerKind::Dispatcher(..));
+            cell.turn_status.set_emptied(is_last_message);
+            queue.is_consumer_waiting = prefetched.is_empty() || is_last_message;
+            let Some(first) = prefetched.front() else { return on_empty_queue(mailbox, queue, prefetched) };
             // Before its place can go to another, so that no reader sees more than the capacity.
             cell.telemetry.dequeued(first.stamp);
-            cell.set_held(queue.batch);
+            cell.set_prefetched(queue.batch);
             *is_counted = true;
             if queue.is_under_pressure {
                 mailbox.update_pressure(queue);
             }
             sender = queue.next_sender();
-            Next::User
+            NextItem::User
         });
         sender.into_iter().for_each(Waker::wake);
         next
@@ -220,13 +222,16 @@ impl<M> Consumer<M> {
         let (count, mailbox) = (most.min(self.stashed()), &self.mailbox);
         let Some(stash) = self.stash.as_mut().filter(|_| count > 0) else { return 0 };
         mailbox.telemetry.unstashed(count);
-        self.deaths.iter_mut().flat_map(|deaths| deaths.iter_mut()).for_each(|(due, _)| *due += count as u64);
+        self.terminations
+            .iter_mut()
+            .flat_map(|terminations| terminations.iter_mut())
+            .for_each(|(due, _)| *due += count as u64);
         mailbox.with_queue(|queue| {
-            self.held.extend(
+            self.prefetched.extend(
                 stash.messages.drain(..count).map(|message| Envelope { stamp: mailbox.telemetry.enqueued(), message }),
             );
-            self.held.rotate_right(count);
-            mailbox.cell.set_held(self.held.len());
+            self.prefetched.rotate_right(count);
+            mailbox.cell.set_prefetched(self.prefetched.len());
             mailbox.update_pressure(queue);
         });
         count
@@ -236,18 +241,18 @@ impl<M> Consumer<M> {
     pub(crate) fn abandon(&mut self) {
         let mailbox = &self.mailbox;
         mailbox.close();
-        let mut held = mem::take(&mut self.held);
-        mailbox.cell.set_held(0);
+        let mut prefetched = mem::take(&mut self.prefetched);
+        mailbox.cell.set_prefetched(0);
         let mut store = mailbox.with_queue(|queue| {
-            let store = mem::replace(&mut queue.store, Store::new(false));
+            let store = mem::replace(&mut queue.store, MessageStore::new(false));
             mailbox.update_pressure(queue);
             store
         });
         let stashed = self.stash.as_mut().map(|stash| mem::take(&mut stash.messages)).unwrap_or_default();
-        mailbox.telemetry.abandoned(held.len() + store.len());
+        mailbox.telemetry.abandoned(prefetched.len() + store.len());
         mailbox.telemetry.unstashed(stashed.len());
 
-        let waiting = core::iter::from_fn(|| held.pop_front().or_else(|| store.pop_next()));
+        let waiting = core::iter::from_fn(|| prefetched.pop_front().or_else(|| store.pop_next()));
         for message in stashed.into_iter().chain(waiting.map(|envelope| envelope.message)) {
             // A message's name and its `Drop` are users' code, and the rest still has to be counted.
             let _ = crate::cell::unwind::catch(move || mailbox.dead_letter(DeadLetterReason::Abandoned, &message));
@@ -266,16 +271,20 @@ impl<M> Consumer<M> {
 
 /// What an empty queue tells its consumer.
 #[inline]
-fn rest<M>(mailbox: &Mailbox<M>, queue: &mut Queue<M>, held: &mut VecDeque<Envelope<M>>) -> Next {
+fn on_empty_queue<M>(
+    mailbox: &Mailbox<M>,
+    queue: &mut UserQueue<M>,
+    prefetched: &mut VecDeque<Envelope<M>>,
+) -> NextItem {
     if queue.is_under_pressure {
         mailbox.update_pressure(queue);
     }
-    if let Store::Fifo(waiting) = &mut queue.store {
-        for buffer in [waiting, held].into_iter().filter(|buffer| buffer.capacity() > KEPT_CAPACITY) {
+    if let MessageStore::Fifo(waiting) = &mut queue.store {
+        for buffer in [waiting, prefetched].into_iter().filter(|buffer| buffer.capacity() > KEPT_CAPACITY) {
             *buffer = VecDeque::new();
         }
     }
-    if queue.is_closed { Next::Drained } else { Next::Empty }
+    if queue.is_closed { NextItem::Drained } else { NextItem::Empty }
 }
 
 impl<M> Drop for Consumer<M> {

@@ -1,11 +1,11 @@
-//! A mailbox's user queue, and the senders' side of it. The rest of a mailbox is untyped, and is in its [`Cell`].
+//! A mailbox's user queue, and the senders' side of it. The rest of a mailbox is untyped, and is in its [`ActorCell`].
 //!
 //! One short lock orders the senders and decides every overflow. The consumer of an unbounded queue takes all that is
 //! waiting at once, so under load it pays for the lock once in many messages.
 
+mod blocked_senders;
 mod config;
 mod consumer;
-mod line;
 mod offer;
 pub(crate) mod state;
 mod store;
@@ -14,41 +14,41 @@ pub(crate) mod system_list;
 use alloc::boxed::Box;
 use core::{task::Waker, time::Duration};
 
+use blocked_senders::{BlockedSenders, WaiterId};
 pub use config::{MailboxConfig, Overflow, RequiresMessageQueue};
-pub(crate) use consumer::{Consumer, Next};
-use line::{Line, Ticket};
+pub(crate) use consumer::{Consumer, NextItem};
 pub use offer::Offer;
 pub(crate) use store::Envelope;
-use store::Store;
+use store::MessageStore;
 
 use crate::{
     DeadLetterReason, RejectReason, SendError,
-    cell::Cell,
+    cell::ActorCell,
     events::MailboxPressure,
     sync::{Arc, Lock},
     telemetry::Telemetry,
 };
 
 /// What a mailbox has to know of its messages.
-pub(crate) struct Describe<M> {
+pub(crate) struct MessageAccessors<M> {
     pub(crate) name: fn(&M) -> Option<&'static str>,
     pub(crate) priority: Option<fn(&M) -> i32>,
 }
 
 pub(crate) struct Mailbox<M> {
-    pub(crate) cell: Arc<Cell>,
+    pub(crate) cell: Arc<ActorCell>,
     /// The cell's own, copied here so that a send touches none of the memory that the consumer writes.
     telemetry: Telemetry,
-    describe: Describe<M>,
+    accessors: MessageAccessors<M>,
     /// Unbounded and first in, first out.
-    is_plain: bool,
+    is_unbounded_fifo: bool,
     high_watermark: usize,
     low_watermark: usize,
-    queue: Lock<Queue<M>>,
+    queue: Lock<UserQueue<M>>,
 }
 
-struct Queue<M> {
-    store: Store<M>,
+struct UserQueue<M> {
+    store: MessageStore<M>,
     bound: Option<Box<Bound>>,
     /// At least as many as the consumer holds of its last batch.
     batch: usize,
@@ -57,14 +57,14 @@ struct Queue<M> {
     is_consumer_waiting: bool,
     is_under_pressure: bool,
     /// A change of pressure has been posted, and its subscribers have yet to be woken.
-    has_news: bool,
+    must_wake_subscribers: bool,
 }
 
 struct Bound {
     capacity: usize,
     overflow: Overflow,
     push_timeout: Option<Duration>,
-    line: Line,
+    blocked_senders: BlockedSenders,
     /// Senders that would wait are let in instead.
     is_lifted: bool,
 }
@@ -72,38 +72,44 @@ struct Bound {
 /// What a sender will do if the mailbox is full.
 enum IfFull<'a> {
     GiveUp,
-    Wait(&'a mut Option<Ticket>, &'a Waker),
+    Wait(&'a mut Option<WaiterId>, &'a Waker),
     Exceed,
 }
 
 #[must_use = "a message that is not accepted has to be handed back"]
-enum Pushed<M> {
+enum PushOutcome<M> {
     Accepted,
     Refused(RejectReason, M),
     /// With the mailbox's push timeout.
-    InLine(M, Option<Duration>),
+    MustWait(M, Option<Duration>),
 }
 
 impl<M> Mailbox<M> {
-    pub(crate) fn new(cell: Arc<Cell>, config: &MailboxConfig, describe: Describe<M>) -> Self {
+    pub(crate) fn new(cell: Arc<ActorCell>, config: &MailboxConfig, accessors: MessageAccessors<M>) -> Self {
         let (overflow, push_timeout) = (config.overflow, config.push_timeout);
-        let queue = Queue {
-            store: Store::new(config.is_priority),
+        let queue = UserQueue {
+            store: MessageStore::new(config.is_priority),
             bound: config.limit().map(|capacity| {
-                Box::new(Bound { capacity, overflow, push_timeout, line: Line::default(), is_lifted: false })
+                Box::new(Bound {
+                    capacity,
+                    overflow,
+                    push_timeout,
+                    blocked_senders: BlockedSenders::default(),
+                    is_lifted: false,
+                })
             }),
             batch: 0,
             is_closed: false,
             is_consumer_waiting: false,
             is_under_pressure: false,
-            has_news: false,
+            must_wake_subscribers: false,
         };
         let (high_watermark, low_watermark) = config.high_and_low();
         Self {
             telemetry: cell.telemetry.clone(),
             cell,
-            describe,
-            is_plain: config.limit().is_none() && !config.is_priority,
+            accessors,
+            is_unbounded_fifo: config.limit().is_none() && !config.is_priority,
             high_watermark,
             low_watermark,
             queue: Lock::new(queue),
@@ -112,15 +118,17 @@ impl<M> Mailbox<M> {
 
     #[inline]
     pub(crate) fn try_send(&self, message: M) -> Result<(), SendError<M>> {
-        if !self.is_plain {
+        if !self.is_unbounded_fifo {
             return self.try_send_slowly(message);
         }
         // The general way would do, but moves the message several times more.
         let must_schedule = self.queue.with(|queue| {
-            let is_uneventful = |length| length + queue.batch < self.high_watermark || queue.is_under_pressure;
+            let keeps_pressure_state = |length| length + queue.batch < self.high_watermark || queue.is_under_pressure;
             match &mut queue.store {
-                Store::Fifo(waiting)
-                    if waiting.len() < waiting.capacity() && is_uneventful(waiting.len() + 1) && !queue.is_closed =>
+                MessageStore::Fifo(waiting)
+                    if waiting.len() < waiting.capacity()
+                        && keeps_pressure_state(waiting.len() + 1)
+                        && !queue.is_closed =>
                 {
                     waiting.push_back(Envelope { stamp: self.telemetry.enqueued(), message });
                     Ok(queue.is_consumer_waiting)
@@ -139,40 +147,40 @@ impl<M> Mailbox<M> {
     #[cold]
     #[inline(never)]
     fn try_send_slowly(&self, message: M) -> Result<(), SendError<M>> {
-        self.settle(self.push(message, IfFull::GiveUp))
+        self.send_result(self.push(message, IfFull::GiveUp))
     }
 
     /// For a message that must not be lost to a full mailbox, and that nobody can wait with.
     pub(crate) fn send_past_capacity(&self, message: M) -> Result<(), SendError<M>> {
-        self.settle(self.push(message, IfFull::Exceed))
+        self.send_result(self.push(message, IfFull::Exceed))
     }
 
     #[inline]
-    fn settle(&self, pushed: Pushed<M>) -> Result<(), SendError<M>> {
+    fn send_result(&self, pushed: PushOutcome<M>) -> Result<(), SendError<M>> {
         match pushed {
-            Pushed::Accepted => Ok(()),
-            Pushed::Refused(reason, message) => Err(self.refuse(reason, message)),
-            Pushed::InLine(message, _) => Err(self.refuse(RejectReason::Timeout, message)),
+            PushOutcome::Accepted => Ok(()),
+            PushOutcome::Refused(reason, message) => Err(self.refuse(reason, message)),
+            PushOutcome::MustWait(message, _) => Err(self.refuse(RejectReason::Timeout, message)),
         }
     }
 
     #[inline(never)]
-    fn push(&self, message: M, if_full: IfFull<'_>) -> Pushed<M> {
-        let priority = self.describe.priority.map_or(0, |priority| priority(&message));
+    fn push(&self, message: M, if_full: IfFull<'_>) -> PushOutcome<M> {
+        let priority = self.accessors.priority.map_or(0, |priority| priority(&message));
         let (mut dropped, mut must_schedule) = (None, false);
         let pushed = self.with_queue(|queue| {
             if queue.is_closed {
-                return Pushed::Refused(RejectReason::Closed, message);
+                return PushOutcome::Refused(RejectReason::Closed, message);
             }
             if let Some(bound) = &mut queue.bound {
                 match bound.admit(queue.store.len(), if_full) {
                     None | Some(Overflow::Grow) => {}
-                    Some(Overflow::Wait) => return Pushed::InLine(message, bound.push_timeout),
-                    Some(Overflow::Reject) => return Pushed::Refused(RejectReason::Full, message),
+                    Some(Overflow::Wait) => return PushOutcome::MustWait(message, bound.push_timeout),
+                    Some(Overflow::Reject) => return PushOutcome::Refused(RejectReason::Full, message),
                     Some(Overflow::DropNewest) => {
                         dropped = Some(Envelope { stamp: self.telemetry.enqueued(), message });
                         self.telemetry.evicted();
-                        return Pushed::Accepted;
+                        return PushOutcome::Accepted;
                     }
                     Some(Overflow::DropOldest) => {
                         dropped = queue.store.pop_oldest();
@@ -185,7 +193,7 @@ impl<M> Mailbox<M> {
                 self.update_pressure(queue);
             }
             must_schedule = queue.is_consumer_waiting;
-            Pushed::Accepted
+            PushOutcome::Accepted
         });
         if must_schedule {
             self.cell.register_for_execution(true, false);
@@ -197,14 +205,14 @@ impl<M> Mailbox<M> {
     }
 
     #[inline]
-    fn with_queue<R>(&self, f: impl FnOnce(&mut Queue<M>) -> R) -> R {
-        let mut has_news = false;
+    fn with_queue<R>(&self, f: impl FnOnce(&mut UserQueue<M>) -> R) -> R {
+        let mut must_wake_subscribers = false;
         let result = self.queue.with(|queue| {
             let result = f(queue);
-            has_news = core::mem::take(&mut queue.has_news);
+            must_wake_subscribers = core::mem::take(&mut queue.must_wake_subscribers);
             result
         });
-        if has_news {
+        if must_wake_subscribers {
             self.cell.system.events.wake::<MailboxPressure>();
         }
         result
@@ -212,18 +220,18 @@ impl<M> Mailbox<M> {
 
     /// Lets senders past the capacity rather than make them wait, or goes back to that.
     pub(crate) fn lift_bound(&self, is_lifted: bool) {
-        let line = self.with_queue(|queue| {
+        let blocked_senders = self.with_queue(|queue| {
             let bound = queue.bound.as_mut().filter(|bound| bound.overflow == Overflow::Wait)?;
             bound.is_lifted = is_lifted;
-            is_lifted.then(|| bound.line.dismiss())
+            is_lifted.then(|| bound.blocked_senders.take_wakers())
         });
-        line.into_iter().flatten().for_each(Waker::wake);
+        blocked_senders.into_iter().flatten().for_each(Waker::wake);
     }
 
     /// Takes a sender out of the line, and passes its turn on.
-    fn leave_line(&self, ticket: Ticket) {
+    fn remove_blocked_sender(&self, waiter_id: WaiterId) {
         let next = self.with_queue(|queue| {
-            queue.bound.as_mut()?.line.leave(ticket);
+            queue.bound.as_mut()?.blocked_senders.leave(waiter_id);
             queue.next_sender()
         });
         next.into_iter().for_each(Waker::wake);
@@ -246,25 +254,31 @@ impl<M> Mailbox<M> {
     }
 
     pub(crate) fn name_of(&self, message: &M) -> &'static str {
-        (self.describe.name)(message).unwrap_or(core::any::type_name::<M>())
+        (self.accessors.name)(message).unwrap_or(core::any::type_name::<M>())
     }
 
     /// Posted under the queue's lock, so that high and low cannot overtake each other.
     #[cold]
-    fn update_pressure(&self, queue: &mut Queue<M>) {
-        queue.batch = self.cell.held();
+    fn update_pressure(&self, queue: &mut UserQueue<M>) {
+        queue.batch = self.cell.prefetched();
         let length = queue.store.len() + queue.batch;
         let is_high = if queue.is_under_pressure { length > self.low_watermark } else { length >= self.high_watermark };
         if is_high != core::mem::replace(&mut queue.is_under_pressure, is_high) {
-            queue.has_news |=
-                self.cell.system.events.post(|| MailboxPressure { actor: self.cell.info.clone(), is_high, length });
+            queue.must_wake_subscribers |= self.cell.system.events.buffer_event(|| MailboxPressure {
+                actor: self.cell.info.clone(),
+                is_high,
+                length,
+            });
         }
     }
 
     /// The messages waiting, and the senders waiting for room.
     pub(crate) fn lengths(&self) -> (usize, usize) {
         self.with_queue(|queue| {
-            (queue.store.len() + self.cell.held(), queue.bound.as_ref().map_or(0, |bound| bound.line.len()))
+            (
+                queue.store.len() + self.cell.prefetched(),
+                queue.bound.as_ref().map_or(0, |bound| bound.blocked_senders.len()),
+            )
         })
     }
 
@@ -274,19 +288,19 @@ impl<M> Mailbox<M> {
 
     /// Refuses further messages, those of waiting senders included. What was accepted can still be taken.
     pub(crate) fn close(&self) {
-        let line = self.with_queue(|queue| {
+        let blocked_senders = self.with_queue(|queue| {
             queue.is_closed = true;
-            queue.bound.as_mut().map(|bound| bound.line.dismiss())
+            queue.bound.as_mut().map(|bound| bound.blocked_senders.take_wakers())
         });
-        line.into_iter().flatten().for_each(Waker::wake);
+        blocked_senders.into_iter().flatten().for_each(Waker::wake);
     }
 }
 
-impl<M> Queue<M> {
+impl<M> UserQueue<M> {
     /// The waiting sender, if any, that the newest free place is for.
     fn next_sender(&self) -> Option<Waker> {
         let bound = self.bound.as_ref()?;
-        bound.line.last_with_room(bound.capacity.saturating_sub(self.store.len()))
+        bound.blocked_senders.last_with_room(bound.capacity.saturating_sub(self.store.len()))
     }
 }
 
@@ -296,15 +310,15 @@ impl Bound {
         let free = self.capacity.saturating_sub(length);
         match if_full {
             IfFull::Exceed => None,
-            IfFull::Wait(ticket, _) if self.is_lifted || self.line.place(*ticket) < free => {
-                ticket.take().into_iter().for_each(|ticket| self.line.leave(ticket));
+            IfFull::Wait(waiter_id, _) if self.is_lifted || self.blocked_senders.place(*waiter_id) < free => {
+                waiter_id.take().into_iter().for_each(|waiter_id| self.blocked_senders.leave(waiter_id));
                 None
             }
-            IfFull::Wait(ticket, waker) if self.overflow == Overflow::Wait => {
-                *ticket = Some(self.line.wait(*ticket, waker));
+            IfFull::Wait(waiter_id, waker) if self.overflow == Overflow::Wait => {
+                *waiter_id = Some(self.blocked_senders.wait(*waiter_id, waker));
                 Some(Overflow::Wait)
             }
-            _ if self.line.len() < free => None,
+            _ if self.blocked_senders.len() < free => None,
             _ if self.overflow == Overflow::Wait => Some(Overflow::Reject),
             _ => Some(self.overflow),
         }

@@ -9,8 +9,8 @@ use core::{
 
 use actorscope::BlockedSend;
 
-use super::{IfFull, Mailbox, Pushed, Ticket};
-use crate::{SendError, timer::Alarm};
+use super::{IfFull, Mailbox, PushOutcome, WaiterId};
+use crate::{SendError, timer::TimerEntry};
 
 /// The future of [`ActorRef::tell`](crate::ActorRef::tell).
 ///
@@ -20,16 +20,16 @@ use crate::{SendError, timer::Alarm};
 pub struct Offer<'a, M> {
     mailbox: &'a Mailbox<M>,
     message: Option<M>,
-    ticket: Option<Ticket>,
+    waiter_id: Option<WaiterId>,
     deadline: Option<Duration>,
-    wait: Option<(BlockedSend, Option<Alarm>)>,
+    wait: Option<(BlockedSend, Option<TimerEntry>)>,
 }
 
 impl<'a, M> Offer<'a, M> {
     /// Gives up at `deadline` or after the mailbox's push timeout, whichever comes first.
     #[inline]
     pub(crate) fn new(mailbox: &'a Mailbox<M>, message: M, deadline: Option<Duration>) -> Self {
-        Self { mailbox, message: Some(message), ticket: None, deadline, wait: None }
+        Self { mailbox, message: Some(message), waiter_id: None, deadline, wait: None }
     }
 
     #[cold]
@@ -38,22 +38,25 @@ impl<'a, M> Offer<'a, M> {
             return Poll::Ready(());
         }
         let system = &self.mailbox.cell.system;
-        let (blocked, alarm) = self.wait.get_or_insert_with(|| {
+        let (blocked, timer) = self.wait.get_or_insert_with(|| {
             let by_mailbox = push_timeout.map(|timeout| system.handle.now().saturating_add(timeout));
-            (self.mailbox.telemetry.sender_blocked(), self.deadline.into_iter().chain(by_mailbox).min().map(Alarm::at))
+            (
+                self.mailbox.telemetry.sender_blocked(),
+                self.deadline.into_iter().chain(by_mailbox).min().map(TimerEntry::at),
+            )
         });
         blocked.renew();
-        alarm.as_mut().map_or(Poll::Pending, |alarm| alarm.poll(system, cx))
+        timer.as_mut().map_or(Poll::Pending, |timer| timer.poll(system, cx))
     }
 
     #[inline]
     fn finish(&mut self) {
-        if let Some(ticket) = self.ticket.take() {
-            self.mailbox.leave_line(ticket);
+        if let Some(waiter_id) = self.waiter_id.take() {
+            self.mailbox.remove_blocked_sender(waiter_id);
         }
-        if let Some((blocked, alarm)) = self.wait.take() {
+        if let Some((blocked, timer)) = self.wait.take() {
             self.mailbox.telemetry.sender_unblocked(blocked);
-            alarm.into_iter().for_each(|mut alarm| alarm.cancel(&self.mailbox.cell.system));
+            timer.into_iter().for_each(|mut timer| timer.cancel(&self.mailbox.cell.system));
         }
     }
 }
@@ -65,17 +68,17 @@ impl<M> Future for Offer<'_, M> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = &mut *self;
         let message = this.message.take().expect("an offer is not polled once it is ready");
-        if this.mailbox.is_plain {
+        if this.mailbox.is_unbounded_fifo {
             return Poll::Ready(this.mailbox.try_send(message));
         }
-        match this.mailbox.push(message, IfFull::Wait(&mut this.ticket, cx.waker())) {
-            Pushed::InLine(message, push_timeout) if this.poll_timeout(push_timeout, cx).is_pending() => {
+        match this.mailbox.push(message, IfFull::Wait(&mut this.waiter_id, cx.waker())) {
+            PushOutcome::MustWait(message, push_timeout) if this.poll_timeout(push_timeout, cx).is_pending() => {
                 this.message = Some(message);
                 Poll::Pending
             }
             pushed => {
                 this.finish();
-                Poll::Ready(this.mailbox.settle(pushed))
+                Poll::Ready(this.mailbox.send_result(pushed))
             }
         }
     }
@@ -95,7 +98,7 @@ impl<M> fmt::Debug for Offer<'_, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Offer")
             .field("to", &self.mailbox.cell.info)
-            .field("is_waiting", &self.ticket.is_some())
+            .field("is_waiting", &self.waiter_id.is_some())
             .finish()
     }
 }

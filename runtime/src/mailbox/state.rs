@@ -26,20 +26,20 @@ const CLOSED: u32 = 1 << 5;
 const ONE_SUSPENSION: u32 = 1 << 8;
 
 #[derive(Debug)]
-pub(crate) struct State(AtomicU32);
+pub(crate) struct MailboxState(AtomicU32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use = "ignoring `Enqueue` strands the waiting messages"]
-pub(crate) enum Then {
+pub(crate) enum ScheduleAction {
     /// The caller has to put the mailbox on the ready queue.
     Enqueue,
     Nothing,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Snapshot(u32);
+pub(crate) struct StateSnapshot(u32);
 
-impl Snapshot {
+impl StateSnapshot {
     pub(crate) fn is_scheduled(self) -> bool {
         self.0 & SCHEDULED != 0
     }
@@ -78,20 +78,20 @@ impl Snapshot {
     }
 }
 
-impl State {
+impl MailboxState {
     /// Starts out scheduled, so that nobody else queues it before its spawner has.
     pub(crate) fn new() -> Self {
         Self(AtomicU32::new(SCHEDULED))
     }
 
     #[inline]
-    pub(crate) fn load(&self) -> Snapshot {
-        Snapshot(self.0.load(Acquire))
+    pub(crate) fn load(&self) -> StateSnapshot {
+        StateSnapshot(self.0.load(Acquire))
     }
 
     /// Asks for a turn. User work counts for nothing while suspended; system work, and a handler's wake-up, always counts.
     #[inline]
-    pub(crate) fn schedule(&self, has_user_work: bool, has_system_work: bool) -> Then {
+    pub(crate) fn schedule(&self, has_user_work: bool, has_system_work: bool) -> ScheduleAction {
         let before = self.0.fetch_update(AcqRel, Acquire, |state| {
             let wants_turn = has_system_work || (has_user_work && state < ONE_SUSPENSION);
             let wanted = state | if state & RUNNING != 0 { NOTIFIED } else { SCHEDULED };
@@ -99,7 +99,11 @@ impl State {
             // this write even if it changes nothing: it is what `start` and `end_turn` then acquire.
             (wants_turn && state & CLOSED == 0 && (wanted != state || has_system_work)).then_some(wanted)
         });
-        if before.is_ok_and(|state| state & (SCHEDULED | RUNNING) == 0) { Then::Enqueue } else { Then::Nothing }
+        if before.is_ok_and(|state| state & (SCHEDULED | RUNNING) == 0) {
+            ScheduleAction::Enqueue
+        } else {
+            ScheduleAction::Nothing
+        }
     }
 
     /// Begins the turn of a mailbox that came off the ready queue.
@@ -111,10 +115,10 @@ impl State {
 
     /// Going idle and looking for a notification are one step. As two, work that came between them would be stranded.
     #[inline]
-    pub(crate) fn end_turn(&self, has_more: bool) -> Then {
+    pub(crate) fn end_turn(&self, has_more: bool) -> ScheduleAction {
         let goes_on = |state| has_more || state & NOTIFIED != 0;
         let before = self.update(|state| state & !(RUNNING | NOTIFIED) | if goes_on(state) { SCHEDULED } else { 0 });
-        if goes_on(before) { Then::Enqueue } else { Then::Nothing }
+        if goes_on(before) { ScheduleAction::Enqueue } else { ScheduleAction::Nothing }
     }
 
     /// Undoes a `schedule` that the ready queue refused. Returns whether the caller has to list the mailbox as rejected.
@@ -124,7 +128,7 @@ impl State {
     }
 
     /// Schedules a mailbox that has been taken off the list of the rejected.
-    pub(crate) fn retry(&self) -> Then {
+    pub(crate) fn retry(&self) -> ScheduleAction {
         self.0.fetch_and(!REJECTED, AcqRel);
         self.schedule(false, true)
     }

@@ -15,22 +15,22 @@ pub(crate) struct Envelope<M> {
     pub(crate) stamp: Stamp,
 }
 
-pub(super) enum Store<M> {
+pub(super) enum MessageStore<M> {
     Fifo(VecDeque<Envelope<M>>),
-    Priority(Box<Ranked<M>>),
+    Priority(Box<PriorityQueue<M>>),
 }
 
-pub(super) struct Ranked<M> {
+pub(super) struct PriorityQueue<M> {
     /// Each message with its number in the order of arrival. No level is empty, but for the last one that was used.
     levels: BTreeMap<Reverse<i32>, VecDeque<(u64, Envelope<M>)>>,
     arrivals: u64,
     len: usize,
 }
 
-impl<M> Store<M> {
+impl<M> MessageStore<M> {
     pub(super) fn new(is_priority: bool) -> Self {
         match is_priority {
-            true => Self::Priority(Box::new(Ranked { levels: BTreeMap::new(), arrivals: 0, len: 0 })),
+            true => Self::Priority(Box::new(PriorityQueue { levels: BTreeMap::new(), arrivals: 0, len: 0 })),
             false => Self::Fifo(VecDeque::new()),
         }
     }
@@ -39,7 +39,7 @@ impl<M> Store<M> {
     pub(super) fn len(&self) -> usize {
         match self {
             Self::Fifo(queue) => queue.len(),
-            Self::Priority(ranked) => ranked.len,
+            Self::Priority(by_priority) => by_priority.len,
         }
     }
 
@@ -58,7 +58,7 @@ impl<M> Store<M> {
                 }
                 queue.push_back(Envelope { stamp, message });
             }
-            Self::Priority(ranked) => ranked.push(Envelope { stamp, message }, Reverse(priority)),
+            Self::Priority(by_priority) => by_priority.push(Envelope { stamp, message }, Reverse(priority)),
         }
     }
 
@@ -66,22 +66,22 @@ impl<M> Store<M> {
     pub(super) fn pop_next(&mut self) -> Option<Envelope<M>> {
         match self {
             Self::Fifo(queue) => queue.pop_front(),
-            Self::Priority(ranked) => ranked.pop(*ranked.levels.first_key_value()?.0),
+            Self::Priority(by_priority) => by_priority.pop(*by_priority.levels.first_key_value()?.0),
         }
     }
 
     pub(super) fn pop_oldest(&mut self) -> Option<Envelope<M>> {
         match self {
             Self::Fifo(queue) => queue.pop_front(),
-            Self::Priority(ranked) => {
-                let heads = ranked.levels.iter().filter_map(|(level, queue)| Some((queue.front()?.0, *level)));
-                ranked.pop(heads.min()?.1)
+            Self::Priority(by_priority) => {
+                let heads = by_priority.levels.iter().filter_map(|(level, queue)| Some((queue.front()?.0, *level)));
+                by_priority.pop(heads.min()?.1)
             }
         }
     }
 }
 
-impl<M> Ranked<M> {
+impl<M> PriorityQueue<M> {
     #[inline(never)]
     fn push(&mut self, envelope: Envelope<M>, level: Reverse<i32>) {
         // An empty mailbox keeps one level's room, so that steady traffic does not allocate for each message.

@@ -56,16 +56,16 @@ impl<T> SystemList<T> {
     }
 
     /// Everything pushed so far, oldest first.
-    pub(crate) fn take(&self) -> Batch<T> {
+    pub(crate) fn take(&self) -> SystemBatch<T> {
         self.replace(ptr::null_mut())
     }
 
     /// Refuses every later push, and returns the rest.
-    pub(crate) fn close(&self) -> Batch<T> {
+    pub(crate) fn close(&self) -> SystemBatch<T> {
         self.replace(closed())
     }
 
-    fn replace(&self, with: *mut Node<T>) -> Batch<T> {
+    fn replace(&self, with: *mut Node<T>) -> SystemBatch<T> {
         let swapped = self.head.fetch_update(Acquire, Relaxed, |head| (head != closed()).then_some(with));
         let (mut newest, mut oldest) = (swapped.unwrap_or_default(), ptr::null_mut());
         while !newest.is_null() {
@@ -73,7 +73,7 @@ impl<T> SystemList<T> {
             let older = unsafe { ptr::replace(&raw mut (*newest).next, oldest) };
             (oldest, newest) = (newest, older);
         }
-        Batch(oldest)
+        SystemBatch(oldest)
     }
 }
 
@@ -84,27 +84,27 @@ impl<T> Drop for SystemList<T> {
 }
 
 /// A chain of nodes that one owner has taken off the list.
-pub(crate) struct Batch<T>(*mut Node<T>);
+pub(crate) struct SystemBatch<T>(*mut Node<T>);
 
 // SAFETY: it owns its values.
-unsafe impl<T: Send> Send for Batch<T> {}
+unsafe impl<T: Send> Send for SystemBatch<T> {}
 // SAFETY: a shared reference gives access to no value.
-unsafe impl<T: Send> Sync for Batch<T> {}
+unsafe impl<T: Send> Sync for SystemBatch<T> {}
 
-impl<T> Batch<T> {
+impl<T> SystemBatch<T> {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_null()
     }
 }
 
-impl<T> Default for Batch<T> {
+impl<T> Default for SystemBatch<T> {
     fn default() -> Self {
         Self(ptr::null_mut())
     }
 }
 
-impl<T> Iterator for Batch<T> {
+impl<T> Iterator for SystemBatch<T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
@@ -115,7 +115,7 @@ impl<T> Iterator for Batch<T> {
     }
 }
 
-impl<T> Drop for Batch<T> {
+impl<T> Drop for SystemBatch<T> {
     fn drop(&mut self) {
         self.for_each(drop);
     }

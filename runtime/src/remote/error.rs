@@ -46,12 +46,12 @@ impl ErrorKind {
 
 /// A kind with its words, which may have come from the other end.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Problem {
+pub(super) struct DeliveryError {
     pub(super) kind: ErrorKind,
     pub(super) text: Cow<'static, str>,
 }
 
-impl Problem {
+impl DeliveryError {
     pub(super) fn new(kind: ErrorKind, text: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, text: text.into() }
     }
@@ -59,13 +59,13 @@ impl Problem {
 
 /// A remote `tell` was not accepted, or an `ask` got no answer.
 pub struct RemoteError<M> {
-    problem: Problem,
+    problem: DeliveryError,
     /// Keeps the error `Sync`, as `?` needs it to be, for a message that is not.
     message: Option<SyncWrapper<M>>,
 }
 
 impl<M> RemoteError<M> {
-    pub(super) fn new(problem: Problem, message: Option<M>) -> Self {
+    pub(super) fn new(problem: DeliveryError, message: Option<M>) -> Self {
         Self { problem, message: message.map(SyncWrapper::new) }
     }
 
@@ -83,7 +83,7 @@ impl<M> RemoteError<M> {
 
 impl<M> fmt::Debug for RemoteError<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Problem { kind, text } = &self.problem;
+        let DeliveryError { kind, text } = &self.problem;
         f.debug_struct("RemoteError").field("kind", kind).field("text", text).finish_non_exhaustive()
     }
 }

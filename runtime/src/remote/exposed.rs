@@ -8,17 +8,17 @@ use tokio::sync::Semaphore;
 
 use super::{
     ErrorKind, Message, Question, SetupError,
-    error::Problem,
+    error::DeliveryError,
     message,
-    session::{Asker, Receipts},
-    wire::{self, Batch, Entry, MAX_NAME_BYTES},
+    session::{Receipts, RemoteAsker},
+    wire::{self, Batch, BatchEntry, MAX_NAME_BYTES},
 };
 use crate::{ActorRef, RejectReason, ReplyTo};
 
 /// The encoded reply to come.
-pub(super) type Reply = BoxFuture<'static, Result<Vec<u8>, Problem>>;
+pub(super) type ReplyFuture = BoxFuture<'static, Result<Vec<u8>, DeliveryError>>;
 /// Makes the actor's own message from a remote one's bytes.
-type Open<M> = Box<dyn Fn(&[u8]) -> Result<(M, Option<Reply>), Problem> + Send + Sync>;
+type DecodeFn<M> = Box<dyn Fn(&[u8]) -> Result<(M, Option<ReplyFuture>), DeliveryError> + Send + Sync>;
 
 /// An actor under a name, with the message types that other processes may send it. No other type reaches it.
 ///
@@ -29,46 +29,46 @@ pub struct Exposed<M> {
     actor: ActorRef<M>,
     routes: Vec<Route<M>>,
     /// It has no permits, and is closed when the name is withdrawn or given to another actor.
-    tenure: Semaphore,
+    withdrawn: Semaphore,
 }
 
 struct Route<M> {
     message_type: &'static str,
     is_question: bool,
-    open: Open<M>,
+    decode: DecodeFn<M>,
 }
 
 impl<M: Send + 'static> Exposed<M> {
     /// The name has 1 to 255 bytes, and need not be the actor's own.
     pub fn new(name: impl Into<String>, actor: &ActorRef<M>) -> Self {
-        Self { name: name.into(), actor: actor.clone(), routes: Vec::new(), tenure: Semaphore::new(0) }
+        Self { name: name.into(), actor: actor.clone(), routes: Vec::new(), withdrawn: Semaphore::new(0) }
     }
 
     /// Lets it be told a `T`. If that is the actor's own type, pass `|message| message`.
     pub fn tell<T: Message>(mut self, convert: impl Fn(T) -> M + Send + Sync + 'static) -> Self {
-        let open = Box::new(move |bytes: &[u8]| Ok((convert(message::decode(bytes, T::NAME)?), None)));
-        self.routes.push(Route { message_type: message::name_of::<T>(), is_question: false, open });
+        let decode = Box::new(move |bytes: &[u8]| Ok((convert(message::decode(bytes, T::NAME)?), None)));
+        self.routes.push(Route { message_type: message::name_of::<T>(), is_question: false, decode });
         self
     }
 
     /// Lets it be asked a `Q`.
     pub fn ask<Q: Question>(mut self, convert: impl Fn(Q, ReplyTo<Q::Reply>) -> M + Send + Sync + 'static) -> Self {
         let actor = self.actor.clone();
-        let open = Box::new(move |bytes: &[u8]| {
+        let decode = Box::new(move |bytes: &[u8]| {
             let question = message::decode(bytes, Q::NAME)?;
             let (reply_to, reply) = crate::ask::pair(&actor);
-            let reply: Reply = Box::pin(async move {
+            let reply: ReplyFuture = Box::pin(async move {
                 let dropped = "the actor failed, stopped or dropped the question without a reply";
-                let reply = reply.await.ok_or(Problem::new(ErrorKind::NoReply, dropped))?;
-                contain(|| message::encode(&reply, "the reply"))
+                let reply = reply.await.ok_or(DeliveryError::new(ErrorKind::NoReply, dropped))?;
+                catch_panic(|| message::encode(&reply, "the reply"))
             });
             Ok((convert(question, reply_to), Some(reply)))
         });
-        self.routes.push(Route { message_type: message::name_of::<Q>(), is_question: true, open });
+        self.routes.push(Route { message_type: message::name_of::<Q>(), is_question: true, decode });
         self
     }
 
-    pub(super) fn into_target(self) -> Result<(String, Arc<dyn Target>), SetupError> {
+    pub(super) fn into_any(self) -> Result<(String, Arc<dyn AnyExposed>), SetupError> {
         let name = self.name.clone();
         if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
             return Err(SetupError(format!("an actor cannot be exposed as {name:?}; use 1 to {MAX_NAME_BYTES} bytes")));
@@ -85,17 +85,17 @@ impl<M: Send + 'static> Exposed<M> {
         Ok((name, Arc::new(self)))
     }
 
-    fn open(&self, entry: &Entry<'_>) -> Result<(M, Option<Reply>), Problem> {
-        let Entry { message_type, question, payload } = entry;
+    fn decode(&self, entry: &BatchEntry<'_>) -> Result<(M, Option<ReplyFuture>), DeliveryError> {
+        let BatchEntry { message_type, question, payload } = entry;
         let Some(route) = self.routes.iter().find(|route| route.is_for(message_type, question.is_some())) else {
             let (name, how) = (&self.name, if question.is_some() { "ask" } else { "tell" });
             let text = format!("{name:?} is not exposed to {how} a {message_type:?}; add it with Exposed::{how}");
-            return Err(Problem::new(ErrorKind::UnknownType, text));
+            return Err(DeliveryError::new(ErrorKind::UnknownType, text));
         };
-        contain(|| (route.open)(payload))
+        catch_panic(|| (route.decode)(payload))
     }
 
-    async fn send(&self, message: M, receipts: &mut Receipts<'_>) -> Result<(), Problem> {
+    async fn send(&self, message: M, receipts: &mut Receipts<'_>) -> Result<(), DeliveryError> {
         let mut offer = self.actor.tell(message);
         let sent = match poll_immediate(&mut offer).await {
             Some(sent) => sent,
@@ -104,9 +104,9 @@ impl<M: Send + 'static> Exposed<M> {
                     tokio::select! {
                         biased;
                         sent = offer => Ok(sent),
-                        _ = self.tenure.acquire() => {
+                        _ = self.withdrawn.acquire() => {
                             let text = format!("{:?} was withdrawn or replaced while its mailbox was full", self.name);
-                            Err(Problem::new(ErrorKind::UnknownActor, text))
+                            Err(DeliveryError::new(ErrorKind::UnknownActor, text))
                         }
                     }
                 };
@@ -120,7 +120,7 @@ impl<M: Send + 'static> Exposed<M> {
                 RejectReason::Timeout => ErrorKind::Timeout,
                 _ => ErrorKind::Full,
             };
-            Problem::new(kind, format!("{:?} refused it: {error}", self.name))
+            DeliveryError::new(kind, format!("{:?} refused it: {error}", self.name))
         })
     }
 }
@@ -132,31 +132,36 @@ impl<M> Route<M> {
 }
 
 /// A panic in the user's conversion or serde code costs that one message, and not the link.
-fn contain<T>(code: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
-    let panicked = |_| Err(Problem::new(ErrorKind::Malformed, "the listener's conversion panicked; see its log"));
+fn catch_panic<T>(code: impl FnOnce() -> Result<T, DeliveryError>) -> Result<T, DeliveryError> {
+    let panicked = |_| Err(DeliveryError::new(ErrorKind::Malformed, "the listener's conversion panicked; see its log"));
     catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(panicked)
 }
 
 /// An [`Exposed`] of any message type.
-pub(super) trait Target: Send + Sync {
+pub(super) trait AnyExposed: Send + Sync {
     /// Gives the messages to the actor in order, waiting for room. There is an asker for each question.
-    fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<Asker>, receipts: Receipts<'a>) -> BoxFuture<'a, ()>;
+    fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<RemoteAsker>, receipts: Receipts<'a>) -> BoxFuture<'a, ()>;
 
     /// From now on no delivery waits for room, so that a stuck actor does not hold up the next one of its name.
-    fn retire(&self);
+    fn withdraw(&self);
 }
 
-impl<M: Send + 'static> Target for Exposed<M> {
-    fn retire(&self) {
-        self.tenure.close();
+impl<M: Send + 'static> AnyExposed for Exposed<M> {
+    fn withdraw(&self) {
+        self.withdrawn.close();
     }
 
-    fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<Asker>, mut receipts: Receipts<'a>) -> BoxFuture<'a, ()> {
+    fn deliver<'a>(
+        &'a self,
+        batch: Batch<'a>,
+        askers: Vec<RemoteAsker>,
+        mut receipts: Receipts<'a>,
+    ) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             let mut askers = askers.into_iter();
             for entry in &batch.entries {
                 let asker = entry.question.and_then(|_| askers.next());
-                let outcome = match self.open(entry) {
+                let outcome = match self.decode(entry) {
                     Ok((message, reply)) => self.send(message, &mut receipts).await.map(|()| {
                         asker.zip(reply).into_iter().for_each(|(asker, reply)| asker.answer_with(reply));
                     }),

@@ -19,13 +19,13 @@ use tonic::{
 };
 
 use super::{
-    transport::{Frames, HTTP_WINDOW_BYTES, Keepalive, PATH, Socket, explain, stream_of},
+    transport::{FrameCodec, HTTP_WINDOW_BYTES, Keepalive, PATH, Socket, explain, stream_of},
     wire::{Frame, MAX_FRAME_BYTES, VERSION},
     writer::Writer,
 };
 
 /// A link that breaks sooner does not reset the back-off, or a peer that accepts and then fails would be hammered.
-const SOUND_AFTER: Duration = Duration::from_secs(1);
+const STABLE_AFTER: Duration = Duration::from_secs(1);
 /// Frames on their way to the socket. Few, so that messages gather into batches in the mailbox instead.
 const FRAMES_AHEAD: usize = 8;
 
@@ -60,8 +60,8 @@ impl Dialer {
                     tracing::info!(peer, "connected to a peer");
                     let since = Instant::now();
                     writer.link_opened(link.window);
-                    let Err(error) = link.carry(writer).await;
-                    if since.elapsed() >= SOUND_AFTER {
+                    let Err(error) = link.exchange_frames(writer).await;
+                    if since.elapsed() >= STABLE_AFTER {
                         pause = first;
                     }
                     format!("the link to {} broke: {error}", self.address)
@@ -87,13 +87,13 @@ impl Dialer {
         addresses.rotate_left(first);
         let tcp = TcpStream::connect(&addresses[..]).await.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
         let tcp = tcp.map_err(|error| format!("{error}; check that the peer is up, and listens there"))?;
-        self.greet(tcp, hello).await.map_err(|error| match self.tls {
+        self.handshake(tcp, hello).await.map_err(|error| match self.tls {
             Some(_) => format!("{error}; check that both ends use TLS, and trust each other's certificates"),
             None => format!("{error}; check that it is a listener of this protocol, and does not require TLS"),
         })
     }
 
-    async fn greet(&self, tcp: TcpStream, hello: Frame<'_>) -> Result<Link, String> {
+    async fn handshake(&self, tcp: TcpStream, hello: Frame<'_>) -> Result<Link, String> {
         let socket: Socket = match &self.tls {
             Some((tls, name)) => Box::new(tls.connect(name.clone(), tcp).await.map_err(|error| explain(&error))?),
             None => Box::new(tcp),
@@ -114,7 +114,8 @@ impl Dialer {
         _ = outbound.try_send(hello.encode());
         let service = tower::service_fn(move |request| requests.send_request(request));
         let mut grpc = Grpc::with_origin(service, self.origin.clone()).max_decoding_message_size(MAX_FRAME_BYTES);
-        let response = grpc.streaming(Request::new(stream_of(frames)), PathAndQuery::from_static(PATH), Frames).await;
+        let response =
+            grpc.streaming(Request::new(stream_of(frames)), PathAndQuery::from_static(PATH), FrameCodec).await;
         let mut inbound = response.map_err(|status| explain(&status))?.into_inner();
         match Frame::decode(&next(&mut inbound).await?) {
             Ok(Frame::Welcome { version: VERSION, window: window @ 1.. }) => {
@@ -127,7 +128,7 @@ impl Dialer {
 
 impl Link {
     /// Reads however the writing goes, so that neither end can wait on the other for ever.
-    async fn carry(mut self, writer: &Writer) -> Result<Infallible, String> {
+    async fn exchange_frames(mut self, writer: &Writer) -> Result<Infallible, String> {
         let write = async {
             while let Ok(place) = self.outbound.reserve().await {
                 place.send(writer.next_frame().await);
@@ -139,7 +140,7 @@ impl Link {
             loop {
                 let bytes = next(&mut self.inbound).await?;
                 let taken = Frame::decode(&bytes).and_then(|frame| writer.receive(frame));
-                taken.map_err(|flaw| format!("a frame from the peer {flaw}"))?;
+                taken.map_err(|error| format!("a frame from the peer {error}"))?;
             }
         };
         tokio::select! {

@@ -21,9 +21,9 @@ use tonic::{Code, Request, Response, Status, Streaming, body::Body, codegen::htt
 
 use super::{
     Exposed, SetupError, Tls,
-    exposed::Target,
-    session::{self, Directory, Outbound},
-    transport::{Frames, HTTP_WINDOW_BYTES, Keepalive, PATH, Socket, explain, stream_of},
+    exposed::AnyExposed,
+    session::{self, ListenerState, Outbound},
+    transport::{FrameCodec, HTTP_WINDOW_BYTES, Keepalive, PATH, Socket, explain, stream_of},
     wire::MAX_FRAME_BYTES,
 };
 use crate::ActorSystem;
@@ -39,7 +39,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 #[must_use = "dropping a listener closes it"]
 pub struct Listener {
     address: SocketAddr,
-    directory: Arc<Directory>,
+    listener_state: Arc<ListenerState>,
     /// Dropping it ends the task.
     open: oneshot::Sender<()>,
     task: JoinHandle<()>,
@@ -67,9 +67,9 @@ impl Listener {
     /// # Errors
     /// If the name is invalid, or it has no message type or one twice.
     pub fn expose<M: Send + 'static>(&self, actor: Exposed<M>) -> Result<(), SetupError> {
-        let (name, target) = actor.into_target()?;
-        if let Some(replaced) = self.directory.actors.with(|actors| actors.insert(name, target)) {
-            replaced.retire();
+        let (name, exposed) = actor.into_any()?;
+        if let Some(replaced) = self.listener_state.actors.with(|actors| actors.insert(name, exposed)) {
+            replaced.withdraw();
         }
         Ok(())
     }
@@ -77,7 +77,11 @@ impl Listener {
     /// Makes a name unreachable from the next batch on, and refuses what has no room of the batch in hand. Returns whether
     /// it was exposed.
     pub fn withdraw(&self, name: &str) -> bool {
-        self.directory.actors.with(|actors| actors.remove(name)).inspect(|withdrawn| withdrawn.retire()).is_some()
+        self.listener_state
+            .actors
+            .with(|actors| actors.remove(name))
+            .inspect(|withdrawn| withdrawn.withdraw())
+            .is_some()
     }
 
     /// Ends every link, and waits until the port is free and nothing more is delivered.
@@ -100,10 +104,10 @@ pub struct ListenerBuilder {
     tls: Option<Tls>,
     keepalive: Keepalive,
     max_connections: usize,
-    actors: Vec<Result<Named, SetupError>>,
+    actors: Vec<Result<NamedActor, SetupError>>,
 }
 
-type Named = (String, Arc<dyn Target>);
+type NamedActor = (String, Arc<dyn AnyExposed>);
 
 impl ListenerBuilder {
     /// The port. Default: any that is free.
@@ -138,7 +142,7 @@ impl ListenerBuilder {
 
     /// Exposes an actor from the first connection on, so that a peer with messages waiting does not find it missing.
     pub fn expose<M: Send + 'static>(mut self, actor: Exposed<M>) -> Self {
-        self.actors.push(actor.into_target());
+        self.actors.push(actor.into_any());
         self
     }
 
@@ -152,10 +156,10 @@ impl ListenerBuilder {
         if max_connections == 0 {
             return Err(SetupError("max_connections is 0; use 1 or more".into()));
         }
-        let directory = Arc::<Directory>::default();
+        let listener_state = Arc::<ListenerState>::default();
         for actor in actors {
-            let (name, target) = actor?;
-            if directory.actors.with(|actors| actors.insert(name.clone(), target)).is_some() {
+            let (name, exposed) = actor?;
+            if listener_state.actors.with(|actors| actors.insert(name.clone(), exposed)).is_some() {
                 return Err(SetupError(format!("two actors are exposed as {name:?}; give each a name of its own")));
             }
         }
@@ -166,7 +170,7 @@ impl ListenerBuilder {
             tracing::warn!(%address, "listening beyond loopback with no TLS: whoever can connect can send to the actors");
         }
 
-        let server = Arc::new(Server { directory: directory.clone(), tls, keepalive });
+        let server = Arc::new(Server { listener_state: listener_state.clone(), tls, keepalive });
         let ((open, closed), system) = (oneshot::channel(), system.clone());
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -177,7 +181,7 @@ impl ListenerBuilder {
             }
             connections.shutdown().await;
         });
-        Ok(Listener { address, directory, open, task })
+        Ok(Listener { address, listener_state, open, task })
     }
 }
 
@@ -188,13 +192,13 @@ impl fmt::Debug for ListenerBuilder {
 }
 
 struct Server {
-    directory: Arc<Directory>,
+    listener_state: Arc<ListenerState>,
     tls: Option<Tls>,
     keepalive: Keepalive,
 }
 
 /// The two directions of a gRPC stream.
-type Call = (Streaming<Vec<u8>>, Outbound);
+type GrpcStreams = (Streaming<Vec<u8>>, Outbound);
 
 impl Server {
     /// Never returns.
@@ -243,13 +247,13 @@ impl Server {
             .max_concurrent_streams(1)
             .initial_stream_window_size(HTTP_WINDOW_BYTES)
             .initial_connection_window_size(HTTP_WINDOW_BYTES)
-            .serve_connection(TokioIo::new(socket), hyper::service::service_fn(|it| answer(it, calls.clone())));
+            .serve_connection(TokioIo::new(socket), hyper::service::service_fn(|it| handle_request(it, calls.clone())));
         let mut connection = pin!(connection);
 
         let link = async {
             let (inbound, outbound) = timeout(limit, called.recv()).await.ok().flatten()?;
             drop(called);
-            let Err(status) = session::serve(&self.directory, inbound, &outbound, limit).await;
+            let Err(status) = session::serve(&self.listener_state, inbound, &outbound, limit).await;
             Some((status, outbound))
         };
         let ended = tokio::select! {
@@ -273,9 +277,9 @@ impl Server {
 }
 
 /// Starts the response to the one method, and hands both directions to the connection's task.
-async fn answer(
+async fn handle_request(
     request: http::Request<Incoming>,
-    calls: mpsc::Sender<Call>,
+    calls: mpsc::Sender<GrpcStreams>,
 ) -> Result<http::Response<Body>, Infallible> {
     if request.uri().path() != PATH {
         return Ok(Status::unimplemented(format!("the only method here is {PATH}")).into_http());
@@ -287,5 +291,5 @@ async fn answer(
             Err(_) => Err(Status::failed_precondition("a connection carries one link; make another")),
         })
     });
-    Ok(Grpc::new(Frames).max_decoding_message_size(MAX_FRAME_BYTES).streaming(link, request).await)
+    Ok(Grpc::new(FrameCodec).max_decoding_message_size(MAX_FRAME_BYTES).streaming(link, request).await)
 }

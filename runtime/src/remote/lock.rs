@@ -3,9 +3,9 @@
 use std::sync::{Mutex, PoisonError};
 
 #[derive(Default)]
-pub(super) struct Lock<T>(Mutex<T>);
+pub(super) struct BlockingLock<T>(Mutex<T>);
 
-impl<T> Lock<T> {
+impl<T> BlockingLock<T> {
     pub(super) fn new(value: T) -> Self {
         Self(Mutex::new(value))
     }

@@ -9,7 +9,7 @@ use serde::{
 
 use super::{
     ErrorKind,
-    error::Problem,
+    error::DeliveryError,
     wire::{MAX_MESSAGE_BYTES, MAX_NAME_BYTES},
 };
 
@@ -35,22 +35,22 @@ pub(super) fn name_of<M: Message>() -> &'static str {
 }
 
 /// `what` begins the sentence of an error.
-pub(super) fn encode(value: &impl Serialize, what: &str) -> Result<Vec<u8>, Problem> {
+pub(super) fn encode(value: &impl Serialize, what: &str) -> Result<Vec<u8>, DeliveryError> {
     let mut bytes = Vec::with_capacity(56);
     rmp_serde::encode::write_named(&mut bytes, value)
-        .map_err(|error| Problem::new(ErrorKind::Malformed, format!("{what} cannot be encoded: {error}")))?;
+        .map_err(|error| DeliveryError::new(ErrorKind::Malformed, format!("{what} cannot be encoded: {error}")))?;
     if bytes.len() > MAX_MESSAGE_BYTES {
         let text = format!("{what} has {} bytes, and the limit is {MAX_MESSAGE_BYTES}; send it in parts", bytes.len());
-        return Err(Problem::new(ErrorKind::TooLarge, text));
+        return Err(DeliveryError::new(ErrorKind::TooLarge, text));
     }
     Ok(bytes)
 }
 
-pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, Problem> {
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T, DeliveryError> {
     let decoded = check_depth(bytes).and_then(|()| rmp_serde::from_slice(bytes));
     decoded.map_err(|error| {
         let text = format!("{what} does not decode; check that both ends have the same type: {error}");
-        Problem::new(ErrorKind::Malformed, text)
+        DeliveryError::new(ErrorKind::Malformed, text)
     })
 }
 

@@ -5,10 +5,10 @@ use std::{format, sync::Arc};
 
 use super::{
     ErrorKind, Message, Peer, Question, RemoteError,
-    error::Problem,
+    error::DeliveryError,
     message,
     wire::MAX_NAME_BYTES,
-    writer::{Answer, Letter},
+    writer::{AskOutcome, EncodedMessage},
 };
 
 /// Sends to one named actor of a [`Peer`]. It is cheap to clone, and stays good across reconnections.
@@ -32,7 +32,7 @@ impl RemoteRef {
     /// Hands the message back if the peer is closed, or the message is too large or cannot be encoded.
     pub async fn tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
         let sent = match self.write(&message, None) {
-            Ok(letter) => self.peer.writer.push(&self.name, letter).await,
+            Ok(encoded) => self.peer.writer.push(&self.name, encoded).await,
             Err(problem) => Err(problem),
         };
         sent.map_err(|problem| self.refuse(problem, message))
@@ -43,7 +43,7 @@ impl RemoteRef {
     /// # Errors
     /// As for [`tell`](Self::tell), and if there is no room.
     pub fn try_tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
-        let sent = self.write(&message, None).and_then(|letter| self.peer.writer.try_push(&self.name, letter));
+        let sent = self.write(&message, None).and_then(|encoded| self.peer.writer.try_push(&self.name, encoded));
         sent.map_err(|problem| self.refuse(problem, message))
     }
 
@@ -63,13 +63,13 @@ impl RemoteRef {
     /// If the question is refused at either end or dropped unanswered, the link breaks, or the time runs out.
     pub async fn ask<Q: Question>(&self, question: Q, timeout: Duration) -> Result<Q::Reply, RemoteError<Q>> {
         let writer = &self.peer.writer;
-        let mut alarm = pin!(writer.system().sleep(timeout));
-        let mut asking = writer.start_asking();
-        let sent = match self.write(&question, Some(asking.id)) {
-            Ok(letter) => tokio::select! {
+        let mut timer = pin!(writer.system().sleep(timeout));
+        let mut ask_guard = writer.start_asking();
+        let sent = match self.write(&question, Some(ask_guard.id)) {
+            Ok(encoded) => tokio::select! {
                 biased;
-                sent = writer.push(&self.name, letter) => sent,
-                () = &mut alarm => Err(Problem::new(ErrorKind::Timeout, "the peer's mailbox had no room in time")),
+                sent = writer.push(&self.name, encoded) => sent,
+                () = &mut timer => Err(DeliveryError::new(ErrorKind::Timeout, "the peer's mailbox had no room in time")),
             },
             Err(problem) => Err(problem),
         };
@@ -80,23 +80,25 @@ impl RemoteRef {
         let wait = writer.wait_for_reply();
         let answered = poll_fn(|cx| {
             wait.renew();
-            pin!(&mut asking.answer).poll(cx)
+            pin!(&mut ask_guard.answer).poll(cx)
         });
         let answer = tokio::select! {
             biased;
             answer = answered => answer.ok(),
-            () = alarm => None,
+            () = timer => None,
         };
         match answer {
-            Some(Answer::Reply(bytes)) => message::decode(&bytes, "the reply").map_err(|it| RemoteError::new(it, None)),
-            Some(Answer::NotDelivered(problem)) => Err(RemoteError::new(problem, Some(question))),
-            Some(Answer::Failed(problem)) => Err(RemoteError::new(problem, None)),
+            Some(AskOutcome::Reply(bytes)) => {
+                message::decode(&bytes, "the reply").map_err(|it| RemoteError::new(it, None))
+            }
+            Some(AskOutcome::NotDelivered(problem)) => Err(RemoteError::new(problem, Some(question))),
+            Some(AskOutcome::Failed(problem)) => Err(RemoteError::new(problem, None)),
             None => {
                 let text = match writer.link_error() {
                     Some(error) => format!("{self} did not reply in time, and the link is down: {error}"),
                     None => format!("{self} did not reply in time"),
                 };
-                Err(RemoteError::new(Problem::new(ErrorKind::Timeout, text), None))
+                Err(RemoteError::new(DeliveryError::new(ErrorKind::Timeout, text), None))
             }
         }
     }
@@ -106,15 +108,18 @@ impl RemoteRef {
         &self.name
     }
 
-    fn write<M: Message>(&self, message: &M, question: Option<u64>) -> Result<Letter, Problem> {
+    fn write<M: Message>(&self, message: &M, question: Option<u64>) -> Result<EncodedMessage, DeliveryError> {
         if self.name.len() > MAX_NAME_BYTES {
-            return Err(Problem::new(ErrorKind::UnknownActor, "no actor is exposed under a name of over 255 bytes"));
+            return Err(DeliveryError::new(
+                ErrorKind::UnknownActor,
+                "no actor is exposed under a name of over 255 bytes",
+            ));
         }
         let message_type = message::name_of::<M>();
-        Ok(Letter { message_type, question, payload: message::encode(message, message_type)? })
+        Ok(EncodedMessage { message_type, question, payload: message::encode(message, message_type)? })
     }
 
-    fn refuse<M: Message>(&self, problem: Problem, message: M) -> RemoteError<M> {
+    fn refuse<M: Message>(&self, problem: DeliveryError, message: M) -> RemoteError<M> {
         self.peer.writer.refused(&self.name, M::NAME, problem.kind);
         RemoteError::new(problem, Some(message))
     }

@@ -17,9 +17,9 @@ use tonic::{Status, Streaming};
 
 use super::{
     ErrorKind,
-    error::Problem,
-    exposed::{Reply, Target},
-    lock::Lock,
+    error::DeliveryError,
+    exposed::{AnyExposed, ReplyFuture},
+    lock::BlockingLock,
     wire::{self, Batch, Frame, VERSION},
 };
 
@@ -29,59 +29,63 @@ const WINDOW: usize = 1 << 20;
 const MAX_REFUSALS: usize = 64;
 
 pub(super) type Outbound = mpsc::Sender<Result<Vec<u8>, Status>>;
-type Questions = Lock<HashMap<u64, oneshot::Sender<()>>>;
+type Questions = BlockingLock<HashMap<u64, oneshot::Sender<()>>>;
 
 /// What the links of one listener share.
 #[derive(Default)]
-pub(super) struct Directory {
-    pub(super) actors: Lock<HashMap<String, Arc<dyn Target>>>,
-    senders: Lock<HashMap<u128, Seat>>,
+pub(super) struct ListenerState {
+    pub(super) actors: BlockingLock<HashMap<String, Arc<dyn AnyExposed>>>,
+    senders: BlockingLock<HashMap<u128, NewestLink>>,
 }
 
 /// A sender's newest link. The sender may have given an older one up while it still has messages here, and those must not
 /// arrive after newer ones.
-struct Seat {
+struct NewestLink {
     link: u64,
     /// Held by the link that delivers.
-    turn: Arc<Mutex<()>>,
+    delivery_lock: Arc<Mutex<()>>,
     /// Dropping it ends that link.
-    _tenure: oneshot::Sender<()>,
+    _cancel_on_drop: oneshot::Sender<()>,
 }
 
-struct Seated<'a> {
-    directory: &'a Directory,
+struct DeliveryGuard<'a> {
+    listener_state: &'a ListenerState,
     sender: u128,
-    turn: Option<OwnedMutexGuard<()>>,
+    delivery_lock: Option<OwnedMutexGuard<()>>,
 }
 
-impl Directory {
+impl ListenerState {
     /// Ends the sender's older link, and waits until it has.
-    async fn seat(&self, sender: u128, link: u64) -> Result<(Seated<'_>, oneshot::Receiver<()>), Status> {
-        let (_tenure, replaced) = oneshot::channel();
-        let turn = self.senders.with(|senders| {
-            let turn = match senders.get(&sender) {
-                Some(seat) if seat.link >= link => return Err(superseded()),
-                seat => seat.map(|seat| seat.turn.clone()).unwrap_or_default(),
+    async fn replace_link(
+        &self,
+        sender: u128,
+        link: u64,
+    ) -> Result<(DeliveryGuard<'_>, oneshot::Receiver<()>), Status> {
+        let (_cancel_on_drop, replaced) = oneshot::channel();
+        let delivery_lock = self.senders.with(|senders| {
+            let delivery_lock = match senders.get(&sender) {
+                Some(newest) if newest.link >= link => return Err(superseded()),
+                newest => newest.map(|newest| newest.delivery_lock.clone()).unwrap_or_default(),
             };
-            senders.insert(sender, Seat { link, turn: turn.clone(), _tenure });
-            Ok(turn)
+            senders.insert(sender, NewestLink { link, delivery_lock: delivery_lock.clone(), _cancel_on_drop });
+            Ok(delivery_lock)
         })?;
-        let mut seated = Seated { directory: self, sender, turn: None };
-        seated.turn = Some(turn.lock_owned().await);
-        Ok((seated, replaced))
+        let mut guard = DeliveryGuard { listener_state: self, sender, delivery_lock: None };
+        guard.delivery_lock = Some(delivery_lock.lock_owned().await);
+        Ok((guard, replaced))
     }
 
-    fn find(&self, actor: &str) -> Option<Arc<dyn Target>> {
+    fn find(&self, actor: &str) -> Option<Arc<dyn AnyExposed>> {
         self.actors.with(|actors| actors.get(actor).cloned())
     }
 }
 
-impl Drop for Seated<'_> {
+impl Drop for DeliveryGuard<'_> {
     fn drop(&mut self) {
-        self.turn = None;
-        self.directory.senders.with(|senders| {
+        self.delivery_lock = None;
+        self.listener_state.senders.with(|senders| {
             // The seat stays while any link has the turn or waits for it.
-            if senders.get(&self.sender).is_some_and(|seat| Arc::strong_count(&seat.turn) == 1) {
+            if senders.get(&self.sender).is_some_and(|newest| Arc::strong_count(&newest.delivery_lock) == 1) {
                 senders.remove(&self.sender);
             }
         });
@@ -92,8 +96,8 @@ fn superseded() -> Status {
     Status::aborted("the sender has made a newer link")
 }
 
-fn flawed(flaw: &str) -> Status {
-    Status::invalid_argument(format!("a frame from the sender {flaw}"))
+fn invalid_frame(error: &str) -> Status {
+    Status::invalid_argument(format!("a frame from the sender {error}"))
 }
 
 async fn next(inbound: &mut Streaming<Vec<u8>>) -> Result<Vec<u8>, Status> {
@@ -102,23 +106,23 @@ async fn next(inbound: &mut Streaming<Vec<u8>>) -> Result<Vec<u8>, Status> {
 
 /// Serves a link until it ends, with the status for the sender. What is in the lanes then is never delivered.
 pub(super) async fn serve(
-    directory: &Directory,
+    listener_state: &ListenerState,
     mut inbound: Streaming<Vec<u8>>,
     outbound: &Outbound,
     hello_within: Duration,
 ) -> Result<Infallible, Status> {
     let hello = tokio::time::timeout(hello_within, next(&mut inbound)).await;
     let hello = hello.map_err(|_| Status::deadline_exceeded("no hello came in time"))??;
-    let Frame::Hello { lowest, highest, sender, link } = Frame::decode(&hello).map_err(flawed)? else {
-        return Err(flawed("came before its hello"));
+    let Frame::Hello { lowest, highest, sender, link } = Frame::decode(&hello).map_err(invalid_frame)? else {
+        return Err(invalid_frame("came before its hello"));
     };
     if !(lowest..=highest).contains(&VERSION) {
         return Err(Status::failed_precondition(format!(
             "the sender speaks protocol versions {lowest} to {highest}, and the listener {VERSION}; upgrade the older one"
         )));
     }
-    let (_seated, replaced) = directory.seat(sender, link).await?;
-    let session = Session { directory, outbound, lanes: Lock::default(), questions: Arc::default() };
+    let (_delivery_guard, replaced) = listener_state.replace_link(sender, link).await?;
+    let session = Session { listener_state, outbound, queues: BlockingLock::default(), questions: Arc::default() };
     session.send(Frame::Welcome { version: VERSION, window: WINDOW as u32 }).await;
     tokio::select! {
         biased;
@@ -128,18 +132,18 @@ pub(super) async fn serve(
 }
 
 struct Session<'a> {
-    directory: &'a Directory,
+    listener_state: &'a ListenerState,
     outbound: &'a Outbound,
     /// Those that are being delivered from.
-    lanes: Lock<HashMap<String, Lane>>,
+    queues: BlockingLock<HashMap<String, InboundQueue>>,
     /// Dropping an entry tells the question's task that its asker has left.
     questions: Arc<Questions>,
 }
 
 #[derive(Default)]
-struct Lane {
+struct InboundQueue {
     /// Batches as they came, each with its askers.
-    frames: VecDeque<(Vec<u8>, Vec<Asker>)>,
+    frames: VecDeque<(Vec<u8>, Vec<RemoteAsker>)>,
     /// Of the messages that have no receipt yet.
     cost: usize,
 }
@@ -147,56 +151,57 @@ struct Lane {
 impl Session<'_> {
     /// The lanes run within this future, so that dropping it stops them at once.
     async fn run(&self, mut inbound: Streaming<Vec<u8>>) -> Result<Infallible, Status> {
-        let (mut lanes, mut refusals) = (FuturesUnordered::new(), FuturesUnordered::new());
+        let (mut queues, mut refusals) = (FuturesUnordered::new(), FuturesUnordered::new());
         loop {
             let bytes = tokio::select! {
                 biased;
-                Some(()) = lanes.next() => continue,
+                Some(()) = queues.next() => continue,
                 Some(()) = refusals.next() => continue,
                 bytes = next(&mut inbound), if refusals.len() < MAX_REFUSALS => bytes?,
             };
-            match Frame::decode(&bytes).map_err(flawed)? {
-                Frame::Batch(batch) if self.directory.find(batch.actor).is_none() => {
+            match Frame::decode(&bytes).map_err(invalid_frame)? {
+                Frame::Batch(batch) if self.listener_state.find(batch.actor).is_none() => {
                     refusals.push(self.send(unknown_actor(&batch)));
                 }
                 Frame::Batch(batch) => {
                     let (actor, is_new) = (String::from(batch.actor), self.charge(&batch)?);
                     let questions = batch.entries.iter().filter_map(|entry| entry.question);
                     let askers = questions.map(|question| self.add_asker(question)).collect();
-                    self.lanes.with(|lanes| lanes.get_mut(&actor).map(|lane| lane.frames.push_back((bytes, askers))));
+                    self.queues
+                        .with(|queues| queues.get_mut(&actor).map(|queue| queue.frames.push_back((bytes, askers))));
                     if is_new {
-                        lanes.push(self.deliver_lane(actor));
+                        queues.push(self.deliver_queue(actor));
                     }
                 }
                 Frame::Cancel { question } => drop(self.questions.with(|questions| questions.remove(&question))),
-                _ => return Err(flawed("is of a kind that a sender does not send here")),
+                _ => return Err(invalid_frame("is of a kind that a sender does not send here")),
             }
         }
     }
 
     /// Takes a batch's cost out of its actor's window. Returns whether that opened the lane.
     fn charge(&self, batch: &Batch<'_>) -> Result<bool, Status> {
-        self.lanes.with(|lanes| {
-            let is_new = !lanes.contains_key(batch.actor);
-            let lane = lanes.entry(batch.actor.into()).or_default();
+        self.queues.with(|queues| {
+            let is_new = !queues.contains_key(batch.actor);
+            let queue = queues.entry(batch.actor.into()).or_default();
             for entry in &batch.entries {
-                if lane.cost >= WINDOW {
+                if queue.cost >= WINDOW {
                     return Err(Status::resource_exhausted(format!("the sender overran {:?}'s window", batch.actor)));
                 }
-                lane.cost += wire::cost(entry.payload);
+                queue.cost += wire::cost(entry.payload);
             }
             Ok(is_new)
         })
     }
 
-    async fn deliver_lane(&self, actor: String) {
-        while let Some((bytes, askers)) = self.next_in_lane(&actor) {
+    async fn deliver_queue(&self, actor: String) {
+        while let Some((bytes, askers)) = self.next_queued_batch(&actor) {
             let Ok(Frame::Batch(batch)) = Frame::decode(&bytes) else { unreachable!("it was a batch when it came") };
             let mut receipts =
                 Receipts { session: self, actor: &actor, first: batch.first, count: 0, cost: 0, outcome: Ok(()) };
             // Looked up for each batch, since the name may have been withdrawn or given to another actor.
-            match self.directory.find(&actor) {
-                Some(target) => target.deliver(batch, askers, receipts).await,
+            match self.listener_state.find(&actor) {
+                Some(exposed) => exposed.deliver(batch, askers, receipts).await,
                 None => {
                     for entry in &batch.entries {
                         receipts.note(Err(not_exposed(&actor)), wire::cost(entry.payload)).await;
@@ -207,20 +212,20 @@ impl Session<'_> {
         }
     }
 
-    fn next_in_lane(&self, actor: &str) -> Option<(Vec<u8>, Vec<Asker>)> {
-        self.lanes.with(|lanes| {
-            let next = lanes.get_mut(actor)?.frames.pop_front();
+    fn next_queued_batch(&self, actor: &str) -> Option<(Vec<u8>, Vec<RemoteAsker>)> {
+        self.queues.with(|queues| {
+            let next = queues.get_mut(actor)?.frames.pop_front();
             if next.is_none() {
-                lanes.remove(actor);
+                queues.remove(actor);
             }
             next
         })
     }
 
-    fn add_asker(&self, question: u64) -> Asker {
+    fn add_asker(&self, question: u64) -> RemoteAsker {
         let (interest, left) = oneshot::channel();
         self.questions.with(|questions| questions.insert(question, interest));
-        Asker { question, left, questions: Arc::downgrade(&self.questions), outbound: self.outbound.clone() }
+        RemoteAsker { question, left, questions: Arc::downgrade(&self.questions), outbound: self.outbound.clone() }
     }
 
     /// If the stream is gone, the reader finds out.
@@ -233,8 +238,11 @@ fn unknown_actor(batch: &Batch<'_>) -> Frame<'static> {
     Frame::Receipt { first: batch.first, count: batch.entries.len() as u16, outcome: Err(not_exposed(batch.actor)) }
 }
 
-fn not_exposed(actor: &str) -> Problem {
-    Problem::new(ErrorKind::UnknownActor, format!("no actor is exposed as {actor:?}; check the name, or expose it"))
+fn not_exposed(actor: &str) -> DeliveryError {
+    DeliveryError::new(
+        ErrorKind::UnknownActor,
+        format!("no actor is exposed as {actor:?}; check the name, or expose it"),
+    )
 }
 
 /// Gathers one batch's outcomes into as few receipts as it can.
@@ -244,11 +252,11 @@ pub(super) struct Receipts<'a> {
     first: u64,
     count: u16,
     cost: usize,
-    outcome: Result<(), Problem>,
+    outcome: Result<(), DeliveryError>,
 }
 
 impl Receipts<'_> {
-    pub(super) async fn note(&mut self, outcome: Result<(), Problem>, cost: usize) {
+    pub(super) async fn note(&mut self, outcome: Result<(), DeliveryError>, cost: usize) {
         if outcome != self.outcome {
             self.flush().await;
             self.outcome = outcome;
@@ -262,36 +270,37 @@ impl Receipts<'_> {
         if count > 0 {
             self.first += u64::from(count);
             // The window opens first, since the sender may use it as soon as it has the receipt.
-            self.session.lanes.with(|lanes| lanes.get_mut(self.actor).map(|lane| lane.cost -= cost));
+            self.session.queues.with(|queues| queues.get_mut(self.actor).map(|queue| queue.cost -= cost));
             self.session.send(Frame::Receipt { first, count, outcome: self.outcome.clone() }).await;
         }
     }
 }
 
 /// Whoever waits for the answer to one question, at the other end.
-pub(super) struct Asker {
+pub(super) struct RemoteAsker {
     question: u64,
     left: oneshot::Receiver<()>,
     questions: Weak<Questions>,
     outbound: Outbound,
 }
 
-impl Asker {
+impl RemoteAsker {
     /// Sends the reply back when it comes. If the asker leaves or the link ends first, the actor's `ReplyTo` is closed.
-    pub(super) fn answer_with(mut self, reply: Reply) {
+    pub(super) fn answer_with(mut self, reply: ReplyFuture) {
         tokio::spawn(async move {
             let reply = tokio::select! {
                 biased;
                 reply = reply => reply,
                 _ = &mut self.left => return,
             };
-            let frame = Frame::Answer { question: self.question, reply: reply.as_deref().map_err(Problem::clone) };
+            let frame =
+                Frame::Answer { question: self.question, reply: reply.as_deref().map_err(DeliveryError::clone) };
             _ = self.outbound.send(Ok(frame.encode())).await;
         });
     }
 }
 
-impl Drop for Asker {
+impl Drop for RemoteAsker {
     fn drop(&mut self) {
         if let Some(questions) = self.questions.upgrade() {
             questions.with(|questions| questions.remove(&self.question));

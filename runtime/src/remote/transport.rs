@@ -59,9 +59,9 @@ pub(super) fn check_time(what: &str, time: Duration) -> Result<(), SetupError> {
 
 /// Passes frames through as bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Frames;
+pub(super) struct FrameCodec;
 
-impl Codec for Frames {
+impl Codec for FrameCodec {
     type Encode = Vec<u8>;
     type Decode = Vec<u8>;
     type Encoder = Self;
@@ -76,7 +76,7 @@ impl Codec for Frames {
     }
 }
 
-impl Encoder for Frames {
+impl Encoder for FrameCodec {
     type Item = Vec<u8>;
     type Error = Status;
 
@@ -86,7 +86,7 @@ impl Encoder for Frames {
     }
 }
 
-impl Decoder for Frames {
+impl Decoder for FrameCodec {
     type Item = Vec<u8>;
     type Error = Status;
 

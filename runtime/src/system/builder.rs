@@ -5,10 +5,10 @@ use core::time::Duration;
 
 use actorscope::ObservabilityHub;
 
-use super::{ActorSystem, System, shutdown::EndsWithExecutor};
+use super::{ActorSystem, System, shutdown::EndSystemOnDrop};
 use crate::{
     DispatcherDescriptor, MailboxConfig, RuntimeHandle, Supervisor, SystemConfig,
-    cell::family::Family,
+    cell::supervision_group::SupervisionGroup,
     dispatch::{Dispatcher, Watchdog},
     events::EventStream,
     sync::{Arc, AtomicU64, AtomicUsize},
@@ -92,16 +92,16 @@ impl SystemBuilder {
             hub: self.hub.unwrap_or_else(ObservabilityHub::installed),
             config: self.config,
             events: EventStream::new(),
-            root: Family::new(None, self.guardian),
+            root: SupervisionGroup::new(None, self.guardian),
             shutdown_timeout: self.shutdown_timeout,
             timers: Default::default(),
             names: Default::default(),
             watchdog: Watchdog::default(),
-            ending: Default::default(),
+            shutdown_state: Default::default(),
             dead_letters: AtomicU64::new(0),
-            census: AtomicUsize::new(0),
+            actor_count: AtomicUsize::new(0),
         });
-        let guard = EndsWithExecutor(system.clone());
+        let guard = EndSystemOnDrop(system.clone());
         system.handle.spawn(Box::pin(async move { crate::timer::run(&guard.0).await }));
         Watchdog::start(&system);
         ActorSystem(system)

@@ -13,10 +13,10 @@ pub use builder::SystemBuilder;
 use crate::{
     Actor, ActorId, ActorInfo, ActorRef, DispatcherDump, Inbox, MailboxConfig, Props, RuntimeHandle, ShutdownError,
     Sleep, SpawnError, Supervisor, SystemConfig,
-    cell::{Cell, Home, Signal, family::Family, spawn},
+    cell::{ActorCell, ConsumerKind, Signal, spawn, supervision_group::SupervisionGroup},
     dispatch::{Dispatcher, Watchdog},
     events::EventStream,
-    mailbox::Describe,
+    mailbox::MessageAccessors,
     sync::{
         Arc, AtomicU64, AtomicUsize,
         Ordering::{AcqRel, Acquire, Relaxed},
@@ -41,14 +41,14 @@ pub(crate) struct System {
     pub(crate) dispatchers: Box<[Dispatcher]>,
     pub(crate) events: EventStream,
     pub(crate) timers: Timers,
-    pub(crate) names: names::Names,
+    pub(crate) names: names::NameRegistry,
     pub(crate) watchdog: Watchdog,
-    pub(crate) ending: shutdown::Ending,
+    pub(crate) shutdown_state: shutdown::ShutdownState,
     pub(crate) dead_letters: AtomicU64,
-    root: Arc<Family>,
+    root: Arc<SupervisionGroup>,
     shutdown_timeout: Duration,
     /// The number of live actors, and whether there may be more.
-    census: AtomicUsize,
+    actor_count: AtomicUsize,
 }
 
 impl ActorSystem {
@@ -80,7 +80,7 @@ impl ActorSystem {
 
     /// A guardian of its own, for top-level actors that need another strategy than the system's.
     pub fn guardian(&self, supervisor: Supervisor) -> Guardian {
-        Guardian { system: self.clone(), family: Family::new(None, supervisor) }
+        Guardian { system: self.clone(), group: SupervisionGroup::new(None, supervisor) }
     }
 
     /// The live actor with this full name; `None` if there is none, or its messages are not of type `M`.
@@ -154,13 +154,13 @@ impl ActorSystem {
     /// # Errors
     /// As for [`shutdown`](Self::shutdown).
     pub async fn ended(&self) -> Result<(), ShutdownError> {
-        self.0.ending.ended().await
+        self.0.shutdown_state.ended().await
     }
 
     fn open_inbox<M>(&self, mailbox: &MailboxConfig) -> (ActorRef<M>, Inbox<M>) {
-        let (info, describe) =
-            (ActorInfo::new(ActorId::new(), "Inbox", None), Describe { name: |_| None, priority: None });
-        let (reference, consumer) = spawn::open(&self.0, info, Home::Task(Box::default()), mailbox, describe);
+        let (info, accessors) =
+            (ActorInfo::new(ActorId::new(), "Inbox", None), MessageAccessors { name: |_| None, priority: None });
+        let (reference, consumer) = spawn::open(&self.0, info, ConsumerKind::Task(Box::default()), mailbox, accessors);
         (reference, Inbox(consumer))
     }
 }
@@ -180,30 +180,32 @@ impl System {
     /// Counts a new actor, which [`retire`](Self::retire) counts out. During a shutdown only children are admitted: an
     /// actor may need them to finish its messages, and it waits for them.
     pub(crate) fn admit(&self, is_child: bool) -> bool {
-        self.census
-            .fetch_update(AcqRel, Acquire, |census| (is_child || census < NOT_ADMITTING).then_some(census + 1))
+        self.actor_count
+            .fetch_update(AcqRel, Acquire, |actor_count| {
+                (is_child || actor_count < NOT_ADMITTING).then_some(actor_count + 1)
+            })
             .is_ok()
     }
 
     pub(crate) fn retire(&self) {
-        self.census.fetch_sub(1, AcqRel);
+        self.actor_count.fetch_sub(1, AcqRel);
     }
 
     pub(crate) fn is_admitting(&self) -> bool {
-        self.census.load(Acquire) < NOT_ADMITTING
+        self.actor_count.load(Acquire) < NOT_ADMITTING
     }
 
     fn stop_admitting(&self) {
-        self.census.fetch_or(NOT_ADMITTING, AcqRel);
+        self.actor_count.fetch_or(NOT_ADMITTING, AcqRel);
     }
 
     fn actors(&self) -> usize {
-        self.census.load(Acquire) & !NOT_ADMITTING
+        self.actor_count.load(Acquire) & !NOT_ADMITTING
     }
 
     /// Drains an actor on behalf of its parent or the shutdown, neither of which is going to resume it.
-    pub(crate) fn drain(&self, cell: &Cell) {
-        if let Home::Dispatcher(number, index) = cell.home
+    pub(crate) fn drain(&self, cell: &ActorCell) {
+        if let ConsumerKind::Dispatcher(number, index) = cell.consumer_kind
             && let Some(mailbox) = self
                 .dispatcher(number)
                 .registry
@@ -220,7 +222,7 @@ impl System {
 #[derive(Clone)]
 pub struct Guardian {
     system: ActorSystem,
-    family: Arc<Family>,
+    group: Arc<SupervisionGroup>,
 }
 
 impl Guardian {
@@ -229,7 +231,7 @@ impl Guardian {
     /// # Errors
     /// As for [`ActorSystem::spawn`].
     pub fn spawn<A: Actor>(&self, props: impl Into<Props<A>>) -> Result<ActorRef<A::Message>, SpawnError> {
-        spawn::spawn(&self.system.0, &self.family, props.into())
+        spawn::spawn(&self.system.0, &self.group, props.into())
     }
 }
 

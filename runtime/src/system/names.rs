@@ -12,12 +12,12 @@ use core::any::Any;
 use crate::{ActorId, ActorInfo, ActorRef, SpawnError, sync::Lock};
 
 /// An `ActorRef<M>`, or `None` while its actor is being spawned.
-type Reference = Option<Box<dyn Any + Send>>;
+type AnyActorRef = Option<Box<dyn Any + Send>>;
 
 #[derive(Default)]
-pub(crate) struct Names(Lock<BTreeMap<String, (ActorId, Reference)>>);
+pub(crate) struct NameRegistry(Lock<BTreeMap<String, (ActorId, AnyActorRef)>>);
 
-impl Names {
+impl NameRegistry {
     pub(crate) fn reserve(&self, actor: &ActorInfo) -> Result<(), SpawnError> {
         let Some(name) = actor.name() else { return Ok(()) };
         self.0.with(|names| match names.entry(name.into()) {

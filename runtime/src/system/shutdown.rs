@@ -14,7 +14,7 @@ use core::{
 use super::System;
 use crate::{
     ActorInfo, ActorState, Failure, ShutdownError, Sleep, SuspendReason,
-    dispatch::{Entry, Inspect},
+    dispatch::{AnyMailbox, RegisteredActor},
     sync::{Arc, Lock},
 };
 
@@ -25,36 +25,36 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(64);
 const KILL_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
-pub(crate) struct Ending(Lock<State>);
+pub(crate) struct ShutdownState(Lock<ShutdownProgress>);
 
 #[derive(Default)]
-struct State {
+struct ShutdownProgress {
     has_begun: bool,
     escalated: Option<Failure>,
     killed: Vec<ActorInfo>,
     has_ended: bool,
-    /// Each under its [`Waiter`]'s number.
+    /// Each under its [`ShutdownWaiter`]'s number.
     waiters: Vec<(usize, Waker)>,
     next_waiter: usize,
 }
 
 /// Takes its waker back when it is dropped, since a waker keeps its task's memory.
-struct Waiter<'a>(&'a Ending, usize);
+struct ShutdownWaiter<'a>(&'a ShutdownState, usize);
 
-impl Waiter<'_> {
-    fn take_waker(&self, state: &mut State) -> Option<Waker> {
+impl ShutdownWaiter<'_> {
+    fn take_waker(&self, state: &mut ShutdownProgress) -> Option<Waker> {
         let place = state.waiters.iter().position(|(number, _)| *number == self.1)?;
         Some(state.waiters.swap_remove(place).1)
     }
 }
 
-impl Drop for Waiter<'_> {
+impl Drop for ShutdownWaiter<'_> {
     fn drop(&mut self) {
         drop(self.0.0.with(|state| self.take_waker(state)));
     }
 }
 
-impl Ending {
+impl ShutdownState {
     #[cfg(feature = "std")]
     pub(crate) fn has_ended(&self) -> bool {
         self.0.with(|state| state.has_ended)
@@ -63,7 +63,7 @@ impl Ending {
     pub(super) async fn ended(&self) -> Result<(), ShutdownError> {
         let waiter = self.0.with(|state| {
             state.next_waiter = state.next_waiter.wrapping_add(1);
-            Waiter(self, state.next_waiter)
+            ShutdownWaiter(self, state.next_waiter)
         });
         poll_fn(|cx| {
             let (has_ended, _stale) = self.0.with(|state| {
@@ -82,12 +82,12 @@ impl Ending {
 
 /// Starts the shutdown, unless it has been. It runs as a task of its own, so it finishes whoever stops waiting for it.
 pub(crate) fn begin(system: &Arc<System>, escalated: Option<Failure>) {
-    let is_first = system.ending.0.with(|state| {
+    let is_first = system.shutdown_state.0.with(|state| {
         state.escalated = state.escalated.take().or(escalated);
         !core::mem::replace(&mut state.has_begun, true)
     });
     if is_first {
-        let guard = EndsWithExecutor(system.clone());
+        let guard = EndSystemOnDrop(system.clone());
         system.handle.spawn(Box::pin(async move { run(&guard.0).await }));
     }
 }
@@ -109,7 +109,7 @@ async fn run(system: &Arc<System>) {
         .flat_map(|dispatcher| dispatcher.registry.collect(|entry| Some(entry.mailbox.cell().clone())));
     // One that has ended stays in the registry until its last turn is over.
     let left: Vec<_> = left.filter(|cell| !cell.state.load().is_closed()).collect();
-    system.ending.0.with(|state| state.killed = left.iter().map(|cell| cell.info.clone()).collect());
+    system.shutdown_state.0.with(|state| state.killed = left.iter().map(|cell| cell.info.clone()).collect());
     left.iter().for_each(|cell| cell.kill());
     wait_until(system, system.handle.now().saturating_add(KILL_WITHIN), || system.actors() == 0).await;
 }
@@ -126,36 +126,37 @@ async fn wait_until(system: &Arc<System>, deadline: Duration, is_done: impl Fn()
 /// Actors are looked at one after another, so a message could pass behind the look. It would take a turn to do so.
 fn is_quiet(system: &System) -> bool {
     let turns = || system.dispatchers.iter().map(|dispatcher| dispatcher.turns()).sum::<u64>();
-    let is_at_rest = |mailbox: &dyn Inspect| match mailbox.cell().actor_state() {
+    let is_at_rest = |mailbox: &dyn AnyMailbox| match mailbox.cell().actor_state() {
         ActorState::Idle | ActorState::Suspended { reason: SuspendReason::Requested, .. } => true,
         ActorState::Suspended { reason: SuspendReason::Backoff, .. } => mailbox.lengths().0 == 0,
         _ => false,
     };
-    let look = || {
-        let unless_idle =
-            |entry: &mut Entry| (entry.mailbox.cell().actor_state() != ActorState::Idle).then(|| entry.mailbox.boxed());
-        let mut doubtful = system.dispatchers.iter().flat_map(|dispatcher| dispatcher.registry.collect(unless_idle));
-        doubtful.all(|mailbox| is_at_rest(&*mailbox))
+    let are_all_at_rest = || {
+        let unless_idle = |entry: &mut RegisteredActor| {
+            (entry.mailbox.cell().actor_state() != ActorState::Idle).then(|| entry.mailbox.boxed())
+        };
+        let mut not_idle = system.dispatchers.iter().flat_map(|dispatcher| dispatcher.registry.collect(unless_idle));
+        not_idle.all(|mailbox| is_at_rest(&*mailbox))
     };
     let before = turns();
     // Twice, for a message that a turn which had already begun sent to an actor that had already been looked at.
-    look() && look() && turns() == before
+    are_all_at_rest() && are_all_at_rest() && turns() == before
 }
 
 /// Held by each of a system's tasks. When one ends, for whatever reason, so does the system.
-pub(crate) struct EndsWithExecutor(pub(crate) Arc<System>);
+pub(crate) struct EndSystemOnDrop(pub(crate) Arc<System>);
 
-impl Drop for EndsWithExecutor {
+impl Drop for EndSystemOnDrop {
     fn drop(&mut self) {
         let system = &self.0;
         system.stop_admitting();
         system.dispatchers.iter().for_each(|dispatcher| dispatcher.close());
         system.timers.close();
-        let waiters = system.ending.0.with(|state| {
+        let waiters = system.shutdown_state.0.with(|state| {
             (state.has_begun, state.has_ended) = (true, true);
             core::mem::take(&mut state.waiters)
         });
         waiters.into_iter().for_each(|(_, waker)| waker.wake());
-        system.watchdog.rouse();
+        system.watchdog.wake();
     }
 }

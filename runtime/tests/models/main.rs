@@ -5,8 +5,8 @@
 
 extern crate alloc;
 
-#[path = "../../src/dispatch/coordinator/sleepers.rs"]
-mod sleepers;
+#[path = "../../src/dispatch/coordinator/idle_workers.rs"]
+mod idle_workers;
 #[path = "../../src/mailbox/state.rs"]
 mod state;
 #[path = "../../src/mailbox/system_list.rs"]
@@ -30,15 +30,15 @@ use std::{
     task::{Context, Wake, Waker},
 };
 
+use idle_workers::IdleWorkers;
 use loom::{cell::UnsafeCell, sync::Arc, thread};
-use sleepers::Sleepers;
-use state::{State, Then};
+use state::{MailboxState, ScheduleAction};
 use sync::{AtomicUsize, Lock, Ordering::Relaxed};
 use system_list::SystemList;
 
 /// A mailbox as the runtime has it. Whoever is told to enqueue it runs it there and then, as if it were a worker.
-struct Mailbox {
-    state: State,
+struct MailboxModel {
+    state: MailboxState,
     signals: SystemList<u32>,
     /// The messages, and whether the consumer found none.
     queue: Lock<(u32, bool)>,
@@ -47,22 +47,22 @@ struct Mailbox {
 }
 
 // SAFETY: that the state word makes this so is what the models check.
-unsafe impl Sync for Mailbox {}
+unsafe impl Sync for MailboxModel {}
 
-impl Mailbox {
+impl MailboxModel {
     fn idle() -> Arc<Self> {
         let mailbox = Self {
-            state: State::new(),
+            state: MailboxState::new(),
             signals: SystemList::new(),
             queue: Lock::default(),
             actor: UnsafeCell::new(Vec::new()),
         };
-        mailbox.run(Then::Enqueue);
+        mailbox.run(ScheduleAction::Enqueue);
         Arc::new(mailbox)
     }
 
-    fn run(&self, mut then: Then) {
-        while then == Then::Enqueue {
+    fn run(&self, mut then: ScheduleAction) {
+        while then == ScheduleAction::Enqueue {
             self.state.start();
             let mut handled = Vec::new();
             if !self.signals.is_empty() {
@@ -85,12 +85,12 @@ impl Mailbox {
         }
     }
 
-    fn tell(&self) -> Then {
+    fn tell(&self) -> ScheduleAction {
         let is_consumer_waiting = self.queue.with(|(messages, is_consumer_waiting)| {
             *messages += 1;
             *is_consumer_waiting
         });
-        if is_consumer_waiting { self.state.schedule(true, false) } else { Then::Nothing }
+        if is_consumer_waiting { self.state.schedule(true, false) } else { ScheduleAction::Nothing }
     }
 
     fn signal(&self, signal: u32) {
@@ -126,7 +126,7 @@ fn race<T: Send + Sync + 'static>(shared: &Arc<T>, other: fn(&T), this: impl FnO
 #[test]
 fn two_senders_never_run_a_mailbox_twice_at_once_or_strand_a_message() {
     model(|| {
-        let mailbox = Mailbox::idle();
+        let mailbox = MailboxModel::idle();
         race(
             &mailbox,
             |mailbox| mailbox.run(mailbox.tell()),
@@ -139,7 +139,7 @@ fn two_senders_never_run_a_mailbox_twice_at_once_or_strand_a_message() {
 #[test]
 fn a_system_message_that_races_a_turn_is_not_stranded() {
     model(|| {
-        let mailbox = Mailbox::idle();
+        let mailbox = MailboxModel::idle();
         race(
             &mailbox,
             |mailbox| mailbox.signal(1),
@@ -155,7 +155,7 @@ fn a_system_message_that_races_a_turn_is_not_stranded() {
 #[test]
 fn a_message_sent_while_suspended_is_handled_after_the_resume() {
     model(|| {
-        let mailbox = Mailbox::idle();
+        let mailbox = MailboxModel::idle();
         assert!(mailbox.state.suspend());
         race(
             &mailbox,
@@ -172,8 +172,8 @@ fn a_message_sent_while_suspended_is_handled_after_the_resume() {
 #[test]
 fn a_rejected_execution_is_picked_up_once_by_the_next_send_or_the_retry() {
     model(|| {
-        let mailbox = Mailbox::idle();
-        assert_eq!(mailbox.tell(), Then::Enqueue);
+        let mailbox = MailboxModel::idle();
+        assert_eq!(mailbox.tell(), ScheduleAction::Enqueue);
         race(
             &mailbox,
             |mailbox| mailbox.run(mailbox.tell()),
@@ -219,24 +219,25 @@ fn a_system_message_that_races_the_close_is_either_taken_or_handed_back_and_keep
 #[test]
 fn a_worker_that_goes_to_sleep_as_work_comes_is_woken_or_sees_it() {
     #[derive(Default)]
-    struct Woken(plain::AtomicBool);
+    struct FlagWaker(plain::AtomicBool);
 
-    impl Wake for Woken {
+    impl Wake for FlagWaker {
         fn wake(self: std::sync::Arc<Self>) {
             self.0.store(true, plain::Ordering::SeqCst);
         }
     }
 
     model(|| {
-        let shared = Arc::new((Sleepers::default(), AtomicUsize::new(0)));
-        let (woken, mut has_seen) = (std::sync::Arc::new(Woken::default()), false);
-        let register = |(sleepers, queue): &(Sleepers, AtomicUsize)| {
+        let shared = Arc::new((IdleWorkers::default(), AtomicUsize::new(0)));
+        let (woken, mut has_seen) = (std::sync::Arc::new(FlagWaker::default()), false);
+        let register = |(idle_workers, queue): &(IdleWorkers, AtomicUsize)| {
             queue.store(1, Relaxed);
-            sleepers.wake_one();
+            idle_workers.wake_one();
         };
-        race(&shared, register, |(sleepers, queue)| {
+        race(&shared, register, |(idle_workers, queue)| {
             let waker = Waker::from(woken.clone());
-            has_seen = sleepers.poll_wait(0, &mut Context::from_waker(&waker), || queue.load(Relaxed) > 0).is_ready();
+            has_seen =
+                idle_workers.poll_wait(0, &mut Context::from_waker(&waker), || queue.load(Relaxed) > 0).is_ready();
         });
         assert!(has_seen || woken.0.load(plain::Ordering::SeqCst));
     });

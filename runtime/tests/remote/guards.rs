@@ -23,12 +23,12 @@ use tokio::{
 use tonic::{Code, Status};
 
 use crate::{
-    kit::*,
+    support::*,
     wire::{WELCOME, answer, batch, hello, receipt},
 };
 
 /// One end of a gRPC stream.
-struct Raw {
+struct RawStream {
     outbound: mpsc::UnboundedSender<Bytes>,
     inbound: Incoming,
     buffer: Vec<u8>,
@@ -40,27 +40,27 @@ fn body() -> (mpsc::UnboundedSender<Bytes>, BoxBody<Bytes, Infallible>) {
     (sender, BoxBody::new(StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk))))))
 }
 
-impl Raw {
-    async fn dial(world: &World) -> Self {
-        let tcp = TokioIo::new(TcpStream::connect(world.address).await.unwrap());
+impl RawStream {
+    async fn dial(systems: &TwoSystems) -> Self {
+        let tcp = TokioIo::new(TcpStream::connect(systems.address).await.unwrap());
         let (mut requests, connection) =
             hyper::client::conn::http2::handshake(TokioExecutor::new(), tcp).await.unwrap();
         tokio::spawn(connection);
         let (outbound, body) = body();
-        let request = Request::post(format!("http://{}/actorscope.remote.Mailbox/Link", world.address));
+        let request = Request::post(format!("http://{}/actorscope.remote.Mailbox/Link", systems.address));
         let response = requests.send_request(request.header("content-type", "application/grpc").body(body).unwrap());
-        Self { outbound, inbound: soon(response).await.unwrap().into_body(), buffer: Vec::new() }
+        Self { outbound, inbound: with_deadline(response).await.unwrap().into_body(), buffer: Vec::new() }
     }
 
-    async fn greet(world: &World, sender: u128, link: u64) -> Self {
-        let mut raw = Self::dial(world).await;
+    async fn handshake(systems: &TwoSystems, sender: u128, link: u64) -> Self {
+        let mut raw = Self::dial(systems).await;
         raw.send(&hello([1, 9], sender, link));
         assert_eq!(raw.next().await.unwrap(), WELCOME);
         raw
     }
 
     async fn accept(socket: &TcpListener) -> Self {
-        let (tcp, (calls, mut called)) = (soon(socket.accept()).await.unwrap().0, mpsc::unbounded_channel());
+        let (tcp, (calls, mut called)) = (with_deadline(socket.accept()).await.unwrap().0, mpsc::unbounded_channel());
         let service = hyper::service::service_fn(move |request: Request<Incoming>| {
             let (outbound, body) = body();
             _ = calls.send(Self { outbound, inbound: request.into_body(), buffer: Vec::new() });
@@ -68,7 +68,7 @@ impl Raw {
         });
         let server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
         tokio::spawn(server.serve_connection(TokioIo::new(tcp), service));
-        soon(called.recv()).await.unwrap()
+        with_deadline(called.recv()).await.unwrap()
     }
 
     fn send(&self, frame: &[u8]) {
@@ -83,7 +83,7 @@ impl Raw {
             {
                 return Ok(self.buffer.drain(..end).skip(5).collect());
             }
-            match soon(self.inbound.frame()).await.unwrap().unwrap().into_data() {
+            match with_deadline(self.inbound.frame()).await.unwrap().unwrap().into_data() {
                 Ok(data) => self.buffer.extend(data),
                 Err(trailers) => return Err(Status::from_header_map(trailers.trailers_ref().unwrap()).unwrap()),
             }
@@ -103,33 +103,33 @@ impl Raw {
 
 fn numbers(first: u64, numbers: &[u8]) -> Vec<u8> {
     // MessagePack has a small number as that byte.
-    batch(first, "door", &numbers.chunks(1).map(|number| (Number::NAME, None, number)).collect::<Vec<_>>())
+    batch(first, "jobs", &numbers.chunks(1).map(|number| (Number::NAME, None, number)).collect::<Vec<_>>())
 }
 
 #[tokio::test]
 async fn a_sender_written_from_the_docs_is_served() {
-    let world = World::new();
-    let mut door = world.door(MailboxConfig::unbounded());
-    let _listener = world.listen(&door).await;
-    let mut raw = Raw::greet(&world, 1, 0).await;
+    let systems = TwoSystems::new();
+    let mut remote_inbox = systems.remote_inbox(MailboxConfig::unbounded());
+    let _listener = systems.listen(&remote_inbox).await;
+    let mut raw = RawStream::handshake(&systems, 1, 0).await;
     raw.send(&batch(
         5,
-        "door",
-        &[(Number::NAME, None, &[7]), (Number::NAME, None, &[0xc1]), (Spell::NAME, Some(9), &[2])],
+        "jobs",
+        &[(Number::NAME, None, &[7]), (Number::NAME, None, &[0xc1]), (SpellNumber::NAME, Some(9), &[2])],
     ));
     assert_eq!(raw.next().await.unwrap(), receipt(5, 1, 0));
     assert!(raw.next().await.unwrap().starts_with(&receipt(6, 1, 6)));
     assert_eq!(raw.next().await.unwrap(), receipt(7, 1, 0));
-    door.expect([7]).await;
-    door.question().await.send("two".into());
+    remote_inbox.expect([7]).await;
+    remote_inbox.question().await.send("two".into());
     assert_eq!(raw.next().await.unwrap(), answer(9, 0, b"\xa3two"));
 }
 
 #[tokio::test]
 async fn a_sender_that_breaks_the_protocol_is_told_why_and_the_others_go_on() {
-    let world = World::new();
-    let (mut door, listener, peer) = world.open(MailboxConfig::unbounded()).await;
-    let stuck = world.door(MailboxConfig::bounded(1));
+    let systems = TwoSystems::new();
+    let (mut remote_inbox, listener, peer) = systems.open(MailboxConfig::unbounded()).await;
+    let stuck = systems.remote_inbox(MailboxConfig::bounded(1));
     listener.expose(exposed("stuck", &stuck.0)).unwrap();
     until(|| peer.is_connected()).await;
 
@@ -137,7 +137,7 @@ async fn a_sender_that_breaks_the_protocol_is_told_why_and_the_others_go_on() {
         (hello([2, 3], 1, 0), Code::FailedPrecondition, "versions 2 to 3, and the listener 1; upgrade"),
         (numbers(0, &[1]), Code::InvalidArgument, "came before its hello"),
     ] {
-        let raw = Raw::dial(&world).await;
+        let raw = RawStream::dial(&systems).await;
         raw.send(&first);
         raw.expect_end(code, complaint).await;
     }
@@ -148,25 +148,25 @@ async fn a_sender_that_breaks_the_protocol_is_told_why_and_the_others_go_on() {
         (3, vec![vec![0; MAX_MESSAGE_BYTES + 1025]], Code::OutOfRange, "the limit is: 4195328 bytes"),
         (4, vec![flood; 9], Code::ResourceExhausted, "overran \"stuck\"'s window"),
     ] {
-        let raw = Raw::greet(&world, sender, 0).await;
+        let raw = RawStream::handshake(&systems, sender, 0).await;
         frames.iter().for_each(|frame| raw.send(frame));
         raw.expect_end(code, complaint).await;
     }
-    let mut tcp = TcpStream::connect(world.address).await.unwrap();
+    let mut tcp = TcpStream::connect(systems.address).await.unwrap();
     tcp.write_all(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n").await.unwrap();
-    _ = soon(tcp.read_to_end(&mut Vec::new())).await;
+    _ = with_deadline(tcp.read_to_end(&mut Vec::new())).await;
 
-    peer.actor("door").try_tell(Number(5)).unwrap();
-    door.expect([5]).await;
-    assert_eq!(world.hub.sync_handle().unwrap().actor_types().next().unwrap().resumes(), 1, "its link never broke");
+    peer.actor("jobs").try_tell(Number(5)).unwrap();
+    remote_inbox.expect([5]).await;
+    assert_eq!(systems.hub.sync_handle().unwrap().actor_types().next().unwrap().resumes(), 1, "its link never broke");
 }
 
 #[tokio::test]
 async fn a_connection_that_opens_no_link_is_closed() {
-    let world = World::new();
-    let _listener = world.listener().keepalive(LONG, 20 * MS).bind(&world.there).await.unwrap();
-    let mut tcp = TcpStream::connect(world.address).await.unwrap();
-    soon(tcp.read_to_end(&mut Vec::new())).await.unwrap();
+    let systems = TwoSystems::new();
+    let _listener = systems.listener().keepalive(LONG, 20 * MS).bind(&systems.receiving).await.unwrap();
+    let mut tcp = TcpStream::connect(systems.address).await.unwrap();
+    with_deadline(tcp.read_to_end(&mut Vec::new())).await.unwrap();
 }
 
 #[tokio::test]
@@ -180,10 +180,10 @@ async fn a_value_nested_without_end_does_not_overflow_the_stack() {
         const NAME: &str = "test.Chain";
     }
 
-    let world = World::new();
-    let (door, listener, _peer) = world.open(MailboxConfig::unbounded()).await;
-    listener.expose(Exposed::new("chains", &door.0).tell(|_: Chain| Got::Number(0))).unwrap();
-    let mut raw = Raw::greet(&world, 1, 0).await;
+    let systems = TwoSystems::new();
+    let (remote_inbox, listener, _peer) = systems.open(MailboxConfig::unbounded()).await;
+    listener.expose(Exposed::new("chains", &remote_inbox.0).tell(|_: Chain| Received::Number(0))).unwrap();
+    let mut raw = RawStream::handshake(&systems, 1, 0).await;
     for (first, depth, code) in [(0, 128, 0), (1, 129, 6), (2, 300_000, 6)] {
         let payload = [&b"\x81\xa1L".repeat(depth)[..], b"\xa1E"].concat();
         raw.send(&batch(first, "chains", &[(Chain::NAME, None, &payload)]));
@@ -193,28 +193,28 @@ async fn a_value_nested_without_end_does_not_overflow_the_stack() {
 
 #[tokio::test]
 async fn what_an_old_link_still_holds_never_arrives_after_a_newer_links_messages() {
-    let world = World::new();
-    let mut door = world.door(MailboxConfig::bounded(1));
-    let _listener = world.listen(&door).await;
-    let mut old = Raw::greet(&world, 1, 4).await;
+    let systems = TwoSystems::new();
+    let mut remote_inbox = systems.remote_inbox(MailboxConfig::bounded(1));
+    let _listener = systems.listen(&remote_inbox).await;
+    let mut old = RawStream::handshake(&systems, 1, 4).await;
     old.send(&numbers(0, &[1, 2, 3]));
     assert_eq!(old.next().await.unwrap(), receipt(0, 1, 0));
 
-    let new = Raw::greet(&world, 1, 6).await;
-    let delayed = Raw::dial(&world).await;
+    let new = RawStream::handshake(&systems, 1, 6).await;
+    let delayed = RawStream::dial(&systems).await;
     delayed.send(&hello([1, 1], 1, 5));
     delayed.expect_end(Code::Aborted, "a newer link").await;
     new.send(&numbers(3, &[4, 5]));
-    door.expect([1, 4, 5]).await;
+    remote_inbox.expect([1, 4, 5]).await;
     old.expect_end(Code::Aborted, "a newer link").await;
 }
 
 #[tokio::test]
 async fn a_listener_that_breaks_the_protocol_costs_only_the_link() {
-    let world = World::new();
-    let socket = TcpListener::bind(world.address).await.unwrap();
-    let peer = world.peer();
-    let mut raw = Raw::accept(&socket).await;
+    let systems = TwoSystems::new();
+    let socket = TcpListener::bind(systems.address).await.unwrap();
+    let peer = systems.peer();
+    let mut raw = RawStream::accept(&socket).await;
     assert!(raw.next().await.unwrap().starts_with(&[0, 0, 1, 0, 1]));
     raw.send(&[1, 0, 2, 0, 0x10, 0, 0]);
 
@@ -223,15 +223,15 @@ async fn a_listener_that_breaks_the_protocol_costs_only_the_link() {
         (1, vec![9], "is a receipt for messages that are not in flight"),
         (2, receipt(2, 1, 0), "a frame from the peer is of an unknown kind"),
     ] {
-        let next = Raw::accept(&socket).await;
+        let next = RawStream::accept(&socket).await;
         assert_says(peer.link_error().unwrap(), complaint);
         raw = next;
         raw.next().await.unwrap();
         raw.send(&WELCOME);
-        peer.actor("door").try_tell(Number(number)).unwrap();
+        peer.actor("jobs").try_tell(Number(number)).unwrap();
         assert_eq!(raw.next().await.unwrap(), numbers(number, &[number as u8]));
         raw.send(&frame);
     }
-    soon(peer.flush()).await;
+    with_deadline(peer.flush()).await;
     assert_eq!(counts(&peer), [0, 1, 0, 2]);
 }

@@ -2,8 +2,8 @@
 
 mod flow;
 mod guards;
-mod kit;
 mod links;
 mod messages;
+mod support;
 mod tls;
 mod wire;

@@ -7,7 +7,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair,
 use tokio::{io::AsyncReadExt, net::TcpStream};
 use tokio_rustls::{TlsConnector, rustls};
 
-use crate::kit::*;
+use crate::support::*;
 
 struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -33,21 +33,27 @@ impl Authority {
 
 #[tokio::test]
 async fn only_a_sender_with_a_valid_certificate_gets_in_and_only_to_a_listener_with_one() {
-    let world = World::new();
+    let systems = TwoSystems::new();
     let (ours, theirs) = (Authority::new("ours"), Authority::new("theirs"));
     let valid = || ours.trusted_by(ours.issue(4000));
-    let mut door = world.door(MailboxConfig::unbounded());
-    let _listener = world.listener().tls(valid()).expose(exposed("door", &door.0)).bind(&world.there).await.unwrap();
+    let mut remote_inbox = systems.remote_inbox(MailboxConfig::unbounded());
+    let _listener = systems
+        .listener()
+        .tls(valid())
+        .expose(exposed("jobs", &remote_inbox.0))
+        .bind(&systems.receiving)
+        .await
+        .unwrap();
 
     for (builder, complaint) in [
-        (world.builder(), "does not require TLS"),
-        (world.builder().tls(ours.trusted_by(theirs.issue(4000))), "trust each other's certificates"),
-        (world.builder().tls(ours.trusted_by(ours.issue(2001))), "trust each other's certificates"),
-        (world.builder().tls(theirs.trusted_by(ours.issue(4000))), "UnknownIssuer"),
-        (world.builder().tls(valid()).server_name("other.test"), "not valid for name"),
+        (systems.builder(), "does not require TLS"),
+        (systems.builder().tls(ours.trusted_by(theirs.issue(4000))), "trust each other's certificates"),
+        (systems.builder().tls(ours.trusted_by(ours.issue(2001))), "trust each other's certificates"),
+        (systems.builder().tls(theirs.trusted_by(ours.issue(4000))), "UnknownIssuer"),
+        (systems.builder().tls(valid()).server_name("other.test"), "not valid for name"),
     ] {
-        let peer = builder.connect(&world.here).unwrap();
-        peer.actor("door").try_tell(Number(0)).unwrap();
+        let peer = builder.connect(&systems.sending).unwrap();
+        peer.actor("jobs").try_tell(Number(0)).unwrap();
         until(|| peer.link_error().is_some()).await;
         assert_says(peer.link_error().unwrap(), complaint);
         peer.close();
@@ -61,13 +67,13 @@ async fn only_a_sender_with_a_valid_certificate_gets_in_and_only_to_a_listener_w
     let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let anonymous =
         builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
-    let tcp = TcpStream::connect(world.address).await.unwrap();
-    let mut stream = TlsConnector::from(Arc::new(anonymous)).connect(world.address.ip().into(), tcp).await.unwrap();
-    assert_says(soon(stream.read_u8()).await.unwrap_err(), "CertificateRequired");
+    let tcp = TcpStream::connect(systems.address).await.unwrap();
+    let mut stream = TlsConnector::from(Arc::new(anonymous)).connect(systems.address.ip().into(), tcp).await.unwrap();
+    assert_says(with_deadline(stream.read_u8()).await.unwrap_err(), "CertificateRequired");
 
-    let peer = world.builder().tls(valid()).connect(&world.here).unwrap();
-    peer.actor("door").try_tell(Number(1)).unwrap();
-    door.expect([1]).await;
+    let peer = systems.builder().tls(valid()).connect(&systems.sending).unwrap();
+    peer.actor("jobs").try_tell(Number(1)).unwrap();
+    remote_inbox.expect([1]).await;
 }
 
 #[test]

@@ -9,13 +9,13 @@ use actorscope_runtime::{
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::kit::{MS, S, all, panic_quietly, private_hub};
+use crate::support::{MS, S, all, panic_quietly, private_hub};
 
 const ACTORS: usize = 3;
 const SENDERS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+enum Outcome {
     Handled,
     HandedBack,
     Dropped,
@@ -41,7 +41,7 @@ enum Op {
     Pause,
 }
 
-type Fates = Arc<Mutex<Vec<(Fate, Id)>>>;
+type Outcomes = Arc<Mutex<Vec<(Outcome, Id)>>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Id {
@@ -51,28 +51,28 @@ struct Id {
 }
 
 /// Records its fate as it is dropped, so none can have two or none.
-struct Parcel {
+struct TrackedMessage {
     id: Id,
     effect: Effect,
-    fate: Fate,
-    fates: Fates,
+    outcome: Outcome,
+    outcomes: Outcomes,
 }
 
-impl Drop for Parcel {
+impl Drop for TrackedMessage {
     fn drop(&mut self) {
-        self.fates.lock().unwrap().push((self.fate, self.id));
+        self.outcomes.lock().unwrap().push((self.outcome, self.id));
     }
 }
 
 struct Worker;
 
 impl Actor for Worker {
-    type Message = Parcel;
+    type Message = TrackedMessage;
 
-    async fn handle(&mut self, mut parcel: Parcel, cx: &mut Context<Self>) -> Result<(), Failure> {
-        parcel.fate = Fate::Handled;
-        let effect = parcel.effect;
-        drop(parcel);
+    async fn handle(&mut self, mut message: TrackedMessage, cx: &mut Context<Self>) -> Result<(), Failure> {
+        message.outcome = Outcome::Handled;
+        let effect = message.effect;
+        drop(message);
         match effect {
             Effect::Nothing => {}
             Effect::Await => cx.sleep(MS).await,
@@ -82,8 +82,8 @@ impl Actor for Worker {
         Ok(())
     }
 
-    fn message_name(_: &Parcel) -> Option<&'static str> {
-        Some("Parcel")
+    fn message_name(_: &TrackedMessage) -> Option<&'static str> {
+        Some("TrackedMessage")
     }
 }
 
@@ -130,7 +130,7 @@ fn plans() -> impl Strategy<Value = Plan> {
 
 /// Each sender is a task of the system's executor.
 async fn check(plan: &Plan, handle: impl actorscope_runtime::RuntimeHandle + Clone) {
-    let (hub, fates) = (private_hub(), Fates::default());
+    let (hub, outcomes) = (private_hub(), Outcomes::default());
     let builder =
         ActorSystem::builder().hub(&hub).guardian(plan.supervisor.clone()).dispatcher("default", plan.dispatcher);
     let system = builder.build_on(handle.clone());
@@ -139,20 +139,20 @@ async fn check(plan: &Plan, handle: impl actorscope_runtime::RuntimeHandle + Clo
     let (done, mut finished) = system.inbox();
 
     for (sender, script) in plan.scripts.clone().into_iter().enumerate() {
-        let (system, actors, fates, done) = (system.clone(), actors.clone(), fates.clone(), done.clone());
+        let (system, actors, outcomes, done) = (system.clone(), actors.clone(), outcomes.clone(), done.clone());
         handle.spawn(Box::pin(async move {
             let mut refusals = Vec::new();
             for (number, (actor, op)) in script.into_iter().enumerate() {
-                let parcel = |effect| Parcel {
+                let message = |effect| TrackedMessage {
                     id: Id { actor, sender, number },
                     effect,
-                    fate: Fate::Dropped,
-                    fates: fates.clone(),
+                    outcome: Outcome::Dropped,
+                    outcomes: outcomes.clone(),
                 };
                 let mut sent = Ok(());
                 match op {
-                    Op::TryTell(effect) => sent = actors[actor].try_tell(parcel(effect)),
-                    Op::Tell(effect) => sent = actors[actor].tell(parcel(effect)).await,
+                    Op::TryTell(effect) => sent = actors[actor].try_tell(message(effect)),
+                    Op::Tell(effect) => sent = actors[actor].tell(message(effect)).await,
                     Op::Suspend => actors[actor].suspend(),
                     Op::Resume => actors[actor].resume(),
                     Op::Stop => actors[actor].stop(),
@@ -162,7 +162,7 @@ async fn check(plan: &Plan, handle: impl actorscope_runtime::RuntimeHandle + Clo
                 }
                 if let Err(error) = sent {
                     refusals.push(error.reason());
-                    error.into_message().fate = Fate::HandedBack;
+                    error.into_message().outcome = Outcome::HandedBack;
                 }
             }
             done.try_tell(refusals).unwrap();
@@ -174,17 +174,21 @@ async fn check(plan: &Plan, handle: impl actorscope_runtime::RuntimeHandle + Clo
     }
     system.shutdown().await.unwrap();
 
-    let fates = fates.lock().unwrap();
-    let count = |wanted| fates.iter().filter(|(fate, _)| *fate == wanted).count();
+    let outcomes = outcomes.lock().unwrap();
+    let count = |wanted| outcomes.iter().filter(|(outcome, _)| *outcome == wanted).count();
     let sends = plan.scripts.iter().flatten().filter(|(_, op)| matches!(op, Op::Tell(_) | Op::TryTell(_))).count();
-    assert_eq!((fates.len(), count(Fate::HandedBack)), (sends, refusals.len()));
+    assert_eq!((outcomes.len(), count(Outcome::HandedBack)), (sends, refusals.len()));
 
-    let mut handled: Vec<_> = fates.iter().filter(|(fate, _)| *fate == Fate::Handled).map(|(_, id)| *id).collect();
+    let mut handled: Vec<_> =
+        outcomes.iter().filter(|(outcome, _)| *outcome == Outcome::Handled).map(|(_, id)| *id).collect();
     handled.sort_by_key(|id| (id.actor, id.sender));
     assert!(handled.is_sorted(), "{handled:?}");
 
-    let letters = all(&mut dead).iter().filter(|letter| letter.message_type == "Parcel").count();
-    assert_eq!(letters, count(Fate::Dropped) + refusals.iter().filter(|&&reason| reason != RejectReason::Full).count());
+    let letters = all(&mut dead).iter().filter(|letter| letter.message_type == "TrackedMessage").count();
+    assert_eq!(
+        letters,
+        count(Outcome::Dropped) + refusals.iter().filter(|&&reason| reason != RejectReason::Full).count()
+    );
 
     let reader = hub.sync_handle().unwrap();
     let sum = |count: fn(actorscope::read::QueueSnapshot<'_>) -> u64| {
@@ -193,7 +197,7 @@ async fn check(plan: &Plan, handle: impl actorscope_runtime::RuntimeHandle + Clo
     };
     assert_eq!(sum(|queue| queue.enqueued()), sends - refusals.len());
     assert_eq!(sum(|queue| queue.dequeued()), handled.len());
-    assert_eq!(sum(|queue| queue.evicted() + queue.abandoned()), count(Fate::Dropped));
+    assert_eq!(sum(|queue| queue.evicted() + queue.abandoned()), count(Outcome::Dropped));
 }
 
 fn cases(cases: u32) -> ProptestConfig {

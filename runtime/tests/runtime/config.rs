@@ -2,7 +2,7 @@
 
 use actorscope_runtime::{CoordinatorKind, DispatcherDescriptor, MailboxConfig, Overflow, SystemConfig};
 
-use crate::kit::{Do, MS, S, on_fake_clocks_with};
+use crate::support::{Command, MS, S, on_fake_clocks_with};
 
 #[test]
 fn pekkos_keys_and_class_names_are_understood() {
@@ -72,13 +72,13 @@ fn a_deployment_by_name_beats_one_by_type_which_beats_the_props() {
     const YAML: &str = "
 mailboxes: { one: {mailbox-capacity: 1}, two: {mailbox-capacity: 2} }
 dispatchers: { own: {} }
-deployment: { special: {mailbox: one}, Puppet: {mailbox: two, dispatcher: own} }";
+deployment: { special: {mailbox: one}, ScriptedActor: {mailbox: two, dispatcher: own} }";
     on_fake_clocks_with(
         |builder| builder.config(SystemConfig::from_yaml(YAML).unwrap()),
         async |env| {
             let room = |name| {
                 let actor = env.system.spawn(env.props("a").name(name).mailbox(MailboxConfig::bounded(9))).unwrap();
-                (0..).take_while(|&n| actor.try_tell(Do::Say(n)).is_ok()).count()
+                (0..).take_while(|&n| actor.try_tell(Command::LogNumber(n)).is_ok()).count()
             };
             assert_eq!([room("special"), room("plain")], [1, 2]);
             assert_eq!(Vec::from_iter(env.system.dump().into_iter().map(|dump| dump.id)), ["own"]);
@@ -96,8 +96,8 @@ fn props_resolve_ids_and_an_unknown_or_invalid_one_is_a_clear_error() {
         },
         async |env| {
             let tiny = env.system.spawn(env.props("a").mailbox_id("tiny")).unwrap();
-            assert!(tiny.try_tell(Do::Say(1)).is_ok() && tiny.try_tell(Do::Say(2)).is_err());
-            let refusal = |props| env.system.spawn::<crate::kit::Puppet>(props).unwrap_err().to_string();
+            assert!(tiny.try_tell(Command::LogNumber(1)).is_ok() && tiny.try_tell(Command::LogNumber(2)).is_err());
+            let refusal = |props| env.system.spawn::<crate::support::ScriptedActor>(props).unwrap_err().to_string();
             assert_eq!(
                 refusal(env.props("a").mailbox_id("tny")),
                 "there is no mailbox \"tny\"; register it, or use one of: default, tiny"

@@ -11,9 +11,9 @@ use actorscope_runtime::{
     events::{ActorFailed, MailboxPressure},
 };
 
-use crate::kit::{
-    Do, LONG, Log, MS, Pull, Puppet, S, all, everywhere, on_fake_clocks, on_fake_clocks_with, on_threads_with,
-    panic_quietly,
+use crate::support::{
+    Command, LONG, Log, MS, S, ScriptedActor, SendCommands, all, on_every_executor, on_fake_clocks,
+    on_fake_clocks_with, on_threads_with, panic_quietly,
 };
 
 #[test]
@@ -22,8 +22,8 @@ fn a_child_that_escalates_while_its_parent_drains_is_stopped() {
         let parent = env.spawn("parent");
         let child = parent.child("child").await;
         parent.inside(|_, cx| cx.supervise(Supervisor::one_for_one().decide(|_| Directive::Escalate))).await;
-        child.send(Do::Await(Box::pin(env.system.sleep(S))));
-        child.send(Do::Fail);
+        child.send(Command::Await(Box::pin(env.system.sleep(S))));
+        child.send(Command::Fail);
         parent.drain();
         parent.stopped().await;
         assert!(env.log.has("child failed") && env.log.has("parent stopped"));
@@ -35,13 +35,13 @@ fn a_stop_after_a_drain_hurries_the_children() {
     on_fake_clocks(async |env| {
         let parent = env.spawn("parent");
         let child = parent.child("child").await;
-        child.send(Do::Await(Box::pin(env.system.sleep(2 * S))));
-        child.say([1]);
+        child.send(Command::Await(Box::pin(env.system.sleep(2 * S))));
+        child.log_numbers([1]);
         parent.drain();
         env.system.sleep(S).await;
         parent.stop();
         parent.stopped().await;
-        assert_eq!((env.log.said(), env.system.dead_letters()), (vec![], 1));
+        assert_eq!((env.log.logged_numbers(), env.system.dead_letters()), (vec![], 1));
     });
 }
 
@@ -51,34 +51,34 @@ fn a_restart_gets_past_a_child_that_waits_for_room_in_the_parents_mailbox() {
         let parent = env.system.spawn(env.props("parent").mailbox(MailboxConfig::bounded(1))).unwrap();
         let (child, reference) = (parent.child("child").await, parent.clone());
         parent.suspend();
-        parent.send(Do::Fail);
-        child.send(Do::Await(Box::pin(async move {
+        parent.send(Command::Fail);
+        child.send(Command::Await(Box::pin(async move {
             for n in 0..3 {
-                reference.tell(Do::Say(n)).await.unwrap();
+                reference.tell(Command::LogNumber(n)).await.unwrap();
             }
         })));
         env.system.sleep(MS).await;
         parent.resume();
         env.system.sleep(MS).await;
-        assert_eq!(env.log.said(), [0, 1, 2]);
+        assert_eq!(env.log.logged_numbers(), [0, 1, 2]);
 
         parent.suspend();
-        parent.say([3]);
+        parent.log_numbers([3]);
         assert!(
-            std::future::poll_fn(|cx| pin!(parent.tell(Do::Say(4))).poll(cx).is_pending().into()).await,
+            std::future::poll_fn(|cx| pin!(parent.tell(Command::LogNumber(4))).poll(cx).is_pending().into()).await,
             "the bound is back"
         );
     });
 }
 
 /// Needs a child, and fails on `true`.
-struct Foreman(Log);
+struct Parent(Log);
 
-impl Actor for Foreman {
+impl Actor for Parent {
     type Message = bool;
 
     async fn started(&mut self, cx: &mut actorscope_runtime::Context<Self>) -> Result<(), Failure> {
-        Ok(cx.spawn(Puppet::props("child", &self.0)).map(drop)?)
+        Ok(cx.spawn(ScriptedActor::props("child", &self.0)).map(drop)?)
     }
 
     async fn handle(&mut self, fails: bool, cx: &mut actorscope_runtime::Context<Self>) -> Result<(), Failure> {
@@ -93,8 +93,8 @@ fn an_actor_can_still_restart_and_spawn_children_while_the_shutdown_drains_it() 
         |builder| builder.shutdown_timeout(10 * S),
         async |env| {
             let log = env.log.clone();
-            let foreman = env.system.spawn(move || Foreman(log.clone())).unwrap();
-            (0..9).for_each(|nth| foreman.try_tell(nth == 6).unwrap());
+            let parent = env.system.spawn(move || Parent(log.clone())).unwrap();
+            (0..9).for_each(|nth| parent.try_tell(nth == 6).unwrap());
             env.system.shutdown().await.unwrap();
             assert_eq!((env.system.dead_letters(), env.system.now().as_secs()), (0, 9));
         },
@@ -106,7 +106,7 @@ fn a_start_that_keeps_failing_holds_up_neither_a_drain_nor_the_shutdown() {
     on_fake_clocks(async |env| {
         let guardian = env.system.guardian(Supervisor::one_for_one().backoff(S, S));
         let [with_mail, _without] = [(); 2].map(|()| guardian.spawn(env.props("broken")).unwrap());
-        with_mail.say([1]);
+        with_mail.log_numbers([1]);
         env.system.sleep(500 * MS).await;
         with_mail.drain();
         assert!(matches!(with_mail.stopped().await, StopReason::Failed(_)));
@@ -122,13 +122,13 @@ fn the_news_of_an_end_comes_after_that_actors_last_message_and_before_later_ones
         let (watched, reference) = (worker.clone(), watcher.clone());
         watcher.inside(move |_, cx| cx.watch(&watched)).await;
         watcher.suspend();
-        worker.send(Do::run(move |_, cx| {
-            reference.say([7]);
+        worker.send(Command::run(move |_, cx| {
+            reference.log_numbers([7]);
             cx.stop();
         }));
         env.system.sleep(MS).await;
         env.log.take();
-        watcher.say([8]);
+        watcher.log_numbers([8]);
         watcher.resume();
         watcher.count().await;
         assert_eq!(env.log.take(), ["w 7", "w saw one end: Normal", "w 8"]);
@@ -138,7 +138,8 @@ fn the_news_of_an_end_comes_after_that_actors_last_message_and_before_later_ones
 #[test]
 fn actors_of_two_systems_can_watch_one_actor() {
     let (runtime, log) = (TestRuntime::new(), Log::default());
-    let spawn = |label| ActorSystem::builder().build_on(runtime.handle()).spawn(Puppet::props(label, &log)).unwrap();
+    let spawn =
+        |label| ActorSystem::builder().build_on(runtime.handle()).spawn(ScriptedActor::props(label, &log)).unwrap();
     let watched = spawn("x");
     for (watcher, watched) in ["a", "b"].map(|label| (spawn(label), watched.clone())) {
         runtime.block_on(watcher.inside(move |_, cx| cx.watch(&watched)));
@@ -150,13 +151,13 @@ fn actors_of_two_systems_can_watch_one_actor() {
 
 #[test]
 fn a_killed_parents_successor_can_use_its_descendants_names_at_once() {
-    everywhere(async |env| {
+    on_every_executor(async |env| {
         for _ in 0..20 {
             let parent = env.system.spawn(env.props("p").name("p")).unwrap();
             parent.child("c").await.child("g").await;
             parent.kill();
             parent.stopped().await;
-            assert!(env.system.lookup::<Do>("p/c").is_none() && env.system.lookup::<Do>("p/c/g").is_none());
+            assert!(env.system.lookup::<Command>("p/c").is_none() && env.system.lookup::<Command>("p/c/g").is_none());
         }
     });
 }
@@ -173,18 +174,18 @@ fn a_panic_in_a_timers_closure_is_its_actors_failure() {
 
 #[test]
 fn pressure_falls_at_the_low_watermark_and_its_subscriber_is_woken_outside_the_mailboxs_lock() {
-    struct Looks(ActorRef<()>, mpsc::Sender<usize>);
+    struct LengthReadingWaker(ActorRef<()>, mpsc::Sender<usize>);
 
-    impl Wake for Looks {
+    impl Wake for LengthReadingWaker {
         fn wake(self: Arc<Self>) {
             self.1.send(self.0.len()).unwrap();
         }
     }
 
-    everywhere(async |env| {
+    on_every_executor(async |env| {
         let ((to_inbox, mut inbox), (looked, looks)) = (env.system.inbox(), mpsc::channel());
         let mut events = env.system.events().subscribe::<MailboxPressure>();
-        let waker = Waker::from(Arc::new(Looks(to_inbox.clone(), looked)));
+        let waker = Waker::from(Arc::new(LengthReadingWaker(to_inbox.clone(), looked)));
         assert!(pin!(events.recv()).poll(&mut Context::from_waker(&waker)).is_pending());
         (0..2000).for_each(|_| to_inbox.try_tell(()).unwrap());
         assert_eq!(looks.try_recv(), Ok(1024));
@@ -205,17 +206,17 @@ fn a_stand_in_that_blocks_gets_a_stand_in_too() {
             env.system.sleep(20 * MS).await;
             let [(b_runs, has_b_run), (a_ends, has_a_ended), (c_runs, has_c_run), (done, is_done)] =
                 [(); 4].map(|()| mpsc::channel());
-            let in_b = move |_: &mut Puppet, _: &mut actorscope_runtime::Context<Puppet>| {
+            let in_b = move |_: &mut ScriptedActor, _: &mut actorscope_runtime::Context<ScriptedActor>| {
                 b_runs.send(()).unwrap();
                 has_a_ended.recv().unwrap();
                 // Long enough for the regular workers to fall asleep.
                 std::thread::sleep(50 * MS);
-                c.send(Do::run(move |_, _| c_runs.send(()).unwrap()));
+                c.send(Command::run(move |_, _| c_runs.send(()).unwrap()));
                 has_c_run.recv_timeout(LONG / 4).unwrap();
                 done.send(()).unwrap();
             };
-            a.send(Do::run(move |_, _| {
-                b.send(Do::run(in_b));
+            a.send(Command::run(move |_, _| {
+                b.send(Command::run(in_b));
                 has_b_run.recv().unwrap();
                 a_ends.send(()).unwrap();
             }));

@@ -7,8 +7,9 @@ use actorscope_runtime::{
     TestRuntime, events::ExecutionRejected,
 };
 
-use crate::kit::{
-    Do, LONG, Log, MS, Pull, Puppet, S, all, everywhere_with, on_fake_clocks, on_fake_clocks_with, private_hub,
+use crate::support::{
+    Command, LONG, Log, MS, S, ScriptedActor, SendCommands, all, on_every_executor_with, on_fake_clocks,
+    on_fake_clocks_with, private_hub,
 };
 
 fn labels(log: &Log) -> String {
@@ -20,7 +21,7 @@ fn actors_take_turns_of_the_throughput() {
     on_fake_clocks_with(
         |builder| builder.dispatcher("default", DispatcherDescriptor::new().throughput(3)),
         async |env| {
-            ["a", "b"].iter().for_each(|label| env.spawn(label).say(0..7));
+            ["a", "b"].iter().for_each(|label| env.spawn(label).log_numbers(0..7));
             env.system.sleep(MS).await;
             assert_eq!(labels(&env.log), "aaabbbaaabbbab");
         },
@@ -32,10 +33,10 @@ fn a_turn_also_ends_at_its_deadline() {
     let (runtime, log) = (TestRuntime::new(), Log::default());
     let dispatcher = DispatcherDescriptor::new().throughput_deadline(5 * MS);
     let system = ActorSystem::builder().dispatcher("default", dispatcher).build_on(runtime.handle());
-    for actor in ["a", "b"].map(|label| system.spawn(Puppet::props(label, &log)).unwrap()) {
+    for actor in ["a", "b"].map(|label| system.spawn(ScriptedActor::props(label, &log)).unwrap()) {
         for clock in std::iter::repeat_n(runtime.clock(), 3) {
-            actor.say([0]);
-            actor.send(Do::run(move |_, _| clock.advance(3 * MS)));
+            actor.log_numbers([0]);
+            actor.send(Command::run(move |_, _| clock.advance(3 * MS)));
         }
     }
     runtime.run_until_idle();
@@ -43,9 +44,9 @@ fn a_turn_also_ends_at_its_deadline() {
 }
 
 /// Sends itself a message for each that it gets.
-struct Hot;
+struct SelfSender;
 
-impl Actor for Hot {
+impl Actor for SelfSender {
     type Message = ();
 
     async fn handle(&mut self, (): (), cx: &mut Context<Self>) -> Result<(), Failure> {
@@ -58,9 +59,9 @@ fn hot_actors_starve_neither_other_actors_nor_other_tasks_nor_their_own_stop() {
     for mut tokio in [tokio::runtime::Builder::new_current_thread(), tokio::runtime::Builder::new_multi_thread()] {
         let test = async {
             let system = ActorSystem::new();
-            let hot = [(); 4].map(|()| system.spawn(|| Hot).unwrap());
+            let hot = [(); 4].map(|()| system.spawn(|| SelfSender).unwrap());
             hot.iter().for_each(|hot| hot.try_tell(()).unwrap());
-            assert_eq!(system.spawn(Puppet::props("a", &Log::default())).unwrap().count().await, 0);
+            assert_eq!(system.spawn(ScriptedActor::props("a", &Log::default())).unwrap().count().await, 0);
             tokio::spawn(tokio::time::sleep(MS)).await.unwrap();
             for hot in hot {
                 hot.stop();
@@ -81,7 +82,7 @@ fn hot_actors_starve_neither_other_actors_nor_other_tasks_nor_their_own_stop() {
 fn handlers_that_await_hold_no_worker() {
     on_fake_clocks(async |env| {
         let actors: Vec<_> = (0..1000).map(|_| env.spawn("a")).collect();
-        actors.iter().for_each(|actor| actor.send(Do::Await(Box::pin(env.system.sleep(S)))));
+        actors.iter().for_each(|actor| actor.send(Command::Await(Box::pin(env.system.sleep(S)))));
         for actor in actors {
             actor.count().await;
         }
@@ -90,9 +91,9 @@ fn handlers_that_await_hold_no_worker() {
 }
 
 /// Awaits once for each message.
-struct Awaiting;
+struct AwaitingActor;
 
-impl Actor for Awaiting {
+impl Actor for AwaitingActor {
     type Message = u64;
 
     async fn handle(&mut self, _: u64, cx: &mut Context<Self>) -> Result<(), Failure> {
@@ -115,7 +116,7 @@ fn a_message_costs_no_allocation_even_if_its_handler_awaits() {
             let builder =
                 ActorSystem::builder().dispatcher("default", DispatcherDescriptor::new().coordinator(coordinator));
             let system = builder.hub(&private_hub()).build_on(runtime.handle());
-            let actor = system.spawn(Props::once(Awaiting).mailbox(mailbox)).unwrap();
+            let actor = system.spawn(Props::once(AwaitingActor).mailbox(mailbox)).unwrap();
             let allocations = [10, 1000].map(|rounds| {
                 let run = || {
                     for _ in 0..rounds {
@@ -134,20 +135,21 @@ fn a_message_costs_no_allocation_even_if_its_handler_awaits() {
 fn rejected_executions_are_reported_and_every_message_is_still_handled() {
     for coordinator in [CoordinatorKind::Locked, CoordinatorKind::LockFree] {
         let dispatcher = DispatcherDescriptor::new().coordinator(coordinator).ready_queue_capacity(1).throughput(2);
-        everywhere_with(
+        on_every_executor_with(
             |builder| builder.dispatcher("default", dispatcher.workers(1)).dispatcher("pool", dispatcher.workers(3)),
             async |env| {
                 let mut rejected = env.system.events().subscribe::<ExecutionRejected>();
                 // From inside a handler, so that the one worker cannot empty the queue meanwhile.
-                let spawn = |puppet: &mut Puppet, cx: &mut Context<Puppet>| {
-                    let props = |nth: usize| Puppet::props("a", &puppet.log).dispatcher(["default", "pool"][nth % 2]);
+                let spawn = |scripted: &mut ScriptedActor, cx: &mut Context<ScriptedActor>| {
+                    let props =
+                        |nth: usize| ScriptedActor::props("a", &scripted.log).dispatcher(["default", "pool"][nth % 2]);
                     Vec::from_iter((0..100).map(|nth| cx.system().spawn(props(nth)).unwrap()))
                 };
                 let actors = env.spawn("first").inside(spawn).await;
-                (0..20).for_each(|n| actors.iter().for_each(|actor| actor.say([n])));
+                (0..20).for_each(|n| actors.iter().for_each(|actor| actor.log_numbers([n])));
                 env.until(|| actors.iter().all(|actor| actor.is_empty())).await;
                 env.system.shutdown().await.unwrap();
-                assert_eq!(env.log.said().len(), 2000);
+                assert_eq!(env.log.logged_numbers().len(), 2000);
                 assert!(all(&mut rejected).len() >= 49);
             },
         );
@@ -160,27 +162,27 @@ fn the_dump_shows_the_workers_the_ready_queue_and_each_mailbox() {
         let spawn = |name| env.system.spawn(env.props("a").name(name).mailbox(MailboxConfig::bounded(2))).unwrap();
         let [_idle, hung, paused, sender, looking, woken] =
             ["idle", "hung", "paused", "sender", "looking", "woken"].map(spawn);
-        hung.send(Do::hang());
+        hung.send(Command::hang());
         paused.suspend();
-        paused.say([1, 2]);
-        sender.send(Do::Await(Box::pin(async move { drop(paused.ask(Do::Count, LONG).await) })));
+        paused.log_numbers([1, 2]);
+        sender.send(Command::Await(Box::pin(async move { drop(paused.ask(Command::Count, LONG).await) })));
         env.system.sleep(MS).await;
 
-        let look = move |_: &mut Puppet, cx: &mut Context<Puppet>| {
-            woken.say([1]);
+        let look = move |_: &mut ScriptedActor, cx: &mut Context<ScriptedActor>| {
+            woken.log_numbers([1]);
             cx.system().dump()
         };
         let [dump] = &looking.inside(look).await[..] else { panic!("not one dispatcher") };
         assert_eq!(dump.mailboxes[1].state, ActorState::Awaiting);
         let expected = "\
 dispatcher default: 1 of 1 workers busy, 1 ready
-  worker 0: Puppet/looking
-  Puppet/idle: Idle, 0 waiting, 0 senders blocked
-  Puppet/hung: Awaiting, 0 waiting, 0 senders blocked
-  Puppet/paused: Suspended { reason: Requested, resume_on: Resume }, 2 waiting, 1 senders blocked
-  Puppet/sender: Awaiting, 0 waiting, 0 senders blocked
-  Puppet/looking: Running, 0 waiting, 0 senders blocked
-  Puppet/woken: Scheduled, 1 waiting, 0 senders blocked
+  worker 0: ScriptedActor/looking
+  ScriptedActor/idle: Idle, 0 waiting, 0 senders blocked
+  ScriptedActor/hung: Awaiting, 0 waiting, 0 senders blocked
+  ScriptedActor/paused: Suspended { reason: Requested, resume_on: Resume }, 2 waiting, 1 senders blocked
+  ScriptedActor/sender: Awaiting, 0 waiting, 0 senders blocked
+  ScriptedActor/looking: Running, 0 waiting, 0 senders blocked
+  ScriptedActor/woken: Scheduled, 1 waiting, 0 senders blocked
 ";
         assert_eq!(dump.to_string(), expected);
     });

@@ -15,19 +15,19 @@ use actorscope_runtime::{
     events::{DeadLetter, MailboxPressure},
 };
 
-use crate::kit::{Do, Env, Pull, S, all, everywhere, on_fake_clocks};
+use crate::support::{Command, Env, S, SendCommands, all, on_every_executor, on_fake_clocks};
 
-fn suspended(env: &Env, mailbox: MailboxConfig) -> ActorRef<Do> {
+fn suspended(env: &Env, mailbox: MailboxConfig) -> ActorRef<Command> {
     let actor = env.system.spawn(env.props("a").mailbox(mailbox)).unwrap();
     actor.suspend();
     actor
 }
 
-async fn finish(env: &Env, actor: &ActorRef<Do>) -> Vec<u32> {
+async fn finish(env: &Env, actor: &ActorRef<Command>) -> Vec<u32> {
     actor.resume();
     actor.drain();
     actor.stopped().await;
-    env.log.said()
+    env.log.logged_numbers()
 }
 
 #[test]
@@ -40,17 +40,17 @@ fn each_overflow_policy_keeps_and_counts_what_it_says() {
         (Overflow::Grow, vec![0, 1, 2, 3, 4], 0, 0),
     ] {
         for mailbox in [MailboxConfig::bounded(2), MailboxConfig::bounded(2).priority()] {
-            everywhere(async |env| {
+            on_every_executor(async |env| {
                 let (actor, mut dead) =
                     (suspended(&env, mailbox.overflow(overflow)), env.system.events().subscribe::<DeadLetter>());
-                let refused: Vec<_> = (0..5).filter_map(|n| actor.try_tell(Do::Say(n)).err()).collect();
+                let refused: Vec<_> = (0..5).filter_map(|n| actor.try_tell(Command::LogNumber(n)).err()).collect();
                 assert!(refused.iter().all(|error| error.reason() == RejectReason::Full));
                 assert_eq!((refused.len(), actor.len()), (handed_back, kept.len()), "{overflow:?}");
                 assert_eq!(finish(&env, &actor).await, kept, "{overflow:?}");
 
                 let letters: Vec<_> =
                     all(&mut dead).iter().map(|letter| (letter.reason, letter.message_type)).collect();
-                assert_eq!(letters, [(DeadLetterReason::Overflow, "Say")].repeat(dropped));
+                assert_eq!(letters, [(DeadLetterReason::Overflow, "LogNumber")].repeat(dropped));
                 env.assert_counts([5 - handed_back as u64, kept.len() as u64, dropped as u64, 0]);
                 env.with_hub(|reader| {
                     assert_eq!(reader.actor_types().next().unwrap().rejected(RejectReason::Full), handed_back as u64)
@@ -62,46 +62,46 @@ fn each_overflow_policy_keeps_and_counts_what_it_says() {
 
 #[test]
 fn a_rejecting_mailbox_hands_the_message_back_from_tell_too() {
-    everywhere(async |env| {
+    on_every_executor(async |env| {
         let actor = suspended(&env, MailboxConfig::bounded(1).overflow(Overflow::Reject));
-        actor.tell(Do::Say(1)).await.unwrap();
-        assert!(matches!(actor.tell(Do::Say(2)).await.unwrap_err().into_message(), Do::Say(2)));
+        actor.tell(Command::LogNumber(1)).await.unwrap();
+        assert!(matches!(actor.tell(Command::LogNumber(2)).await.unwrap_err().into_message(), Command::LogNumber(2)));
     });
 }
 
 #[test]
 fn a_priority_mailbox_goes_by_rank_and_then_by_arrival_and_drops_by_arrival() {
-    everywhere(async |env| {
+    on_every_executor(async |env| {
         let actor = suspended(&env, MailboxConfig::bounded(5).priority().overflow(Overflow::DropOldest));
-        actor.say([9000, 3, 1002, 1, 2000, 1001]);
+        actor.log_numbers([9000, 3, 1002, 1, 2000, 1001]);
         assert_eq!(finish(&env, &actor).await, [2000, 1002, 1001, 3, 1]);
     });
 }
 
 #[test]
 fn backpressure_reaches_every_sender_and_loses_nothing() {
-    everywhere(async |env| {
+    on_every_executor(async |env| {
         let slow = env.system.spawn(env.props("slow").mailbox(MailboxConfig::bounded(3))).unwrap();
         for first in [0, 1000, 2000] {
             let slow = slow.clone();
-            env.spawn("sender").send(Do::Await(Box::pin(async move {
+            env.spawn("sender").send(Command::Await(Box::pin(async move {
                 for n in first..first + 1000 {
-                    slow.tell(Do::Say(n)).await.unwrap();
+                    slow.tell(Command::LogNumber(n)).await.unwrap();
                     assert!(slow.len() <= 3);
                 }
             })));
         }
         env.system.shutdown().await.unwrap();
-        let mut said = env.log.said();
-        said.sort_by_key(|n| n / 1000);
-        assert_eq!((said, env.system.dead_letters()), (Vec::from_iter(0..3000), 0));
+        let mut logged_numbers = env.log.logged_numbers();
+        logged_numbers.sort_by_key(|n| n / 1000);
+        assert_eq!((logged_numbers, env.system.dead_letters()), (Vec::from_iter(0..3000), 0));
     });
 }
 
 #[derive(Default)]
-struct Wakes(AtomicUsize);
+struct WakeCounter(AtomicUsize);
 
-impl Wake for Wakes {
+impl Wake for WakeCounter {
     fn wake(self: Arc<Self>) {
         self.0.fetch_add(1, SeqCst);
     }
@@ -109,10 +109,10 @@ impl Wake for Wakes {
 
 #[test]
 fn waiting_senders_get_room_in_order_and_a_cancelled_one_passes_its_turn_on() {
-    everywhere(async |env| {
+    on_every_executor(async |env| {
         let (full, mut inbox) = env.system.inbox_with(MailboxConfig::bounded(1)).unwrap();
         full.try_tell(0).unwrap();
-        let wakes: [Arc<Wakes>; 3] = Default::default();
+        let wakes: [Arc<WakeCounter>; 3] = Default::default();
         let woken = || wakes.each_ref().map(|wakes| wakes.0.swap(0, SeqCst));
         let mut offers = [1, 2, 3].map(|n| Some(full.tell(n)));
         let poll = |offers: &mut [Option<_>; 3], nth: usize| {
@@ -138,16 +138,16 @@ fn waiting_senders_get_room_in_order_and_a_cancelled_one_passes_its_turn_on() {
 fn a_wait_for_room_ends_with_the_push_timeout_the_asks_timeout_or_the_actor() {
     on_fake_clocks(async |env| {
         let actor = suspended(&env, MailboxConfig::bounded(1).push_timeout(10 * S));
-        actor.say([0]);
-        assert_eq!(actor.tell(Do::Say(1)).await.unwrap_err().reason(), RejectReason::Timeout);
-        assert!(matches!(actor.ask(Do::Count, S).await, Err(AskError::NotSent(_))));
+        actor.log_numbers([0]);
+        assert_eq!(actor.tell(Command::LogNumber(1)).await.unwrap_err().reason(), RejectReason::Timeout);
+        assert!(matches!(actor.ask(Command::Count, S).await, Err(AskError::NotSent(_))));
         assert_eq!((env.system.now(), env.system.dead_letters()), (11 * S, 2));
 
         actor.stop();
-        assert_eq!(actor.tell(Do::Say(2)).await.unwrap_err().reason(), RejectReason::Closed);
+        assert_eq!(actor.tell(Command::LogNumber(2)).await.unwrap_err().reason(), RejectReason::Closed);
         let impatient = suspended(&env, MailboxConfig::bounded(1).push_timeout(std::time::Duration::ZERO));
-        impatient.say([0]);
-        assert_eq!(impatient.tell(Do::Say(1)).await.unwrap_err().reason(), RejectReason::Timeout);
+        impatient.log_numbers([0]);
+        assert_eq!(impatient.tell(Command::LogNumber(1)).await.unwrap_err().reason(), RejectReason::Timeout);
         assert_eq!(env.system.now(), 11 * S);
     });
 }
@@ -155,7 +155,7 @@ fn a_wait_for_room_ends_with_the_push_timeout_the_asks_timeout_or_the_actor() {
 #[test]
 fn pressure_goes_high_once_and_low_once_however_the_length_swings_between() {
     for mailbox in [MailboxConfig::unbounded(), MailboxConfig::bounded(2000)] {
-        everywhere(async |env| {
+        on_every_executor(async |env| {
             let (to_inbox, mut inbox) = env.system.inbox_with(mailbox.watermarks(1000, 500)).unwrap();
             let mut events = env.system.events().subscribe::<MailboxPressure>();
             let mut change = |by: i32| {
@@ -174,17 +174,17 @@ fn pressure_goes_high_once_and_low_once_however_the_length_swings_between() {
 #[test]
 fn unstashed_messages_go_to_the_front_in_their_order() {
     for mailbox in [MailboxConfig::unbounded(), MailboxConfig::bounded(9)] {
-        everywhere(async |env| {
+        on_every_executor(async |env| {
             let actor = suspended(&env, mailbox);
-            actor.send(Do::run(|puppet, _| puppet.is_stashing = true));
-            actor.say(1..=3);
-            actor.send(Do::run(|puppet, cx| {
-                puppet.is_stashing = false;
+            actor.send(Command::run(|scripted, _| scripted.is_stashing = true));
+            actor.log_numbers(1..=3);
+            actor.send(Command::run(|scripted, cx| {
+                scripted.is_stashing = false;
                 assert!(cx.unstash() && cx.stashed() == 2);
             }));
-            actor.say([4]);
-            actor.send(Do::run(|_, cx| assert_eq!((cx.unstash_all(), cx.unstash()), (2, false))));
-            actor.say([5]);
+            actor.log_numbers([4]);
+            actor.send(Command::run(|_, cx| assert_eq!((cx.unstash_all(), cx.unstash()), (2, false))));
+            actor.log_numbers([5]);
             assert_eq!(finish(&env, &actor).await, [1, 4, 2, 3, 5]);
             env.assert_counts([11, 11, 0, 0]);
         });
@@ -196,11 +196,11 @@ fn a_stash_that_is_full_or_missing_hands_the_message_back() {
     for (mailbox, stashed, is_full) in
         [(MailboxConfig::unbounded().stash_capacity(2), 2, true), (MailboxConfig::unbounded().priority(), 0, false)]
     {
-        everywhere(async |env| {
+        on_every_executor(async |env| {
             let actor = env.system.spawn(env.props("a").mailbox(mailbox)).unwrap();
-            let error = actor.inside(|_, cx| (0..).find_map(|n| cx.stash(Do::Say(n)).err()).unwrap()).await;
+            let error = actor.inside(|_, cx| (0..).find_map(|n| cx.stash(Command::LogNumber(n)).err()).unwrap()).await;
             assert_eq!(error.is_full(), is_full);
-            assert!(matches!(error.into_message(), Do::Say(n) if n == stashed));
+            assert!(matches!(error.into_message(), Command::LogNumber(n) if n == stashed));
             env.with_hub(|reader| assert_eq!(reader.slots().next().unwrap().stashed(), stashed.into()));
 
             actor.stop();
@@ -212,9 +212,9 @@ fn a_stash_that_is_full_or_missing_hands_the_message_back() {
 
 #[test]
 fn a_mailbox_that_is_not_what_the_actor_requires_fails_the_spawn() {
-    struct Picky;
+    struct NeedsBoundedDeque;
 
-    impl Actor for Picky {
+    impl Actor for NeedsBoundedDeque {
         type Message = ();
         const REQUIRES: RequiresMessageQueue = RequiresMessageQueue::DEQUE.and(RequiresMessageQueue::BOUNDED);
 
@@ -223,15 +223,18 @@ fn a_mailbox_that_is_not_what_the_actor_requires_fails_the_spawn() {
         }
     }
 
-    everywhere(async |env| {
+    on_every_executor(async |env| {
         let spawn = |mailbox| {
-            env.system.spawn(Props::once(Picky).mailbox(mailbox)).map(drop).map_err(|error| error.to_string())
+            env.system
+                .spawn(Props::once(NeedsBoundedDeque).mailbox(mailbox))
+                .map(drop)
+                .map_err(|error| error.to_string())
         };
         assert_eq!(spawn(MailboxConfig::bounded(1)), Ok(()));
         let refusal = spawn(MailboxConfig::bounded(1).priority()).unwrap_err();
         assert_eq!(
             refusal,
-            "Picky requires a mailbox that is bounded, deque, but this one is bounded, priority; give it another"
+            "NeedsBoundedDeque requires a mailbox that is bounded, deque, but this one is bounded, priority; give it another"
         );
         assert!(spawn(MailboxConfig::bounded(1).overflow(Overflow::Grow)).is_err());
         assert!(spawn(MailboxConfig::bounded(0)).unwrap_err().contains("use 1 or more"));

@@ -7,7 +7,7 @@ use std::{
 
 use actorscope_runtime::{AskError, CoordinatorKind, DispatcherDescriptor, MailboxConfig};
 
-use crate::kit::{Do, LONG, MS, Pull, on_threads_with};
+use crate::support::{Command, LONG, MS, SendCommands, on_threads_with};
 
 #[test]
 fn a_handler_that_sends_and_then_blocks_strands_neither_that_mailbox_nor_a_timeout() {
@@ -21,12 +21,12 @@ fn a_handler_that_sends_and_then_blocks_strands_neither_that_mailbox_nor_a_timeo
                     env.system.sleep(pause).await;
                     let ((handled, has_handled), (release, released)) = (mpsc::channel(), mpsc::channel());
                     let other = other.clone();
-                    blocker.send(Do::run(move |_, _| {
-                        other.send(Do::run(move |_, _| handled.send(()).unwrap()));
+                    blocker.send(Command::run(move |_, _| {
+                        other.send(Command::run(move |_, _| handled.send(()).unwrap()));
                         released.recv().unwrap()
                     }));
                     has_handled.recv_timeout(LONG / 4).expect("the other actor was stranded");
-                    assert!(matches!(blocker.ask(Do::Count, MS).await, Err(AskError::Timeout)));
+                    assert!(matches!(blocker.ask(Command::Count, MS).await, Err(AskError::Timeout)));
                     release.send(()).unwrap();
                 }
             },
@@ -42,19 +42,19 @@ fn the_blocking_dispatcher_runs_more_blocked_handlers_than_tokio_has_threads() {
             let barrier = Arc::new(Barrier::new(9));
             for barrier in std::iter::repeat_n(barrier.clone(), 8) {
                 let actor = env.system.spawn(env.props("a").dispatcher("blocking")).unwrap();
-                actor.send(Do::run(move |_, _| {
+                actor.send(Command::run(move |_, _| {
                     // This would panic on one of tokio's own threads.
                     drop(tokio::sync::Mutex::new(()).blocking_lock());
                     barrier.wait();
                 }));
-                actor.send(Do::Await(Box::pin(async { tokio::time::sleep(MS).await })));
-                actor.say([1]);
+                actor.send(Command::Await(Box::pin(async { tokio::time::sleep(MS).await })));
+                actor.log_numbers([1]);
             }
             assert_eq!(env.spawn("b").count().await, 0);
             barrier.wait();
             env.system.shutdown().await.unwrap();
             assert!(!env.log.has("a restarting"));
-            assert_eq!(env.log.said().len(), 8);
+            assert_eq!(env.log.logged_numbers().len(), 8);
         },
     );
 }
@@ -69,7 +69,10 @@ fn racing_threads_keep_their_order_and_a_bounded_mailbox_its_capacity() {
                 let actor = &env.system.spawn(env.props("a").mailbox(mailbox)).unwrap();
                 thread::scope(|scope| {
                     let send = |nth| {
-                        move || (nth * EACH..(nth + 1) * EACH).for_each(|n| actor.blocking_tell(Do::Say(n)).unwrap())
+                        move || {
+                            (nth * EACH..(nth + 1) * EACH)
+                                .for_each(|n| actor.blocking_tell(Command::LogNumber(n)).unwrap())
+                        }
                     };
                     let senders = [0, 1, 2, 3].map(|nth| scope.spawn(send(nth)));
                     env.with_hub(|reader| {
@@ -82,9 +85,9 @@ fn racing_threads_keep_their_order_and_a_bounded_mailbox_its_capacity() {
                     });
                 });
                 assert_eq!(actor.count().await, 4 * EACH);
-                let mut said = env.log.said();
-                said.sort_by_key(|n| n / EACH);
-                assert_eq!(said, Vec::from_iter(0..4 * EACH));
+                let mut logged_numbers = env.log.logged_numbers();
+                logged_numbers.sort_by_key(|n| n / EACH);
+                assert_eq!(logged_numbers, Vec::from_iter(0..4 * EACH));
             },
         );
     }

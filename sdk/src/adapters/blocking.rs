@@ -3,10 +3,10 @@
 use core::fmt;
 use std::sync::{Arc, Mutex};
 
-use super::{lock, run::Blocked, ticket::Admission};
+use super::{guards::BlockedSendGuard, lock, message_guard::Admission};
 use crate::{
     Handling, MailboxName, MailboxProbe, Measures, MessageType, ProbeBuilder, QueueKind::User, RejectReason, Stamp,
-    probe::task::Residence,
+    probe::task::ConsumerLocation,
 };
 
 /// A message as its channel holds it.
@@ -26,7 +26,7 @@ impl<T> fmt::Debug for Envelope<T> {
 }
 
 /// A send that failed, and its message.
-pub(super) type Refusal<T> = (RejectReason, T);
+pub(super) type RejectedSend<T> = (RejectReason, T);
 
 pub(super) fn describe<'a>(name: impl Into<MailboxName<'a>>, capacity: Option<usize>) -> ProbeBuilder<'a> {
     let (probe, measures) = (MailboxProbe::builder(name), Measures::USER_QUEUE | Measures::REJECTIONS);
@@ -59,13 +59,14 @@ pub(super) fn push<T>(
 pub(super) fn offer<T>(
     probe: &MailboxProbe,
     message: T,
-    try_push: impl FnOnce(Envelope<T>) -> Result<(), Refusal<Envelope<T>>>,
-    wait: Option<impl FnOnce(Envelope<T>) -> Result<(), Refusal<Envelope<T>>>>,
-) -> Result<(), Refusal<T>> {
+    try_push: impl FnOnce(Envelope<T>) -> Result<(), RejectedSend<Envelope<T>>>,
+    wait: Option<impl FnOnce(Envelope<T>) -> Result<(), RejectedSend<Envelope<T>>>>,
+) -> Result<(), RejectedSend<T>> {
     let stamp = probe.offer(User);
     let result = match (try_push(Envelope { stamp, admission: None, message }), wait) {
         (Err((RejectReason::Full, envelope)), Some(wait)) => {
-            let (_blocked, admission) = (Blocked::start(probe), stamp.is_picked().then(Arc::<Admission>::default));
+            let (_blocked, admission) =
+                (BlockedSendGuard::start(probe), stamp.is_picked().then(Arc::<Admission>::default));
             wait(Envelope { admission: admission.clone(), ..envelope }).map(|()| admission)
         }
         (result, _) => result.map(|()| None),
@@ -83,15 +84,15 @@ pub(super) fn offer<T>(
 
 /// The receiving side. It is dropped after the channel's own, so that no send is refused before that is closed.
 #[derive(Debug)]
-pub(super) struct Outlet {
+pub(super) struct BlockingReceiverProbe {
     pub(super) probe: MailboxProbe,
     for_guards: Option<Arc<MailboxProbe>>,
-    residence: Mutex<Residence>,
+    location: Mutex<ConsumerLocation>,
 }
 
-impl Outlet {
+impl BlockingReceiverProbe {
     pub(super) fn new(probe: MailboxProbe) -> Self {
-        Self { for_guards: probe.is_enabled().then(|| Arc::new(probe.clone())), probe, residence: Mutex::default() }
+        Self { for_guards: probe.is_enabled().then(|| Arc::new(probe.clone())), probe, location: Mutex::default() }
     }
 
     /// `has_blocked` says that the caller is a thread which does nothing else meanwhile.
@@ -107,29 +108,29 @@ impl Outlet {
     #[cold]
     fn open_timed(&self, stamp: Stamp, admission: Option<Arc<Admission>>, has_blocked: bool) {
         self.probe.dequeue(User, admission.map_or(stamp, |admission| admission.stamp(&self.probe, stamp)));
-        if let Ok(mut residence) = self.residence.try_lock() {
-            residence.blocks |= has_blocked;
-            residence.took(&self.probe, stamp);
+        if let Ok(mut location) = self.location.try_lock() {
+            location.blocks |= has_blocked;
+            location.took(&self.probe, stamp);
         }
     }
 
     #[inline]
-    pub(super) fn handling(&self, message_type: MessageType, take_turns: bool) -> Handling {
-        Handling::start(self.for_guards.as_ref(), message_type, self.probe.draw(take_turns))
+    pub(super) fn handling(&self, message_type: MessageType, is_exclusive: bool) -> Handling {
+        Handling::start(self.for_guards.as_ref(), message_type, self.probe.sample_handler(is_exclusive))
     }
 }
 
-impl Drop for Outlet {
+impl Drop for BlockingReceiverProbe {
     fn drop(&mut self) {
         self.probe.refuse_from_now_on();
         self.probe.close();
-        lock(&self.residence).leave(&self.probe);
+        lock(&self.location).leave(&self.probe);
     }
 }
 
 /// The methods and iterators that both libraries' receivers have.
 macro_rules! receiver {
-    (take_turns: $take_turns:literal) => {
+    (is_exclusive: $is_exclusive:literal) => {
         impl<T> Receiver<T> {
             /// Blocks until there is a message.
             ///
@@ -137,7 +138,7 @@ macro_rules! receiver {
             /// Once the channel is empty and every sender has been dropped.
             #[inline]
             pub fn recv(&self) -> Result<T, RecvError> {
-                self.inner.recv().map(|envelope| self.outlet.open(envelope, true))
+                self.inner.recv().map(|envelope| self.receiver_probe.open(envelope, true))
             }
 
             /// The next message, without waiting.
@@ -146,7 +147,7 @@ macro_rules! receiver {
             /// If the channel is empty, which says whether it is disconnected too.
             #[inline]
             pub fn try_recv(&self) -> Result<T, TryRecvError> {
-                self.inner.try_recv().map(|envelope| self.outlet.open(envelope, false))
+                self.inner.try_recv().map(|envelope| self.receiver_probe.open(envelope, false))
             }
 
             /// Blocks until there is a message, for at most `timeout`.
@@ -154,7 +155,7 @@ macro_rules! receiver {
             /// # Errors
             /// If the time runs out, or the channel is empty and disconnected.
             pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
-                self.inner.recv_timeout(timeout).map(|envelope| self.outlet.open(envelope, true))
+                self.inner.recv_timeout(timeout).map(|envelope| self.receiver_probe.open(envelope, true))
             }
 
             /// The messages as they come, until the channel is empty and disconnected.
@@ -172,13 +173,13 @@ macro_rules! receiver {
             /// This gives handler times, and lets a stall be traced to its handler.
             #[inline]
             pub fn handling(&self) -> Handling {
-                self.outlet.handling(self.outlet.probe.message_type_of::<T>(), $take_turns)
+                self.receiver_probe.handling(self.receiver_probe.probe.message_type_of::<T>(), $is_exclusive)
             }
 
             /// Like [`handling`](Self::handling), under another name, such as an enum's variant.
             #[inline]
             pub fn handling_as(&self, message_type: &'static str) -> Handling {
-                self.outlet.handling(self.outlet.probe.message_type(message_type), $take_turns)
+                self.receiver_probe.handling(self.receiver_probe.probe.message_type(message_type), $is_exclusive)
             }
         }
 

@@ -22,7 +22,7 @@ use std::{sync::Arc, time::Instant};
 pub use crossbeam_channel::{RecvError, RecvTimeoutError, SendError, SendTimeoutError, TryRecvError, TrySendError};
 
 pub use super::blocking::Envelope;
-use super::blocking::{self, Outlet, Refusal, opaque_debug, receiver};
+use super::blocking::{self, BlockingReceiverProbe, RejectedSend, opaque_debug, receiver};
 use crate::{Handling, MailboxName, MailboxProbe, RejectReason};
 
 /// Like [`crossbeam_channel::unbounded`], and reported under `name`.
@@ -35,13 +35,13 @@ pub fn bounded<'a, T>(name: impl Into<MailboxName<'a>>, capacity: usize) -> (Sen
     observe(name.into(), crossbeam_channel::bounded(capacity))
 }
 
-type Theirs<T> = (crossbeam_channel::Sender<Envelope<T>>, crossbeam_channel::Receiver<Envelope<T>>);
+type CrossbeamChannel<T> = (crossbeam_channel::Sender<Envelope<T>>, crossbeam_channel::Receiver<Envelope<T>>);
 
-fn observe<T>(name: MailboxName<'_>, (tx, rx): Theirs<T>) -> (Sender<T>, Receiver<T>) {
+fn observe<T>(name: MailboxName<'_>, (tx, rx): CrossbeamChannel<T>) -> (Sender<T>, Receiver<T>) {
     let (probe, is_bounded) = (blocking::describe(name, tx.capacity()).build(), tx.capacity().is_some());
     (
         Sender { inner: tx, probe: probe.clone(), is_bounded },
-        Receiver { inner: rx, outlet: Arc::new(Outlet::new(probe)) },
+        Receiver { inner: rx, receiver_probe: Arc::new(BlockingReceiverProbe::new(probe)) },
     )
 }
 
@@ -55,10 +55,10 @@ pub struct Sender<T> {
 /// Like [`crossbeam_channel::Receiver`].
 pub struct Receiver<T> {
     inner: crossbeam_channel::Receiver<Envelope<T>>,
-    outlet: Arc<Outlet>,
+    receiver_probe: Arc<BlockingReceiverProbe>,
 }
 
-receiver!(take_turns: false);
+receiver!(is_exclusive: false);
 opaque_debug!(Sender);
 
 impl<T> Sender<T> {
@@ -118,8 +118,8 @@ impl<T> Sender<T> {
     fn count(
         &self,
         message: T,
-        wait: Option<impl FnOnce(Envelope<T>) -> Result<(), Refusal<Envelope<T>>>>,
-    ) -> Result<(), Refusal<T>> {
+        wait: Option<impl FnOnce(Envelope<T>) -> Result<(), RejectedSend<Envelope<T>>>>,
+    ) -> Result<(), RejectedSend<T>> {
         if !self.is_bounded {
             let push = |envelope| self.inner.send(envelope).map_err(SendError::into_inner);
             return blocking::push(&self.probe, message, push).map_err(|message| (RejectReason::Closed, message));
@@ -136,7 +136,7 @@ impl<T> Receiver<T> {
     /// # Errors
     /// As [`recv_timeout`](Self::recv_timeout).
     pub fn recv_deadline(&self, deadline: Instant) -> Result<T, RecvTimeoutError> {
-        self.inner.recv_deadline(deadline).map(|envelope| self.outlet.open(envelope, true))
+        self.inner.recv_deadline(deadline).map(|envelope| self.receiver_probe.open(envelope, true))
     }
 
     /// crossbeam's own receiver, for `select!` and `Select`. [`open`](Self::open) all that comes out of it: a message
@@ -150,7 +150,7 @@ impl<T> Receiver<T> {
     /// # Errors
     /// Passes on the one that it is given.
     pub fn open<E>(&self, received: Result<Envelope<T>, E>) -> Result<T, E> {
-        received.map(|envelope| self.outlet.open(envelope, true))
+        received.map(|envelope| self.receiver_probe.open(envelope, true))
     }
 }
 
@@ -193,4 +193,4 @@ macro_rules! end {
 }
 
 end!(Sender { inner, probe, is_bounded });
-end!(Receiver { inner, outlet });
+end!(Receiver { inner, receiver_probe });

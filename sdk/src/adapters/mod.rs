@@ -2,19 +2,19 @@
 
 #[cfg(feature = "actix-0_13")]
 pub mod actix_0_13;
+mod actor_map;
 #[cfg(any(feature = "std-mpsc", feature = "crossbeam-channel-0_5"))]
 mod blocking;
 #[cfg(feature = "crossbeam-channel-0_5")]
 pub mod crossbeam_channel_0_5;
-mod directory;
+mod guards;
 #[cfg(feature = "kameo-0_22")]
 pub mod kameo_0_22;
+mod message_guard;
 #[cfg(feature = "ractor-0_16")]
 pub mod ractor_0_16;
-mod run;
 #[cfg(feature = "std-mpsc")]
 pub mod std_mpsc;
-mod ticket;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -13,44 +13,50 @@
 //! ```
 
 use core::time::Duration;
-use std::sync::mpsc as theirs;
+use std::sync::mpsc as std_channel;
 pub use std::sync::mpsc::{RecvError, RecvTimeoutError, SendError, TryRecvError, TrySendError};
 
-use super::blocking::{self, Envelope, Outlet, Refusal, opaque_debug, receiver};
+use super::blocking::{self, BlockingReceiverProbe, Envelope, RejectedSend, opaque_debug, receiver};
 use crate::{Handling, MailboxName, MailboxProbe, RejectReason};
 
 /// Like [`std::sync::mpsc::channel`], and reported under `name`.
 pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (Sender<T>, Receiver<T>) {
-    let ((tx, rx), probe) = (theirs::channel(), blocking::describe(name, None).single_consumer().build());
-    (Sender { inner: tx, probe: probe.clone() }, Receiver { inner: rx, outlet: Outlet::new(probe) })
+    let ((tx, rx), probe) = (std_channel::channel(), blocking::describe(name, None).single_consumer().build());
+    (
+        Sender { inner: tx, probe: probe.clone() },
+        Receiver { inner: rx, receiver_probe: BlockingReceiverProbe::new(probe) },
+    )
 }
 
 /// Like [`std::sync::mpsc::sync_channel`], and reported under `name`.
 pub fn sync_channel<'a, T>(name: impl Into<MailboxName<'a>>, bound: usize) -> (SyncSender<T>, Receiver<T>) {
     let ((tx, rx), probe) =
-        (theirs::sync_channel(bound), blocking::describe(name, Some(bound)).single_consumer().build());
-    (SyncSender { inner: tx, probe: probe.clone() }, Receiver { inner: rx, outlet: Outlet::new(probe) })
+        (std_channel::sync_channel(bound), blocking::describe(name, Some(bound)).single_consumer().build());
+    (
+        SyncSender { inner: tx, probe: probe.clone() },
+        Receiver { inner: rx, receiver_probe: BlockingReceiverProbe::new(probe) },
+    )
 }
 
 /// Like [`std::sync::mpsc::Sender`].
 pub struct Sender<T> {
-    inner: theirs::Sender<Envelope<T>>,
+    inner: std_channel::Sender<Envelope<T>>,
     probe: MailboxProbe,
 }
 
 /// Like [`std::sync::mpsc::SyncSender`].
 pub struct SyncSender<T> {
-    inner: theirs::SyncSender<Envelope<T>>,
+    inner: std_channel::SyncSender<Envelope<T>>,
     probe: MailboxProbe,
 }
 
 /// Like [`std::sync::mpsc::Receiver`].
 pub struct Receiver<T> {
-    inner: theirs::Receiver<Envelope<T>>,
-    outlet: Outlet,
+    inner: std_channel::Receiver<Envelope<T>>,
+    receiver_probe: BlockingReceiverProbe,
 }
 
-receiver!(take_turns: true);
+receiver!(is_exclusive: true);
 opaque_debug!(Sender, SyncSender);
 
 impl<T> Sender<T> {
@@ -89,7 +95,7 @@ impl<T> SyncSender<T> {
     }
 
     #[inline]
-    fn try_push(&self, envelope: Envelope<T>) -> Result<(), Refusal<Envelope<T>>> {
+    fn try_push(&self, envelope: Envelope<T>) -> Result<(), RejectedSend<Envelope<T>>> {
         self.inner.try_send(envelope).map_err(|error| match error {
             TrySendError::Full(envelope) => (RejectReason::Full, envelope),
             TrySendError::Disconnected(envelope) => (RejectReason::Closed, envelope),

@@ -8,10 +8,10 @@ use crate::{MessageType, layout::max};
 
 /// An open-addressed table that only grows. Writers take turns; readers need not.
 #[derive(Debug)]
-pub(super) struct NameCache(Box<[Entry]>);
+pub(super) struct NameCache(Box<[CacheEntry]>);
 
 #[derive(Debug, Default)]
-struct Entry {
+struct CacheEntry {
     /// Zero while the entry is free.
     address: AtomicUsize,
     /// The name's length, since a name and its prefix can share an address, and below it the number.
@@ -26,12 +26,12 @@ pub(super) enum Lookup<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct Vacancy<'a>(&'a Entry);
+pub(super) struct Vacancy<'a>(&'a CacheEntry);
 
 impl NameCache {
     /// One name can stand at several addresses, and names past the limit are remembered too.
     pub(super) fn new(message_types: usize) -> Self {
-        Self((0..(2 * message_types).next_power_of_two()).map(|_| Entry::default()).collect())
+        Self((0..(2 * message_types).next_power_of_two()).map(|_| CacheEntry::default()).collect())
     }
 
     #[inline]

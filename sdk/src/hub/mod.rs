@@ -22,13 +22,13 @@ pub use installed::init;
 pub use names::MailboxName;
 #[cfg(any(feature = "actix-0_13", feature = "kameo-0_22"))]
 pub(crate) use names::short_type_name;
-pub(crate) use registry::{Lease, Registry, Shape};
+pub(crate) use registry::{MailboxSpec, SlotLease, SlotRegistry};
 pub(crate) use segment::Segment;
 
 use crate::{
     MailboxSyncHandle,
     clock::HubClock,
-    sampler::Budget,
+    sampler::SampleBudget,
     sync::{Arc, Lock},
 };
 
@@ -90,18 +90,18 @@ impl ObservabilityHub {
 pub(crate) struct Hub {
     pub(crate) segment: Segment,
     pub(crate) clock: HubClock,
-    pub(crate) budget: Budget,
+    pub(crate) budget: SampleBudget,
     pub(crate) seed: u64,
     #[cfg(feature = "std")]
-    pub(crate) tasks: crate::probe::task::Tasks,
-    registry: Lock<Registry>,
+    pub(crate) tasks: crate::probe::task::ConsumerTasks,
+    registry: Lock<SlotRegistry>,
     #[cfg(feature = "std")]
     path: Option<std::path::PathBuf>,
 }
 
 impl Hub {
     /// `None` in a forked child, where the lock may be held by a thread that was left behind.
-    pub(crate) fn with_registry<R>(&self, f: impl FnOnce(&mut Registry) -> R) -> Option<R> {
+    pub(crate) fn with_registry<R>(&self, f: impl FnOnce(&mut SlotRegistry) -> R) -> Option<R> {
         (!self.segment.region().is_inherited()).then(|| self.registry.with(f))
     }
 }

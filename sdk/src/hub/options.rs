@@ -5,7 +5,7 @@ use core::ops::RangeInclusive;
 #[cfg(feature = "std")]
 use std::path::PathBuf;
 
-use super::{Hub, HubError, ObservabilityHub, Registry, Segment, names, registry::Limits, segment::Preamble};
+use super::{Hub, HubError, ObservabilityHub, Segment, SlotRegistry, names, registry::Limits, segment::HeaderFields};
 #[cfg(feature = "std")]
 use crate::clock::{SystemClock, unix_time_ns};
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     clock::HubClock,
     layout::{info, max},
     memory::Region,
-    sampler::Budget,
+    sampler::SampleBudget,
     sync::{Arc, Lock},
 };
 
@@ -90,9 +90,10 @@ impl Options {
             #[cfg(not(feature = "std"))]
             None => return Err(HubError("a hub without std needs memory; call `static_memory`".into())),
         };
-        let segment = Segment::create(Arc::new(region), &self.preamble(&self.process_name())).map_err(|error| {
-            HubError(format!("the hub does not fit: {error}; give it more, or lower `ring_capacity`"))
-        })?;
+        let segment =
+            Segment::create(Arc::new(region), &self.header_fields(&self.process_name())).map_err(|error| {
+                HubError(format!("the hub does not fit: {error}; give it more, or lower `ring_capacity`"))
+            })?;
         Ok(ObservabilityHub(Some(Arc::new(self.hub(segment, clock)))))
     }
 
@@ -100,25 +101,25 @@ impl Options {
     fn build_shared(&self, clock: HubClock) -> Result<ObservabilityHub, HubError> {
         use std::io;
 
-        use crate::memory::{NoRoom, folder};
+        use crate::memory::{GrowError, folder};
 
         let dir = self.dir.clone().unwrap_or_else(folder::default_dir);
         let create = || -> io::Result<(Segment, PathBuf)> {
-            let turn = folder::Turn::take(&dir)?;
-            turn.sweep(false);
-            let process = turn.free_name(&self.system, &self.process_name())?;
+            let folder_lock = folder::FolderLock::take(&dir)?;
+            folder_lock.sweep(false);
+            let process = folder_lock.free_name(&self.system, &self.process_name())?;
             let attempt = || {
-                let draft = turn.draft(&self.system, &process);
+                let draft = folder_lock.draft(&self.system, &process);
                 let region = Region::shared(self.worst_case_words(), || draft.create())?;
-                let segment = Segment::create(region, &self.preamble(&process)).map_err(|error| match error {
-                    NoRoom::File(error) => error,
-                    NoRoom::Reserved(_) => io::Error::other(format!("{error}, for lack of address space")),
+                let segment = Segment::create(region, &self.header_fields(&process)).map_err(|error| match error {
+                    GrowError::File(error) => error,
+                    GrowError::Reserved(_) => io::Error::other(format!("{error}, for lack of address space")),
                 })?;
                 Ok((segment, draft.publish()?))
             };
             // A crash loop must not be kept out of shared memory by its own remains.
             attempt().or_else(|error: io::Error| match error.kind() {
-                io::ErrorKind::StorageFull if turn.sweep(true) => attempt(),
+                io::ErrorKind::StorageFull if folder_lock.sweep(true) => attempt(),
                 _ => Err(error),
             })
         };
@@ -173,7 +174,7 @@ impl Options {
         self.process.clone().unwrap_or_else(host)
     }
 
-    fn preamble(&self, process: &str) -> Preamble {
+    fn header_fields(&self, process: &str) -> HeaderFields {
         let named = [(info::SYSTEM, self.system.as_str()), (info::PROCESS, process)];
         let mut info =
             Vec::from(named.map(|(key, name)| (key.into(), names::fit(name, self.limits.name_bytes).into())));
@@ -185,7 +186,7 @@ impl Options {
         let (started_unix_ns, clock_offset_ns) = (unix_time_ns(), SystemClock::namespace_offset_ns());
         #[cfg(not(feature = "std"))]
         let (started_unix_ns, clock_offset_ns) = (0, 0);
-        Preamble {
+        HeaderFields {
             started_unix_ns,
             clock_offset_ns,
             snapshot_interval: self.interval(),
@@ -203,11 +204,11 @@ impl Options {
         Hub {
             segment,
             clock,
-            budget: Budget::new(self.interval()),
+            budget: SampleBudget::new(self.interval()),
             seed,
             #[cfg(feature = "std")]
-            tasks: crate::probe::task::Tasks::new(),
-            registry: Lock::new(Registry::new(self.limits)),
+            tasks: crate::probe::task::ConsumerTasks::new(),
+            registry: Lock::new(SlotRegistry::new(self.limits)),
             #[cfg(feature = "std")]
             path: None,
         }

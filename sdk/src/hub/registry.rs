@@ -16,7 +16,7 @@ use crate::{
         slot::{self, Identity, Pid, Slot},
         text,
     },
-    memory::Window,
+    memory::RegionView,
     sampler,
     sync::Arc,
     terms::OTHER,
@@ -53,7 +53,7 @@ impl Limits {
 
 /// What a mailbox says about itself when it opens.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Shape {
+pub(crate) struct MailboxSpec {
     pub(crate) capacity: Option<u64>,
     pub(crate) capacity_is_soft: bool,
     pub(crate) measures: Measures,
@@ -63,21 +63,21 @@ pub(crate) struct Shape {
 #[derive(Debug)]
 struct ActorType {
     number: u16,
-    words: Window<{ actor_type::NAME }>,
+    words: RegionView<{ actor_type::NAME }>,
     message_types: NameCache,
 }
 
 #[derive(Debug)]
-struct TypeEntry {
+struct RegisteredType {
     shared: Arc<ActorType>,
     /// The most recently freed is reused first, while it is still in the cache.
-    free: Vec<Place>,
+    free: Vec<SlotLocation>,
     unnamed_actors: u64,
     message_types: BTreeMap<String, MessageType>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Place {
+struct SlotLocation {
     index: u32,
     offset: usize,
     /// The offset of the words for a long pid, or zero.
@@ -87,17 +87,17 @@ struct Place {
 
 /// One actor's tenancy of a slot.
 #[derive(Debug)]
-pub(crate) struct Lease {
-    words: Window<{ slot::WORDS }>,
+pub(crate) struct SlotLease {
+    words: RegionView<{ slot::WORDS }>,
     actor_type: Arc<ActorType>,
-    place: Place,
+    location: SlotLocation,
 }
 
 #[derive(Debug)]
-pub(crate) struct Registry {
+pub(crate) struct SlotRegistry {
     limits: Limits,
     type_numbers: BTreeMap<String, usize>,
-    types: Vec<TypeEntry>,
+    types: Vec<RegisteredType>,
     slots: usize,
     last_slot_block: usize,
     /// When leftovers may next be removed to make room, so that a full folder is not listed for every mailbox.
@@ -105,7 +105,7 @@ pub(crate) struct Registry {
     next_sweep_ms: u64,
 }
 
-impl Registry {
+impl SlotRegistry {
     pub(super) fn new(limits: Limits) -> Self {
         Self {
             limits,
@@ -119,20 +119,20 @@ impl Registry {
     }
 
     /// `None` if a limit is reached or the memory is full.
-    pub(crate) fn claim(&mut self, hub: &Hub, name: &MailboxName<'_>, shape: Shape) -> Option<Lease> {
-        let lease = self.try_claim(hub, name, shape);
+    pub(crate) fn claim(&mut self, hub: &Hub, name: &MailboxName<'_>, spec: MailboxSpec) -> Option<SlotLease> {
+        let lease = self.try_claim(hub, name, spec);
         // A crash loop must not be kept out of shared memory by its own remains.
         #[cfg(all(feature = "std", unix))]
         if lease.is_none() && self.slots < self.limits.mailboxes && hub.clock.coarse_ms() >= self.next_sweep_ms {
             self.next_sweep_ms = hub.clock.coarse_ms() + 1000;
             if hub.path.as_ref().and_then(|path| path.parent()).is_some_and(crate::memory::folder::make_room) {
-                return self.try_claim(hub, name, shape);
+                return self.try_claim(hub, name, spec);
             }
         }
         lease
     }
 
-    fn try_claim(&mut self, hub: &Hub, name: &MailboxName<'_>, shape: Shape) -> Option<Lease> {
+    fn try_claim(&mut self, hub: &Hub, name: &MailboxName<'_>, spec: MailboxSpec) -> Option<SlotLease> {
         let (segment, name_bytes) = (&hub.segment, self.limits.name_bytes);
         let (number, pid) = match self.actor_type(segment, &names::fit(&name.actor_type, name_bytes), false) {
             Some(number) => (number, name.pid.as_deref().map(Cow::Borrowed)),
@@ -142,12 +142,12 @@ impl Registry {
                 (self.actor_type(segment, OTHER, true)?, Some(pid.unwrap_or(name.actor_type.clone())))
             }
         };
-        let mut place = self.types[number].free.pop().or_else(|| self.new_place(segment))?;
+        let mut location = self.types[number].free.pop().or_else(|| self.new_location(segment))?;
         let entry = &mut self.types[number];
 
         let pid = pid.as_deref().map(|pid| names::fit(pid, name_bytes));
-        if place.long_pid == 0 && pid.as_ref().is_some_and(|pid| pid.len() > slot::INLINE_PID_BYTES) {
-            place.long_pid =
+        if location.long_pid == 0 && pid.as_ref().is_some_and(|pid| pid.len() > slot::INLINE_PID_BYTES) {
+            location.long_pid =
                 segment.append(block::LONG_PID, 1 + text::words_for(name_bytes), |_| {}).map_or(0, |at| at + 1);
         }
         let shortened;
@@ -156,7 +156,9 @@ impl Registry {
                 entry.unnamed_actors += 1;
                 Pid::Numbered(entry.unnamed_actors)
             }
-            Some(pid) if pid.len() > slot::INLINE_PID_BYTES && place.long_pid != 0 => Pid::Long(pid, place.long_pid),
+            Some(pid) if pid.len() > slot::INLINE_PID_BYTES && location.long_pid != 0 => {
+                Pid::Long(pid, location.long_pid)
+            }
             Some(pid) => {
                 shortened = names::fit(pid, slot::INLINE_PID_BYTES);
                 Pid::Inline(&shortened)
@@ -164,18 +166,21 @@ impl Registry {
         };
 
         let declared = &entry.shared.words[actor_type::MEASURES];
-        declared.set(declared.get() | u64::from(shape.measures.0));
-        place.generation += 1;
-        let lease =
-            Lease { words: Window::new(segment.region(), place.offset)?, actor_type: entry.shared.clone(), place };
-        let (Shape { capacity, capacity_is_soft, measures }, born_ms) = (shape, hub.clock.now_ns() / 1_000_000);
-        for lane in QueueKind::ALL.map(|kind| lease.slot().lane(kind)) {
-            lane.restart_offers();
-            lane.sampler().set(sampler::start(lane.enqueued(), born_ms));
+        declared.set(declared.get() | u64::from(spec.measures.0));
+        location.generation += 1;
+        let lease = SlotLease {
+            words: RegionView::new(segment.region(), location.offset)?,
+            actor_type: entry.shared.clone(),
+            location,
+        };
+        let (MailboxSpec { capacity, capacity_is_soft, measures }, born_ms) = (spec, hub.clock.now_ns() / 1_000_000);
+        for queue_words in QueueKind::ALL.map(|kind| lease.slot().queue_words(kind)) {
+            queue_words.restart_offers();
+            queue_words.sampler().set(sampler::start(queue_words.enqueued(), born_ms));
         }
         let identity = Identity {
             actor_type: number as u16,
-            generation: place.generation,
+            generation: location.generation,
             pid,
             capacity,
             capacity_is_soft,
@@ -187,8 +192,8 @@ impl Registry {
     }
 
     /// Takes back a slot that is closed, and that nothing will write to again.
-    pub(crate) fn release(&mut self, lease: &Lease) {
-        self.types[usize::from(lease.actor_type.number)].free.push(lease.place);
+    pub(crate) fn release(&mut self, lease: &SlotLease) {
+        self.types[usize::from(lease.actor_type.number)].free.push(lease.location);
     }
 
     fn actor_type(&mut self, segment: &Segment, name: &str, past_limit: bool) -> Option<usize> {
@@ -204,15 +209,15 @@ impl Registry {
         });
         let shared = Arc::new(ActorType {
             number: number as u16,
-            words: Window::new(segment.region(), offset.ok()?)?,
+            words: RegionView::new(segment.region(), offset.ok()?)?,
             message_types: NameCache::new(self.limits.message_types),
         });
-        self.types.push(TypeEntry { shared, free: Vec::new(), unnamed_actors: 0, message_types: BTreeMap::new() });
+        self.types.push(RegisteredType { shared, free: Vec::new(), unnamed_actors: 0, message_types: BTreeMap::new() });
         self.type_numbers.insert(name.into(), number);
         Some(number)
     }
 
-    fn new_place(&mut self, segment: &Segment) -> Option<Place> {
+    fn new_location(&mut self, segment: &Segment) -> Option<SlotLocation> {
         let Limits { mailboxes, slots_per_block, ring_grows, .. } = self.limits;
         let (index, within_block) = (self.slots, self.slots % slots_per_block);
         if index >= mailboxes {
@@ -228,7 +233,7 @@ impl Registry {
         }
         self.slots += 1;
         let offset = self.last_slot_block + LINE + within_block * slot::WORDS;
-        Some(Place { index: index as u32, offset, long_pid: 0, generation: 0 })
+        Some(SlotLocation { index: index as u32, offset, long_pid: 0, generation: 0 })
     }
 
     fn message_type(&mut self, segment: &Segment, actor_type: u16, name: &str) -> MessageType {
@@ -252,18 +257,18 @@ impl Registry {
     }
 }
 
-impl Lease {
+impl SlotLease {
     #[inline]
     pub(crate) fn slot(&self) -> Slot<'_, AtomicU64> {
         Slot(&self.words)
     }
 
     pub(crate) fn index(&self) -> u32 {
-        self.place.index
+        self.location.index
     }
 
     pub(crate) fn generation(&self) -> u64 {
-        self.place.generation
+        self.location.generation
     }
 
     pub(crate) fn type_number(&self) -> u16 {
@@ -285,7 +290,7 @@ impl Lease {
 
     #[cold]
     fn add_message_type(&self, hub: &Hub, name: &'static str, is_rust_type: bool) -> MessageType {
-        let add = |registry: &mut Registry| {
+        let add = |registry: &mut SlotRegistry| {
             let shown = if is_rust_type { names::short_type_name(name).into() } else { Cow::Borrowed(name) };
             let number = registry.message_type(&hub.segment, self.actor_type.number, &shown);
             // Look again: another thread may have filled that entry before we had the lock.

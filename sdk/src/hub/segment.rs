@@ -7,16 +7,16 @@ use portable_atomic::{AtomicU64, AtomicUsize, Ordering};
 use crate::{
     layout::{
         self, LINE, Word, block, header,
-        ring::{self, Event, Ring},
+        ring::{self, Ring, RingEvent},
         text,
     },
-    memory::{NoRoom, Region},
+    memory::{GrowError, Region},
     sync::Arc,
 };
 
 /// What the header and the info block say about a process.
 #[derive(Debug)]
-pub(super) struct Preamble {
+pub(super) struct HeaderFields {
     pub(super) started_unix_ns: u64,
     pub(super) clock_offset_ns: i64,
     pub(super) snapshot_interval: u16,
@@ -36,25 +36,25 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
-    pub(super) fn create(region: Arc<Region>, preamble: &Preamble) -> Result<Self, NoRoom> {
+    pub(super) fn create(region: Arc<Region>, header_fields: &HeaderFields) -> Result<Self, GrowError> {
         region.commit(header::WORDS)?;
         let words = region.words();
         words[header::MAGIC].set(layout::MAGIC);
         words[header::VERSION].set(layout::VERSION);
-        words[header::STARTED].set(preamble.started_unix_ns);
+        words[header::STARTED].set(header_fields.started_unix_ns);
         #[cfg(feature = "std")]
         words[header::OS_PID].set(std::process::id().into());
-        words[header::CLOCK_OFFSET].set(preamble.clock_offset_ns as u64);
-        words[header::SNAPSHOT_INTERVAL].set(preamble.snapshot_interval.into());
-        words[header::SLOTS_PER_BLOCK].set(preamble.slots_per_block as u64);
+        words[header::CLOCK_OFFSET].set(header_fields.clock_offset_ns as u64);
+        words[header::SNAPSHOT_INTERVAL].set(header_fields.snapshot_interval.into());
+        words[header::SLOTS_PER_BLOCK].set(header_fields.slots_per_block as u64);
 
         let segment = Self { region, used: AtomicUsize::new(header::WORDS), ring: AtomicU64::new(0) };
-        let texts = || preamble.info.iter().flat_map(|(key, value)| [key, value]);
+        let texts = || header_fields.info.iter().flat_map(|(key, value)| [key, value]);
         segment.append(block::INFO, 2 + texts().map(|entry| text::size_of(entry)).sum::<usize>(), |words| {
-            words[1].set(preamble.info.len() as u64);
+            words[1].set(header_fields.info.len() as u64);
             texts().fold(&words[2..], |rest, entry| text::write(rest, entry));
         })?;
-        segment.add_ring(preamble.ring_capacity)?;
+        segment.add_ring(header_fields.ring_capacity)?;
         Ok(segment)
     }
 
@@ -68,7 +68,7 @@ impl Segment {
     }
 
     /// Adds a block of at least `words`, and returns its offset. Callers take turns.
-    pub(super) fn append(&self, kind: u64, words: usize, fill: impl FnOnce(&[AtomicU64])) -> Result<usize, NoRoom> {
+    pub(super) fn append(&self, kind: u64, words: usize, fill: impl FnOnce(&[AtomicU64])) -> Result<usize, GrowError> {
         let offset = self.used.load(Ordering::Relaxed);
         let end = offset + words.next_multiple_of(LINE);
         self.region.commit(end)?;
@@ -85,7 +85,7 @@ impl Segment {
     }
 
     /// Sends all further events to a new ring.
-    pub(super) fn add_ring(&self, capacity: usize) -> Result<(), NoRoom> {
+    pub(super) fn add_ring(&self, capacity: usize) -> Result<(), GrowError> {
         let offset =
             self.append(block::RING, ring::words_for(capacity), |words| words[ring::CAPACITY].set(capacity as u64))?;
         // Pairs with the acquire in `push`, which then sees the region grown.
@@ -93,7 +93,7 @@ impl Segment {
         Ok(())
     }
 
-    pub(crate) fn push(&self, event: Event) {
+    pub(crate) fn push(&self, event: RingEvent) {
         let current = self.ring.load(Ordering::Acquire);
         let words = self.region.words().get((current >> 32) as usize * LINE..).unwrap_or_default();
         if let Some(ring) = Ring::new(words, current as u32 as usize) {

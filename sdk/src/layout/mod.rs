@@ -13,7 +13,7 @@
 //! that it does not know. The writer fills a block before it publishes `USED`.
 
 pub(crate) mod actor_type;
-pub(crate) mod lane;
+pub(crate) mod queue;
 pub(crate) mod ring;
 pub(crate) mod slot;
 pub(crate) mod text;

@@ -8,7 +8,7 @@ use loom::{
 };
 
 use super::{
-    ring::{self, Cursor, Event, Ring},
+    ring::{self, Cursor, Ring, RingEvent},
     slot::{self, Identity, Pid, Slot},
 };
 use crate::{Measures, QueueKind::User, terms::SampleKind};
@@ -24,12 +24,12 @@ fn words(count: usize) -> Arc<Vec<AtomicU64>> {
 }
 
 /// An event that shows `n` in each of its three words, so that a mixture of two stands out.
-fn event(n: u64) -> Event {
-    Event { kind: SampleKind::Suspension, time_ms: n, ticks: n, slot: n as u32, generation: n, weight: 1 }
+fn event(n: u64) -> RingEvent {
+    RingEvent { kind: SampleKind::Suspension, time_ms: n, ticks: n, slot: n as u32, generation: n, weight: 1 }
 }
 
 /// Two writers push one event each while a reader drains. Returns what it read in the end, and its cursor.
-fn race_two_writers(capacity: usize) -> (Vec<Event>, Cursor) {
+fn race_two_writers(capacity: usize) -> (Vec<RingEvent>, Cursor) {
     let memory = words(ring::words_for(capacity));
     let writers = [1, 2].map(|n| {
         let memory = memory.clone();
@@ -91,7 +91,7 @@ fn race_a_reuse(reader: fn(&[AtomicU64])) {
     model(0, move || {
         let memory = words(slot::WORDS);
         open(&memory, 1);
-        slot(&memory).lane(User).enqueue(false);
+        slot(&memory).queue_words(User).enqueue(false);
         slot(&memory).close();
 
         let reader = thread::spawn({
@@ -99,11 +99,11 @@ fn race_a_reuse(reader: fn(&[AtomicU64])) {
             move || reader(&memory)
         });
         open(&memory, 2);
-        slot(&memory).lane(User).enqueue(false);
+        slot(&memory).queue_words(User).enqueue(false);
         reader.join().unwrap();
 
-        let lane = slot(&memory).copy().unwrap().lanes[0];
-        assert_eq!((lane.enqueued, lane.abandoned, lane.length()), (2, 1, 1));
+        let queue_copy = slot(&memory).copy().unwrap().queues[0];
+        assert_eq!((queue_copy.enqueued, queue_copy.abandoned, queue_copy.length()), (2, 1, 1));
     });
 }
 
@@ -111,11 +111,11 @@ fn race_a_reuse(reader: fn(&[AtomicU64])) {
 fn a_reused_slot_never_shows_one_actors_counts_or_shape_as_the_others() {
     race_a_reuse(|memory| {
         let copy = slot(memory).copy().unwrap();
-        let lane = copy.lanes[0];
-        assert!(lane.abandoned <= 1, "the second actor's message was counted as abandoned");
+        let queue_copy = copy.queues[0];
+        assert!(queue_copy.abandoned <= 1, "the second actor's message was counted as abandoned");
         if copy.is_open() {
             assert_eq!((copy.generation(), copy.capacity(), copy.born_ms()), (2, Some(2), 2));
-            assert_eq!(lane.abandoned, 1, "the first actor's message was counted as the second's");
+            assert_eq!(queue_copy.abandoned, 1, "the first actor's message was counted as the second's");
         }
     });
 }
@@ -135,13 +135,13 @@ fn a_reader_never_sees_more_messages_than_were_ever_waiting() {
         open(&memory, 1);
         let reader = thread::spawn({
             let memory = memory.clone();
-            move || slot(&memory).copy().unwrap().lanes[0]
+            move || slot(&memory).copy().unwrap().queues[0]
         });
         for _ in 0..2 {
-            slot(&memory).lane(User).enqueue(false);
-            slot(&memory).lane(User).dequeue(true);
+            slot(&memory).queue_words(User).enqueue(false);
+            slot(&memory).queue_words(User).dequeue(true);
         }
-        let lane = reader.join().unwrap();
-        assert!(lane.length() <= 1, "{lane:?}");
+        let queue_copy = reader.join().unwrap();
+        assert!(queue_copy.length() <= 1, "{queue_copy:?}");
     });
 }

@@ -39,7 +39,7 @@ pub(crate) const fn words_for(capacity: usize) -> usize {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Event {
+pub(crate) struct RingEvent {
     pub(crate) kind: SampleKind,
     pub(crate) time_ms: u64,
     pub(crate) ticks: u64,
@@ -49,7 +49,7 @@ pub(crate) struct Event {
     pub(crate) weight: u16,
 }
 
-impl Event {
+impl RingEvent {
     fn encode(&self) -> [u64; CELL_WORDS] {
         let (kind, message_type) = match self.kind {
             SampleKind::Dwell(queue) => (queue as u64, 0),
@@ -97,14 +97,14 @@ impl<'a, W: Word> Ring<'a, W> {
         Some(Self { words, capacity: capacity as u64 })
     }
 
-    fn cell(&self, ticket: u64) -> (&'a [W], u64) {
-        let start = CELLS + (ticket & (self.capacity - 1)) as usize * CELL_WORDS;
+    fn cell(&self, sequence: u64) -> (&'a [W], u64) {
+        let start = CELLS + (sequence & (self.capacity - 1)) as usize * CELL_WORDS;
         // From 1, so that fresh memory is no lap's.
-        let lap = LAP.with((ticket >> self.capacity.trailing_zeros()).wrapping_add(1));
+        let lap = LAP.with((sequence >> self.capacity.trailing_zeros()).wrapping_add(1));
         (&self.words[start..start + CELL_WORDS], lap)
     }
 
-    pub(crate) fn push(&self, event: Event) {
+    pub(crate) fn push(&self, event: RingEvent) {
         let (cell, lap) = self.cell(self.words[HEAD].increase(1).wrapping_sub(1));
         for (word, value) in cell.iter().zip(event.encode()) {
             // Release, so that a reader of the event also sees the slot and the names that it refers to.
@@ -118,12 +118,12 @@ impl<'a, W: Word> Ring<'a, W> {
 
     /// When the latest whole event was.
     pub(crate) fn latest_ms(&self) -> Option<u64> {
-        let tickets = (0..self.head()).rev().take(MAX_UNFINISHED);
-        tickets.filter_map(|ticket| Event::decode(self.read(ticket)?)).map(|event| event.time_ms).max()
+        let sequences = (0..self.head()).rev().take(MAX_UNFINISHED);
+        sequences.filter_map(|sequence| RingEvent::decode(self.read(sequence)?)).map(|event| event.time_ms).max()
     }
 
-    fn read(&self, ticket: u64) -> Option<[u64; CELL_WORDS]> {
-        let (cell, lap) = self.cell(ticket);
+    fn read(&self, sequence: u64) -> Option<[u64; CELL_WORDS]> {
+        let (cell, lap) = self.cell(sequence);
         let words = [cell[0].get(), cell[1].get(), cell[2].acquire()];
         words.iter().all(|&word| LAP.with(word) == lap).then_some(words)
     }
@@ -162,20 +162,20 @@ impl Cursor {
     }
 
     /// Looks at up to `limit` new tickets, and at the unfinished ones again. Returns how many new ones it looked at.
-    pub(crate) fn drain<W: Word>(&mut self, ring: &Ring<'_, W>, limit: u64, mut each: impl FnMut(Event)) -> u64 {
+    pub(crate) fn drain<W: Word>(&mut self, ring: &Ring<'_, W>, limit: u64, mut each: impl FnMut(RingEvent)) -> u64 {
         let head = ring.head();
         let oldest = head.saturating_sub(ring.capacity);
-        let mut take = |ticket| ring.read(ticket).map(|words| Event::decode(words).map(&mut each)).is_some();
+        let mut take = |sequence| ring.read(sequence).map(|words| RingEvent::decode(words).map(&mut each)).is_some();
         let mut lost = oldest.saturating_sub(self.next);
 
-        self.unfinished.retain(|&ticket| {
-            let missing = !take(ticket);
-            lost = lost.saturating_add(u64::from(missing && ticket < oldest));
-            missing && ticket >= oldest
+        self.unfinished.retain(|&sequence| {
+            let missing = !take(sequence);
+            lost = lost.saturating_add(u64::from(missing && sequence < oldest));
+            missing && sequence >= oldest
         });
         let start = self.next.max(oldest);
         self.next = start.max(head.min(start.saturating_add(limit)));
-        self.unfinished.extend((start..self.next).filter(|&ticket| !take(ticket)));
+        self.unfinished.extend((start..self.next).filter(|&sequence| !take(sequence)));
 
         let excess = self.unfinished.len().saturating_sub(MAX_UNFINISHED);
         self.unfinished.drain(..excess);

@@ -20,7 +20,7 @@ use alloc::string::String;
 
 use super::{
     Bits, LINE, TICK_NS, Word,
-    lane::{Lane, LaneCopy},
+    queue::{QueueCopy, QueueWords},
     text,
     wait::WaitWord,
 };
@@ -29,20 +29,20 @@ use crate::{Measures, MessageType, QueueKind};
 pub(crate) const WORDS: usize = 4 * LINE;
 pub(crate) const INLINE_PID_BYTES: usize = (DEQUEUED - PID) * 8;
 
-const USER_LANE: usize = 0;
+const USER_QUEUE: usize = 0;
 const STATE: usize = 8;
-const SHAPE: usize = 9;
+const SPEC: usize = 9;
 const BIRTH: usize = 10;
 const PID: usize = 11;
 const DEQUEUED: usize = 16;
 const ABANDONED: usize = 18;
 const HANDLER: usize = 20;
 const SUSPENSION: usize = 21;
-const LEVELS: usize = 22;
+const GAUGES: usize = 22;
 const WAIT: usize = 23;
-const SYSTEM_LANE: usize = 24;
+const SYSTEM_QUEUE: usize = 24;
 
-const _: () = assert!(STATE == LINE && DEQUEUED == 2 * LINE && SYSTEM_LANE + LINE == WORDS);
+const _: () = assert!(STATE == LINE && DEQUEUED == 2 * LINE && SYSTEM_QUEUE + LINE == WORDS);
 const _: () = assert!(INLINE_PID_BYTES >= 36, "a UUID fits");
 
 // STATE
@@ -108,24 +108,24 @@ pub(crate) struct Slot<'a, W>(pub(crate) &'a [W; WORDS]);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SlotCopy {
     state: u64,
-    shape: u64,
+    spec: u64,
     birth: u64,
     handler: u64,
     suspension: u64,
-    levels: u64,
+    gauges: u64,
     pub(crate) wait: WaitWord,
-    pub(crate) lanes: [LaneCopy; 2],
+    pub(crate) queues: [QueueCopy; 2],
 }
 
 impl<'a, W: Word> Slot<'a, W> {
     #[inline]
-    pub(crate) fn lane(&self, kind: QueueKind) -> Lane<'a, W> {
+    pub(crate) fn queue_words(&self, kind: QueueKind) -> QueueWords<'a, W> {
         let start = match kind {
-            QueueKind::User => USER_LANE,
-            QueueKind::System => SYSTEM_LANE,
+            QueueKind::User => USER_QUEUE,
+            QueueKind::System => SYSTEM_QUEUE,
         };
         let (dequeued, abandoned) = (&self.0[DEQUEUED + kind as usize], &self.0[ABANDONED + kind as usize]);
-        Lane { line: &self.0[start..start + LINE], dequeued, abandoned }
+        QueueWords { line: &self.0[start..start + LINE], dequeued, abandoned }
     }
 
     /// Hands the slot to a new actor. The caller has seen every write of the last one.
@@ -136,9 +136,9 @@ impl<'a, W: Word> Slot<'a, W> {
         W::release_fence();
 
         for kind in QueueKind::ALL {
-            self.lane(kind).settle();
+            self.queue_words(kind).abandon_leftovers();
         }
-        for word in [HANDLER, SUSPENSION, LEVELS, WAIT] {
+        for word in [HANDLER, SUSPENSION, GAUGES, WAIT] {
             self.0[word].set(0);
         }
         let (form, bytes) = match identity.pid {
@@ -157,7 +157,7 @@ impl<'a, W: Word> Slot<'a, W> {
             }
         };
         let capacity = capacity_bits(identity.capacity) | CAPACITY_IS_SOFT.with(identity.capacity_is_soft.into());
-        self.0[SHAPE].set(capacity | MEASURES.with(identity.measures.0.into()));
+        self.0[SPEC].set(capacity | MEASURES.with(identity.measures.0.into()));
         self.0[BIRTH].set(BORN_MS.with(identity.born_ms) | PID_FORM.with(form) | PID_BYTES.with(bytes as u64));
         self.0[STATE].publish(state | PHASE.with(OPEN));
     }
@@ -198,7 +198,7 @@ impl<'a, W: Word> Slot<'a, W> {
     /// The one part of the identity that may change, since it is a single word.
     #[cfg(feature = "std")]
     pub(crate) fn set_capacity(&self, capacity: Option<u64>) {
-        self.0[SHAPE].set(self.0[SHAPE].get() & !CAPACITY.with(u64::MAX) | capacity_bits(capacity));
+        self.0[SPEC].set(self.0[SPEC].get() & !CAPACITY.with(u64::MAX) | capacity_bits(capacity));
     }
 
     #[inline]
@@ -230,11 +230,11 @@ impl<'a, W: Word> Slot<'a, W> {
     }
 
     pub(crate) fn change_stashed(&self, by: i64) {
-        self.0[LEVELS].increase(STASHED.with(by as u64));
+        self.0[GAUGES].increase(STASHED.with(by as u64));
     }
 
     pub(crate) fn change_blocked_senders(&self, by: i64) {
-        self.0[LEVELS].increase(by as u64);
+        self.0[GAUGES].increase(by as u64);
     }
 
     /// The slot's actor type and generation; `None` if it was never used.
@@ -253,22 +253,22 @@ impl<'a, W: Word> Slot<'a, W> {
         }
         let mut copy = SlotCopy {
             state: before,
-            shape: self.0[SHAPE].get(),
+            spec: self.0[SPEC].get(),
             birth: self.0[BIRTH].get(),
             handler: self.0[HANDLER].get(),
             suspension: self.0[SUSPENSION].get(),
-            levels: self.0[LEVELS].get(),
+            gauges: self.0[GAUGES].get(),
             wait: WaitWord(self.0[WAIT].get()),
-            lanes: [self.lane(QueueKind::User).copy(), self.lane(QueueKind::System).copy()],
+            queues: [self.queue_words(QueueKind::User).copy(), self.queue_words(QueueKind::System).copy()],
         };
         // Counters are true whoever has the slot, so one caught between two actors is shown as the first one, closed.
         if PHASE.of(before) == CLAIMING {
             copy.state = before.wrapping_sub(GENERATION.with(1)) | PHASE.with(CLOSED);
-        } else if !self.still(before) {
+        } else if !self.has_state(before) {
             copy.state = before | PHASE.with(CLOSED);
         } else if PHASE.of(before) == CLOSED {
-            for lane in &mut copy.lanes {
-                lane.abandoned += lane.length();
+            for queue_words in &mut copy.queues {
+                queue_words.abandoned += queue_words.length();
             }
         }
         Some(copy)
@@ -287,12 +287,12 @@ impl<'a, W: Word> Slot<'a, W> {
             LONG => text::read_bytes(segment.get(usize::try_from(first).ok()?..)?, PID_BYTES.of(birth))?,
             _ => alloc::format!("{actor_type}-{first}"),
         };
-        self.still(before).then_some(pid)
+        self.has_state(before).then_some(pid)
     }
 
     /// Rule 4. The fence pairs with the one in [`open`](Self::open), and with the release of every later write.
     #[inline]
-    fn still(&self, state: u64) -> bool {
+    fn has_state(&self, state: u64) -> bool {
         W::acquire_fence();
         self.0[STATE].get() == state
     }
@@ -321,12 +321,12 @@ impl SlotCopy {
 
     #[inline]
     pub(crate) fn capacity(&self) -> Option<u64> {
-        CAPACITY.of(self.shape).checked_sub(1)
+        CAPACITY.of(self.spec).checked_sub(1)
     }
 
     #[inline]
     pub(crate) fn hard_capacity(&self) -> Option<u64> {
-        self.capacity().filter(|_| CAPACITY_IS_SOFT.of(self.shape) == 0)
+        self.capacity().filter(|_| CAPACITY_IS_SOFT.of(self.spec) == 0)
     }
 
     #[inline]
@@ -336,15 +336,15 @@ impl SlotCopy {
 
     #[inline]
     pub(crate) fn declared(&self) -> Measures {
-        Measures(MEASURES.of(self.shape) as u16)
+        Measures(MEASURES.of(self.spec) as u16)
     }
 
     /// What was declared, and what has been recorded besides.
     #[inline]
     pub(crate) fn measures(&self) -> Measures {
         self.declared()
-            .with_if(Measures::USER_QUEUE, self.lanes[0].enqueued != 0)
-            .with_if(Measures::SYSTEM_QUEUE, self.lanes[1].enqueued != 0)
+            .with_if(Measures::USER_QUEUE, self.queues[0].enqueued != 0)
+            .with_if(Measures::SYSTEM_QUEUE, self.queues[1].enqueued != 0)
             .with_if(Measures::HANDLERS, self.handler != 0)
             .with_if(Measures::SUSPENSION, self.suspension != 0)
             .with_if(Measures::STASH, self.stashed() != 0)
@@ -352,12 +352,12 @@ impl SlotCopy {
 
     #[inline]
     pub(crate) fn stashed(&self) -> u64 {
-        (STASHED.of(self.levels) as i32).max(0) as u64
+        (STASHED.of(self.gauges) as i32).max(0) as u64
     }
 
     #[inline]
     pub(crate) fn blocked_senders(&self) -> u64 {
-        (BLOCKED_SENDERS.of(self.levels) as i32).max(0) as u64
+        (BLOCKED_SENDERS.of(self.gauges) as i32).max(0) as u64
     }
 
     /// The running message's type, and when its handler started.
@@ -371,7 +371,7 @@ impl SlotCopy {
     #[inline]
     pub(crate) fn nothing_taken_since_ms(&self) -> Option<u64> {
         let (_, started_ms) = self.handler()?;
-        (DEQUEUED_THEN.since(self.handler, self.lanes[0].dequeued) == 0).then_some(started_ms)
+        (DEQUEUED_THEN.since(self.handler, self.queues[0].dequeued) == 0).then_some(started_ms)
     }
 
     /// The latest of its times that never wrap.

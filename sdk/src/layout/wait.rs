@@ -6,10 +6,10 @@ const KIND: Bits = Bits::new(0, 2);
 const SLOT: Bits = KIND.then(24);
 const GENERATION: Bits = SLOT.then(12);
 /// The other mailbox's count of enqueues as the wait began, which for a question is its place in the queue.
-const TICKET: Bits = GENERATION.then(26);
+const ENQUEUED_THEN: Bits = GENERATION.then(26);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum For {
+pub(crate) enum WaitKind {
     Room = 1,
     Reply = 2,
 }
@@ -18,13 +18,18 @@ pub(crate) enum For {
 pub(crate) struct WaitWord(pub(crate) u64);
 
 impl WaitWord {
-    pub(crate) fn new(what: For, slot: u32, generation: u64, enqueued: u64) -> Self {
-        Self(KIND.with(what as u64) | SLOT.with(slot.into()) | GENERATION.with(generation) | TICKET.with(enqueued))
+    pub(crate) fn new(what: WaitKind, slot: u32, generation: u64, enqueued: u64) -> Self {
+        Self(
+            KIND.with(what as u64)
+                | SLOT.with(slot.into())
+                | GENERATION.with(generation)
+                | ENQUEUED_THEN.with(enqueued),
+        )
     }
 
     #[inline]
-    pub(crate) fn what(self) -> Option<For> {
-        [For::Room, For::Reply].into_iter().find(|&what| KIND.of(self.0) == what as u64)
+    pub(crate) fn what(self) -> Option<WaitKind> {
+        [WaitKind::Room, WaitKind::Reply].into_iter().find(|&what| KIND.of(self.0) == what as u64)
     }
 
     pub(crate) fn slot(self) -> usize {
@@ -36,7 +41,7 @@ impl WaitWord {
     }
 
     /// The question's place in a queue that `removed` have left: 1 at the head, 0 if it left last, else very large.
-    pub(crate) fn place(self, removed: u64) -> u64 {
-        TICKET.since(self.0, removed).wrapping_neg() & TICKET.max()
+    pub(crate) fn position(self, removed: u64) -> u64 {
+        ENQUEUED_THEN.since(self.0, removed).wrapping_neg() & ENQUEUED_THEN.max()
     }
 }

@@ -12,7 +12,7 @@ use std::{
     vec::Vec,
 };
 
-use super::foreign;
+use super::read_only;
 use crate::{hash, layout::header};
 
 const SEGMENT: &str = "seg";
@@ -83,7 +83,7 @@ fn sweep(dir: &Path, extensions: &[&str], all: bool) -> bool {
 
 fn has_exited(path: &Path) -> bool {
     let mut mark = [0; 8];
-    foreign::open(path).and_then(|file| file.read_exact_at(&mut mark, header::EXITED as u64 * 8)).is_ok()
+    read_only::open(path).and_then(|file| file.read_exact_at(&mut mark, header::EXITED as u64 * 8)).is_ok()
         && mark != [0; 8]
 }
 
@@ -98,12 +98,12 @@ pub(crate) fn is_on_disk(dir: &Path) -> bool {
 
 /// The folder, held for one process's turn to choose its name and add its segment.
 #[derive(Debug)]
-pub(crate) struct Turn {
+pub(crate) struct FolderLock {
     dir: PathBuf,
     lock: File,
 }
 
-impl Turn {
+impl FolderLock {
     pub(crate) fn take(dir: &Path) -> io::Result<Self> {
         let is_default = dir == default_dir();
         DirBuilder::new().recursive(true).mode(if is_default { 0o700 } else { 0o770 }).create(dir)?;
@@ -147,7 +147,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for FolderLock {
     fn drop(&mut self) {
         // Closing is not enough if a child was forked meanwhile.
         let _ = self.lock.unlock();
@@ -185,7 +185,7 @@ fn stem(system: &str, process: &str) -> String {
     format!("{word}-{:016x}-", hash::of_text(&format!("{}:{system}{process}", system.len())))
 }
 
-/// Whether a file is named as [`Turn::draft`] names them. The folder may hold other people's `.seg` files.
+/// Whether a file is named as [`FolderLock::draft`] names them. The folder may hold other people's `.seg` files.
 fn is_ours(path: &Path) -> bool {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut parts = name.rsplit('-');
@@ -194,6 +194,6 @@ fn is_ours(path: &Path) -> bool {
 
 /// When in doubt, yes: that keeps a name from being shared and a file from being removed.
 fn is_live(path: &Path) -> bool {
-    let probe = foreign::open(path).and_then(|file| foreign::is_locked(&file));
+    let probe = read_only::open(path).and_then(|file| read_only::is_locked(&file));
     probe.unwrap_or_else(|error| error.kind() != io::ErrorKind::NotFound)
 }

@@ -10,7 +10,7 @@
 #[cfg(all(feature = "std", unix))]
 pub(crate) mod folder;
 #[cfg(all(feature = "std", unix))]
-pub(crate) mod foreign;
+pub(crate) mod read_only;
 #[cfg(all(feature = "std", unix))]
 pub(crate) mod shared;
 
@@ -76,7 +76,7 @@ impl Region {
     /// Pages that cost nothing until they are touched.
     #[cfg(feature = "std")]
     pub(crate) fn private(wanted_words: usize) -> std::io::Result<Self> {
-        let reserved = affordable(wanted_words);
+        let reserved = cap_to_address_space(wanted_words);
         let pages = memmap2::MmapRaw::from(memmap2::MmapOptions::new().len(reserved * 8).no_reserve_swap().map_anon()?);
         // SAFETY: a mapping is page-aligned, and moves into the backing.
         Ok(unsafe { Self::new(pages.as_mut_ptr(), reserved, Backing::Private { _pages: pages }) })
@@ -89,16 +89,16 @@ impl Region {
     }
 
     /// Makes the first `words` usable. Callers take turns.
-    pub(crate) fn commit(&self, words: usize) -> Result<(), NoRoom> {
+    pub(crate) fn commit(&self, words: usize) -> Result<(), GrowError> {
         if words <= self.words().len() {
             return Ok(());
         }
         if words > self.reserved {
-            return Err(NoRoom::Reserved(self.reserved * 8));
+            return Err(GrowError::Reserved(self.reserved * 8));
         }
         let committed = match &self.backing {
             #[cfg(all(feature = "std", unix))]
-            Backing::Shared(file) => file.grow(self.words().len(), words, self.reserved).map_err(NoRoom::File)?,
+            Backing::Shared(file) => file.grow(self.words().len(), words, self.reserved).map_err(GrowError::File)?,
             _ => self.reserved,
         };
         self.committed.store(committed, Ordering::Release);
@@ -127,14 +127,14 @@ impl Region {
 
 /// Why a region could not grow.
 #[derive(Debug)]
-pub(crate) enum NoRoom {
+pub(crate) enum GrowError {
     /// It is limited to this many bytes.
     Reserved(usize),
     #[cfg(all(feature = "std", unix))]
     File(std::io::Error),
 }
 
-impl core::fmt::Display for NoRoom {
+impl core::fmt::Display for GrowError {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         match self {
             Self::Reserved(bytes) => write!(f, "its memory is only {bytes} bytes"),
@@ -146,7 +146,7 @@ impl core::fmt::Display for NoRoom {
 
 /// Addresses are free, except where they are few or rationed; there the app needs them more than we do.
 #[cfg(feature = "std")]
-fn affordable(wanted_words: usize) -> usize {
+fn cap_to_address_space(wanted_words: usize) -> usize {
     #[cfg(unix)]
     let limit = rustix::process::getrlimit(rustix::process::Resource::As).current.unwrap_or(u64::MAX);
     // Windows charges the whole reservation against the page file.
@@ -157,24 +157,24 @@ fn affordable(wanted_words: usize) -> usize {
 
 /// `N` words of a region, reached without a bounds check or a look at the region itself.
 #[derive(Debug)]
-pub(crate) struct Window<const N: usize> {
+pub(crate) struct RegionView<const N: usize> {
     words: NonNull<[AtomicU64; N]>,
     _region: Arc<Region>,
 }
 
 // SAFETY: rule 2.
-unsafe impl<const N: usize> Send for Window<N> {}
+unsafe impl<const N: usize> Send for RegionView<N> {}
 // SAFETY: rule 2.
-unsafe impl<const N: usize> Sync for Window<N> {}
+unsafe impl<const N: usize> Sync for RegionView<N> {}
 
-impl<const N: usize> Window<N> {
+impl<const N: usize> RegionView<N> {
     pub(crate) fn new(region: &Arc<Region>, offset: usize) -> Option<Self> {
         let words = NonNull::from(region.words().get(offset..)?.first_chunk()?);
         Some(Self { words, _region: region.clone() })
     }
 }
 
-impl<const N: usize> Deref for Window<N> {
+impl<const N: usize> Deref for RegionView<N> {
     type Target = [AtomicU64; N];
 
     #[inline]

@@ -16,7 +16,7 @@ use std::{
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::process::{Resource, getrlimit};
 
-use super::{Backing, Region, affordable, blank_out};
+use super::{Backing, Region, blank_out, cap_to_address_space};
 
 const GROWTH_WORDS: usize = 128 * 1024 / 8;
 
@@ -35,7 +35,7 @@ impl Region {
         // Held from before the file is opened, so that no child is forked with a descriptor that it does not know of.
         let mut regions = regions();
         let file = create()?;
-        let reserved = affordable(wanted_words);
+        let reserved = cap_to_address_space(wanted_words);
         let pages = MmapOptions::new().len(reserved * 8).map_raw(&file)?;
         let base = pages.as_mut_ptr();
         let file = SharedFile { pages, file: ManuallyDrop::new(file), inherited: AtomicBool::new(false) };
@@ -69,7 +69,7 @@ impl SharedFile {
     }
 
     /// Leaves a forked child with private pages where the segment was, so that its probes need no check of their own.
-    fn disown(&self, committed_words: usize) {
+    fn detach_in_child(&self, committed_words: usize) {
         if !self.inherited.swap(true, Relaxed) {
             // SAFETY: the mapping is ours (rule 1), and `inherited` keeps the descriptor from being used or closed again.
             unsafe {
@@ -148,7 +148,7 @@ extern "C" fn after_fork_in_child() {
     let Some(regions) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
     for region in regions.iter().filter_map(Weak::upgrade) {
         if let Backing::Shared(file) = &region.backing {
-            file.disown(region.words().len());
+            file.detach_in_child(region.words().len());
         }
     }
 }

@@ -7,7 +7,10 @@ use tokio::sync::mpsc::{
     error::{SendError, SendTimeoutError, TrySendError},
 };
 
-use super::{Envelope, OwnedPermit, Permit, PermitIterator, Receiver, handle_traits, pipe::Pipe, sender_pair, wait};
+use super::{
+    Envelope, OwnedPermit, Permit, PermitIterator, Receiver, handle_traits, maybe_stamped::MaybeStamped, sender_pair,
+    wait,
+};
 use crate::{MailboxName, MailboxProbe, Measures, ObservabilityHub, RejectReason};
 
 /// Like [`tokio::sync::mpsc::channel`], and reported to the installed hub under `name`.
@@ -32,7 +35,7 @@ pub fn channel_in<'a, T>(
     let (tx, rx) = tokio_mpsc::channel(buffer);
     let measures = Measures::USER_QUEUE | Measures::REJECTIONS | Measures::BLOCKED_SENDS;
     let probe = MailboxProbe::builder(name).hub(hub).capacity(buffer).measures(measures).single_consumer().build();
-    (Sender { inner: tx, probe: probe.clone() }, Receiver::new(Pipe::Stamped(rx), probe))
+    (Sender { inner: tx, probe: probe.clone() }, Receiver::new(MaybeStamped::Stamped(rx), probe))
 }
 
 /// Sends to a bounded channel, like [`tokio::sync::mpsc::Sender`].

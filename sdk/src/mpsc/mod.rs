@@ -29,8 +29,8 @@
 
 mod ask;
 mod bounded;
+mod maybe_stamped;
 mod permit;
-mod pipe;
 mod receiver;
 mod unbounded;
 mod wait;

@@ -14,31 +14,31 @@ use tokio::sync::mpsc::{self as tokio_mpsc, error::TryRecvError};
 
 use super::{
     Envelope, handle_traits,
-    pipe::{Pipe, either},
+    maybe_stamped::{MaybeStamped, either},
 };
-use crate::{Handling, MailboxProbe, MessageType, Stamp, probe::task::Residence};
+use crate::{Handling, MailboxProbe, MessageType, Stamp, probe::task::ConsumerLocation};
 
 /// The most envelopes that a receiver keeps room for between two calls of `recv_many`.
 const KEPT_BATCH: usize = 4096;
 
 /// The consumer's side of the probe.
-struct Tally {
+struct ReceiverProbe {
     probe: MailboxProbe,
     last: Stamp,
-    residence: Residence,
+    location: ConsumerLocation,
     /// What guards hold. A clone of the probe itself would be counted in memory that every sender reads.
     for_guards: Option<Arc<MailboxProbe>>,
 }
 
-impl Tally {
+impl ReceiverProbe {
     fn new(probe: MailboxProbe) -> Self {
         let for_guards = probe.is_enabled().then(|| Arc::new(probe.clone()));
-        Self { for_guards, probe, last: Stamp::default(), residence: Residence::default() }
+        Self { for_guards, probe, last: Stamp::default(), location: ConsumerLocation::default() }
     }
 
     #[inline]
     fn open<T>(&mut self, Envelope { stamp, message }: Envelope<T>) -> T {
-        self.probe.receive(stamp, &mut self.residence);
+        self.probe.receive(stamp, &mut self.location);
         self.last = stamp;
         message
     }
@@ -54,18 +54,18 @@ impl Tally {
     }
 }
 
-impl Drop for Tally {
+impl Drop for ReceiverProbe {
     fn drop(&mut self) {
         self.probe.refuse_from_now_on();
         self.probe.close();
-        self.residence.leave(&self.probe);
+        self.location.leave(&self.probe);
     }
 }
 
 /// The future of `recv`. Unlike `poll_fn`, it is always inlined.
-struct Next<'a, R>(&'a mut R);
+struct RecvFuture<'a, R>(&'a mut R);
 
-impl<R: Stream + Unpin> Future for Next<'_, R> {
+impl<R: Stream + Unpin> Future for RecvFuture<'_, R> {
     type Output = Option<R::Item>;
 
     #[inline]
@@ -76,10 +76,10 @@ impl<R: Stream + Unpin> Future for Next<'_, R> {
 
 /// The stamped end. If the pipe is bare, the function returns what the given call on that end does.
 macro_rules! stamped {
-    ($pipe:expr, else $($call:tt)+) => {
-        match &mut $pipe {
-            Pipe::Bare(rx, _) => return rx.$($call)+,
-            Pipe::Stamped(rx) => rx,
+    ($channel_end:expr, else $($call:tt)+) => {
+        match &mut $channel_end {
+            MaybeStamped::Bare(rx, _) => return rx.$($call)+,
+            MaybeStamped::Stamped(rx) => rx,
         }
     };
 }
@@ -88,9 +88,9 @@ macro_rules! receiver {
     ($(#[$doc:meta])* $name:ident, $may_be_bare:ty) => {
         $(#[$doc])*
         pub struct $name<T> {
-            inner: Pipe<tokio_mpsc::$name<T>, tokio_mpsc::$name<Envelope<T>>, $may_be_bare>,
+            inner: MaybeStamped<tokio_mpsc::$name<T>, tokio_mpsc::$name<Envelope<T>>, $may_be_bare>,
             /// Dropped after `inner`, so that no send is refused before the channel is closed.
-            tally: Tally,
+            receiver_probe: ReceiverProbe,
             /// Empty between calls. Never locked: the mutex only keeps the receiver `Sync` for any `T: Send`.
             batch: Mutex<Vec<Envelope<T>>>,
         }
@@ -99,16 +99,16 @@ macro_rules! receiver {
 
         impl<T> $name<T> {
             pub(super) fn new(
-                inner: Pipe<tokio_mpsc::$name<T>, tokio_mpsc::$name<Envelope<T>>, $may_be_bare>,
+                inner: MaybeStamped<tokio_mpsc::$name<T>, tokio_mpsc::$name<Envelope<T>>, $may_be_bare>,
                 probe: MailboxProbe,
             ) -> Self {
-                Self { tally: Tally::new(probe), inner, batch: Mutex::default() }
+                Self { receiver_probe: ReceiverProbe::new(probe), inner, batch: Mutex::default() }
             }
 
             /// The next message, or `None` once the channel is closed and empty. Cancel safe.
             #[inline]
             pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
-                Next(self)
+                RecvFuture(self)
             }
 
             /// Waits for a message, then adds up to `limit` to `buffer` and returns how many. Cancel safe.
@@ -124,7 +124,7 @@ macro_rules! receiver {
             /// If the channel is empty, which says whether it is closed too.
             #[inline]
             pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-                stamped!(self.inner, else try_recv()).try_recv().map(|envelope| self.tally.open(envelope))
+                stamped!(self.inner, else try_recv()).try_recv().map(|envelope| self.receiver_probe.open(envelope))
             }
 
             /// [`recv`](Self::recv) for synchronous code.
@@ -133,8 +133,8 @@ macro_rules! receiver {
             /// In an asynchronous context.
             #[track_caller]
             pub fn blocking_recv(&mut self) -> Option<T> {
-                self.tally.residence.blocks = true;
-                stamped!(self.inner, else blocking_recv()).blocking_recv().map(|envelope| self.tally.open(envelope))
+                self.receiver_probe.location.blocks = true;
+                stamped!(self.inner, else blocking_recv()).blocking_recv().map(|envelope| self.receiver_probe.open(envelope))
             }
 
             /// [`recv_many`](Self::recv_many) for synchronous code.
@@ -146,8 +146,8 @@ macro_rules! receiver {
                 let rx = stamped!(self.inner, else blocking_recv_many(buffer, limit));
                 let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
                 let count = rx.blocking_recv_many(batch, limit);
-                self.tally.residence.blocks = true;
-                self.tally.open_all(batch, buffer);
+                self.receiver_probe.location.blocks = true;
+                self.receiver_probe.open_all(batch, buffer);
                 count
             }
 
@@ -155,7 +155,7 @@ macro_rules! receiver {
             #[inline]
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
                 let rx = stamped!(self.inner, else poll_recv(cx));
-                rx.poll_recv(cx).map(|envelope| envelope.map(|envelope| self.tally.open(envelope)))
+                rx.poll_recv(cx).map(|envelope| envelope.map(|envelope| self.receiver_probe.open(envelope)))
             }
 
             /// [`recv_many`](Self::recv_many) for a hand-written future. Only the last caller is woken.
@@ -163,7 +163,7 @@ macro_rules! receiver {
                 let rx = stamped!(self.inner, else poll_recv_many(cx, buffer, limit));
                 let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
                 let poll = rx.poll_recv_many(cx, batch, limit);
-                self.tally.open_all(batch, buffer);
+                self.receiver_probe.open_all(batch, buffer);
                 poll
             }
 
@@ -172,19 +172,19 @@ macro_rules! receiver {
             /// This gives handler times, and lets a stall be traced to its handler. The guard may be held across `await`.
             #[inline]
             pub fn handling(&self) -> Handling {
-                self.tally.handling(self.tally.probe.message_type_of::<T>())
+                self.receiver_probe.handling(self.receiver_probe.probe.message_type_of::<T>())
             }
 
             /// Like [`handling`](Self::handling), under another name, such as an enum's variant.
             #[inline]
             pub fn handling_as(&self, message_type: &'static str) -> Handling {
-                self.tally.handling(self.tally.probe.message_type(message_type))
+                self.receiver_probe.handling(self.receiver_probe.probe.message_type(message_type))
             }
 
             /// Refuses further sends. What is waiting can still be received.
             pub fn close(&mut self) {
                 either!(&mut self.inner, rx => rx.close());
-                self.tally.probe.refuse_from_now_on();
+                self.receiver_probe.probe.refuse_from_now_on();
             }
 
             /// Whether the channel was closed, or every sender dropped.

@@ -4,7 +4,7 @@ use tokio::sync::mpsc::{self as tokio_mpsc, error::SendError};
 
 use super::{
     Envelope, UnboundedReceiver, handle_traits,
-    pipe::{Pipe, UnboundedTx, WeakUnboundedTx},
+    maybe_stamped::{MaybeStamped, UnboundedTx, WeakUnboundedTx},
     sender_pair,
 };
 use crate::{MailboxName, MailboxProbe, Measures, ObservabilityHub, QueueKind, RejectReason};
@@ -23,10 +23,10 @@ pub fn unbounded_channel_in<'a, T>(
     let probe = MailboxProbe::builder(name).hub(hub).measures(measures).single_consumer().build();
     let (tx, rx) = if probe.is_enabled() {
         let (tx, rx) = tokio_mpsc::unbounded_channel();
-        (Pipe::Stamped(tx), Pipe::Stamped(rx))
+        (MaybeStamped::Stamped(tx), MaybeStamped::Stamped(rx))
     } else {
         let (tx, rx) = tokio_mpsc::unbounded_channel();
-        (Pipe::Bare(tx, ()), Pipe::Bare(rx, ()))
+        (MaybeStamped::Bare(tx, ()), MaybeStamped::Bare(rx, ()))
     };
     (UnboundedSender { inner: tx, probe: probe.clone() }, UnboundedReceiver::new(rx, probe))
 }
@@ -53,8 +53,8 @@ impl<T> UnboundedSender<T> {
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         let tx = match &self.inner {
-            Pipe::Bare(tx, ()) => return tx.send(message),
-            Pipe::Stamped(tx) => tx,
+            MaybeStamped::Bare(tx, ()) => return tx.send(message),
+            MaybeStamped::Stamped(tx) => tx,
         };
         // There is no place to reserve, so the count comes before the outcome. Looking first keeps the taking back to
         // the one send that races with the close.

@@ -19,12 +19,12 @@ pub(super) fn poll_room<P>(cx: &mut Context<'_>, try_reserve: impl FnOnce() -> O
 }
 
 /// Ends the blocked send when the wait is over or cancelled.
-struct Waiting<'a> {
+struct BlockedSendGuard<'a> {
     probe: &'a MailboxProbe,
     blocked: Option<BlockedSend>,
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for BlockedSendGuard<'_> {
     fn drop(&mut self) {
         if let Some(blocked) = self.blocked.take() {
             self.probe.end_blocked_send(blocked);
@@ -38,7 +38,7 @@ where
     F: Future<Output = Result<P, SendError<()>>>,
 {
     let mut reserving = pin!(start());
-    let mut waiting = Waiting { probe, blocked: None };
+    let mut waiting = BlockedSendGuard { probe, blocked: None };
     poll_fn(|cx| {
         let poll = reserving.as_mut().poll(cx);
         match poll {
@@ -62,32 +62,35 @@ where
 pub(super) fn block_on<F: Future>(future: F) -> F::Output {
     /// Not `thread::park`, which would use up an `unpark` that was meant for the caller.
     #[derive(Default)]
-    struct Bell {
-        has_rung: Mutex<bool>,
-        ring: Condvar,
+    struct ThreadWaker {
+        is_woken: Mutex<bool>,
+        condvar: Condvar,
     }
 
-    impl Wake for Bell {
+    impl Wake for ThreadWaker {
         fn wake(self: Arc<Self>) {
-            *self.has_rung.lock().unwrap_or_else(PoisonError::into_inner) = true;
-            self.ring.notify_one();
+            *self.is_woken.lock().unwrap_or_else(PoisonError::into_inner) = true;
+            self.condvar.notify_one();
         }
     }
 
-    std::thread_local!(static BELL: Arc<Bell> = Arc::default());
+    std::thread_local!(static THREAD_WAKER: Arc<ThreadWaker> = Arc::default());
 
     // Borrows tokio's check, which is private: like `blocking_send`, this panics on a thread that drives async tasks.
     drop(tokio::sync::Mutex::new(()).blocking_lock());
 
-    let bell = BELL.try_with(Arc::clone).unwrap_or_default();
-    let waker = Waker::from(bell.clone());
+    let thread_waker = THREAD_WAKER.try_with(Arc::clone).unwrap_or_default();
+    let waker = Waker::from(thread_waker.clone());
     let mut future = pin!(future);
     loop {
         match future.as_mut().poll(&mut Context::from_waker(&waker)) {
             Poll::Ready(output) => return output,
             Poll::Pending => {
-                let has_rung = bell.has_rung.lock().unwrap_or_else(PoisonError::into_inner);
-                *bell.ring.wait_while(has_rung, |has_rung| !*has_rung).unwrap_or_else(PoisonError::into_inner) = false;
+                let is_woken = thread_waker.is_woken.lock().unwrap_or_else(PoisonError::into_inner);
+                *thread_waker
+                    .condvar
+                    .wait_while(is_woken, |is_woken| !*is_woken)
+                    .unwrap_or_else(PoisonError::into_inner) = false;
             }
         }
     }

@@ -1,9 +1,9 @@
 //! What a mailbox declares when it opens, and its admission to a hub.
 
-use super::{MailboxProbe, Tracked, tracked::Turns};
+use super::{MailboxProbe, TrackedMailbox, tracked::ExclusiveAccess};
 use crate::{
     MailboxName, Measures, ObservabilityHub,
-    hub::{Hub, Shape},
+    hub::{Hub, MailboxSpec},
     layout::Word,
     sync::Arc,
 };
@@ -13,46 +13,46 @@ use crate::{
 #[must_use = "a builder does nothing until it is built"]
 pub struct ProbeBuilder<'a> {
     name: MailboxName<'a>,
-    shape: Shape,
-    turns: Turns,
+    spec: MailboxSpec,
+    exclusive: ExclusiveAccess,
     interval: Option<u16>,
     hub: Option<&'a ObservabilityHub>,
 }
 
 impl<'a> ProbeBuilder<'a> {
     pub(super) fn new(name: MailboxName<'a>) -> Self {
-        let shape = Shape { capacity: None, capacity_is_soft: false, measures: Measures::USER_QUEUE };
-        Self { name, shape, turns: Turns::default(), interval: None, hub: None }
+        let spec = MailboxSpec { capacity: None, capacity_is_soft: false, measures: Measures::USER_QUEUE };
+        Self { name, spec, exclusive: ExclusiveAccess::default(), interval: None, hub: None }
     }
 
     /// The most messages that the user queue can ever hold. A message may be counted out a moment after its place has
     /// gone to the next, so readers cut the length off here.
     pub fn capacity(mut self, messages: usize) -> Self {
-        (self.shape.capacity, self.shape.capacity_is_soft) = (Some(messages as u64), false);
+        (self.spec.capacity, self.spec.capacity_is_soft) = (Some(messages as u64), false);
         self
     }
 
     /// A capacity that the queue may exceed, as it does when a stash is put back. Readers show the length as it is.
     pub fn soft_capacity(mut self, messages: usize) -> Self {
-        (self.shape.capacity, self.shape.capacity_is_soft) = (Some(messages as u64), true);
+        (self.spec.capacity, self.spec.capacity_is_soft) = (Some(messages as u64), true);
         self
     }
 
     /// What the owner reports. Default: [`Measures::USER_QUEUE`].
     pub fn measures(mut self, measures: Measures) -> Self {
-        self.shape.measures = measures;
+        self.spec.measures = measures;
         self
     }
 
     /// Promises that dequeues never overlap, which saves an atomic add on each. If they do, some go uncounted.
     pub fn single_consumer(mut self) -> Self {
-        self.turns.dequeues = true;
+        self.exclusive.dequeues = true;
         self
     }
 
     /// Promises the same of [`enqueue`](MailboxProbe::enqueue): there is one sender, or they hold the queue's lock.
     pub fn single_producer(mut self) -> Self {
-        self.turns.enqueues = true;
+        self.exclusive.enqueues = true;
         self
     }
 
@@ -73,28 +73,28 @@ impl<'a> ProbeBuilder<'a> {
         let Some(hub) = self.hub.map_or_else(ObservabilityHub::installed, Clone::clone).0 else {
             return MailboxProbe::disabled();
         };
-        match hub.with_registry(|registry| registry.claim(&hub, &self.name, self.shape)).flatten() {
+        match hub.with_registry(|registry| registry.claim(&hub, &self.name, self.spec)).flatten() {
             Some(lease) => MailboxProbe {
-                tracked: Some(Arc::new(Tracked::new(hub, lease, self.turns, self.interval))),
+                tracked: Some(Arc::new(TrackedMailbox::new(hub, lease, self.exclusive, self.interval))),
                 _untracked: None,
             },
-            None => MailboxProbe { tracked: None, _untracked: Some(Arc::new(Untracked::new(hub))) },
+            None => MailboxProbe { tracked: None, _untracked: Some(Arc::new(UntrackedMailbox::new(hub))) },
         }
     }
 }
 
 /// Counts a mailbox that got no slot, for as long as it lives.
 #[derive(Debug)]
-pub(super) struct Untracked(Arc<Hub>);
+pub(super) struct UntrackedMailbox(Arc<Hub>);
 
-impl Untracked {
+impl UntrackedMailbox {
     fn new(hub: Arc<Hub>) -> Self {
         hub.segment.untracked().increase(1);
         Self(hub)
     }
 }
 
-impl Drop for Untracked {
+impl Drop for UntrackedMailbox {
     fn drop(&mut self) {
         self.0.segment.untracked().decrease(1);
     }

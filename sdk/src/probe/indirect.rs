@@ -12,8 +12,8 @@ use crate::{
 impl MailboxProbe {
     /// A stamp for a handler whose message came with none. No adapter has a system queue, so that one's sampler draws.
     #[inline]
-    pub(crate) fn draw(&self, take_turns: bool) -> Stamp {
-        self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.offer(QueueKind::System, take_turns))
+    pub(crate) fn sample_handler(&self, is_exclusive: bool) -> Stamp {
+        self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.offer(QueueKind::System, is_exclusive))
     }
 
     /// [`enqueue`](Self::enqueue), with the message's number.
@@ -24,7 +24,7 @@ impl MailboxProbe {
 
     /// The number of the last message that was counted.
     pub(crate) fn last_number(&self) -> u64 {
-        self.tracked.as_ref().map_or(0, |tracked| tracked.lane(QueueKind::User).enqueued())
+        self.tracked.as_ref().map_or(0, |tracked| tracked.queue_words(QueueKind::User).enqueued())
     }
 
     /// The same sample, starting now.

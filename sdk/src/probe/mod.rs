@@ -15,16 +15,16 @@ mod wait;
 use core::{fmt, time::Duration};
 
 pub use builder::ProbeBuilder;
-use builder::Untracked;
+use builder::UntrackedMailbox;
 #[cfg(feature = "std")]
 pub use handling::{Handling, name_message};
 pub use stamp::{BlockedSend, HandlerRun, Stamp};
-use tracked::Tracked;
+use tracked::TrackedMailbox;
 pub use wait::Wait;
 
 use crate::{
     Clock, DeadLetterReason, MailboxName, MessageType, QueueKind, RejectReason,
-    layout::{TICK_NS, Word, actor_type, wait::For},
+    layout::{TICK_NS, Word, actor_type, wait::WaitKind},
     sync::Arc,
     terms::SampleKind,
 };
@@ -55,8 +55,8 @@ use crate::{
 /// ```
 #[derive(Clone, Default)]
 pub struct MailboxProbe {
-    tracked: Option<Arc<Tracked>>,
-    _untracked: Option<Arc<Untracked>>,
+    tracked: Option<Arc<TrackedMailbox>>,
+    _untracked: Option<Arc<UntrackedMailbox>>,
 }
 
 impl MailboxProbe {
@@ -106,8 +106,8 @@ impl MailboxProbe {
     #[must_use = "only the new stamp is sure to be timed"]
     pub fn force_sample(&self, queue: QueueKind, stamp: Stamp) -> Stamp {
         self.with(|tracked| {
-            let lane = tracked.lane(queue);
-            lane.mark(lane.enqueued(), || tracked.hub.clock.coarse_ms());
+            let queue_words = tracked.queue_words(queue);
+            queue_words.mark(queue_words.enqueued(), || tracked.hub.clock.coarse_ms());
         });
         stamp.forced()
     }
@@ -130,7 +130,7 @@ impl MailboxProbe {
     /// Takes back an [`enqueue`](Self::enqueue) that lost a race with the closing of its queue.
     #[cfg(feature = "std")]
     pub(crate) fn retract(&self, queue: QueueKind) {
-        self.with(|tracked| tracked.lane(queue).retract());
+        self.with(|tracked| tracked.queue_words(queue).retract());
     }
 
     /// Notes that the channel has been closed to senders.
@@ -165,13 +165,13 @@ impl MailboxProbe {
 
     /// Counts a waiting message that was dropped to make room.
     pub fn evict(&self, queue: QueueKind) {
-        self.with(|tracked| tracked.lane(queue).evict());
+        self.with(|tracked| tracked.queue_words(queue).evict());
     }
 
     /// Counts waiting messages that were dropped for another reason. [`close`](Self::close) counts the last ones itself.
     #[inline]
     pub fn abandon(&self, queue: QueueKind, messages: usize) {
-        self.with(|tracked| tracked.lane(queue).abandon(messages as u64));
+        self.with(|tracked| tracked.queue_words(queue).abandon(messages as u64));
     }
 
     /// Says that the consumer is gone for good. What is waiting is abandoned, and so is whatever is enqueued later.
@@ -187,7 +187,7 @@ impl MailboxProbe {
             tracked.lease.slot().change_blocked_senders(1);
             tracked.count_rare(actor_type::BLOCKED_SENDS).map(|weight| tracked.stamp(weight))
         });
-        BlockedSend { start: start.unwrap_or_default(), wait: Wait::start(self.tracked.as_deref(), For::Room) }
+        BlockedSend { start: start.unwrap_or_default(), wait: Wait::start(self.tracked.as_deref(), WaitKind::Room) }
     }
 
     /// Ends a sender's wait, whether it got room, gave up or was cancelled.
@@ -288,7 +288,7 @@ impl MailboxProbe {
     }
 
     #[inline]
-    fn with(&self, record: impl FnOnce(&Tracked)) {
+    fn with(&self, record: impl FnOnce(&TrackedMailbox)) {
         if let Some(tracked) = &self.tracked {
             record(tracked);
         }

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, vec::Vec};
 
 use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::{MailboxProbe, Stamp, Tracked, caller::Caller};
+use super::{MailboxProbe, Stamp, TrackedMailbox, caller::Caller};
 #[cfg(feature = "mpsc")]
 use crate::{QueueKind::User, terms::SampleKind};
 use crate::{
@@ -29,34 +29,34 @@ const IS_CONSUMER: u64 = 1 << 62;
 /// The consumer's task has sent to this mailbox from outside a handler, as the other arm of a `join!` would.
 const HAS_PRODUCER: u64 = 1 << 63;
 
-type Mailboxes = Arc<[Arc<Tracked>]>;
+type TaskMailboxes = Arc<[Arc<TrackedMailbox>]>;
 
 /// One hub's mailboxes, by the key of their consumer.
-pub(crate) struct Tasks {
-    shards: [Lock<BTreeMap<u64, Mailboxes>>; SHARDS],
+pub(crate) struct ConsumerTasks {
+    shards: [Lock<BTreeMap<u64, TaskMailboxes>>; SHARDS],
     /// Spares an app with no channels the lock.
     has_had_any: AtomicBool,
 }
 
-impl Tasks {
+impl ConsumerTasks {
     pub(crate) fn new() -> Self {
         Self { shards: core::array::from_fn(|_| Lock::new(BTreeMap::new())), has_had_any: false.into() }
     }
 }
 
 /// Its mailboxes lead back to their hub, which holds this.
-impl fmt::Debug for Tasks {
+impl fmt::Debug for ConsumerTasks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tasks").finish_non_exhaustive()
     }
 }
 
 /// `None` in a forked child, where the lock may be held by a thread that was left behind.
-fn with_shard<R>(of: &Tracked, key: u64, f: impl FnOnce(&mut BTreeMap<u64, Mailboxes>) -> R) -> Option<R> {
+fn with_shard<R>(of: &TrackedMailbox, key: u64, f: impl FnOnce(&mut BTreeMap<u64, TaskMailboxes>) -> R) -> Option<R> {
     (!of.hub.segment.region().is_inherited()).then(|| of.hub.tasks.shards[key as usize % SHARDS].with(f))
 }
 
-fn edit(of: &Tracked, key: u64, change: impl FnOnce(&mut Vec<Arc<Tracked>>)) {
+fn edit(of: &TrackedMailbox, key: u64, change: impl FnOnce(&mut Vec<Arc<TrackedMailbox>>)) {
     of.hub.tasks.has_had_any.store(true, Relaxed);
     with_shard(of, key, |shard| {
         let mut mailboxes = shard.remove(&key).map_or_else(Vec::new, |mailboxes| mailboxes.to_vec());
@@ -84,9 +84,9 @@ fn current_key() -> u64 {
 fn number_of(id: tokio::task::Id) -> u64 {
     use core::hash::{Hash, Hasher};
 
-    struct Number(u64);
+    struct IdHasher(u64);
 
-    impl Hasher for Number {
+    impl Hasher for IdHasher {
         fn write(&mut self, bytes: &[u8]) {
             self.0 = bytes.iter().rev().fold(self.0, |number, &byte| number.rotate_left(8) ^ u64::from(byte));
         }
@@ -96,12 +96,12 @@ fn number_of(id: tokio::task::Id) -> u64 {
         }
     }
 
-    let mut number = Number(0);
+    let mut number = IdHasher(0);
     id.hash(&mut number);
     number.0
 }
 
-pub(super) fn waiting_on(other: &Tracked) -> Option<Mailboxes> {
+pub(super) fn waiting_on(other: &TrackedMailbox) -> Option<TaskMailboxes> {
     other.hub.tasks.has_had_any.load(Relaxed).then_some(())?;
     let (key, consumer) = (current_key(), other.consumer.load(Relaxed));
     let is_own = consumer & IS_CONSUMER != 0 && KEY.of(consumer) == key;
@@ -114,14 +114,14 @@ pub(super) fn waiting_on(other: &Tracked) -> Option<Mailboxes> {
 
 /// The receiving end's record of where it runs.
 #[derive(Debug, Default)]
-pub(crate) struct Residence {
+pub(crate) struct ConsumerLocation {
     key: u64,
     moves: u8,
     /// It has blocked a thread, so that thread does nothing else.
     pub(crate) blocks: bool,
 }
 
-impl Residence {
+impl ConsumerLocation {
     /// Notes the task that has taken a message.
     #[inline]
     pub(crate) fn took(&mut self, probe: &MailboxProbe, stamp: Stamp) {
@@ -165,30 +165,30 @@ impl MailboxProbe {
     #[inline]
     pub(crate) fn send(&self) -> Stamp {
         let Some(tracked) = &self.tracked else { return Stamp::UNPICKED };
-        let number = tracked.lane(User).enqueue(false);
-        tracked.look_at(User, number).map_or(Stamp::UNPICKED, |weight| tracked.check_send(number, weight))
+        let number = tracked.queue_words(User).enqueue(false);
+        tracked.needs_check(User, number).map_or(Stamp::UNPICKED, |weight| tracked.check_send(number, weight))
     }
 
     /// [`dequeue`](Self::dequeue), which also notes the task that receives.
     #[inline]
-    pub(crate) fn receive(&self, stamp: Stamp, residence: &mut Residence) {
+    pub(crate) fn receive(&self, stamp: Stamp, location: &mut ConsumerLocation) {
         let Some(tracked) = &self.tracked else { return };
-        tracked.lane(User).dequeue(true);
+        tracked.queue_words(User).dequeue(true);
         if stamp.is_picked() {
-            self.receive_picked(stamp, residence);
+            self.receive_picked(stamp, location);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn receive_picked(&self, stamp: Stamp, residence: &mut Residence) {
+    fn receive_picked(&self, stamp: Stamp, location: &mut ConsumerLocation) {
         self.with(|tracked| tracked.record_since(SampleKind::Dwell(User), stamp));
-        residence.follow(self);
+        location.follow(self);
     }
 }
 
 #[cfg(feature = "mpsc")]
-impl Tracked {
+impl TrackedMailbox {
     #[cold]
     #[inline(never)]
     fn check_send(&self, number: u64, weight: Option<u16>) -> Stamp {

@@ -5,8 +5,8 @@ use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use super::{HandlerRun, Stamp};
 use crate::{
     Clock, QueueKind, hash,
-    hub::{Hub, Lease},
-    layout::{Word, lane::Lane, ring::Event},
+    hub::{Hub, SlotLease},
+    layout::{Word, queue::QueueWords, ring::RingEvent},
     sampler,
     sync::Arc,
     terms::SampleKind,
@@ -15,11 +15,11 @@ use crate::{
 /// Every so many messages, a sender renews the lane's marks and peak, and looks at the rate.
 const CHECK_EVERY: u64 = 16;
 
-pub(super) struct Tracked {
-    pub(super) lease: Lease,
+pub(super) struct TrackedMailbox {
+    pub(super) lease: SlotLease,
     pub(super) hub: Arc<Hub>,
     seed: u64,
-    turns: Turns,
+    exclusive: ExclusiveAccess,
     interval: u16,
     /// A handler has named its own message, so the slot knows the name better than the handler's start did.
     pub(super) renames: AtomicBool,
@@ -33,13 +33,13 @@ pub(super) struct Tracked {
 
 /// Which of a mailbox's counts its owner has promised never to change from two threads at once.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Turns {
+pub(super) struct ExclusiveAccess {
     pub(super) enqueues: bool,
     pub(super) dequeues: bool,
 }
 
-impl Tracked {
-    pub(super) fn new(hub: Arc<Hub>, lease: Lease, turns: Turns, interval: Option<u16>) -> Self {
+impl TrackedMailbox {
+    pub(super) fn new(hub: Arc<Hub>, lease: SlotLease, exclusive: ExclusiveAccess, interval: Option<u16>) -> Self {
         // Mailboxes with the same traffic must not pick the same messages.
         let seed = hash::of_number(hash::of_number(hub.seed) ^ u64::from(lease.index()) ^ lease.generation() << 24);
         Self {
@@ -47,7 +47,7 @@ impl Tracked {
             lease,
             hub,
             seed,
-            turns,
+            exclusive,
             renames: false.into(),
             #[cfg(feature = "std")]
             is_refusing: false.into(),
@@ -57,8 +57,8 @@ impl Tracked {
     }
 
     #[inline]
-    pub(super) fn lane(&self, kind: QueueKind) -> Lane<'_, AtomicU64> {
-        self.lease.slot().lane(kind)
+    pub(super) fn queue_words(&self, kind: QueueKind) -> QueueWords<'_, AtomicU64> {
+        self.lease.slot().queue_words(kind)
     }
 
     /// One atomic add, one load and a hash, for most messages.
@@ -69,14 +69,14 @@ impl Tracked {
 
     #[inline]
     pub(super) fn enqueue_numbered(&self, kind: QueueKind) -> (u64, Stamp) {
-        let number = self.lane(kind).enqueue(self.turns.enqueues);
-        (number, self.look_at(kind, number).map_or(Stamp::UNPICKED, |weight| self.check(kind, number, weight)))
+        let number = self.queue_words(kind).enqueue(self.exclusive.enqueues);
+        (number, self.needs_check(kind, number).map_or(Stamp::UNPICKED, |weight| self.check(kind, number, weight)))
     }
 
     /// `None` for most messages. One that needs a [`check`](Self::check) has its weight, if it is picked.
     #[inline]
-    pub(super) fn look_at(&self, kind: QueueKind, number: u64) -> Option<Option<u16>> {
-        let state = self.lane(kind).sampler().get();
+    pub(super) fn needs_check(&self, kind: QueueKind, number: u64) -> Option<Option<u16>> {
+        let state = self.queue_words(kind).sampler().get();
         let picked = sampler::picks(state, number, self.seed);
         (picked || number.is_multiple_of(CHECK_EVERY)).then(|| picked.then(|| sampler::weight(state)))
     }
@@ -84,25 +84,25 @@ impl Tracked {
     #[cold]
     #[inline(never)]
     pub(super) fn check(&self, kind: QueueKind, number: u64, weight: Option<u16>) -> Stamp {
-        let lane = self.lane(kind);
-        let now_ms = lane.mark(number, || self.hub.clock.coarse_ms());
-        self.hub.budget.adapt(lane.sampler(), self.interval, number, weight.is_some(), now_ms);
+        let queue_words = self.queue_words(kind);
+        let now_ms = queue_words.mark(number, || self.hub.clock.coarse_ms());
+        self.hub.budget.adapt(queue_words.sampler(), self.interval, number, weight.is_some(), now_ms);
         weight.map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
     }
 
     #[inline]
-    pub(super) fn offer(&self, kind: QueueKind, take_turns: bool) -> Stamp {
-        let lane = self.lane(kind);
-        let weight = self.draw(lane.sampler(), lane.offer(take_turns), self.seed);
+    pub(super) fn offer(&self, kind: QueueKind, is_exclusive: bool) -> Stamp {
+        let queue_words = self.queue_words(kind);
+        let weight = self.pick(queue_words.sampler(), queue_words.offer(is_exclusive), self.seed);
         weight.map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
     }
 
     #[inline]
     pub(super) fn accept(&self, kind: QueueKind, stamp: Stamp) {
-        let lane = self.lane(kind);
-        let number = lane.enqueue(false);
+        let queue_words = self.queue_words(kind);
+        let number = queue_words.enqueue(false);
         if stamp.is_picked() || number.is_multiple_of(CHECK_EVERY) {
-            lane.mark(number, || self.hub.clock.coarse_ms());
+            queue_words.mark(number, || self.hub.clock.coarse_ms());
         }
     }
 
@@ -110,11 +110,11 @@ impl Tracked {
     pub(super) fn count_rare(&self, counter: usize) -> Option<u16> {
         let words = self.lease.type_words();
         let seed = hash::of_number(self.hub.seed ^ u64::from(self.lease.type_number()) << 8 ^ counter as u64);
-        self.draw(&words[counter + 1], words[counter].increase(1), seed)
+        self.pick(&words[counter + 1], words[counter].increase(1), seed)
     }
 
     #[inline]
-    fn draw(&self, sampler: &AtomicU64, number: u64, seed: u64) -> Option<u16> {
+    fn pick(&self, sampler: &AtomicU64, number: u64, seed: u64) -> Option<u16> {
         let state = sampler.get();
         let picked = sampler::picks(state, number, seed);
         if picked || number.is_multiple_of(CHECK_EVERY) {
@@ -125,7 +125,7 @@ impl Tracked {
 
     #[inline]
     pub(super) fn dequeue(&self, kind: QueueKind, stamp: Stamp) {
-        self.lane(kind).dequeue(self.turns.dequeues);
+        self.queue_words(kind).dequeue(self.exclusive.dequeues);
         if stamp.is_picked() {
             self.record_since(SampleKind::Dwell(kind), stamp);
         }
@@ -152,11 +152,11 @@ impl Tracked {
 
     pub(super) fn record(&self, kind: SampleKind, ticks: u64, weight: u16, now_ns: u64) {
         let (slot, generation) = (self.lease.index(), self.lease.generation());
-        self.hub.segment.push(Event { kind, time_ms: now_ns / 1_000_000, ticks, slot, generation, weight });
+        self.hub.segment.push(RingEvent { kind, time_ms: now_ns / 1_000_000, ticks, slot, generation, weight });
     }
 }
 
-impl Drop for Tracked {
+impl Drop for TrackedMailbox {
     fn drop(&mut self) {
         self.lease.slot().close();
         self.hub.with_registry(|registry| registry.release(&self.lease));

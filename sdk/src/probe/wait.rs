@@ -2,10 +2,10 @@
 
 use core::fmt;
 
-use super::{MailboxProbe, Tracked, caller::Caller};
+use super::{MailboxProbe, TrackedMailbox, caller::Caller};
 use crate::{
     QueueKind,
-    layout::wait::{For, WaitWord},
+    layout::wait::{WaitKind, WaitWord},
 };
 
 /// Shows the caller's own mailbox as waiting on another, until it is dropped.
@@ -16,10 +16,10 @@ use crate::{
 pub struct Wait(Option<(Caller, WaitWord)>);
 
 impl Wait {
-    pub(super) fn start(on: Option<&Tracked>, what: For) -> Self {
+    pub(super) fn start(on: Option<&TrackedMailbox>, what: WaitKind) -> Self {
         let wait = Self(on.and_then(|on| {
             let caller = Caller::waiting_on(on)?;
-            let enqueued = on.lane(QueueKind::User).enqueued();
+            let enqueued = on.queue_words(QueueKind::User).enqueued();
             Some((caller, WaitWord::new(what, on.lease.index(), on.lease.generation(), enqueued)))
         }));
         wait.renew();
@@ -64,6 +64,6 @@ impl MailboxProbe {
     /// Marks the caller as waiting for this mailbox's reply to the message that it has just sent.
     #[inline]
     pub fn wait_for_reply(&self) -> Wait {
-        Wait::start(self.tracked.as_deref(), For::Reply)
+        Wait::start(self.tracked.as_deref(), WaitKind::Reply)
     }
 }

@@ -7,10 +7,10 @@ use crate::layout::VERSION;
 
 /// A segment could not be read. The message gives the cause and the next step; the caller knows the path.
 #[derive(Debug)]
-pub struct ReadError(pub(super) Cause);
+pub struct ReadError(pub(super) ReadErrorKind);
 
 #[derive(Debug)]
-pub(super) enum Cause {
+pub(super) enum ReadErrorKind {
     #[cfg(all(feature = "std", unix))]
     Gone,
     /// With the next step already in the text.
@@ -26,12 +26,12 @@ impl ReadError {
     /// Whether the file was not there. Segments come and go, so this is rarely worth a report.
     #[cfg(all(feature = "std", unix))]
     pub fn is_not_found(&self) -> bool {
-        matches!(self.0, Cause::Gone)
+        matches!(self.0, ReadErrorKind::Gone)
     }
 }
 
-impl From<Cause> for ReadError {
-    fn from(cause: Cause) -> Self {
+impl From<ReadErrorKind> for ReadError {
+    fn from(cause: ReadErrorKind) -> Self {
         Self(cause)
     }
 }
@@ -41,14 +41,14 @@ impl fmt::Display for ReadError {
         const RESTART: &str = "remove it, and restart the app if it is still running";
         match &self.0 {
             #[cfg(all(feature = "std", unix))]
-            Cause::Gone => f.write_str("there is no such file"),
-            Cause::Unopened(text) => f.write_str(text),
-            Cause::NotASegment => f.write_str("it is not an actorscope segment; move it out of the folder"),
-            Cause::Version(found) => {
+            ReadErrorKind::Gone => f.write_str("there is no such file"),
+            ReadErrorKind::Unopened(text) => f.write_str(text),
+            ReadErrorKind::NotASegment => f.write_str("it is not an actorscope segment; move it out of the folder"),
+            ReadErrorKind::Version(found) => {
                 write!(f, "layout version {found}, but this collector reads {VERSION}; upgrade the collector")
             }
-            Cause::Truncated => write!(f, "it has been cut short; {RESTART}"),
-            Cause::Damaged(part) => write!(f, "its {part} is damaged; {RESTART}"),
+            ReadErrorKind::Truncated => write!(f, "it has been cut short; {RESTART}"),
+            ReadErrorKind::Damaged(part) => write!(f, "its {part} is damaged; {RESTART}"),
         }
     }
 }

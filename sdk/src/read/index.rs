@@ -4,7 +4,7 @@ use alloc::{string::String, vec::Vec};
 
 use portable_atomic::AtomicU64;
 
-use super::{ProcessInfo, error::Cause};
+use super::{ProcessInfo, error::ReadErrorKind};
 use crate::{
     layout::{
         self, LINE, Word, actor_type, block, header, info, max,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 #[derive(Debug)]
-pub(super) struct TypeEntry {
+pub(super) struct IndexedType {
     pub(super) offset: usize,
     pub(super) name: String,
     /// By number; the first is `_other`.
@@ -37,9 +37,9 @@ impl RingEntry {
 }
 
 #[derive(Debug)]
-pub(super) struct Index {
+pub(super) struct BlockIndex {
     pub(super) process: ProcessInfo,
-    pub(super) types: Vec<TypeEntry>,
+    pub(super) types: Vec<IndexedType>,
     pub(super) rings: Vec<RingEntry>,
     /// The offset of the first block that has not been looked at.
     pub(super) end: usize,
@@ -47,19 +47,19 @@ pub(super) struct Index {
     slots_per_block: usize,
 }
 
-impl Index {
+impl BlockIndex {
     /// Checks the header. `words` holds at least that.
-    pub(super) fn new(words: &[AtomicU64]) -> Result<Self, Cause> {
+    pub(super) fn new(words: &[AtomicU64]) -> Result<Self, ReadErrorKind> {
         if words[header::MAGIC].get() != layout::MAGIC {
-            return Err(Cause::NotASegment);
+            return Err(ReadErrorKind::NotASegment);
         }
         match words[header::VERSION].get() {
             layout::VERSION => {}
-            other => return Err(Cause::Version(other)),
+            other => return Err(ReadErrorKind::Version(other)),
         }
         let within = |word: usize, most: usize| {
             let value = usize::try_from(words[word].get()).ok();
-            value.filter(|value| (1..=most).contains(value)).ok_or(Cause::Damaged("header"))
+            value.filter(|value| (1..=most).contains(value)).ok_or(ReadErrorKind::Damaged("header"))
         };
         let process = ProcessInfo {
             actor_system: String::new(),
@@ -81,22 +81,27 @@ impl Index {
 
     /// Takes in the blocks that `words` has beyond the known ones. A ring that is there `at_first` may have wrapped
     /// before this reader came, which is no loss of the reader's.
-    pub(super) fn extend(&mut self, words: &[AtomicU64], at_first: bool) -> Result<(), Cause> {
+    pub(super) fn extend(&mut self, words: &[AtomicU64], is_opening: bool) -> Result<(), ReadErrorKind> {
         while let Some(first) = words.get(self.end).map(Word::get) {
             let length = usize::try_from(block::LENGTH.of(first)).ok().filter(|&n| n > 0 && n.is_multiple_of(LINE));
-            let block = length.and_then(|n| words[self.end..].get(..n)).ok_or(Cause::Damaged("list of blocks"))?;
+            let block =
+                length.and_then(|n| words[self.end..].get(..n)).ok_or(ReadErrorKind::Damaged("list of blocks"))?;
             match block::KIND.of(first) {
-                block::INFO if self.end == header::WORDS => self.add_info(block).ok_or(Cause::Damaged("info block"))?,
-                block::RING => self.add_ring(block, at_first).ok_or(Cause::Damaged("ring"))?,
-                block::SLOTS => self.add_slots(block).ok_or(Cause::Damaged("block of slots"))?,
-                block::ACTOR_TYPE => self.add_actor_type(block).ok_or(Cause::Damaged("list of actor types"))?,
-                block::MESSAGE_TYPE => self.add_message_type(block).ok_or(Cause::Damaged("list of message types"))?,
+                block::INFO if self.end == header::WORDS => {
+                    self.add_info(block).ok_or(ReadErrorKind::Damaged("info block"))?
+                }
+                block::RING => self.add_ring(block, is_opening).ok_or(ReadErrorKind::Damaged("ring"))?,
+                block::SLOTS => self.add_slots(block).ok_or(ReadErrorKind::Damaged("block of slots"))?,
+                block::ACTOR_TYPE => self.add_actor_type(block).ok_or(ReadErrorKind::Damaged("list of actor types"))?,
+                block::MESSAGE_TYPE => {
+                    self.add_message_type(block).ok_or(ReadErrorKind::Damaged("list of message types"))?
+                }
                 _ => {}
             }
             self.end += block.len();
         }
         if self.process.actor_system.is_empty() || self.process.name.is_empty() {
-            return Err(Cause::Damaged("info block"));
+            return Err(ReadErrorKind::Damaged("info block"));
         }
         Ok(())
     }
@@ -116,10 +121,10 @@ impl Index {
         Some(())
     }
 
-    fn add_ring(&mut self, block: &[AtomicU64], at_first: bool) -> Option<()> {
+    fn add_ring(&mut self, block: &[AtomicU64], is_opening: bool) -> Option<()> {
         let capacity = usize::try_from(block[ring::CAPACITY].get()).ok().filter(|&n| n <= max::RING_EVENTS)?;
         let ring = Ring::new(block, capacity).filter(|_| self.rings.len() < max::RINGS)?;
-        let cursor = if at_first { Cursor::at_oldest(&ring) } else { Cursor::default() };
+        let cursor = if is_opening { Cursor::at_oldest(&ring) } else { Cursor::default() };
         self.rings.push(RingEntry { offset: self.end, capacity, cursor });
         Some(())
     }
@@ -131,7 +136,7 @@ impl Index {
 
     fn add_actor_type(&mut self, block: &[AtomicU64]) -> Option<()> {
         let (name, _) = text::read(block.get(actor_type::NAME..)?).filter(|(name, _)| !name.is_empty())?;
-        let entry = TypeEntry { offset: self.end, name, message_types: alloc::vec![OTHER.into()] };
+        let entry = IndexedType { offset: self.end, name, message_types: alloc::vec![OTHER.into()] };
         (self.types.len() < max::ACTOR_TYPES).then(|| self.types.push(entry))
     }
 
@@ -160,14 +165,16 @@ impl Index {
         let length = self.slots_per_block * slot::WORDS;
         let block = move |&offset: &usize| words.get(offset..offset + length).unwrap_or_default().as_chunks().0;
         self.slot_blocks.iter().flat_map(block).map(|slot: &[_; slot::WORDS]| {
-            (0..slot::WORDS).step_by(LINE).for_each(|line| prefetch(slot.as_ptr().wrapping_add(AHEAD + line)));
+            (0..slot::WORDS)
+                .step_by(LINE)
+                .for_each(|line| prefetch(slot.as_ptr().wrapping_add(PREFETCH_DISTANCE + line)));
             Slot(slot)
         })
     }
 }
 
 /// In words. Slots are cold or in the app's cache, and the processor does not read ahead past a page by itself.
-const AHEAD: usize = 12 * slot::WORDS;
+const PREFETCH_DISTANCE: usize = 12 * slot::WORDS;
 
 /// Asks for a cache line. Any address will do.
 #[inline]

@@ -8,11 +8,11 @@ mod source;
 use alloc::{string::String, vec::Vec};
 use core::time::Duration;
 
-use error::Cause;
 pub use error::ReadError;
-use index::Index;
+use error::ReadErrorKind;
+use index::BlockIndex;
 pub use snapshot::{ActorTypeSnapshot, ProcessInfo, ProcessStatus, QueueSnapshot, Sample, SlotSnapshot, WaitSnapshot};
-use source::Source;
+use source::SegmentSource;
 
 #[cfg(all(feature = "std", unix))]
 pub use crate::memory::folder::find_segments;
@@ -20,7 +20,7 @@ pub use crate::terms::SampleKind;
 use crate::{
     Clock, MessageType,
     clock::HubClock,
-    layout::{self, Word, header, ring::Event},
+    layout::{self, Word, header, ring::RingEvent},
     memory::Region,
     sync::Arc,
     terms::OTHER,
@@ -49,15 +49,15 @@ use crate::{
 /// ```
 #[derive(Debug)]
 pub struct MailboxSyncHandle {
-    source: Source,
+    source: SegmentSource,
     clock: HubClock,
-    index: Index,
+    index: BlockIndex,
     status: ProcessStatus,
     /// When it was last known to live. Once it has ended, its clock stands there.
     alive_ns: u64,
     is_from_first_sample: bool,
     /// Samples that named a slot which does not exist.
-    strays: u64,
+    invalid_samples: u64,
 }
 
 impl MailboxSyncHandle {
@@ -70,19 +70,20 @@ impl MailboxSyncHandle {
     /// If the file cannot be opened, is no segment, is damaged, or is of a later format.
     #[cfg(all(feature = "std", unix))]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self, ReadError> {
-        let source = Source::File(source::file::SegmentFile::open(path.as_ref())?);
+        let source = SegmentSource::File(source::file::SegmentFile::open(path.as_ref())?);
         let clock = crate::clock::SystemClock::of_namespace(source.words()[header::CLOCK_OFFSET].get() as i64);
         Self::new(source, HubClock::System(clock))
     }
 
     pub(crate) fn of_region(region: Arc<Region>, clock: HubClock) -> Result<Self, ReadError> {
-        Self::new(Source::Region(region), clock)
+        Self::new(SegmentSource::Region(region), clock)
     }
 
-    fn new(source: Source, clock: HubClock) -> Result<Self, ReadError> {
-        let index = Index::new(source.words())?;
+    fn new(source: SegmentSource, clock: HubClock) -> Result<Self, ReadError> {
+        let index = BlockIndex::new(source.words())?;
         let status = ProcessStatus::Running;
-        let mut handle = Self { source, clock, index, status, alive_ns: 0, is_from_first_sample: false, strays: 0 };
+        let mut handle =
+            Self { source, clock, index, status, alive_ns: 0, is_from_first_sample: false, invalid_samples: 0 };
         handle.update(true)?;
         handle.is_from_first_sample = handle.index.rings.iter().all(|entry| entry.cursor.is_at_first_event());
         Ok(handle)
@@ -105,8 +106,8 @@ impl MailboxSyncHandle {
         let has_magic = self.source.words()[header::MAGIC].get() == layout::MAGIC;
         match self.source.is_whole(self.index.end) {
             true if has_magic => Ok(()),
-            true => Err(Cause::Damaged("header").into()),
-            false => Err(Cause::Truncated.into()),
+            true => Err(ReadErrorKind::Damaged("header").into()),
+            false => Err(ReadErrorKind::Truncated.into()),
         }
     }
 
@@ -203,11 +204,11 @@ impl MailboxSyncHandle {
         let mut left = limit as u64;
         for entry in &mut self.index.rings {
             if let Some(ring) = entry.ring(self.source.words()) {
-                let keep = |event: Event| batch.push(Sample { event, actor_type: 0, slot_generation: 0 });
+                let keep = |event: RingEvent| batch.push(Sample { event, actor_type: 0, slot_generation: 0 });
                 left -= entry.cursor.drain(&ring, left, keep);
             }
         }
-        self.take_in_blocks(false)?;
+        self.index_new_blocks(false)?;
 
         let (words, index, read) = (self.source.words(), &self.index, batch.len());
         batch.iter().for_each(|sample| index.prefetch_owner(words, sample.slot()));
@@ -216,7 +217,7 @@ impl MailboxSyncHandle {
             let owner = owner.filter(|&(actor_type, _)| actor_type < index.types.len() && sample.weight() > 0);
             owner.map(|owner| (sample.actor_type, sample.slot_generation) = owner).is_some()
         });
-        self.strays += (read - batch.len()) as u64;
+        self.invalid_samples += (read - batch.len()) as u64;
         Ok(self.samples_waiting() > 0)
     }
 
@@ -237,7 +238,7 @@ impl MailboxSyncHandle {
         let has_ended = self.status != ProcessStatus::Running;
         let cursors = self.index.rings.iter().map(|entry| &entry.cursor);
         let lost = cursors.flat_map(|cursor| [cursor.lost(), if has_ended { cursor.unfinished() } else { 0 }]);
-        lost.fold(self.strays, u64::saturating_add)
+        lost.fold(self.invalid_samples, u64::saturating_add)
     }
 
     /// Whether the ring still held the process's first sample when this reader opened it.
@@ -250,9 +251,9 @@ impl MailboxSyncHandle {
         if self.status == ProcessStatus::Running { self.clock.now_ns() } else { self.alive_ns }
     }
 
-    fn update(&mut self, at_first: bool) -> Result<(), ReadError> {
+    fn update(&mut self, is_opening: bool) -> Result<(), ReadError> {
         if self.status != ProcessStatus::Running {
-            return self.take_in_blocks(at_first);
+            return self.index_new_blocks(is_opening);
         }
         let before_ns = self.clock.now_ns();
         // The lock before the mark: a process sets its mark and then lets go.
@@ -262,7 +263,7 @@ impl MailboxSyncHandle {
             (Some(false), 0) => ProcessStatus::Crashed,
             _ => ProcessStatus::Exited,
         };
-        self.take_in_blocks(at_first)?;
+        self.index_new_blocks(is_opening)?;
         self.alive_ns =
             if self.status == ProcessStatus::Running { before_ns } else { self.alive_ns.max(self.last_write_ns()) };
         Ok(())
@@ -287,16 +288,17 @@ impl MailboxSyncHandle {
         of_peaks.fold(known_ms, u64::max).saturating_mul(1_000_000).min(now_ns)
     }
 
-    fn take_in_blocks(&mut self, at_first: bool) -> Result<(), ReadError> {
+    fn index_new_blocks(&mut self, is_opening: bool) -> Result<(), ReadError> {
         let used = usize::try_from(self.source.words()[header::USED].acquire()).unwrap_or(usize::MAX);
-        if used == self.index.end && !at_first {
+        if used == self.index.end && !is_opening {
             return Ok(());
         }
-        let outcome = self.source.reach(used).and_then(|()| match used < self.index.end {
-            true => Err(Cause::Damaged("header")),
-            false => self.index.extend(&self.source.words()[..used], at_first),
+        let outcome = self.source.ensure_mapped(used).and_then(|()| match used < self.index.end {
+            true => Err(ReadErrorKind::Damaged("header")),
+            false => self.index.extend(&self.source.words()[..used], is_opening),
         });
         // A file that was cut short reads as zeroes, which would be reported as damage of some other kind.
-        outcome.map_err(|cause| if self.source.is_whole(self.index.end) { cause } else { Cause::Truncated }.into())
+        outcome
+            .map_err(|cause| if self.source.is_whole(self.index.end) { cause } else { ReadErrorKind::Truncated }.into())
     }
 }

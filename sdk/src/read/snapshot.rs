@@ -7,10 +7,10 @@ use crate::{
     DeadLetterReason, Measures, MessageType, QueueKind, RejectReason,
     layout::{
         TICK_NS, actor_type,
-        lane::LaneCopy,
-        ring::{self, Event},
+        queue::QueueCopy,
+        ring::{self, RingEvent},
         slot::SlotCopy,
-        wait::{For, WaitWord},
+        wait::{WaitKind, WaitWord},
     },
     terms::SampleKind,
 };
@@ -195,7 +195,7 @@ impl SlotSnapshot {
     pub fn queue(&self, kind: QueueKind) -> QueueSnapshot<'_> {
         let is_user = kind == QueueKind::User;
         QueueSnapshot {
-            lane: &self.copy.lanes[kind as usize],
+            queue_copy: &self.copy.queues[kind as usize],
             most: self.copy.hard_capacity().filter(|_| is_user).unwrap_or(u64::MAX),
             nothing_taken_since_ms: self.copy.nothing_taken_since_ms().filter(|_| is_user),
             now_ms: self.now_ns / 1_000_000,
@@ -229,7 +229,7 @@ impl SlotSnapshot {
     /// When either queue last had a peak.
     pub(super) fn last_peak_ms(&self) -> Option<u64> {
         let now_ms = self.now_ns / 1_000_000;
-        let peaks = self.copy.lanes.iter().map(|lane| lane.peak(now_ms)).filter(|&(length, _)| length > 0);
+        let peaks = self.copy.queues.iter().map(|queue_copy| queue_copy.peak(now_ms)).filter(|&(length, _)| length > 0);
         peaks.map(|(_, ago_ms)| now_ms.saturating_sub(ago_ms)).max()
     }
 
@@ -252,19 +252,19 @@ impl WaitSnapshot {
 
     /// Whether the wait is for a reply, rather than for room.
     pub fn is_for_reply(&self) -> bool {
-        self.0.what() == Some(For::Reply)
+        self.0.what() == Some(WaitKind::Reply)
     }
 
     /// Whether ending the wait is still up to `other`. Once it has finished with a question, anyone may have the reply.
     pub fn is_up_to(&self, other: &SlotSnapshot) -> bool {
-        let lane = &other.copy.lanes[QueueKind::User as usize];
+        let queue_copy = &other.copy.queues[QueueKind::User as usize];
         // actix carries a message on in a suspension.
         let may_be_handling =
             other.handler().is_some() || other.suspended().is_some() || !other.measures().contains(Measures::HANDLERS);
-        let is_pending = match (self.is_for_reply(), self.0.place(lane.removed())) {
+        let is_pending = match (self.is_for_reply(), self.0.position(queue_copy.removed())) {
             (false, _) => other.blocked_senders() > 0,
             (true, 0) => may_be_handling,
-            (true, place) => place <= lane.length(),
+            (true, position) => position <= queue_copy.length(),
         };
         is_pending && other.is_live() && other.index == self.slot() && self.0.is_of_generation(other.generation())
     }
@@ -273,7 +273,7 @@ impl WaitSnapshot {
 /// One queue of a [`SlotSnapshot`].
 #[derive(Clone, Copy, Debug)]
 pub struct QueueSnapshot<'a> {
-    lane: &'a LaneCopy,
+    queue_copy: &'a QueueCopy,
     most: u64,
     nothing_taken_since_ms: Option<u64>,
     now_ms: u64,
@@ -283,58 +283,58 @@ impl QueueSnapshot<'_> {
     /// Messages accepted.
     #[inline]
     pub fn enqueued(&self) -> u64 {
-        self.lane.enqueued
+        self.queue_copy.enqueued
     }
 
     /// Messages taken by the consumer.
     #[inline]
     pub fn dequeued(&self) -> u64 {
-        self.lane.dequeued
+        self.queue_copy.dequeued
     }
 
     /// Messages dropped to make room.
     #[inline]
     pub fn evicted(&self) -> u64 {
-        self.lane.evicted
+        self.queue_copy.evicted
     }
 
     /// Messages dropped for any other reason.
     #[inline]
     pub fn abandoned(&self) -> u64 {
-        self.lane.abandoned
+        self.queue_copy.abandoned
     }
 
     /// Messages waiting.
     #[inline]
     pub fn length(&self) -> u64 {
-        self.lane.length().min(self.most)
+        self.queue_copy.length().min(self.most)
     }
 
     /// The highest length of the last few seconds in which messages came, and how long ago that was.
     #[inline]
     #[doc(hidden)]
     pub fn peak(&self) -> (u64, Duration) {
-        let (length, ago_ms) = self.lane.peak(self.now_ms);
+        let (length, ago_ms) = self.queue_copy.peak(self.now_ms);
         (length.min(self.most), Duration::from_millis(ago_ms))
     }
 
     /// How long the oldest message has waited, as far as this one look can tell. The history of the counts tells more.
     pub fn oldest_age(&self) -> Duration {
-        Duration::from_millis(self.lane.oldest_ms(self.now_ms))
+        Duration::from_millis(self.queue_copy.oldest_ms(self.now_ms))
     }
 
     /// How long messages have waited with none leaving, as far as this one look can tell.
     pub fn stalled(&self) -> Duration {
         let in_handler_ms = self.nothing_taken_since_ms.map_or(0, |since_ms| self.now_ms.saturating_sub(since_ms));
-        let by_handler_ms = in_handler_ms.min(self.lane.oldest_ms(self.now_ms));
-        Duration::from_millis(self.lane.stood_still_ms(self.now_ms).max(by_handler_ms))
+        let by_handler_ms = in_handler_ms.min(self.queue_copy.oldest_ms(self.now_ms));
+        Duration::from_millis(self.queue_copy.stood_still_ms(self.now_ms).max(by_handler_ms))
     }
 }
 
 /// One timed event, which stands for [`weight`](Self::weight) of its kind.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
-    pub(super) event: Event,
+    pub(super) event: RingEvent,
     pub(super) actor_type: usize,
     pub(super) slot_generation: u64,
 }

@@ -2,17 +2,17 @@
 
 use portable_atomic::AtomicU64;
 
-use super::error::Cause;
+use super::error::ReadErrorKind;
 use crate::{memory::Region, sync::Arc};
 
 #[derive(Debug)]
-pub(super) enum Source {
+pub(super) enum SegmentSource {
     Region(Arc<Region>),
     #[cfg(all(feature = "std", unix))]
     File(file::SegmentFile),
 }
 
-impl Source {
+impl SegmentSource {
     #[inline]
     pub(super) fn words(&self) -> &[AtomicU64] {
         match self {
@@ -23,14 +23,14 @@ impl Source {
     }
 
     /// Makes the first `words` readable.
-    pub(super) fn reach(&mut self, words: usize) -> Result<(), Cause> {
+    pub(super) fn ensure_mapped(&mut self, words: usize) -> Result<(), ReadErrorKind> {
         #[cfg(all(feature = "std", unix))]
         if let Self::File(file) = self
             && words > file.mapping.words().len()
         {
             file.remap()?;
         }
-        if words <= self.words().len() { Ok(()) } else { Err(Cause::Truncated) }
+        if words <= self.words().len() { Ok(()) } else { Err(ReadErrorKind::Truncated) }
     }
 
     /// Whether the first `words` have been there all along.
@@ -47,7 +47,7 @@ impl Source {
         match self {
             Self::Region(_) => None,
             #[cfg(all(feature = "std", unix))]
-            Self::File(file) => crate::memory::foreign::is_locked(&file.file).ok(),
+            Self::File(file) => crate::memory::read_only::is_locked(&file.file).ok(),
         }
     }
 }
@@ -56,10 +56,10 @@ impl Source {
 pub(super) mod file {
     use std::{format, fs::File, io, os::unix::fs::MetadataExt, path::Path};
 
-    use super::Cause;
+    use super::ReadErrorKind;
     use crate::{
         layout::header,
-        memory::foreign::{self, Mapping},
+        memory::read_only::{self, Mapping},
     };
 
     #[derive(Debug)]
@@ -69,14 +69,14 @@ pub(super) mod file {
     }
 
     impl SegmentFile {
-        pub(in crate::read) fn open(path: &Path) -> Result<Self, Cause> {
-            let file = foreign::open(path).map_err(|error| explain(path, &error))?;
+        pub(in crate::read) fn open(path: &Path) -> Result<Self, ReadErrorKind> {
+            let file = read_only::open(path).map_err(|error| explain(path, &error))?;
             Ok(Self { mapping: map(&file)?, file })
         }
 
-        pub(super) fn remap(&mut self) -> Result<(), Cause> {
+        pub(super) fn remap(&mut self) -> Result<(), ReadErrorKind> {
             if self.mapping.has_faulted() {
-                return Err(Cause::Truncated);
+                return Err(ReadErrorKind::Truncated);
             }
             self.mapping = map(&self.file)?;
             Ok(())
@@ -88,25 +88,28 @@ pub(super) mod file {
         }
     }
 
-    fn map(file: &File) -> Result<Mapping, Cause> {
-        let unmapped = |error| Cause::Unopened(format!("it cannot be mapped: {error}; check the collector's limits"));
+    fn map(file: &File) -> Result<Mapping, ReadErrorKind> {
+        let unmapped =
+            |error| ReadErrorKind::Unopened(format!("it cannot be mapped: {error}; check the collector's limits"));
         match usize::try_from(file.metadata().map_err(unmapped)?.len()) {
             Ok(bytes) if bytes >= header::WORDS * 8 => Mapping::new(file, bytes).map_err(unmapped),
-            _ => Err(Cause::NotASegment),
+            _ => Err(ReadErrorKind::NotASegment),
         }
     }
 
-    fn explain(path: &Path, error: &io::Error) -> Cause {
+    fn explain(path: &Path, error: &io::Error) -> ReadErrorKind {
         match std::fs::symlink_metadata(path) {
-            _ if error.kind() == io::ErrorKind::NotFound => Cause::Gone,
-            Ok(found) if !found.is_file() => {
-                Cause::Unopened("it is a link or a special file, not a segment; move it out of the folder".into())
-            }
+            _ if error.kind() == io::ErrorKind::NotFound => ReadErrorKind::Gone,
+            Ok(found) if !found.is_file() => ReadErrorKind::Unopened(
+                "it is a link or a special file, not a segment; move it out of the folder".into(),
+            ),
             Ok(found) if error.kind() == io::ErrorKind::PermissionDenied => {
                 let (uid, gid, mode) = (found.uid(), found.gid(), found.mode() & 0o7777);
-                Cause::Unopened(format!("it has owner {uid}, group {gid} and mode {mode:o}; run as that user or group"))
+                ReadErrorKind::Unopened(format!(
+                    "it has owner {uid}, group {gid} and mode {mode:o}; run as that user or group"
+                ))
             }
-            _ => Cause::Unopened(format!("{error}; check the folder's permissions and the collector's limits")),
+            _ => ReadErrorKind::Unopened(format!("{error}; check the folder's permissions and the collector's limits")),
         }
     }
 }

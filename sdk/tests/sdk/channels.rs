@@ -17,7 +17,7 @@ use actorscope::{
 };
 use futures_util::{FutureExt, StreamExt};
 
-use crate::{Counts, counts, private_hub, samples};
+use crate::{ChannelCounts, counts, private_hub, samples};
 
 #[tokio::test(start_paused = true)]
 async fn a_timed_send_hands_the_message_back_with_its_reason() {
@@ -28,7 +28,10 @@ async fn a_timed_send_hands_the_message_back_with_its_reason() {
     assert_eq!(tx.send_timeout(2, second).await, Err(SendTimeoutError::Timeout(2)));
     drop(rx);
     assert_eq!(tx.send_timeout(3, second).await, Err(SendTimeoutError::Closed(3)));
-    assert_eq!(counts(&hub), Counts { enqueued: 1, abandoned: 1, timeout: 1, closed: 1, ..Counts::default() });
+    assert_eq!(
+        counts(&hub),
+        ChannelCounts { enqueued: 1, abandoned: 1, timeout: 1, closed: 1, ..ChannelCounts::default() }
+    );
 }
 
 #[tokio::test]
@@ -39,7 +42,7 @@ async fn every_way_to_reserve_shows_as_blocked_while_it_waits() {
     assert_eq!(held.len(), 4);
     let mut waits = Box::pin(async { tokio::join!(tx.reserve(), tx.reserve_many(2), tx.clone().reserve_owned()) });
     assert!(waits.as_mut().now_or_never().is_none());
-    assert_eq!(counts(&hub), Counts { blocked: 3, ..Counts::default() });
+    assert_eq!(counts(&hub), ChannelCounts { blocked: 3, ..ChannelCounts::default() });
 
     drop(held);
     let (one, two, owned) = waits.await;
@@ -52,7 +55,7 @@ async fn every_way_to_reserve_shows_as_blocked_while_it_waits() {
     assert_eq!(rx.recv_many(&mut received, 10).await, 4);
     assert_eq!(received, [0, 1, 2, 2, 3]);
     assert!(tx.reserve_many(5).await.is_err());
-    assert_eq!(counts(&hub), Counts { enqueued: 4, dequeued: 4, full: 1, ..Counts::default() });
+    assert_eq!(counts(&hub), ChannelCounts { enqueued: 4, dequeued: 4, full: 1, ..ChannelCounts::default() });
 }
 
 #[tokio::test]
@@ -88,7 +91,7 @@ async fn receiving_in_a_select_that_keeps_losing_loses_no_message() {
         }
     }
     assert_eq!(received, Vec::from_iter(0..1000));
-    assert_eq!(counts(&hub), Counts { enqueued: 1000, dequeued: 1000, ..Counts::default() });
+    assert_eq!(counts(&hub), ChannelCounts { enqueued: 1000, dequeued: 1000, ..ChannelCounts::default() });
 }
 
 #[test]
@@ -98,7 +101,7 @@ fn blocking_forms_pass_every_message_in_order() {
     let sender = thread::spawn(move || (0..2000).for_each(|n| tx.blocking_send(n).unwrap()));
     assert!(std::iter::from_fn(|| rx.blocking_recv()).eq(0..2000));
     sender.join().unwrap();
-    assert_eq!(counts(&hub), Counts { enqueued: 2000, dequeued: 2000, ..Counts::default() });
+    assert_eq!(counts(&hub), ChannelCounts { enqueued: 2000, dequeued: 2000, ..ChannelCounts::default() });
 }
 
 #[tokio::test]
@@ -122,7 +125,7 @@ fn unbounded_sends_that_race_the_close_are_counted_as_their_results_say() {
         let enqueued = accepted as u64;
         assert_eq!(
             counts(&hub),
-            Counts { enqueued, dequeued: 1, abandoned: enqueued - 1, closed: 3, ..Counts::default() }
+            ChannelCounts { enqueued, dequeued: 1, abandoned: enqueued - 1, closed: 3, ..ChannelCounts::default() }
         );
     }
 }
@@ -137,7 +140,7 @@ async fn a_weak_sender_does_not_keep_the_stream_open() {
     drop(tx);
     assert!(weak.upgrade().is_none());
     assert_eq!(rx.collect::<Vec<_>>().await, [1]);
-    assert_eq!(counts(&hub), Counts { enqueued: 1, dequeued: 1, ..Counts::default() });
+    assert_eq!(counts(&hub), ChannelCounts { enqueued: 1, dequeued: 1, ..ChannelCounts::default() });
 }
 
 #[tokio::test]

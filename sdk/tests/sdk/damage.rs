@@ -46,7 +46,7 @@ fn read_everything(reader: &mut MailboxSyncHandle) -> Result<String, ReadError> 
 }
 
 /// Overwrites words that are in use, since most of a segment is empty.
-fn scribble(path: &Path, changes: &[(Index, u64)]) {
+fn corrupt(path: &Path, changes: &[(Index, u64)]) {
     let bytes = fs::read(path).unwrap();
     let words = bytes.as_chunks::<8>().0;
     let is_near_use = |&word: &usize| words[word / 8 * 8..][..8].iter().any(|bytes| *bytes != [0; 8]);
@@ -74,7 +74,7 @@ proptest! {
         let (tx, mut rx) = mpsc::channel_in(&hub, "payments", 2);
         prop_assert!(read_everything(&mut early).unwrap().contains("payments-1"));
 
-        scribble(path, &changes);
+        corrupt(path, &changes);
         let _ = read_everything(&mut early);
         let _ = MailboxSyncHandle::open(path).map(|mut late| read_everything(&mut late));
 

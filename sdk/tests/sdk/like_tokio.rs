@@ -9,10 +9,10 @@ use std::{
 use actorscope::{ObservabilityHub, mpsc};
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use crate::{Counts, counts, private_hub};
+use crate::{ChannelCounts, counts, private_hub};
 
 #[derive(Clone, Copy, Debug)]
-enum Call {
+enum ChannelCall {
     TrySend,
     StartSend,
     PollSends,
@@ -28,20 +28,20 @@ enum Call {
     DropReceiver,
 }
 
-fn calls() -> impl Strategy<Value = Vec<Call>> {
+fn calls() -> impl Strategy<Value = Vec<ChannelCall>> {
     let call = prop_oneof![
-        8 => Just(Call::TrySend),
-        8 => Just(Call::StartSend),
-        6 => Just(Call::PollSends),
-        2 => Just(Call::CancelSend),
-        2 => (0..5_usize).prop_map(Call::ReserveMany),
-        4 => Just(Call::TakePermit),
-        3 => Just(Call::UsePermit),
-        1 => Just(Call::ReleasePermit),
-        5 => Just(Call::TryRecv),
-        5 => Just(Call::Recv),
-        3 => (0..4_usize).prop_map(Call::RecvMany),
-        1 => prop_oneof![Just(Call::Close), Just(Call::DropReceiver)],
+        8 => Just(ChannelCall::TrySend),
+        8 => Just(ChannelCall::StartSend),
+        6 => Just(ChannelCall::PollSends),
+        2 => Just(ChannelCall::CancelSend),
+        2 => (0..5_usize).prop_map(ChannelCall::ReserveMany),
+        4 => Just(ChannelCall::TakePermit),
+        3 => Just(ChannelCall::UsePermit),
+        1 => Just(ChannelCall::ReleasePermit),
+        5 => Just(ChannelCall::TryRecv),
+        5 => Just(ChannelCall::Recv),
+        3 => (0..4_usize).prop_map(ChannelCall::RecvMany),
+        1 => prop_oneof![Just(ChannelCall::Close), Just(ChannelCall::DropReceiver)],
     ];
     proptest::collection::vec(call, 0..80)
 }
@@ -52,20 +52,22 @@ macro_rules! receive {
         if let Some(rx) = &mut $rx {
             let mut taken = Vec::new();
             match $call {
-                Call::TryRecv => $log.push(format!("{:?}", rx.try_recv().map(|n| taken.push(n)))),
-                Call::Recv => {
+                ChannelCall::TryRecv => $log.push(format!("{:?}", rx.try_recv().map(|n| taken.push(n)))),
+                ChannelCall::Recv => {
                     let poll = std::pin::pin!(rx.recv()).poll(&mut $cx);
                     $log.push(format!("{:?}", poll.map(|n| n.map(|n| taken.push(n)))));
                 }
-                Call::RecvMany(limit) => $log.push(format!("{:?}", rx.poll_recv_many(&mut $cx, &mut taken, limit))),
-                Call::Close => rx.close(),
+                ChannelCall::RecvMany(limit) => {
+                    $log.push(format!("{:?}", rx.poll_recv_many(&mut $cx, &mut taken, limit)))
+                }
+                ChannelCall::Close => rx.close(),
                 _ => {}
             }
             $expected.dequeued += taken.len() as u64;
             let senders = (rx.sender_strong_count(), rx.sender_weak_count());
             $log.push(format!("{taken:?} {} {} {} {senders:?}", rx.len(), rx.is_empty(), rx.is_closed()));
         }
-        if matches!($call, Call::DropReceiver) {
+        if matches!($call, ChannelCall::DropReceiver) {
             $rx = None;
         }
         if $rx.is_none() {
@@ -80,7 +82,7 @@ macro_rules! run_bounded {
         use tokio::sync::mpsc::error::{SendError, TrySendError};
         let (tx, rx) = $channel;
         let (mut rx, mut cx) = (Some(rx), Context::from_waker(Waker::noop()));
-        let (mut log, mut expected) = (Vec::new(), Counts::default());
+        let (mut log, mut expected) = (Vec::new(), ChannelCounts::default());
         let mut sends: VecDeque<Pin<Box<dyn Future<Output = Result<(), SendError<usize>>>>>> = VecDeque::new();
         let mut permits = Vec::new();
         for (n, &call) in $calls.iter().enumerate() {
@@ -94,28 +96,28 @@ macro_rules! run_bounded {
             };
             let refusal = |is_full| if is_full { TrySendError::Full(0) } else { TrySendError::Closed(0) };
             match call {
-                Call::TrySend => tried(tx.try_send(n).map(|()| 1)),
-                Call::ReserveMany(count) => tried(match tx.try_reserve_many(count) {
+                ChannelCall::TrySend => tried(tx.try_send(n).map(|()| 1)),
+                ChannelCall::ReserveMany(count) => tried(match tx.try_reserve_many(count) {
                     Ok(permits) => Ok(permits.take(2).map(|permit| permit.send(n)).count() as u64),
                     Err(error) => Err(refusal(matches!(error, TrySendError::Full(_)))),
                 }),
-                Call::TakePermit => tried(match tx.clone().try_reserve_owned() {
+                ChannelCall::TakePermit => tried(match tx.clone().try_reserve_owned() {
                     Ok(permit) => {
                         permits.push(permit);
                         Ok(0)
                     }
                     Err(error) => Err(refusal(matches!(error, TrySendError::Full(_)))),
                 }),
-                Call::UsePermit => tried(Ok(permits.pop().map(|permit| permit.send(n)).is_some().into())),
-                Call::ReleasePermit => drop(permits.pop().map(|permit| permit.release())),
-                Call::StartSend => sends.push_front(Box::pin(tx.send(n))),
-                Call::CancelSend => drop(sends.pop_back()),
+                ChannelCall::UsePermit => tried(Ok(permits.pop().map(|permit| permit.send(n)).is_some().into())),
+                ChannelCall::ReleasePermit => drop(permits.pop().map(|permit| permit.release())),
+                ChannelCall::StartSend => sends.push_front(Box::pin(tx.send(n))),
+                ChannelCall::CancelSend => drop(sends.pop_back()),
                 _ => {}
             }
             // Newest first, which would show a send that passes one that waits.
             let mut polls = match call {
-                Call::StartSend => 1,
-                Call::PollSends => sends.len(),
+                ChannelCall::StartSend => 1,
+                ChannelCall::PollSends => sends.len(),
                 _ => 0,
             };
             sends.retain_mut(|send| {
@@ -140,16 +142,16 @@ macro_rules! run_unbounded {
     ($channel:expr, $calls:expr, $then:expr) => {{
         let (tx, rx) = $channel;
         let (mut rx, mut cx) = (Some(rx), Context::from_waker(Waker::noop()));
-        let (mut log, mut expected, mut weak) = (Vec::new(), Counts::default(), Vec::new());
+        let (mut log, mut expected, mut weak) = (Vec::new(), ChannelCounts::default(), Vec::new());
         for (n, &call) in $calls.iter().enumerate() {
             match call {
-                Call::TrySend | Call::StartSend => {
+                ChannelCall::TrySend | ChannelCall::StartSend => {
                     let result = tx.send(n).map_err(|error| error.0);
                     *(if result.is_ok() { &mut expected.enqueued } else { &mut expected.closed }) += 1;
                     log.push(format!("{result:?}"));
                 }
-                Call::TakePermit => weak.push(tx.downgrade()),
-                Call::UsePermit => {
+                ChannelCall::TakePermit => weak.push(tx.downgrade()),
+                ChannelCall::UsePermit => {
                     log.extend(weak.pop().map(|weak| format!("{:?}", weak.upgrade().map(|tx| tx.strong_count()))))
                 }
                 _ => {}

@@ -33,7 +33,7 @@ fn samples(reader: &mut MailboxSyncHandle) -> Vec<Sample> {
 
 /// The counts of a hub that has one channel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Counts {
+struct ChannelCounts {
     enqueued: u64,
     dequeued: u64,
     abandoned: u64,
@@ -43,10 +43,10 @@ struct Counts {
     timeout: u64,
 }
 
-fn counts(hub: &ObservabilityHub) -> Counts {
+fn counts(hub: &ObservabilityHub) -> ChannelCounts {
     let reader = hub.sync_handle().unwrap();
     let (slot, actor_type) = (reader.slots().next().unwrap(), reader.actor_types().next().unwrap());
-    Counts {
+    ChannelCounts {
         enqueued: slot.queue(User).enqueued(),
         dequeued: slot.queue(User).dequeued(),
         abandoned: slot.queue(User).abandoned(),

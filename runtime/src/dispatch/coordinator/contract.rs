@@ -32,15 +32,15 @@ fn drain(queue: &dyn ReadyQueueCoordinator) -> Vec<u32> {
 }
 
 #[derive(Default)]
-struct Wakes(AtomicUsize);
+struct WakeCounter(AtomicUsize);
 
-impl Wake for Wakes {
+impl Wake for WakeCounter {
     fn wake(self: Arc<Self>) {
         self.0.fetch_add(1, SeqCst);
     }
 }
 
-fn wait(queue: &dyn ReadyQueueCoordinator, worker: usize, wakes: &Arc<Wakes>) -> Poll<()> {
+fn wait(queue: &dyn ReadyQueueCoordinator, worker: usize, wakes: &Arc<WakeCounter>) -> Poll<()> {
     queue.poll_wait_signal(worker, &mut Context::from_waker(&Waker::from(wakes.clone())))
 }
 
@@ -91,7 +91,7 @@ fn a_full_queue_rejects_until_it_has_room() {
 #[test]
 fn each_registration_wakes_another_worker_and_closing_wakes_the_rest() {
     for_each_kind(DispatcherDescriptor::new(), |queue| {
-        let workers: [Arc<Wakes>; 3] = Default::default();
+        let workers: [Arc<WakeCounter>; 3] = Default::default();
         let woken = || workers.iter().map(|wakes| wakes.0.load(SeqCst)).collect::<Vec<_>>();
         for worker in [0, 1, 2, 2] {
             assert!(wait(&*queue, worker, &workers[worker]).is_pending());

@@ -5,14 +5,14 @@ use core::task::{Context, Poll};
 
 use crossbeam_queue::ArrayQueue;
 
-use super::{InvokeResult, MailboxIndex, ReadyQueueCoordinator, Rejected, sleepers::Sleepers};
+use super::{InvokeResult, MailboxIndex, ReadyQueueCoordinator, Rejected, idle_workers::IdleWorkers};
 use crate::sync::{
     AtomicBool, AtomicUsize, Lock,
     Ordering::{Acquire, Relaxed, Release},
 };
 
 /// The most that is set aside up front.
-const ARRAY: usize = 2048;
+const MAX_ARRAY_CAPACITY: usize = 2048;
 
 pub(super) struct LockFree {
     ready: ArrayQueue<MailboxIndex>,
@@ -20,7 +20,7 @@ pub(super) struct LockFree {
     spill: Lock<VecDeque<MailboxIndex>>,
     spilled: AtomicUsize,
     most_spilled: usize,
-    sleepers: Sleepers,
+    idle_workers: IdleWorkers,
     is_closed: AtomicBool,
     throughput: u32,
 }
@@ -29,11 +29,11 @@ impl LockFree {
     pub(super) fn new(capacity: Option<usize>, throughput: u32) -> Self {
         let capacity = capacity.unwrap_or(usize::MAX);
         Self {
-            ready: ArrayQueue::new(capacity.min(ARRAY)),
+            ready: ArrayQueue::new(capacity.min(MAX_ARRAY_CAPACITY)),
             spill: Lock::default(),
             spilled: AtomicUsize::new(0),
-            most_spilled: capacity.saturating_sub(ARRAY),
-            sleepers: Sleepers::default(),
+            most_spilled: capacity.saturating_sub(MAX_ARRAY_CAPACITY),
+            idle_workers: IdleWorkers::default(),
             is_closed: AtomicBool::new(false),
             throughput,
         }
@@ -67,7 +67,7 @@ impl LockFree {
 
 impl ReadyQueueCoordinator for LockFree {
     fn register_ready(&self, index: MailboxIndex) -> Result<(), Rejected> {
-        self.push(index).map(|()| self.sleepers.wake_one())
+        self.push(index).map(|()| self.idle_workers.wake_one())
     }
 
     /// The array cannot be searched, so it is emptied and filled again. Only a dispatcher that is ending needs this.
@@ -78,7 +78,7 @@ impl ReadyQueueCoordinator for LockFree {
             spill.retain(|&queued| queued != index);
             self.refill(spill);
         });
-        self.sleepers.wake_all();
+        self.idle_workers.wake_all();
     }
 
     fn drain_ready_cycle(&self) -> Option<MailboxIndex> {
@@ -91,7 +91,7 @@ impl ReadyQueueCoordinator for LockFree {
     fn poll_wait_signal(&self, worker: usize, cx: &mut Context<'_>) -> Poll<()> {
         // The spill before the array: in the other order, a refill could slip everything past both looks.
         let has_work = || self.spilled.load(Acquire) > 0 || !self.ready.is_empty() || self.is_closed.load(Relaxed);
-        self.sleepers.poll_wait(worker, cx, has_work)
+        self.idle_workers.poll_wait(worker, cx, has_work)
     }
 
     fn handle_invoke_result(&self, index: MailboxIndex, result: InvokeResult) -> Result<(), Rejected> {
@@ -109,6 +109,6 @@ impl ReadyQueueCoordinator for LockFree {
     fn close(&self) {
         // The sleepers' lock orders this before the second look of any worker that it does not find there.
         self.is_closed.store(true, Relaxed);
-        self.sleepers.wake_all();
+        self.idle_workers.wake_all();
     }
 }

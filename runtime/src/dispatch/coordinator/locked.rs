@@ -7,15 +7,15 @@ use super::{InvokeResult, MailboxIndex, ReadyQueueCoordinator, Rejected};
 use crate::sync::Lock;
 
 pub(super) struct Locked {
-    inner: Lock<Inner>,
+    inner: Lock<ReadyQueueState>,
     capacity: usize,
     throughput: u32,
 }
 
 #[derive(Default)]
-struct Inner {
+struct ReadyQueueState {
     ready: VecDeque<MailboxIndex>,
-    sleepers: Vec<(usize, Waker)>,
+    idle_workers: Vec<(usize, Waker)>,
     is_closed: bool,
 }
 
@@ -25,11 +25,11 @@ impl Locked {
     }
 
     fn push(&self, index: MailboxIndex, wakes: bool) -> Result<(), Rejected> {
-        let sleeper = self.inner.with(|inner| {
+        let idle_worker = self.inner.with(|inner| {
             (inner.ready.len() < self.capacity).then(|| inner.ready.push_back(index)).ok_or(Rejected)?;
-            Ok(inner.sleepers.pop_if(|_| wakes))
+            Ok(inner.idle_workers.pop_if(|_| wakes))
         })?;
-        sleeper.into_iter().for_each(|(_, waker)| waker.wake());
+        idle_worker.into_iter().for_each(|(_, waker)| waker.wake());
         Ok(())
     }
 }
@@ -49,11 +49,11 @@ impl ReadyQueueCoordinator for Locked {
 
     fn poll_wait_signal(&self, worker: usize, cx: &mut Context<'_>) -> Poll<()> {
         self.inner.with(|inner| {
-            inner.sleepers.retain(|&(sleeper, _)| sleeper != worker);
+            inner.idle_workers.retain(|&(idle_worker, _)| idle_worker != worker);
             if inner.is_closed || !inner.ready.is_empty() {
                 return Poll::Ready(());
             }
-            inner.sleepers.push((worker, cx.waker().clone()));
+            inner.idle_workers.push((worker, cx.waker().clone()));
             Poll::Pending
         })
     }
@@ -71,10 +71,10 @@ impl ReadyQueueCoordinator for Locked {
     }
 
     fn close(&self) {
-        let sleepers = self.inner.with(|inner| {
+        let idle_workers = self.inner.with(|inner| {
             inner.is_closed = true;
-            core::mem::take(&mut inner.sleepers)
+            core::mem::take(&mut inner.idle_workers)
         });
-        sleepers.into_iter().for_each(|(_, waker)| waker.wake());
+        idle_workers.into_iter().for_each(|(_, waker)| waker.wake());
     }
 }

@@ -9,10 +9,10 @@
 #[cfg(test)]
 mod contract;
 #[cfg(target_has_atomic = "ptr")]
+mod idle_workers;
+#[cfg(target_has_atomic = "ptr")]
 mod lock_free;
 mod locked;
-#[cfg(target_has_atomic = "ptr")]
-mod sleepers;
 
 use alloc::boxed::Box;
 use core::task::{Context, Poll};

@@ -6,7 +6,7 @@ use std::{string::String, vec::Vec};
 
 use bytes::BufMut;
 
-use super::{ErrorKind, error::Problem};
+use super::{ErrorKind, error::DeliveryError};
 
 pub(super) const VERSION: u16 = 1;
 
@@ -64,11 +64,11 @@ pub(super) enum Frame<'a> {
     Receipt {
         first: u64,
         count: u16,
-        outcome: Result<(), Problem>,
+        outcome: Result<(), DeliveryError>,
     },
     Answer {
         question: u64,
-        reply: Result<&'a [u8], Problem>,
+        reply: Result<&'a [u8], DeliveryError>,
     },
     /// The asker has left.
     Cancel {
@@ -81,18 +81,18 @@ pub(super) enum Frame<'a> {
 pub(super) struct Batch<'a> {
     pub(super) first: u64,
     pub(super) actor: &'a str,
-    pub(super) entries: Vec<Entry<'a>>,
+    pub(super) entries: Vec<BatchEntry<'a>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Entry<'a> {
+pub(super) struct BatchEntry<'a> {
     pub(super) message_type: &'a str,
     pub(super) question: Option<u64>,
     pub(super) payload: &'a [u8],
 }
 
 /// What is wrong with a frame, to follow "a frame".
-type Flaw = &'static str;
+type FrameError = &'static str;
 
 impl<'a> Frame<'a> {
     /// Names and sizes are within their limits by now.
@@ -133,8 +133,8 @@ impl<'a> Frame<'a> {
 
     /// Trusts no length, and allocates at most a batch's entries or a problem's text. Bytes after a frame's last field
     /// are ignored, so that a later version can add fields.
-    pub(super) fn decode(bytes: &'a [u8]) -> Result<Self, Flaw> {
-        let mut input = Input(bytes);
+    pub(super) fn decode(bytes: &'a [u8]) -> Result<Self, FrameError> {
+        let mut input = FrameReader(bytes);
         Ok(match input.u8()? {
             HELLO => Self::Hello {
                 lowest: input.u16()?,
@@ -159,7 +159,7 @@ impl<'a> Batch<'a> {
         out.put_u64(self.first);
         put_name(out, self.actor);
         let mut last_type = None;
-        for Entry { message_type, question, payload } in &self.entries {
+        for BatchEntry { message_type, question, payload } in &self.entries {
             let has_type = last_type.replace(message_type) != Some(message_type);
             out.put_u8(if has_type { HAS_TYPE } else { 0 } | if question.is_some() { IS_QUESTION } else { 0 });
             if has_type {
@@ -173,7 +173,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn decode(mut input: Input<'a>) -> Result<Self, Flaw> {
+    fn decode(mut input: FrameReader<'a>) -> Result<Self, FrameError> {
         let mut batch = Self { first: input.u64()?, actor: input.name()?, entries: Vec::new() };
         if batch.first.checked_add(MAX_BATCH as u64).is_none() {
             return Err("has a message number that is too high");
@@ -192,7 +192,7 @@ impl<'a> Batch<'a> {
             };
             let question = (flags & IS_QUESTION != 0).then(|| input.u64()).transpose()?;
             let length = input.u32()?;
-            batch.entries.push(Entry { message_type, question, payload: input.take(length as usize)? });
+            batch.entries.push(BatchEntry { message_type, question, payload: input.take(length as usize)? });
         }
         Ok(batch)
     }
@@ -203,12 +203,12 @@ fn put_name(out: &mut Vec<u8>, name: &str) {
     out.put_slice(name.as_bytes());
 }
 
-fn put_outcome(out: &mut Vec<u8>, outcome: Result<&[u8], &Problem>) {
+fn put_outcome(out: &mut Vec<u8>, outcome: Result<&[u8], &DeliveryError>) {
     let (code, rest) = match outcome {
         Ok(bytes) => (0, bytes),
-        Err(Problem { kind, text }) => {
+        Err(DeliveryError { kind, text }) => {
             let place = CODES.iter().position(|known| known == kind).expect("only the sender loses a link");
-            (place as u8 + 1, cut(text).as_bytes())
+            (place as u8 + 1, truncate_text(text).as_bytes())
         }
     };
     out.put_u8(code);
@@ -216,58 +216,58 @@ fn put_outcome(out: &mut Vec<u8>, outcome: Result<&[u8], &Problem>) {
 }
 
 /// A decoder's error may quote the whole message.
-fn cut(text: &str) -> &str {
+fn truncate_text(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
 }
 
-struct Input<'a>(&'a [u8]);
+struct FrameReader<'a>(&'a [u8]);
 
-impl<'a> Input<'a> {
-    fn take(&mut self, length: usize) -> Result<&'a [u8], Flaw> {
+impl<'a> FrameReader<'a> {
+    fn take(&mut self, length: usize) -> Result<&'a [u8], FrameError> {
         self.0.split_off(..length).ok_or("ends too soon")
     }
 
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Flaw> {
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], FrameError> {
         self.take(N).map(|bytes| core::array::from_fn(|at| bytes[at]))
     }
 
-    fn u8(&mut self) -> Result<u8, Flaw> {
+    fn u8(&mut self) -> Result<u8, FrameError> {
         self.array().map(u8::from_be_bytes)
     }
 
-    fn u16(&mut self) -> Result<u16, Flaw> {
+    fn u16(&mut self) -> Result<u16, FrameError> {
         self.array().map(u16::from_be_bytes)
     }
 
-    fn u32(&mut self) -> Result<u32, Flaw> {
+    fn u32(&mut self) -> Result<u32, FrameError> {
         self.array().map(u32::from_be_bytes)
     }
 
-    fn u64(&mut self) -> Result<u64, Flaw> {
+    fn u64(&mut self) -> Result<u64, FrameError> {
         self.array().map(u64::from_be_bytes)
     }
 
-    fn text(&mut self, length: usize) -> Result<&'a str, Flaw> {
+    fn text(&mut self, length: usize) -> Result<&'a str, FrameError> {
         str::from_utf8(self.take(length)?).map_err(|_| "has a text that is not UTF-8")
     }
 
-    fn name(&mut self) -> Result<&'a str, Flaw> {
+    fn name(&mut self) -> Result<&'a str, FrameError> {
         let length = self.u8()?;
         self.text(length.into())
     }
 
     /// Takes the rest of the frame.
-    fn outcome(&mut self) -> Result<Result<&'a [u8], Problem>, Flaw> {
+    fn outcome(&mut self) -> Result<Result<&'a [u8], DeliveryError>, FrameError> {
         let Some(place) = self.u8()?.checked_sub(1) else { return Ok(Ok(self.0)) };
         let kind = *CODES.get(usize::from(place)).ok_or("has an unknown code")?;
-        Ok(Err(Problem::new(kind, String::from(cut(self.text(self.0.len())?)))))
+        Ok(Err(DeliveryError::new(kind, String::from(truncate_text(self.text(self.0.len())?)))))
     }
 }
 
 /// Decodes a frame and encodes it again, to bytes that must decode to the same frame.
 #[cfg(any(test, fuzzing))]
 #[cfg_attr(not(fuzzing), expect(unreachable_pub, reason = "only the fuzzer's build exports it"))]
-pub fn recode(bytes: &[u8]) -> Result<Vec<u8>, Flaw> {
+pub fn recode(bytes: &[u8]) -> Result<Vec<u8>, FrameError> {
     let frame = Frame::decode(bytes)?;
     let again = frame.encode();
     assert_eq!(Frame::decode(&again), Ok(frame));

@@ -1,15 +1,15 @@
 //! The decoder, on frames spelled out from the docs and on any bytes.
 
 #[path = "../../../tests/remote/wire.rs"]
-mod spelled;
+mod documented_frames;
 
 use std::{vec, vec::Vec};
 
+use documented_frames::{WELCOME, answer, batch, hello, receipt};
 use proptest::{
     prelude::*,
     test_runner::{Config, RngSeed},
 };
-use spelled::{WELCOME, answer, batch, hello, receipt};
 
 use super::recode;
 
@@ -21,7 +21,7 @@ fn frames() -> impl Strategy<Value = Vec<u8>> {
         Just(WELCOME.to_vec()),
         (0..1u64 << 63, prop::collection::vec(message, 1..6)).prop_map(|(first, messages)| {
             let messages: Vec<_> = messages.iter().map(|(name, question, it)| (*name, *question, &it[..])).collect();
-            batch(first, "door", &messages)
+            batch(first, "jobs", &messages)
         }),
         (any::<(u64, u16)>(), 0..=8u8).prop_map(|((first, count), code)| receipt(first, count, code)),
         (any::<u64>(), bytes()).prop_map(|(question, reply)| answer(question, 0, &reply)),
@@ -51,7 +51,7 @@ proptest! {
 
 #[test]
 fn each_limit_has_its_own_complaint() {
-    let many = |count| batch(0, "door", &vec![("a", None, &[][..]); count]);
+    let many = |count| batch(0, "jobs", &vec![("a", None, &[][..]); count]);
     let changed = |place: usize, byte| {
         let mut frame = many(1);
         frame[place] = byte;
@@ -64,7 +64,7 @@ fn each_limit_has_its_own_complaint() {
         (vec![6], "is of an unknown kind"),
         (many(0), "ends too soon"),
         (many(513), "has more than 512 messages"),
-        (batch(u64::MAX, "door", &[("a", None, &[])]), "has a message number that is too high"),
+        (batch(u64::MAX, "jobs", &[("a", None, &[])]), "has a message number that is too high"),
         (changed(10, 0xff), "has a text that is not UTF-8"),
         (changed(14, 0), "starts with a message that has no type"),
         (changed(14, 5), "has a message with an unknown flag"),

@@ -13,7 +13,7 @@ use actix::{
     dev::{Request, SendError, ToEnvelope},
 };
 
-use super::route::toward;
+use super::route::send_counted_by;
 use crate::{MailboxProbe, RejectReason, Wait};
 
 /// An [`Addr`] with the same three ways to send. It derefs to the plain one for everything else.
@@ -21,12 +21,12 @@ pub struct ObservedAddr<A: Actor> {
     addr: Addr<A>,
     probe: MailboxProbe,
     /// Otherwise the queue is the whole type's, and a wait on it says nothing of which actor is waited on.
-    is_own: bool,
+    has_own_queue: bool,
 }
 
 impl<A: Actor> ObservedAddr<A> {
-    pub(super) fn new(addr: Addr<A>, probe: MailboxProbe, is_own: bool) -> Self {
-        Self { addr, probe, is_own }
+    pub(super) fn new(addr: Addr<A>, probe: MailboxProbe, has_own_queue: bool) -> Self {
+        Self { addr, probe, has_own_queue }
     }
 
     /// As [`Addr::recipient`]. What is sent through it is counted in the type's queue.
@@ -45,7 +45,7 @@ impl<A: Actor> ObservedAddr<A> {
         M: Message<Result: Send> + Send,
         A: Handler<M, Context: ToEnvelope<A, M>>,
     {
-        if !toward::<A, _>(&self.probe, || self.addr.do_send(message)).1 {
+        if !send_counted_by::<A, _>(&self.probe, || self.addr.do_send(message)).1 {
             self.probe.reject(RejectReason::Closed);
         }
     }
@@ -60,7 +60,7 @@ impl<A: Actor> ObservedAddr<A> {
         M: Message<Result: Send> + Send + 'static,
         A: Handler<M, Context: ToEnvelope<A, M>>,
     {
-        toward::<A, _>(&self.probe, || self.addr.try_send(message)).0.inspect_err(|error| match error {
+        send_counted_by::<A, _>(&self.probe, || self.addr.try_send(message)).0.inspect_err(|error| match error {
             SendError::Full(_) => self.probe.reject(RejectReason::Full),
             SendError::Closed(_) => self.probe.reject(RejectReason::Closed),
         })
@@ -73,10 +73,15 @@ impl<A: Actor> ObservedAddr<A> {
         M: Message<Result: Send> + Send + 'static,
         A: Handler<M, Context: ToEnvelope<A, M>>,
     {
-        let (request, is_admitted) = toward::<A, _>(&self.probe, || self.addr.send(message));
+        let (request, is_admitted) = send_counted_by::<A, _>(&self.probe, || self.addr.send(message));
         ObservedRequest {
             request,
-            progress: Progress { probe: self.probe.clone(), is_own: self.is_own, is_admitted, wait: None },
+            state: RequestState {
+                probe: self.probe.clone(),
+                has_own_queue: self.has_own_queue,
+                is_admitted,
+                wait: None,
+            },
         }
     }
 }
@@ -95,14 +100,14 @@ pin_project_lite::pin_project! {
     {
         #[pin]
         request: Request<A, M>,
-        progress: Progress,
+        state: RequestState,
     }
 }
 
 #[derive(Debug)]
-struct Progress {
+struct RequestState {
     probe: MailboxProbe,
-    is_own: bool,
+    has_own_queue: bool,
     is_admitted: bool,
     wait: Option<Wait>,
 }
@@ -114,7 +119,7 @@ where
 {
     /// As [`Request::timeout`].
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { request: self.request.timeout(timeout), progress: self.progress }
+        Self { request: self.request.timeout(timeout), state: self.state }
     }
 }
 
@@ -127,12 +132,12 @@ where
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let Progress { probe, is_own, is_admitted, wait } = this.progress;
+        let RequestState { probe, has_own_queue, is_admitted, wait } = this.state;
         // A request that found the mailbox full gets in at its first poll, so no sender ever waits for room.
-        let (poll, is_admitted_now) = toward::<A, _>(probe, || this.request.poll(cx));
+        let (poll, is_admitted_now) = send_counted_by::<A, _>(probe, || this.request.poll(cx));
         *is_admitted |= is_admitted_now;
         match (poll.is_ready(), *is_admitted) {
-            (false, true) if *is_own => wait.get_or_insert_with(|| probe.wait_for_reply()).renew(),
+            (false, true) if *has_own_queue => wait.get_or_insert_with(|| probe.wait_for_reply()).renew(),
             (true, false) => probe.reject(RejectReason::Closed),
             _ => *wait = None,
         }
@@ -146,7 +151,7 @@ where
     A: Handler<M, Context: ToEnvelope<A, M>>,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ObservedRequest").field("is_admitted", &self.progress.is_admitted).finish_non_exhaustive()
+        f.debug_struct("ObservedRequest").field("is_admitted", &self.state.is_admitted).finish_non_exhaustive()
     }
 }
 
@@ -166,7 +171,7 @@ impl<A: Actor> From<ObservedAddr<A>> for Addr<A> {
 
 impl<A: Actor> Clone for ObservedAddr<A> {
     fn clone(&self) -> Self {
-        Self::new(self.addr.clone(), self.probe.clone(), self.is_own)
+        Self::new(self.addr.clone(), self.probe.clone(), self.has_own_queue)
     }
 }
 

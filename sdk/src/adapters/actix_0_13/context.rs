@@ -17,58 +17,64 @@ use portable_atomic::Ordering::{AcqRel, Release};
 
 use super::{
     ObservedAddr,
-    route::{self, Membership},
+    route::{self, TypeHandle},
 };
 use crate::{
     MailboxName, MailboxProbe, Measures,
-    adapters::{run::Run, ticket::Ticket},
+    adapters::{guards::HandlerGuard, message_guard::MessageGuard},
 };
 
 /// What is reported of one actor.
 #[derive(Debug)]
-pub(super) struct Seat {
+pub(super) struct ActorProbe {
     pub(super) probe: MailboxProbe,
-    place: Place,
-    member: Arc<Membership>,
+    queue_mode: QueueMode,
+    type_handle: Arc<TypeHandle>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
+enum QueueMode {
     /// With a queue of its own.
-    Named,
+    Own,
     /// On its type's queue.
-    Tenant,
+    SharedByType,
     /// With no queue.
-    Beside,
+    None,
 }
 
-impl Seat {
+impl ActorProbe {
     pub(super) fn new<A: 'static>(name: Option<MailboxName<'_>>, capacity: usize) -> Self {
-        let member = Membership::of::<A>();
-        let (kind, own) = (&member.0, route::of_actor() | Measures::HANDLERS);
-        let (place, probe) = match name {
+        let type_handle = TypeHandle::of::<A>();
+        let (type_state, per_actor) = (&type_handle.0, route::actor_measures() | Measures::HANDLERS);
+        let (queue_mode, probe) = match name {
             Some(name) => {
-                let measures = own | Measures::USER_QUEUE | Measures::REJECTIONS;
+                let measures = per_actor | Measures::USER_QUEUE | Measures::REJECTIONS;
                 // `do_send` ignores the capacity.
                 let probe = MailboxProbe::builder(name).measures(measures).soft_capacity(capacity).single_consumer();
-                (Place::Named, probe.build())
+                (QueueMode::Own, probe.build())
             }
-            None if !kind.has_tenant.swap(true, AcqRel) => (Place::Tenant, kind.queue().clone()),
-            None => (Place::Beside, MailboxProbe::builder(&kind.name).measures(own).build()),
+            None if !type_state.is_queue_claimed.swap(true, AcqRel) => {
+                (QueueMode::SharedByType, type_state.queue().clone())
+            }
+            None => (QueueMode::None, MailboxProbe::builder(&type_state.name).measures(per_actor).build()),
         };
-        Self { probe, place, member }
+        Self { probe, queue_mode, type_handle }
     }
 
     pub(super) fn address<A: Actor>(&self, addr: Addr<A>) -> ObservedAddr<A> {
-        let is_own = self.place == Place::Named;
-        ObservedAddr::new(addr, if is_own { &self.probe } else { self.member.0.queue() }.clone(), is_own)
+        let has_own_queue = self.queue_mode == QueueMode::Own;
+        ObservedAddr::new(
+            addr,
+            if has_own_queue { &self.probe } else { self.type_handle.0.queue() }.clone(),
+            has_own_queue,
+        )
     }
 }
 
-impl Drop for Seat {
+impl Drop for ActorProbe {
     fn drop(&mut self) {
-        match self.place {
-            Place::Tenant => self.member.0.has_tenant.store(false, Release),
+        match self.queue_mode {
+            QueueMode::SharedByType => self.type_handle.0.is_queue_claimed.store(false, Release),
             _ => self.probe.close(),
         }
     }
@@ -76,8 +82,8 @@ impl Drop for Seat {
 
 /// A seat on its actor's own thread.
 #[derive(Debug)]
-struct Seated {
-    seat: Seat,
+struct ContextState {
+    actor_probe: ActorProbe,
     /// How many of the futures given to `wait` have yet to end.
     waits: Cell<usize>,
 }
@@ -85,21 +91,21 @@ struct Seated {
 /// Takes the place of [`actix::Context`], with the same methods.
 pub struct ObservedContext<A: Actor<Context = Self>> {
     parts: ContextParts<A>,
-    own: Rc<Seated>,
+    context_state: Rc<ContextState>,
 }
 
 impl<A: Actor<Context = Self>> ObservedContext<A> {
-    pub(super) fn new(parts: ContextParts<A>, seat: Seat) -> Self {
-        Self { parts, own: Rc::new(Seated { seat, waits: Cell::new(0) }) }
+    pub(super) fn new(parts: ContextParts<A>, actor_probe: ActorProbe) -> Self {
+        Self { parts, context_state: Rc::new(ContextState { actor_probe, waits: Cell::new(0) }) }
     }
 
     pub(super) fn probe(&self) -> &MailboxProbe {
-        &self.own.seat.probe
+        &self.context_state.actor_probe.probe
     }
 
     /// The actor's address, through which messages are counted as its own if it has a name.
     pub fn observed_address(&self) -> ObservedAddr<A> {
-        self.own.seat.address(self.parts.address())
+        self.context_state.actor_probe.address(self.parts.address())
     }
 
     /// The handle of the future that is being polled.
@@ -110,7 +116,7 @@ impl<A: Actor<Context = Self>> ObservedContext<A> {
     /// Sets the mailbox's capacity. With 0 it has none.
     pub fn set_mailbox_capacity(&mut self, capacity: usize) {
         self.parts.set_mailbox_capacity(capacity);
-        if self.own.seat.place == Place::Named {
+        if self.context_state.actor_probe.queue_mode == QueueMode::Own {
             self.probe().set_capacity(Some(capacity).filter(|&capacity| capacity > 0));
         }
     }
@@ -148,9 +154,9 @@ impl<A: Actor<Context = Self>> AsyncContext<A> for ObservedContext<A> {
         if !self.probe().is_enabled() {
             return self.parts.wait(future);
         }
-        self.own.waits.set(self.own.waits.get() + 1);
+        self.context_state.waits.set(self.context_state.waits.get() + 1);
         self.probe().suspend();
-        self.parts.wait(Suspension { future: Box::pin(future), own: self.own.clone() });
+        self.parts.wait(WaitFuture { future: Box::pin(future), context_state: self.context_state.clone() });
     }
 
     #[inline]
@@ -177,25 +183,25 @@ impl<A: Actor<Context = Self>> fmt::Debug for ObservedContext<A> {
 }
 
 /// The mailbox stands still until this is dropped, so whatever the future waits on, the actor does.
-struct Suspension<F> {
+struct WaitFuture<F> {
     future: Pin<Box<F>>,
-    own: Rc<Seated>,
+    context_state: Rc<ContextState>,
 }
 
-impl<A: Actor, F: ActorFuture<A>> ActorFuture<A> for Suspension<F> {
+impl<A: Actor, F: ActorFuture<A>> ActorFuture<A> for WaitFuture<F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, actor: &mut A, ctx: &mut A::Context, cx: &mut task::Context<'_>) -> Poll<F::Output> {
-        let Self { future, own } = self.get_mut();
-        own.seat.probe.as_consumer(|| future.as_mut().poll(actor, ctx, cx))
+        let Self { future, context_state } = self.get_mut();
+        context_state.actor_probe.probe.as_consumer(|| future.as_mut().poll(actor, ctx, cx))
     }
 }
 
-impl<F> Drop for Suspension<F> {
+impl<F> Drop for WaitFuture<F> {
     fn drop(&mut self) {
-        self.own.waits.set(self.own.waits.get() - 1);
-        if self.own.waits.get() == 0 {
-            self.own.seat.probe.resume();
+        self.context_state.waits.set(self.context_state.waits.get() - 1);
+        if self.context_state.waits.get() == 0 {
+            self.context_state.actor_probe.probe.resume();
         }
     }
 }
@@ -207,17 +213,21 @@ where
 {
     #[inline]
     fn pack(message: M, reply: Option<OneshotSender<M::Result>>) -> Envelope<A> {
-        Envelope::with_proxy(Box::new(Packed { ticket: route::ticket::<A>(), message: Some(message), reply }))
+        Envelope::with_proxy(Box::new(StampedEnvelope {
+            guard: route::guard_message::<A>(),
+            message: Some(message),
+            reply,
+        }))
     }
 }
 
-struct Packed<M: Message> {
-    ticket: Ticket,
+struct StampedEnvelope<M: Message> {
+    guard: MessageGuard,
     message: Option<M>,
     reply: Option<OneshotSender<M::Result>>,
 }
 
-impl<A, M> EnvelopeProxy<A> for Packed<M>
+impl<A, M> EnvelopeProxy<A> for StampedEnvelope<M>
 where
     A: Actor<Context = ObservedContext<A>> + Handler<M>,
     M: Message,
@@ -226,10 +236,10 @@ where
         // actix skips a request that nobody waits for any more. Its ticket then counts it as abandoned.
         let is_wanted = self.reply.as_ref().is_none_or(|reply| !reply.is_closed());
         let Some(message) = self.message.take_if(|_| is_wanted) else { return };
-        let ((queue, stamp), own) = (self.ticket.take(), ctx.own.clone());
-        let probe = &own.seat.probe;
-        let stamp = if queue.is_enabled() { stamp } else { probe.draw(true) };
-        Run::start(probe, probe.message_type_of::<M>(), stamp)
+        let ((queue, stamp), context_state) = (self.guard.take(), ctx.context_state.clone());
+        let probe = &context_state.actor_probe.probe;
+        let stamp = if queue.is_enabled() { stamp } else { probe.sample_handler(true) };
+        HandlerGuard::start(probe, probe.message_type_of::<M>(), stamp)
             .call(|| Handler::handle(actor, message, ctx).handle(ctx, self.reply.take()));
     }
 }

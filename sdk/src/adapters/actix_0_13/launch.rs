@@ -12,13 +12,13 @@ use actix::{
     dev::{ContextFut, ContextParts, Mailbox, channel},
 };
 
-use super::{ObservedAddr, ObservedContext, context::Seat};
+use super::{ObservedAddr, ObservedContext, context::ActorProbe};
 use crate::MailboxName;
 
 /// actix's default.
 const CAPACITY: usize = 16;
 
-type Life<A> = ContextFut<A, ObservedContext<A>>;
+type ContextFuture<A> = ContextFut<A, ObservedContext<A>>;
 
 /// In place of `actor.start()`.
 pub fn start<A: Actor<Context = ObservedContext<A>>>(actor: A) -> Addr<A> {
@@ -29,7 +29,7 @@ pub fn start<A: Actor<Context = ObservedContext<A>>>(actor: A) -> Addr<A> {
 #[must_use = "a launch does nothing until it is started"]
 pub struct Launch<A: Actor<Context = ObservedContext<A>>> {
     name: Option<MailboxName<'static>>,
-    restart: Option<fn(&mut Life<A>) -> bool>,
+    restart: Option<fn(&mut ContextFuture<A>) -> bool>,
 }
 
 impl<A: Actor<Context = ObservedContext<A>>> Launch<A> {
@@ -48,7 +48,7 @@ impl<A: Actor<Context = ObservedContext<A>>> Launch<A> {
     where
         A: Supervised,
     {
-        Self { restart: Some(Life::restart), ..self }
+        Self { restart: Some(ContextFuture::restart), ..self }
     }
 
     /// As [`Actor::start`].
@@ -75,30 +75,30 @@ impl<A: Actor<Context = ObservedContext<A>>> Launch<A> {
     }
 
     fn prepare(self) -> (ObservedAddr<A>, Prepared<A>) {
-        let ((sender, receiver), seat) = (channel::channel(CAPACITY), Seat::new::<A>(self.name, CAPACITY));
-        (seat.address(Addr::new(sender)), Prepared { receiver, seat, restart: self.restart })
+        let ((sender, receiver), actor_probe) = (channel::channel(CAPACITY), ActorProbe::new::<A>(self.name, CAPACITY));
+        (actor_probe.address(Addr::new(sender)), Prepared { receiver, actor_probe, restart: self.restart })
     }
 }
 
 struct Prepared<A: Actor<Context = ObservedContext<A>>> {
     receiver: channel::AddressReceiver<A>,
-    seat: Seat,
-    restart: Option<fn(&mut Life<A>) -> bool>,
+    actor_probe: ActorProbe,
+    restart: Option<fn(&mut ContextFuture<A>) -> bool>,
 }
 
 impl<A: Actor<Context = ObservedContext<A>>> Prepared<A> {
     fn run(self, make: impl FnOnce(&mut ObservedContext<A>) -> A) {
         let (mailbox, restart) = (Mailbox::new(self.receiver), self.restart);
-        let mut ctx = ObservedContext::new(ContextParts::new(mailbox.sender_producer()), self.seat);
+        let mut ctx = ObservedContext::new(ContextParts::new(mailbox.sender_producer()), self.actor_probe);
         let actor = make(&mut ctx);
-        let mut life = ContextFut::new(ctx, actor, mailbox);
+        let mut future = ContextFut::new(ctx, actor, mailbox);
         actix::spawn(poll_fn(move |cx| {
             loop {
-                ready!(Pin::new(&mut life).poll(cx));
-                if !restart.is_some_and(|restart| restart(&mut life)) {
+                ready!(Pin::new(&mut future).poll(cx));
+                if !restart.is_some_and(|restart| restart(&mut future)) {
                     return Poll::Ready(());
                 }
-                life.ctx().probe().restart();
+                future.ctx().probe().restart();
             }
         }));
     }

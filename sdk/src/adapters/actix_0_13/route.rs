@@ -15,37 +15,37 @@ use portable_atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::{
     MailboxProbe, Measures, ObservabilityHub,
-    adapters::{lock, ticket::Ticket},
+    adapters::{lock, message_guard::MessageGuard},
     hub::short_type_name,
 };
 
 /// What each actor's own probe measures.
-pub(super) fn of_actor() -> Measures {
+pub(super) fn actor_measures() -> Measures {
     Measures::SUSPENSION | Measures::FAILURES | Measures::RESTARTS
 }
 
 /// What the actors of one Rust type share.
 #[derive(Debug)]
-pub(super) struct Kind {
+pub(super) struct TypeState {
     pub(super) name: String,
     hub: ObservabilityHub,
     /// Opened on first use, since named actors that are sent to by name have no need of it.
     queue: OnceLock<MailboxProbe>,
     /// One actor at a time shows its handlers on the shared queue, so that a type with one actor is one mailbox.
-    pub(super) has_tenant: AtomicBool,
-    is_over: AtomicBool,
+    pub(super) is_queue_claimed: AtomicBool,
+    is_closed: AtomicBool,
 }
 
-/// Keeps a [`Kind`] open. Each of its actors has one.
+/// Keeps a [`TypeState`] open. Each of its actors has one.
 #[derive(Debug)]
-pub(super) struct Membership(pub(super) Arc<Kind>);
+pub(super) struct TypeHandle(pub(super) Arc<TypeState>);
 
 /// By their hub's address, which cannot be reused while one of its kinds lives.
-static KINDS: Mutex<BTreeMap<(usize, TypeId), Weak<Membership>>> = Mutex::new(BTreeMap::new());
+static TYPES: Mutex<BTreeMap<(usize, TypeId), Weak<TypeHandle>>> = Mutex::new(BTreeMap::new());
 
 std::thread_local! {
     /// Spares a sender the lock.
-    static KNOWN: RefCell<Vec<(TypeId, Arc<Kind>)>> = const { RefCell::new(Vec::new()) };
+    static TYPE_CACHE: RefCell<Vec<(TypeId, Arc<TypeState>)>> = const { RefCell::new(Vec::new()) };
     /// The probe of an address that is sending further up this thread's stack, until a message is packed for it.
     static TARGET: Cell<Option<(TypeId, *const MailboxProbe)>> = const { Cell::new(None) };
 }
@@ -54,85 +54,87 @@ fn key(hub: &ObservabilityHub, actor: TypeId) -> (usize, TypeId) {
     (hub.0.as_ref().map_or(0, |hub| core::ptr::from_ref(&**hub).addr()), actor)
 }
 
-impl Membership {
+impl TypeHandle {
     pub(super) fn of<A: 'static>() -> Arc<Self> {
         let hub = ObservabilityHub::installed();
-        let mut kinds = lock(&KINDS);
+        let mut types = lock(&TYPES);
         let key = key(&hub, TypeId::of::<A>());
-        kinds.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let (name, has_tenant, is_over) =
+        types.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let (name, is_queue_claimed, is_closed) =
                 (short_type_name(core::any::type_name::<A>()), false.into(), false.into());
-            let new = Arc::new(Self(Arc::new(Kind { name, hub, queue: OnceLock::new(), has_tenant, is_over })));
-            kinds.retain(|_, other| other.strong_count() > 0);
-            kinds.insert(key, Arc::downgrade(&new));
+            let new =
+                Arc::new(Self(Arc::new(TypeState { name, hub, queue: OnceLock::new(), is_queue_claimed, is_closed })));
+            types.retain(|_, other| other.strong_count() > 0);
+            types.insert(key, Arc::downgrade(&new));
             new
         })
     }
 }
 
-impl Drop for Membership {
+impl Drop for TypeHandle {
     fn drop(&mut self) {
-        self.0.is_over.store(true, Relaxed);
+        self.0.is_closed.store(true, Relaxed);
         self.0.queue.get_or_init(MailboxProbe::disabled).close();
     }
 }
 
-impl Kind {
+impl TypeState {
     #[inline]
     pub(super) fn queue(&self) -> &MailboxProbe {
         // Handlers are not declared: none running here does not mean that no actor of the type is in one.
-        let open =
-            || MailboxProbe::builder((&*self.name, "all")).hub(&self.hub).measures(Measures::USER_QUEUE | of_actor());
+        let open = || {
+            MailboxProbe::builder((&*self.name, "all")).hub(&self.hub).measures(Measures::USER_QUEUE | actor_measures())
+        };
         self.queue.get_or_init(|| open().build())
     }
 }
 
 /// Runs a send whose message is to be counted by `probe`. Also returns whether a message was admitted.
 #[inline]
-pub(super) fn toward<A: 'static, R>(probe: &MailboxProbe, send: impl FnOnce() -> R) -> (R, bool) {
-    struct Restore(Option<(TypeId, *const MailboxProbe)>);
+pub(super) fn send_counted_by<A: 'static, R>(probe: &MailboxProbe, send: impl FnOnce() -> R) -> (R, bool) {
+    struct RestoreTarget(Option<(TypeId, *const MailboxProbe)>);
 
-    impl Drop for Restore {
+    impl Drop for RestoreTarget {
         #[inline]
         fn drop(&mut self) {
             TARGET.set(self.0);
         }
     }
 
-    let _restore = Restore(TARGET.replace(Some((TypeId::of::<A>(), probe))));
+    let _restore = RestoreTarget(TARGET.replace(Some((TypeId::of::<A>(), probe))));
     (send(), TARGET.get().is_none())
 }
 
 /// Counts a message that actix has admitted to an actor of type `A`.
 #[inline]
-pub(super) fn ticket<A: 'static>() -> Ticket {
+pub(super) fn guard_message<A: 'static>() -> MessageGuard {
     let id = TypeId::of::<A>();
     if let Some((_, probe)) = TARGET.get().filter(|(wanted, _)| *wanted == id) {
         TARGET.set(None);
         // SAFETY: `toward` borrows the probe for as long as the pointer is there, in a panic too.
-        return Ticket::enqueue(unsafe { &*probe });
+        return MessageGuard::enqueue(unsafe { &*probe });
     }
-    let known = KNOWN.try_with(|known| {
-        let known = known.borrow();
-        let (_, kind) = known.iter().find(|(other, kind)| *other == id && !kind.is_over.load(Relaxed))?;
-        Some(Ticket::enqueue(kind.queue()))
+    let cached = TYPE_CACHE.try_with(|cached| {
+        let cached = cached.borrow();
+        let (_, type_state) =
+            cached.iter().find(|(other, type_state)| *other == id && !type_state.is_closed.load(Relaxed))?;
+        Some(MessageGuard::enqueue(type_state.queue()))
     });
-    known
-        .ok()
-        .flatten()
-        .unwrap_or_else(|| if ObservabilityHub::is_any_installed() { learn(id) } else { Ticket::default() })
+    cached.ok().flatten().unwrap_or_else(|| {
+        if ObservabilityHub::is_any_installed() { look_up_and_cache(id) } else { MessageGuard::default() }
+    })
 }
 
 #[cold]
-fn learn(id: TypeId) -> Ticket {
-    let member = lock(&KINDS).get(&key(&ObservabilityHub::installed(), id)).and_then(Weak::upgrade);
-    let Some(kind) = member.as_ref().map(|member| &member.0) else {
-        return Ticket::default();
+fn look_up_and_cache(id: TypeId) -> MessageGuard {
+    let type_handle = lock(&TYPES).get(&key(&ObservabilityHub::installed(), id)).and_then(Weak::upgrade);
+    let Some(type_state) = type_handle.as_ref().map(|type_handle| &type_handle.0) else {
+        return MessageGuard::default();
     };
-    let _ = KNOWN.try_with(|known| {
-        let mut known = known.borrow_mut();
-        known.retain(|(_, kind)| !kind.is_over.load(Relaxed));
-        known.push((id, kind.clone()));
+    let _ = TYPE_CACHE.try_with(|cached| {
+        let mut cached = cached.borrow_mut();
+        cached.retain(|(_, type_state)| !type_state.is_closed.load(Relaxed));
+        cached.push((id, type_state.clone()));
     });
-    Ticket::enqueue(kind.queue())
+    MessageGuard::enqueue(type_state.queue())
 }

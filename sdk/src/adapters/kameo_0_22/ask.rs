@@ -14,7 +14,7 @@ use kameo::{Actor, Reply, actor::ActorRef, error::SendError, message::Message};
 use portable_atomic::{AtomicBool, Ordering};
 
 use super::{ObservedRef, Stamped};
-use crate::{QueueKind::User, Stamp, adapters::run};
+use crate::{QueueKind::User, Stamp, adapters::guards};
 
 /// A message that expects a reply. Await it, or call one of its sends.
 #[must_use = "nothing is sent until this is awaited"]
@@ -25,12 +25,12 @@ pub struct Ask<'a, A: Actor, M> {
     pub(super) reply_timeout: Option<Duration>,
 }
 
-type ReplyTo<A, M> = <A as Message<M>>::Reply;
-type Answer<A, M> = Result<<ReplyTo<A, M> as Reply>::Ok, SendError<M, <ReplyTo<A, M> as Reply>::Error>>;
+type ReplyOf<A, M> = <A as Message<M>>::Reply;
+type AskResult<A, M> = Result<<ReplyOf<A, M> as Reply>::Ok, SendError<M, <ReplyOf<A, M> as Reply>::Error>>;
 
 impl<A, M: Send + 'static> Ask<'_, A, M>
 where
-    A: Message<M> + Message<Stamped<M>, Reply = ReplyTo<A, M>>,
+    A: Message<M> + Message<Stamped<M>, Reply = ReplyOf<A, M>>,
 {
     /// Waits for room for at most this long.
     pub fn mailbox_timeout(self, timeout: Duration) -> Self {
@@ -46,7 +46,7 @@ where
     ///
     /// # Errors
     /// kameo's own, with the bare message in them.
-    pub async fn send(self) -> Answer<A, M> {
+    pub async fn send(self) -> AskResult<A, M> {
         let (to, timeouts) = (self.to, (self.mailbox_timeout, self.reply_timeout));
         if Self::is_forwarded() {
             return ask_with(&to.actor, self.message, timeouts).await;
@@ -61,7 +61,7 @@ where
     ///
     /// # Errors
     /// kameo's own, with the bare message in them.
-    pub async fn try_send(self) -> Answer<A, M> {
+    pub async fn try_send(self) -> AskResult<A, M> {
         let to = self.to;
         if Self::is_forwarded() {
             return try_ask_with(&to.actor, self.message, self.reply_timeout).await;
@@ -72,11 +72,11 @@ where
     /// If the actor that it is forwarded to hands the message back, kameo panics unless that is of the type that was
     /// sent. So such a message goes bare, and uncounted.
     fn is_forwarded() -> bool {
-        core::any::type_name::<ReplyTo<A, M>>().starts_with("kameo::reply::ForwardedReply<")
+        core::any::type_name::<ReplyOf<A, M>>().starts_with("kameo::reply::ForwardedReply<")
     }
 
     /// The outer error is a refusal.
-    async fn offer(self) -> Result<Answer<A, M>, (Stamp, SendError<M, <ReplyTo<A, M> as Reply>::Error>)> {
+    async fn offer(self) -> Result<AskResult<A, M>, (Stamp, SendError<M, <ReplyOf<A, M> as Reply>::Error>)> {
         let (to, (stamp, stamped)) = (self.to, self.to.offer(self.message));
         let mut asked = pin!(try_ask_with(&to.actor, stamped, self.reply_timeout));
         // Its first poll is the push.
@@ -87,7 +87,7 @@ where
             first => first,
         };
         to.probe.accept(User, stamp);
-        let answer = if let Poll::Ready(answer) = first { answer } else { run::reply(&to.probe, asked).await };
+        let answer = if let Poll::Ready(answer) = first { answer } else { guards::reply(&to.probe, asked).await };
         Ok(answer.map_err(|error| error.map_msg(Stamped::into_inner)))
     }
 
@@ -98,14 +98,14 @@ where
         stamp: Stamp,
         message: M,
         timeouts: (Option<Duration>, Option<Duration>),
-    ) -> Answer<A, M> {
+    ) -> AskResult<A, M> {
         let (blocked, admission, stamped) = to.wait(stamp, message);
         // A task that has used up its budget is woken too, with no room.
         let mut asked = pin!(tokio::task::coop::unconstrained(ask_with(&to.actor, stamped, timeouts)));
         let has_room = Arc::new(AtomicBool::new(false));
         let pushed = blocked.until(poll_fn(|cx| {
             let is_push = has_room.load(Ordering::Acquire);
-            let waker = Waker::from(Arc::new(Relay { has_rung: has_room.clone(), task: cx.waker().clone() }));
+            let waker = Waker::from(Arc::new(FlagWaker { is_woken: has_room.clone(), task: cx.waker().clone() }));
             match asked.as_mut().poll(&mut Context::from_waker(&waker)) {
                 Poll::Pending if !is_push => Poll::Pending,
                 poll => Poll::Ready(poll),
@@ -118,7 +118,7 @@ where
             pushed => pushed,
         };
         admission.grant(&to.probe, stamp);
-        let answer = if let Poll::Ready(answer) = pushed { answer } else { run::reply(&to.probe, asked).await };
+        let answer = if let Poll::Ready(answer) = pushed { answer } else { guards::reply(&to.probe, asked).await };
         answer.map_err(|error| error.map_msg(Stamped::into_inner))
     }
 }
@@ -127,7 +127,7 @@ async fn ask_with<A: Message<M>, M: Send + 'static>(
     actor: &ActorRef<A>,
     message: M,
     timeouts: (Option<Duration>, Option<Duration>),
-) -> Answer<A, M> {
+) -> AskResult<A, M> {
     let ask = actor.ask(message);
     match timeouts {
         (Some(room), Some(reply)) => ask.mailbox_timeout(room).reply_timeout(reply).send().await,
@@ -141,30 +141,30 @@ async fn try_ask_with<A: Message<M>, M: Send + 'static>(
     actor: &ActorRef<A>,
     message: M,
     timeout: Option<Duration>,
-) -> Answer<A, M> {
+) -> AskResult<A, M> {
     match timeout {
         Some(timeout) => actor.ask(message).reply_timeout(timeout).try_send().await,
         None => actor.ask(message).try_send().await,
     }
 }
 
-struct Relay {
-    has_rung: Arc<AtomicBool>,
+struct FlagWaker {
+    is_woken: Arc<AtomicBool>,
     task: Waker,
 }
 
-impl Wake for Relay {
+impl Wake for FlagWaker {
     fn wake(self: Arc<Self>) {
-        self.has_rung.store(true, Ordering::Release);
+        self.is_woken.store(true, Ordering::Release);
         self.task.wake_by_ref();
     }
 }
 
 impl<'a, A, M: Send + 'static> IntoFuture for Ask<'a, A, M>
 where
-    A: Message<M> + Message<Stamped<M>, Reply = ReplyTo<A, M>>,
+    A: Message<M> + Message<Stamped<M>, Reply = ReplyOf<A, M>>,
 {
-    type Output = Answer<A, M>;
+    type Output = AskResult<A, M>;
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'a>>;
 
     fn into_future(self) -> Self::IntoFuture {

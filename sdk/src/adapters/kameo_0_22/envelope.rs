@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::adapters::ticket::Ticket;
+use crate::adapters::message_guard::MessageGuard;
 
 /// A message with its time of sending. `on_undelivered` gets these in place of the bare messages.
 ///
@@ -20,7 +20,7 @@ use crate::adapters::ticket::Ticket;
 /// }
 /// ```
 pub struct Stamped<M> {
-    pub(super) ticket: Ticket,
+    pub(super) guard: MessageGuard,
     pub(super) message: M,
 }
 
@@ -28,7 +28,7 @@ impl<M> Stamped<M> {
     /// The message, counted as taken from the mailbox. For its handler.
     #[inline]
     pub fn open(mut self) -> M {
-        self.ticket.take().0.took_in_handler();
+        self.guard.take().0.took_in_handler();
         self.into_inner()
     }
 
@@ -40,7 +40,7 @@ impl<M> Stamped<M> {
 
     /// The message of a send that was refused.
     pub(super) fn take_back(mut self) -> M {
-        self.ticket.void();
+        self.guard.disarm();
         self.into_inner()
     }
 }

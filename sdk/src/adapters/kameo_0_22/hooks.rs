@@ -15,9 +15,9 @@ use kameo::{
 };
 
 #[cfg(feature = "kameo-0_22-counters")]
-use super::mailbox::Introduction;
-use super::watch::{Exit, Visit};
-use crate::adapters::run::Run;
+use super::mailbox::MailboxDetection;
+use super::tracker::{HookExit, HookGuard};
+use crate::adapters::guards::HandlerGuard;
 
 /// The body of [`Actor::next`]. `receive` gets the next signal, as `async { Ok(mailbox.recv().await) }` does.
 ///
@@ -28,46 +28,50 @@ pub fn next<A: Actor, E>(
     actor_ref: WeakActorRef<A>,
     receive: impl Future<Output = Result<Option<Signal<A>>, E>>,
 ) -> impl Future<Output = Result<Option<Signal<A>>, E>> {
-    let visit = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.clone());
-    visit.iter().for_each(|visit| visit.welcome(&actor_ref));
-    Next { receive, visit }
+    let hook = HookGuard::begin(actor_ref.id().sequence_id(), || actor_ref.clone());
+    hook.iter().for_each(|hook| hook.on_next(&actor_ref));
+    NextSignal { receive, hook }
 }
 
 pin_project_lite::pin_project! {
-    struct Next<F> {
+    struct NextSignal<F> {
         #[pin]
         receive: F,
-        visit: Option<Visit>,
+        hook: Option<HookGuard>,
     }
 }
 
-impl<A: Actor, E, F: Future<Output = Result<Option<Signal<A>>, E>>> Future for Next<F> {
+impl<A: Actor, E, F: Future<Output = Result<Option<Signal<A>>, E>>> Future for NextSignal<F> {
     type Output = F::Output;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         #[cfg(feature = "kameo-0_22-counters")]
-        let introduction = this.visit.as_ref().filter(|it| it.ledger.get().is_none()).map(|_| Introduction::ask());
+        let detection = this.hook.as_ref().filter(|it| it.counted.get().is_none()).map(|_| MailboxDetection::start());
         let poll = this.receive.poll(cx);
         let Poll::Ready(signal) = &poll else { return Poll::Pending };
-        let Some(mut visit) = this.visit.take() else { return poll };
+        let Some(mut hook) = this.hook.take() else { return poll };
         #[cfg(feature = "kameo-0_22-counters")]
-        introduction.into_iter().for_each(|introduction| visit.adopt(introduction.answer()));
+        detection.into_iter().for_each(|detection| hook.use_counted_mailbox(detection.finish()));
 
-        visit.exit = match signal {
+        hook.exit = match signal {
             Ok(Some(Signal::Message { message_name, .. })) => {
                 #[cfg(feature = "kameo-0_22-counters")]
-                visit.ledger.get().into_iter().flatten().for_each(|ledger| ledger.delivered());
-                visit.took(visit.probe::<A>().find_message_type(message_name, true));
-                Exit::GoesOn
+                hook.counted.get().into_iter().flatten().for_each(|counted| counted.delivered());
+                hook.took(hook.probe::<A>().find_message_type(message_name, true));
+                HookExit::Continues
             }
-            Ok(Some(Signal::StartupFinished)) => Exit::GoesOn,
+            Ok(Some(Signal::StartupFinished)) => HookExit::Continues,
             Ok(Some(signal @ (Signal::LinkDied { .. } | Signal::Callback { .. }))) => {
-                visit.start_errand(if matches!(signal, Signal::Callback { .. }) { "callback" } else { "on_link_died" });
-                Exit::OutOfSight
+                hook.start_signal_handler(if matches!(signal, Signal::Callback { .. }) {
+                    "callback"
+                } else {
+                    "on_link_died"
+                });
+                HookExit::Unobserved
             }
-            _ => Exit::Ends,
+            _ => HookExit::MayStop,
         };
         poll
     }
@@ -84,12 +88,12 @@ pub async fn on_message<A: Actor>(
     reply: Option<BoxReplySender>,
     stop: &mut bool,
 ) -> Result<(), Box<dyn ReplyError>> {
-    let Some(mut visit) = Visit::begin(actor_ref.id().sequence_id(), || actor_ref.downgrade()) else {
+    let Some(mut hook) = HookGuard::begin(actor_ref.id().sequence_id(), || actor_ref.downgrade()) else {
         return message.handle_dyn(actor, actor_ref, reply, stop).await;
     };
-    let probe = visit.probe::<A>();
-    let run = Run::start(probe, visit.message_type(), probe.draw(true));
+    let probe = hook.probe::<A>();
+    let run = HandlerGuard::start(probe, hook.message_type(), probe.sample_handler(true));
     let handled = run.drive(message.handle_dyn(actor, actor_ref, reply, &mut *stop)).await;
-    visit.exit = if handled.is_ok() && !*stop { Exit::GoesOn } else { Exit::Ends };
+    hook.exit = if handled.is_ok() && !*stop { HookExit::Continues } else { HookExit::MayStop };
     handled
 }

@@ -19,84 +19,88 @@ use kameo::{
 };
 use metrics::{Counter, CounterFn, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 
-use super::ledger::Ledger;
+use super::counted_mailbox::CountedMailbox;
 use crate::{MailboxName, MailboxProbe};
 
-type Mailbox<A> = (MailboxSender<A>, MailboxReceiver<A>);
+type MailboxPair<A> = (MailboxSender<A>, MailboxReceiver<A>);
 
 /// Like [`kameo::mailbox::bounded`], and reported under `name`.
-pub fn bounded<'a, A: Actor>(name: impl Into<MailboxName<'a>>, capacity: usize) -> Mailbox<A> {
-    counted(name.into(), Some(capacity), || kameo::mailbox::bounded(capacity))
+pub fn bounded<'a, A: Actor>(name: impl Into<MailboxName<'a>>, capacity: usize) -> MailboxPair<A> {
+    make_counted(name.into(), Some(capacity), || kameo::mailbox::bounded(capacity))
 }
 
 /// Like [`kameo::mailbox::unbounded`], and reported under `name`.
-pub fn unbounded<'a, A: Actor>(name: impl Into<MailboxName<'a>>) -> Mailbox<A> {
-    counted(name.into(), None, kameo::mailbox::unbounded)
+pub fn unbounded<'a, A: Actor>(name: impl Into<MailboxName<'a>>) -> MailboxPair<A> {
+    make_counted(name.into(), None, kameo::mailbox::unbounded)
 }
 
-fn counted<A: Actor>(name: MailboxName<'_>, capacity: Option<usize>, make: impl FnOnce() -> Mailbox<A>) -> Mailbox<A> {
+fn make_counted<A: Actor>(
+    name: MailboxName<'_>,
+    capacity: Option<usize>,
+    make: impl FnOnce() -> MailboxPair<A>,
+) -> MailboxPair<A> {
     let probe = MailboxProbe::builder(name).single_consumer().build();
     if !probe.is_enabled() {
         return make();
     }
     probe.set_capacity(capacity);
-    let ledger = Arc::new(Ledger::new(probe));
-    metrics::with_recorder(|outer| metrics::with_local_recorder(&Taps { outer, ledger }, make))
+    let counted = Arc::new(CountedMailbox::new(probe));
+    metrics::with_recorder(|outer| metrics::with_local_recorder(&InterceptingRecorder { outer, counted }, make))
 }
 
 std::thread_local! {
-    static IS_ASKED: Cell<bool> = const { Cell::new(false) };
-    static ANSWER: Cell<Option<Arc<Ledger>>> = const { Cell::new(None) };
+    static IS_DETECTING: Cell<bool> = const { Cell::new(false) };
+    static DETECTED: Cell<Option<Arc<CountedMailbox>>> = const { Cell::new(None) };
 }
 
 /// Learns from an actor's first receive whether its mailbox is a counted one. A mailbox is made before its actor has an
 /// id, so there is no other way to tell.
-pub(super) struct Introduction(());
+pub(super) struct MailboxDetection(());
 
-impl Introduction {
-    pub(super) fn ask() -> Self {
-        IS_ASKED.set(true);
+impl MailboxDetection {
+    pub(super) fn start() -> Self {
+        IS_DETECTING.set(true);
         Self(())
     }
 
-    pub(super) fn answer(self) -> Option<Arc<Ledger>> {
-        ANSWER.take()
+    pub(super) fn finish(self) -> Option<Arc<CountedMailbox>> {
+        DETECTED.take()
     }
 }
 
-impl Drop for Introduction {
+impl Drop for MailboxDetection {
     fn drop(&mut self) {
-        IS_ASKED.set(false);
-        ANSWER.take();
+        IS_DETECTING.set(false);
+        DETECTED.take();
     }
 }
 
-struct Taps<'a> {
+struct InterceptingRecorder<'a> {
     outer: &'a dyn Recorder,
-    ledger: Arc<Ledger>,
+    counted: Arc<CountedMailbox>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Event {
+enum CounterKind {
     Sent,
     Received,
     ReceivedOther,
 }
 
-struct Tap {
-    event: Event,
-    ledger: Arc<Ledger>,
+struct InterceptingCounter {
+    kind: CounterKind,
+    counted: Arc<CountedMailbox>,
     outer: Counter,
 }
 
-impl CounterFn for Tap {
+impl CounterFn for InterceptingCounter {
     fn increment(&self, count: u64) {
-        match self.event {
-            Event::Sent => self.ledger.sent(),
-            event => {
-                self.ledger.received(event == Event::Received);
-                if IS_ASKED.get() {
-                    let _ = ANSWER.try_with(|answer| answer.set(Some(self.ledger.clone())));
+        match self.kind {
+            CounterKind::Sent => self.counted.sent(),
+            kind => {
+                self.counted.received(kind == CounterKind::Received);
+                if IS_DETECTING.get() {
+                    let _ = DETECTED.try_with(|detected| detected.set(Some(self.counted.clone())));
                 }
             }
         }
@@ -109,24 +113,24 @@ impl CounterFn for Tap {
 }
 
 /// Only the receiver holds this one.
-impl Drop for Tap {
+impl Drop for InterceptingCounter {
     fn drop(&mut self) {
-        if self.event == Event::Received {
-            self.ledger.probe.close();
+        if self.kind == CounterKind::Received {
+            self.counted.probe.close();
         }
     }
 }
 
-impl Recorder for Taps<'_> {
+impl Recorder for InterceptingRecorder<'_> {
     fn register_counter(&self, key: &Key, metadata: &Metadata<'_>) -> Counter {
         let outer = self.outer.register_counter(key, metadata);
-        let event = match key.name() {
-            "kameo_messages_sent" => Event::Sent,
-            "kameo_messages_received" => Event::Received,
-            "kameo_lifecycle_received" | "kameo_link_died_received" => Event::ReceivedOther,
+        let kind = match key.name() {
+            "kameo_messages_sent" => CounterKind::Sent,
+            "kameo_messages_received" => CounterKind::Received,
+            "kameo_lifecycle_received" | "kameo_link_died_received" => CounterKind::ReceivedOther,
             _ => return outer,
         };
-        Counter::from_arc(Arc::new(Tap { event, ledger: self.ledger.clone(), outer }))
+        Counter::from_arc(Arc::new(InterceptingCounter { kind, counted: self.counted.clone(), outer }))
     }
 
     fn register_gauge(&self, key: &Key, metadata: &Metadata<'_>) -> Gauge {

@@ -35,14 +35,14 @@
 //! ```
 
 mod ask;
+#[cfg(feature = "kameo-0_22-counters")]
+mod counted_mailbox;
 mod envelope;
 mod hooks;
 #[cfg(feature = "kameo-0_22-counters")]
-mod ledger;
-#[cfg(feature = "kameo-0_22-counters")]
 pub mod mailbox;
 mod reference;
-mod watch;
+mod tracker;
 
 pub use ask::Ask;
 pub use envelope::Stamped;

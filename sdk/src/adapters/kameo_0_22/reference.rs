@@ -11,14 +11,14 @@ use kameo::{
     message::Message,
 };
 
-use super::{Ask, Stamped, watch::Watch};
+use super::{Ask, Stamped, tracker::ActorTracker};
 use crate::{
     MailboxName, MailboxProbe, Measures,
     QueueKind::User,
     RejectReason, Stamp,
     adapters::{
-        run::Blocked,
-        ticket::{Admission, Ticket},
+        guards::BlockedSendGuard,
+        message_guard::{Admission, MessageGuard},
     },
 };
 
@@ -51,9 +51,9 @@ impl<A: Actor> ObservedRef<A> {
         let capacity = actor.mailbox_sender().max_capacity();
         let open = || {
             let waits = if capacity.is_some() { Measures::BLOCKED_SENDS } else { Measures::NONE };
-            Watch::open(name.into(), Measures::USER_QUEUE | Measures::REJECTIONS | waits)
+            ActorTracker::open(name.into(), Measures::USER_QUEUE | Measures::REJECTIONS | waits)
         };
-        let probe = Watch::enveloped(&actor, open);
+        let probe = ActorTracker::envelope_probe(&actor, open);
         probe.set_capacity(capacity);
         Self { actor, probe, is_bounded: capacity.is_some() }
     }
@@ -85,13 +85,13 @@ impl<A: Actor> ObservedRef<A> {
     #[inline]
     pub(super) fn offer<M>(&self, message: M) -> (Stamp, Stamped<M>) {
         let stamp = self.probe.offer(User);
-        (stamp, Stamped { ticket: Ticket::offer(&self.probe, stamp), message })
+        (stamp, Stamped { guard: MessageGuard::offer(&self.probe, stamp), message })
     }
 
-    pub(super) fn wait<M>(&self, stamp: Stamp, message: M) -> (Blocked, Arc<Admission>, Stamped<M>) {
+    pub(super) fn wait<M>(&self, stamp: Stamp, message: M) -> (BlockedSendGuard, Arc<Admission>, Stamped<M>) {
         let admission = Arc::default();
-        let stamped = Stamped { ticket: Ticket::pending(&self.probe, stamp, &admission), message };
-        (Blocked::start(&self.probe), admission, stamped)
+        let stamped = Stamped { guard: MessageGuard::pending(&self.probe, stamp, &admission), message };
+        (BlockedSendGuard::start(&self.probe), admission, stamped)
     }
 
     pub(super) fn refused<M, E>(&self, error: SendError<M, E>) -> SendError<M, E> {
@@ -104,7 +104,7 @@ impl<A: Actor> ObservedRef<A> {
     }
 
     /// kameo's own send to a bounded mailbox spends the task's budget, or a sender that finds room would never yield.
-    async fn take_turn(&self) {
+    async fn consume_budget(&self) {
         if self.is_bounded {
             tokio::task::coop::consume_budget().await;
         }
@@ -131,7 +131,7 @@ impl<A: Message<Stamped<M>>, M: Send + 'static> Tell<'_, A, M> {
     /// Hands the message back if the actor is not running, or the time runs out.
     pub async fn send(self) -> Result<(), SendError<M>> {
         let (to, timeout) = (self.to, self.mailbox_timeout);
-        to.take_turn().await;
+        to.consume_budget().await;
         let (stamp, message) = match self.offer() {
             (stamp, Err(SendError::MailboxFull(message))) => (stamp, message),
             (_, sent) => return sent.map_err(|error| to.refused(error)),

@@ -17,11 +17,11 @@ use crate::{HandlerRun, MailboxName, MailboxProbe, QueueKind::User, Stamp, adapt
 #[derive(Debug)]
 pub struct FactoryStats {
     probe: MailboxProbe,
-    jobs: Mutex<Jobs>,
+    jobs: Mutex<JobCounts>,
 }
 
 #[derive(Debug, Default)]
-struct Jobs {
+struct JobCounts {
     waiting: usize,
     running: usize,
     /// What the report in progress says is running.
@@ -44,7 +44,7 @@ impl FactoryStats {
     }
 
     /// Moves up to `count` jobs from waiting to running.
-    fn start(&self, jobs: &mut Jobs, count: usize) {
+    fn start(&self, jobs: &mut JobCounts, count: usize) {
         let count = count.min(jobs.waiting);
         (0..count).for_each(|_| self.probe.dequeue(User, Stamp::default()));
         (jobs.waiting, jobs.running) = (jobs.waiting - count, jobs.running + count);
@@ -71,7 +71,7 @@ impl FactoryStatsLayer for FactoryStats {
         jobs.running = jobs.running.saturating_sub(1);
         jobs.run.take().into_iter().for_each(|run| self.probe.end_handler(run));
 
-        let stamp = self.probe.draw(true);
+        let stamp = self.probe.sample_handler(true);
         if stamp.is_picked() {
             // These are wall-clock times, which can step back.
             let between = |from, to: SystemTime| to.duration_since(from).unwrap_or_default();

@@ -8,17 +8,17 @@ use std::sync::OnceLock;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 
 use super::{Stamped, reference::MAILBOXES};
-use crate::{MailboxName, MailboxProbe, Measures, MessageType, Stamp, adapters::run::Run};
+use crate::{MailboxName, MailboxProbe, Measures, MessageType, Stamp, adapters::guards::HandlerGuard};
 
 /// Counts a message as dequeued, if it was counted in.
-type Take<A> = fn(&mut <A as Actor>::Msg) -> Option<Stamp>;
+type DequeueFn<A> = fn(&mut <A as Actor>::Msg) -> Option<Stamp>;
 
 /// An actor, reported under a name. It has the same messages, state and arguments, and behaves the same.
 pub struct Observed<A: Actor> {
     actor: A,
     probe: MailboxProbe,
     message_type: MessageType,
-    take: Option<Take<A>>,
+    take: Option<DequeueFn<A>>,
     listed_as: OnceLock<u64>,
 }
 
@@ -36,25 +36,25 @@ impl<A: Actor> Observed<A> {
         Self::with::<M>(name.into(), actor, Measures::USER_QUEUE | Measures::REJECTIONS, Some(Stamped::take))
     }
 
-    fn with<M>(name: MailboxName<'_>, actor: A, more: Measures, take: Option<Take<A>>) -> Self {
+    fn with<M>(name: MailboxName<'_>, actor: A, more: Measures, take: Option<DequeueFn<A>>) -> Self {
         let measures = Measures::HANDLERS | Measures::FAILURES | more;
         let probe = MailboxProbe::builder(name).measures(measures).single_consumer().build();
         Self { actor, message_type: probe.message_type_of::<M>(), probe, take, listed_as: OnceLock::new() }
     }
 
     #[inline]
-    fn start(&self, message: &mut A::Msg) -> Run<'_> {
-        let stamp = self.take.and_then(|take| take(message)).unwrap_or_else(|| self.probe.draw(true));
-        Run::start(&self.probe, self.message_type, stamp)
+    fn start(&self, message: &mut A::Msg) -> HandlerGuard<'_> {
+        let stamp = self.take.and_then(|take| take(message)).unwrap_or_else(|| self.probe.sample_handler(true));
+        HandlerGuard::start(&self.probe, self.message_type, stamp)
     }
 
     /// A call that is no message's. It is not timed, but an actor that hangs in it says so.
-    fn hook(&self, name: &'static str) -> Run<'_> {
-        Run::start(&self.probe, self.probe.message_type(name), Stamp::default())
+    fn hook(&self, name: &'static str) -> HandlerGuard<'_> {
+        HandlerGuard::start(&self.probe, self.probe.message_type(name), Stamp::default())
     }
 }
 
-type Outcome<T = ()> = Result<T, ActorProcessingErr>;
+type HookResult<T = ()> = Result<T, ActorProcessingErr>;
 
 #[cfg_attr(feature = "ractor-0_16-async-trait", ractor::async_trait)]
 impl<A: Actor> Actor for Observed<A> {
@@ -62,19 +62,19 @@ impl<A: Actor> Actor for Observed<A> {
     type State = A::State;
     type Arguments = A::Arguments;
 
-    async fn pre_start(&self, myself: ActorRef<A::Msg>, args: A::Arguments) -> Outcome<A::State> {
+    async fn pre_start(&self, myself: ActorRef<A::Msg>, args: A::Arguments) -> HookResult<A::State> {
         if self.take.is_some() && self.probe.is_enabled() {
             let id = *self.listed_as.get_or_init(|| myself.get_id().pid());
-            MAILBOXES.part(id).insert(id, self.probe.clone());
+            MAILBOXES.shard(id).insert(id, self.probe.clone());
         }
         self.hook("pre_start").drive(self.actor.pre_start(myself, args)).await
     }
 
-    async fn post_start(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> Outcome {
+    async fn post_start(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> HookResult {
         self.hook("post_start").drive(self.actor.post_start(myself, state)).await
     }
 
-    async fn post_stop(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> Outcome {
+    async fn post_stop(&self, myself: ActorRef<A::Msg>, state: &mut A::State) -> HookResult {
         self.hook("post_stop").drive(self.actor.post_stop(myself, state)).await
     }
 
@@ -85,12 +85,12 @@ impl<A: Actor> Actor for Observed<A> {
         myself: ActorRef<A::Msg>,
         mut message: A::Msg,
         state: &mut A::State,
-    ) -> impl Future<Output = Outcome> + Send {
+    ) -> impl Future<Output = HookResult> + Send {
         self.start(&mut message).drive(self.actor.handle(myself, message, state))
     }
 
     #[cfg(feature = "ractor-0_16-async-trait")]
-    async fn handle(&self, myself: ActorRef<A::Msg>, mut message: A::Msg, state: &mut A::State) -> Outcome {
+    async fn handle(&self, myself: ActorRef<A::Msg>, mut message: A::Msg, state: &mut A::State) -> HookResult {
         self.start(&mut message).drive(self.actor.handle(myself, message, state)).await
     }
 
@@ -100,7 +100,7 @@ impl<A: Actor> Actor for Observed<A> {
         myself: ActorRef<A::Msg>,
         message: ractor::message::SerializedMessage,
         state: &mut A::State,
-    ) -> Outcome {
+    ) -> HookResult {
         self.hook("handle_serialized").drive(self.actor.handle_serialized(myself, message, state)).await
     }
 
@@ -109,7 +109,7 @@ impl<A: Actor> Actor for Observed<A> {
         myself: ActorRef<A::Msg>,
         event: SupervisionEvent,
         state: &mut A::State,
-    ) -> Outcome {
+    ) -> HookResult {
         self.hook("handle_supervisor_evt").drive(self.actor.handle_supervisor_evt(myself, event, state)).await
     }
 }
@@ -119,7 +119,7 @@ impl<A: Actor> Drop for Observed<A> {
     fn drop(&mut self) {
         self.probe.close();
         if let Some(&id) = self.listed_as.get() {
-            MAILBOXES.part(id).remove(&id);
+            MAILBOXES.shard(id).remove(&id);
         }
     }
 }

@@ -13,15 +13,15 @@ use crate::{
     MailboxProbe,
     QueueKind::User,
     RejectReason, Stamp,
-    adapters::{directory::Directory, run, ticket::Ticket},
+    adapters::{actor_map::ActorMap, guards, message_guard::MessageGuard},
 };
 
 /// Those of the live actors that take stamped messages.
-pub(super) static MAILBOXES: Directory<MailboxProbe> = Directory::new();
+pub(super) static MAILBOXES: ActorMap<MailboxProbe> = ActorMap::new();
 
 /// A message with its time of sending. One that is made with `from` has none: it is handled, but not counted.
 pub struct Stamped<M> {
-    ticket: Ticket,
+    guard: MessageGuard,
     message: M,
 }
 
@@ -34,14 +34,14 @@ impl<M> Stamped<M> {
 
     #[inline]
     pub(super) fn take(&mut self) -> Option<Stamp> {
-        let (probe, stamp) = self.ticket.take();
+        let (probe, stamp) = self.guard.take();
         probe.is_enabled().then_some(stamp)
     }
 }
 
 impl<M> From<M> for Stamped<M> {
     fn from(message: M) -> Self {
-        Self { ticket: Ticket::default(), message }
+        Self { guard: MessageGuard::default(), message }
     }
 }
 
@@ -92,7 +92,7 @@ impl<M: Message> ObservedRef<M> {
     fn look_up(&self) -> &MailboxProbe {
         static NONE: MailboxProbe = MailboxProbe::disabled();
         let (id, is_settled) = (self.actor.get_id(), self.actor.get_status() > ActorStatus::Starting);
-        let found = MAILBOXES.part(id.pid()).get(&id.pid()).filter(|_| id.is_local()).cloned();
+        let found = MAILBOXES.shard(id.pid()).get(&id.pid()).filter(|_| id.is_local()).cloned();
         found.or(is_settled.then(MailboxProbe::disabled)).map_or(&NONE, |probe| self.probe.get_or_init(|| probe))
     }
 
@@ -109,11 +109,11 @@ impl<M: Message> ObservedRef<M> {
     pub fn send_message(&self, message: M) -> Result<(), MessagingErr<M>> {
         let probe = self.probe();
         let stamp = probe.offer(User);
-        let sent = self.actor.send_message(Stamped { ticket: Ticket::offer(probe, stamp), message });
+        let sent = self.actor.send_message(Stamped { guard: MessageGuard::offer(probe, stamp), message });
         sent.map(|()| probe.accept(User, stamp)).map_err(|error| {
             probe.reject(RejectReason::Closed);
             error.map(|mut stamped| {
-                stamped.ticket.void();
+                stamped.guard.disarm();
                 stamped.message
             })
         })
@@ -143,7 +143,7 @@ impl<M: Message> ObservedRef<M> {
             None => port.into(),
         }))?;
         let reply =
-            run::reply(self.probe(), async { reply.await.map_or(CallResult::SenderError, CallResult::Success) });
+            guards::reply(self.probe(), async { reply.await.map_or(CallResult::SenderError, CallResult::Success) });
         Ok(match timeout {
             Some(timeout) => concurrency::timeout(timeout, reply).await.unwrap_or(CallResult::Timeout),
             None => reply.await,

@@ -13,13 +13,13 @@ use crate::sync::{
 };
 
 #[derive(Default)]
-pub(crate) struct Sleepers {
+pub(crate) struct IdleWorkers {
     count: AtomicUsize,
     /// The last to come is the first to be woken, since its cache is the warmest.
     wakers: Lock<Vec<(usize, Waker)>>,
 }
 
-impl Sleepers {
+impl IdleWorkers {
     /// Call it after adding work.
     #[inline]
     pub(crate) fn wake_one(&self) {
@@ -35,7 +35,7 @@ impl Sleepers {
 
     /// A worker that is told to go on is not on the list, where it would take a wake-up that was meant for another.
     pub(crate) fn poll_wait(&self, worker: usize, cx: &mut Context<'_>, has_work: impl Fn() -> bool) -> Poll<()> {
-        let leave = |wakers: &mut Vec<(usize, Waker)>| wakers.retain(|&(sleeper, _)| sleeper != worker);
+        let leave = |wakers: &mut Vec<(usize, Waker)>| wakers.retain(|&(idle_worker, _)| idle_worker != worker);
         if !has_work() {
             self.change(|wakers| {
                 leave(wakers);

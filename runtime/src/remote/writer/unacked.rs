@@ -12,13 +12,13 @@ use std::{
 use actorscope::Stamp;
 use tokio::sync::{Notify, oneshot};
 
-use super::{Answer, Letter, Refusal, Shared, closed, watch::Phase};
+use super::{AskOutcome, EncodedMessage, PushError, WriterShared, closed, telemetry::BacklogState};
 use crate::{
     DeadLetterReason,
     remote::{
         ErrorKind,
-        error::Problem,
-        wire::{self, Batch, Entry, Frame, MAX_BATCH},
+        error::DeliveryError,
+        wire::{self, Batch, BatchEntry, Frame, MAX_BATCH},
     },
 };
 
@@ -46,8 +46,8 @@ pub struct Counts {
     pub lost_in_flight: u64,
 }
 
-pub(super) struct Ledger {
-    shared: Arc<Shared>,
+pub(super) struct UnackedMessages {
+    shared: Arc<WriterShared>,
     pub(super) counts: Counts,
     pub(super) link_error: Option<String>,
     /// Each actor's window, while there is a link.
@@ -56,58 +56,58 @@ pub(super) struct Ledger {
     /// Messages that went past the capacity. As many have to leave before a place is free.
     excess: usize,
     /// Only those that have messages.
-    lanes: BTreeMap<Arc<str>, Lane>,
+    queues: BTreeMap<Arc<str>, OutboundQueue>,
     /// The lanes that can send, in the order of their turns.
     ready: VecDeque<Arc<str>>,
     /// What is left of each batch, by the number of its next message.
-    in_flight: BTreeMap<u64, (Arc<str>, VecDeque<Sent>)>,
+    in_flight: BTreeMap<u64, (Arc<str>, VecDeque<InFlightMessage>)>,
     next_number: u64,
-    askers: HashMap<u64, Asker>,
+    askers: HashMap<u64, PendingAsk>,
     next_question: u64,
     cancelled: Vec<u64>,
-    phase: Phase,
+    backlog: BacklogState,
 }
 
 #[derive(Default)]
-struct Lane {
-    waiting: VecDeque<(Stamp, Letter)>,
+struct OutboundQueue {
+    waiting: VecDeque<(Stamp, EncodedMessage)>,
     /// With those in flight.
     length: usize,
     cost_in_flight: usize,
     is_ready: bool,
     /// The length has fallen below the reserve.
-    thinned: Option<Arc<Notify>>,
+    below_reserve: Option<Arc<Notify>>,
 }
 
-struct Sent {
+struct InFlightMessage {
     stamp: Stamp,
     message_type: &'static str,
     question: Option<u64>,
     cost: usize,
 }
 
-struct Asker {
-    answer: oneshot::Sender<Answer>,
+struct PendingAsk {
+    answer: oneshot::Sender<AskOutcome>,
     is_sent: bool,
 }
 
 /// A frame that has yet to be encoded, which is done outside the lock.
 pub(super) enum Outgoing {
-    Batch { first: u64, actor: Arc<str>, letters: Vec<Letter> },
+    Batch { first: u64, actor: Arc<str>, messages: Vec<EncodedMessage> },
     Cancel { question: u64 },
 }
 
-impl Ledger {
-    pub(super) fn new(shared: Arc<Shared>, capacity: usize) -> Self {
+impl UnackedMessages {
+    pub(super) fn new(shared: Arc<WriterShared>, capacity: usize) -> Self {
         Self {
-            phase: Phase::start(&shared.watch),
+            backlog: BacklogState::start(&shared.telemetry),
             shared,
             counts: Counts::default(),
             link_error: None,
             window: None,
             reserve: RESERVE.min(capacity),
             excess: 0,
-            lanes: BTreeMap::new(),
+            queues: BTreeMap::new(),
             ready: VecDeque::new(),
             in_flight: BTreeMap::new(),
             next_number: 0,
@@ -122,26 +122,31 @@ impl Ledger {
     }
 
     /// `has_place` says that the sender brings one of the places within the capacity.
-    pub(super) fn accept(&mut self, actor: &Arc<str>, letter: Letter, has_place: bool) -> Result<(), Refusal> {
+    pub(super) fn accept(
+        &mut self,
+        actor: &Arc<str>,
+        encoded: EncodedMessage,
+        has_permit: bool,
+    ) -> Result<(), PushError> {
         if self.shared.room.is_closed() {
-            return Err(Refusal::Closed);
+            return Err(PushError::Closed);
         }
-        if !has_place && (!self.is_connected() || self.excess == MAX_EXCESS) {
-            return Err(Refusal::Full(letter, self.shared.changed.clone().notified_owned()));
+        if !has_permit && (!self.is_connected() || self.excess == MAX_EXCESS) {
+            return Err(PushError::Full(encoded, self.shared.changed.clone().notified_owned()));
         }
-        let lane = match self.lanes.get_mut(actor) {
-            Some(lane) => lane,
-            None => self.lanes.entry(actor.clone()).or_default(),
+        let queue = match self.queues.get_mut(actor) {
+            Some(queue) => queue,
+            None => self.queues.entry(actor.clone()).or_default(),
         };
-        if !has_place && lane.length >= self.reserve {
-            return Err(Refusal::Full(letter, lane.thinned.get_or_insert_default().clone().notified_owned()));
+        if !has_permit && queue.length >= self.reserve {
+            return Err(PushError::Full(encoded, queue.below_reserve.get_or_insert_default().clone().notified_owned()));
         }
-        self.excess += usize::from(!has_place);
+        self.excess += usize::from(!has_permit);
         self.counts.accepted += 1;
         self.counts.waiting += 1;
-        lane.length += 1;
-        lane.waiting.push_back((self.phase.enqueued(&self.shared.watch, self.counts.waiting), letter));
-        if lane.becomes_ready(self.window) {
+        queue.length += 1;
+        queue.waiting.push_back((self.backlog.enqueued(&self.shared.telemetry, self.counts.waiting), encoded));
+        if queue.becomes_ready(self.window) {
             self.ready.push_back(actor.clone());
             self.shared.has_work.notify_one();
         }
@@ -154,62 +159,67 @@ impl Ledger {
             return Some(Outgoing::Cancel { question });
         }
         let actor = self.ready.pop_front()?;
-        let lane = self.lanes.get_mut(&actor).expect("a lane that is ready has messages");
-        let most = lane.waiting.len().min(MAX_BATCH);
-        let (mut letters, mut sent, mut bytes) = (Vec::with_capacity(most), VecDeque::with_capacity(most), 0);
-        while letters.len() < most && lane.cost_in_flight < window {
-            bytes += lane.waiting[0].1.payload.len();
-            let fits = |_: &mut _| letters.is_empty() || bytes <= BATCH_BYTES;
-            let Some((stamp, letter)) = lane.waiting.pop_front_if(fits) else { break };
-            if let Some(question) = letter.question {
+        let queue = self.queues.get_mut(&actor).expect("a queue that is ready has messages");
+        let most = queue.waiting.len().min(MAX_BATCH);
+        let (mut messages, mut sent, mut bytes) = (Vec::with_capacity(most), VecDeque::with_capacity(most), 0);
+        while messages.len() < most && queue.cost_in_flight < window {
+            bytes += queue.waiting[0].1.payload.len();
+            let fits = |_: &mut _| messages.is_empty() || bytes <= BATCH_BYTES;
+            let Some((stamp, encoded)) = queue.waiting.pop_front_if(fits) else { break };
+            if let Some(question) = encoded.question {
                 match self.askers.get_mut(&question) {
                     Some(asker) => asker.is_sent = true,
                     None => self.cancelled.push(question),
                 }
             }
-            let record = Sent::of(stamp, &letter);
-            lane.cost_in_flight += record.cost;
+            let record = InFlightMessage::of(stamp, &encoded);
+            queue.cost_in_flight += record.cost;
             sent.push_back(record);
-            letters.push(letter);
+            messages.push(encoded);
         }
-        lane.is_ready = false;
-        if lane.becomes_ready(self.window) {
+        queue.is_ready = false;
+        if queue.becomes_ready(self.window) {
             self.ready.push_back(actor.clone());
         }
         let first = self.next_number;
-        self.next_number += letters.len() as u64;
+        self.next_number += messages.len() as u64;
         self.in_flight.insert(first, (actor.clone(), sent));
-        Some(Outgoing::Batch { first, actor, letters })
+        Some(Outgoing::Batch { first, actor, messages })
     }
 
     /// Takes a receipt.
-    pub(super) fn settle(&mut self, first: u64, count: usize, fate: &Result<(), Problem>) -> Result<(), &'static str> {
+    pub(super) fn apply_receipt(
+        &mut self,
+        first: u64,
+        count: usize,
+        outcome: &Result<(), DeliveryError>,
+    ) -> Result<(), &'static str> {
         if self.in_flight.get(&first).is_none_or(|(_, sent)| sent.len() < count) {
             return Err("is a receipt for messages that are not in flight");
         }
         let (actor, mut sent) = self.in_flight.remove(&first).expect("it has just been found");
-        let fate = fate.as_ref().map_err(|problem| (problem, problem.kind.dead_letter_reason())).copied();
-        self.count_out(&actor, sent.drain(..count), fate);
+        let outcome = outcome.as_ref().map_err(|problem| (problem, problem.kind.dead_letter_reason())).copied();
+        self.remove_messages(&actor, sent.drain(..count), outcome);
         if !sent.is_empty() {
             self.in_flight.insert(first + count as u64, (actor, sent));
         }
         Ok(())
     }
 
-    fn count_out(
+    fn remove_messages(
         &mut self,
         actor: &Arc<str>,
-        messages: impl ExactSizeIterator<Item = Sent>,
-        fate: Result<(), (&Problem, DeadLetterReason)>,
+        messages: impl ExactSizeIterator<Item = InFlightMessage>,
+        outcome: Result<(), (&DeliveryError, DeadLetterReason)>,
     ) {
         let (shared, count) = (&*self.shared, messages.len());
-        let lane = self.lanes.get_mut(actor).expect("a lane lasts as long as its messages");
+        let queue = self.queues.get_mut(actor).expect("a queue lasts as long as its messages");
         for message in messages {
-            lane.cost_in_flight -= message.cost;
+            queue.cost_in_flight -= message.cost;
             self.counts.waiting -= 1;
-            let Err((problem, reason)) = fate else {
+            let Err((problem, reason)) = outcome else {
                 self.counts.delivered += 1;
-                self.phase.delivered(&shared.watch, message.stamp, self.counts.waiting);
+                self.backlog.delivered(&shared.telemetry, message.stamp, self.counts.waiting);
                 continue;
             };
             if reason == DeadLetterReason::InFlight {
@@ -217,11 +227,11 @@ impl Ledger {
             } else {
                 self.counts.undelivered += 1;
                 if let Some(asker) = message.question.and_then(|question| self.askers.remove(&question)) {
-                    _ = asker.answer.send(Answer::NotDelivered(problem.clone()));
+                    _ = asker.answer.send(AskOutcome::NotDelivered(problem.clone()));
                 }
             }
-            self.phase.dropped(&shared.watch, self.counts.waiting);
-            shared.watch.dead_letter(Some(actor), message.message_type, reason);
+            self.backlog.dropped(&shared.telemetry, self.counts.waiting);
+            shared.telemetry.dead_letter(Some(actor), message.message_type, reason);
         }
 
         if self.excess == MAX_EXCESS {
@@ -230,13 +240,13 @@ impl Ledger {
         let repaid = count.min(self.excess);
         self.excess -= repaid;
         shared.room.add_permits(count - repaid);
-        lane.length -= count;
-        if let Some(thinned) = lane.thinned.take_if(|_| lane.length < self.reserve) {
-            thinned.notify_waiters();
+        queue.length -= count;
+        if let Some(below_reserve) = queue.below_reserve.take_if(|_| queue.length < self.reserve) {
+            below_reserve.notify_waiters();
         }
-        if lane.length == 0 {
-            self.lanes.remove(actor);
-        } else if lane.becomes_ready(self.window) {
+        if queue.length == 0 {
+            self.queues.remove(actor);
+        } else if queue.becomes_ready(self.window) {
             self.ready.push_back(actor.clone());
             shared.has_work.notify_one();
         }
@@ -245,9 +255,9 @@ impl Ledger {
         }
     }
 
-    pub(super) fn add_asker(&mut self, answer: oneshot::Sender<Answer>) -> u64 {
+    pub(super) fn add_asker(&mut self, answer: oneshot::Sender<AskOutcome>) -> u64 {
         self.next_question += 1;
-        self.askers.insert(self.next_question, Asker { answer, is_sent: false });
+        self.askers.insert(self.next_question, PendingAsk { answer, is_sent: false });
         self.next_question
     }
 
@@ -258,10 +268,10 @@ impl Ledger {
         }
     }
 
-    pub(super) fn answer(&mut self, question: u64, answer: Answer) {
+    pub(super) fn answer(&mut self, question: u64, answer: AskOutcome) {
         match (self.askers.remove(&question), answer) {
             (Some(asker), answer) => _ = asker.answer.send(answer),
-            (None, Answer::Reply(_)) => self.shared.watch.dead_letter(None, "reply", DeadLetterReason::Timeout),
+            (None, AskOutcome::Reply(_)) => self.shared.telemetry.dead_letter(None, "reply", DeadLetterReason::Timeout),
             (None, _) => {}
         }
     }
@@ -271,10 +281,10 @@ impl Ledger {
             return;
         }
         (self.window, self.link_error) = (Some(window), None);
-        for (actor, lane) in &mut self.lanes {
-            self.ready.extend(lane.becomes_ready(self.window).then(|| actor.clone()));
+        for (actor, queue) in &mut self.queues {
+            self.ready.extend(queue.becomes_ready(self.window).then(|| actor.clone()));
         }
-        self.phase.resume(&self.shared.watch, self.counts.waiting);
+        self.backlog.resume(&self.shared.telemetry, self.counts.waiting);
         self.shared.changed.notify_waiters();
     }
 
@@ -284,7 +294,7 @@ impl Ledger {
             return;
         }
         self.end_link(&error);
-        self.phase.suspend(&self.shared.watch, self.counts.waiting);
+        self.backlog.suspend(&self.shared.telemetry, self.counts.waiting);
         self.link_error = Some(error);
     }
 
@@ -295,14 +305,16 @@ impl Ledger {
         self.shared.room.close();
         let problem = closed();
         self.end_link(&problem.text);
-        while let Some(mut first) = self.lanes.first_entry() {
+        while let Some(mut first) = self.queues.first_entry() {
             let waiting = mem::take(&mut first.get_mut().waiting);
-            let unsent = waiting.iter().map(|(stamp, letter)| Sent { cost: 0, ..Sent::of(*stamp, letter) });
+            let unsent = waiting
+                .iter()
+                .map(|(stamp, encoded)| InFlightMessage { cost: 0, ..InFlightMessage::of(*stamp, encoded) });
             let actor = first.key().clone();
-            self.count_out(&actor, unsent, Err((&problem, DeadLetterReason::Abandoned)));
+            self.remove_messages(&actor, unsent, Err((&problem, DeadLetterReason::Abandoned)));
         }
         self.link_error = Some(problem.text.into());
-        self.shared.watch.probe.close();
+        self.shared.telemetry.probe.close();
         self.shared.changed.notify_waiters();
     }
 
@@ -312,18 +324,18 @@ impl Ledger {
         }
         self.ready.clear();
         self.cancelled.clear();
-        self.lanes.values_mut().for_each(|lane| lane.is_ready = false);
-        let problem = Problem::new(ErrorKind::LinkLost, format!("{error}; the actor may have got the question"));
+        self.queues.values_mut().for_each(|queue| queue.is_ready = false);
+        let problem = DeliveryError::new(ErrorKind::LinkLost, format!("{error}; the actor may have got the question"));
         for (actor, sent) in mem::take(&mut self.in_flight).into_values() {
-            self.count_out(&actor, sent.into_iter(), Err((&problem, DeadLetterReason::InFlight)));
+            self.remove_messages(&actor, sent.into_iter(), Err((&problem, DeadLetterReason::InFlight)));
         }
         for (_, asker) in self.askers.extract_if(|_, asker| asker.is_sent) {
-            _ = asker.answer.send(Answer::Failed(problem.clone()));
+            _ = asker.answer.send(AskOutcome::Failed(problem.clone()));
         }
     }
 }
 
-impl Lane {
+impl OutboundQueue {
     /// If so, the caller owes it a place among the ready ones.
     #[must_use]
     fn becomes_ready(&mut self, window: Option<usize>) -> bool {
@@ -332,19 +344,24 @@ impl Lane {
     }
 }
 
-impl Sent {
-    fn of(stamp: Stamp, letter: &Letter) -> Self {
-        Self { stamp, message_type: letter.message_type, question: letter.question, cost: wire::cost(&letter.payload) }
+impl InFlightMessage {
+    fn of(stamp: Stamp, encoded: &EncodedMessage) -> Self {
+        Self {
+            stamp,
+            message_type: encoded.message_type,
+            question: encoded.question,
+            cost: wire::cost(&encoded.payload),
+        }
     }
 }
 
 impl Outgoing {
     pub(super) fn encode(&self) -> Vec<u8> {
         match self {
-            Self::Batch { first, actor, letters } => {
-                let entries = letters.iter().map(|letter| {
-                    let Letter { message_type, question, payload } = letter;
-                    Entry { message_type, question: *question, payload }
+            Self::Batch { first, actor, messages } => {
+                let entries = messages.iter().map(|encoded| {
+                    let EncodedMessage { message_type, question, payload } = encoded;
+                    BatchEntry { message_type, question: *question, payload }
                 });
                 Frame::Batch(Batch { first: *first, actor, entries: entries.collect() }).encode()
             }

@@ -10,16 +10,16 @@ use core::{
 };
 
 use super::{
-    By, Cell, Signal,
-    family::{Case, Verdict},
-    unwind::{catch, guard},
+    ActorCell, Signal, SuspendedBy,
+    supervision_group::{Decision, FailureContext},
+    unwind::{catch, catch_async},
 };
 use crate::{
     Actor, Context, Failure, StopReason, Terminated,
-    dispatch::{Pause, Phase, Turn, yield_now},
+    dispatch::{LifecyclePhase, PendingReason, TurnBudget, yield_now},
     events::ActorFailed,
-    mailbox::{Envelope, Next},
-    middleware::Layers,
+    mailbox::{Envelope, NextItem},
+    middleware::MiddlewareStack,
     props::Factory,
     supervision::RestartHistory,
     sync::Arc,
@@ -28,10 +28,10 @@ use crate::{
 };
 
 /// The fields drop in order, so the actor's resources are released before its context announces its end.
-pub(super) struct Life<A: Actor> {
+pub(super) struct ActorLoop<A: Actor> {
     pub(super) actor: Option<A>,
     pub(super) factory: Factory<A>,
-    pub(super) layers: Option<Box<Layers<A::Message>>>,
+    pub(super) layers: Option<Box<MiddlewareStack<A::Message>>>,
     /// The handler that is running.
     pub(super) run: Option<HandlerRun>,
     pub(super) history: Option<Box<RestartHistory>>,
@@ -39,18 +39,18 @@ pub(super) struct Life<A: Actor> {
 }
 
 /// Whatever is not the handling of a user message.
-enum Step {
+enum LifecycleStep {
     Start,
     Signal(Signal),
-    Death(Terminated),
-    Fail { failure: Failure, is_starting: bool, child: Option<Arc<Cell>> },
+    Terminated(Terminated),
+    Fail { failure: Failure, is_starting: bool, child: Option<Arc<ActorCell>> },
     Restart(Failure, Duration),
     Stop(StopReason),
     Work,
     End,
 }
 
-impl Step {
+impl LifecycleStep {
     fn after(outcome: Result<(), Failure>) -> Self {
         outcome.map_or_else(|failure| Self::Fail { failure, is_starting: false, child: None }, |()| Self::Work)
     }
@@ -60,43 +60,49 @@ impl Step {
 macro_rules! hook {
     ($cx:expr, $name:literal, $call:expr) => {{
         let run = $cx.cell().telemetry.hook_started($name);
-        let outcome = guard(pin!(async { $call })).await.flatten();
+        let outcome = catch_async(pin!(async { $call })).await.flatten();
         $cx.cell().telemetry.handler_ended(run);
         outcome
     }};
 }
 
-impl<A: Actor> Life<A> {
+impl<A: Actor> ActorLoop<A> {
     /// Not an `async fn`, which would hold `self` twice.
     #[expect(clippy::manual_async_fn)]
-    pub(super) fn live(mut self, mut turn: Turn) -> impl Future<Output = ()> + Send {
+    pub(super) fn run_to_end(mut self, mut turn: TurnBudget) -> impl Future<Output = ()> + Send {
         async move {
             // The rare steps are boxed, so that an idle actor is no larger than its handler needs.
-            let mut attending = Box::pin(self.attend(Step::Start));
-            while attending.await {
+            let mut lifecycle_steps = Box::pin(self.run_lifecycle_steps(LifecycleStep::Start));
+            while lifecycle_steps.await {
                 // One guard for all the messages of a turn, so that none is moved in and out of one of its own.
-                let step = guard(pin!(self.work(&mut turn))).await;
-                let step = step.unwrap_or_else(|panic| self.land(Err(panic)));
-                attending = Box::pin(self.attend(step));
+                let step = catch_async(pin!(self.handle_messages(&mut turn))).await;
+                let step = step.unwrap_or_else(|panic| self.finish_message(Err(panic)));
+                lifecycle_steps = Box::pin(self.run_lifecycle_steps(step));
             }
         }
     }
 
     /// Handles user messages until something else needs attention.
-    async fn work(&mut self, turn: &mut Turn) -> Step {
+    async fn handle_messages(&mut self, turn: &mut TurnBudget) -> LifecycleStep {
         let unnamed = self.cx.cell().telemetry.message_type_of::<A::Message>();
         loop {
-            if turn.has_room(self.cx.cell()) && self.cx.consumer.is_in_run() {
+            if turn.has_room(self.cx.cell()) && self.cx.consumer.is_mid_batch() {
                 turn.count_message();
             } else {
-                match poll_fn(|_| next(&mut self.cx, turn)).await {
-                    Next::User => {}
-                    Next::Death => return self.cx.consumer.take_death().map_or(Step::Work, Step::Death),
-                    Next::Drained => return Step::Stop(StopReason::Normal),
-                    _ => return self.cx.consumer.next_signal().map_or(Step::Work, Step::Signal),
+                match poll_fn(|_| poll_next_item(&mut self.cx, turn)).await {
+                    NextItem::User => {}
+                    NextItem::Terminated => {
+                        return self
+                            .cx
+                            .consumer
+                            .take_termination()
+                            .map_or(LifecycleStep::Work, LifecycleStep::Terminated);
+                    }
+                    NextItem::Drained => return LifecycleStep::Stop(StopReason::Normal),
+                    _ => return self.cx.consumer.next_signal().map_or(LifecycleStep::Work, LifecycleStep::Signal),
                 }
             }
-            let Self { actor: Some(actor), layers, run, cx, .. } = self else { return Step::Start };
+            let Self { actor: Some(actor), layers, run, cx, .. } = self else { return LifecycleStep::Start };
             // In a block, so that the message goes straight into the handler's future and is no part of this one.
             let handling = {
                 let Some(Envelope { stamp, mut message }) = cx.consumer.take() else { continue };
@@ -104,17 +110,17 @@ impl<A: Actor> Life<A> {
                 let message_type = name.map_or(unnamed, |name| cell.telemetry.message_type(name));
                 *run = Some(cell.telemetry.handler_started(message_type, stamp));
                 if let Some(layers) = layers {
-                    match before(layers, cell, name, message) {
+                    match run_middleware_before(layers, cell, name, message) {
                         Ok(passed) => message = passed,
-                        Err(failure) => return self.land(Err(failure)),
+                        Err(failure) => return self.finish_message(Err(failure)),
                     }
                 }
                 actor.handle(message, cx)
             };
             let outcome = handling.await;
             if outcome.is_err() || self.layers.is_some() {
-                match self.land(outcome) {
-                    Step::Work => {}
+                match self.finish_message(outcome) {
+                    LifecycleStep::Work => {}
                     step => return step,
                 }
             }
@@ -123,12 +129,12 @@ impl<A: Actor> Life<A> {
     }
 
     /// Finishes the present message, however far it got.
-    fn land(&mut self, mut outcome: Result<(), Failure>) -> Step {
+    fn finish_message(&mut self, mut outcome: Result<(), Failure>) -> LifecycleStep {
         if let Some(layers) = &mut self.layers {
             layers.after(&self.cx.cell().info, &mut outcome);
         }
         self.end_run();
-        Step::after(outcome)
+        LifecycleStep::after(outcome)
     }
 
     #[inline]
@@ -139,108 +145,120 @@ impl<A: Actor> Life<A> {
     }
 
     /// Takes steps until the actor can work again, or has ended. Returns which.
-    async fn attend(&mut self, mut step: Step) -> bool {
+    async fn run_lifecycle_steps(&mut self, mut step: LifecycleStep) -> bool {
         // Signals that came while the actor was in no state to take them.
         let mut deferred = VecDeque::new();
         loop {
             step = match step {
-                Step::Start => self.start().await,
-                Step::Signal(signal) => self.receive(signal),
-                Step::Death(watched) => self.mourn(watched).await,
-                Step::Fail { failure, is_starting, child } => {
+                LifecycleStep::Start => self.start().await,
+                LifecycleStep::Signal(signal) => self.handle_signal(signal),
+                LifecycleStep::Terminated(watched) => self.handle_terminated(watched).await,
+                LifecycleStep::Fail { failure, is_starting, child } => {
                     self.fail(failure, is_starting, child, &mut deferred).await
                 }
-                Step::Restart(failure, delay) => {
+                LifecycleStep::Restart(failure, delay) => {
                     deferred.clear();
                     self.restart(failure, delay).await
                 }
-                Step::Stop(reason) => self.stop(reason).await,
-                Step::Work => match deferred.pop_front() {
-                    Some(signal) => Step::Signal(signal),
+                LifecycleStep::Stop(reason) => self.stop(reason).await,
+                LifecycleStep::Work => match deferred.pop_front() {
+                    Some(signal) => LifecycleStep::Signal(signal),
                     None => {
-                        self.cx.cell().progress.enter(Phase::Working);
+                        self.cx.cell().turn_status.enter(LifecyclePhase::Working);
                         return true;
                     }
                 },
-                Step::End => return false,
+                LifecycleStep::End => return false,
             };
         }
     }
 
-    async fn start(&mut self) -> Step {
+    async fn start(&mut self) -> LifecycleStep {
         let Self { actor, factory, cx, .. } = self;
-        cx.cell().progress.enter(Phase::Starting);
+        cx.cell().turn_status.enter(LifecyclePhase::Starting);
         let outcome = hook!(cx, "started", {
             let made = factory.make().ok_or_else(|| Failure::new("the actor cannot be made again"))?;
             actor.insert(made).started(cx).await
         });
-        outcome.map_or_else(|failure| Step::Fail { failure, is_starting: true, child: None }, |()| Step::Work)
+        outcome.map_or_else(
+            |failure| LifecycleStep::Fail { failure, is_starting: true, child: None },
+            |()| LifecycleStep::Work,
+        )
     }
 
-    fn receive(&mut self, signal: Signal) -> Step {
+    fn handle_signal(&mut self, signal: Signal) -> LifecycleStep {
         if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
-            return Step::Stop(reason);
+            return LifecycleStep::Stop(reason);
         }
         match signal {
-            Signal::Failed(failure) => Step::after(Err(failure)),
-            Signal::Restart(failure, delay) if self.factory.can_restart() => Step::Restart(failure, delay),
-            Signal::Restart(failure, _) => Step::Stop(StopReason::Failed(failure)),
-            Signal::Escalated(child, failure) if self.cx.family().is_some_and(|family| family.has(child.info.id())) => {
-                Step::Fail { failure, is_starting: false, child: Some(child) }
+            Signal::Failed(failure) => LifecycleStep::after(Err(failure)),
+            Signal::Restart(failure, delay) if self.factory.can_restart() => LifecycleStep::Restart(failure, delay),
+            Signal::Restart(failure, _) => LifecycleStep::Stop(StopReason::Failed(failure)),
+            Signal::Escalated(child, failure)
+                if self.cx.child_group().is_some_and(|group| group.has(child.info.id())) =>
+            {
+                LifecycleStep::Fail { failure, is_starting: false, child: Some(child) }
             }
             Signal::Terminated(watched) => {
-                self.cx.consumer.queue_death(watched);
-                Step::Work
+                self.cx.consumer.queue_termination(watched);
+                LifecycleStep::Work
             }
-            _ => Step::Work,
+            _ => LifecycleStep::Work,
         }
     }
 
-    async fn mourn(&mut self, watched: Terminated) -> Step {
+    async fn handle_terminated(&mut self, watched: Terminated) -> LifecycleStep {
         let Self { actor, cx, .. } = self;
-        let Some(actor) = actor.as_mut().filter(|_| cx.forget_watch(watched.actor.id())) else { return Step::Work };
-        Step::after(hook!(cx, "terminated", actor.terminated(watched, cx).await))
+        let Some(actor) = actor.as_mut().filter(|_| cx.forget_watch(watched.actor.id())) else {
+            return LifecycleStep::Work;
+        };
+        LifecycleStep::after(hook!(cx, "terminated", actor.terminated(watched, cx).await))
     }
 
     async fn fail(
         &mut self,
         failure: Failure,
         is_starting: bool,
-        child: Option<Arc<Cell>>,
+        child: Option<Arc<ActorCell>>,
         deferred: &mut VecDeque<Signal>,
-    ) -> Step {
+    ) -> LifecycleStep {
         let cell = self.cx.cell().clone();
         // A drain does not wait for a start that may never succeed.
         let can_restart = self.factory.can_restart() && !(is_starting && self.cx.consumer.mailbox.is_closed());
         let history = &mut self.history;
-        let verdict =
-            self.cx.supervisor.judge(Case { cell: &cell, failure: &failure, is_starting, can_restart, history });
-        report(&cell, &failure, &verdict);
-        match (verdict, self.cx.supervisor.parent.clone()) {
-            (Verdict::Resume, _) => {}
-            (Verdict::RestartAfter(delay), _) => return Step::Restart(failure, delay),
-            (Verdict::Stop, _) => return Step::Stop(StopReason::Failed(failure)),
-            (Verdict::Escalate, None) => {
+        let decision = self.cx.supervisor.decide(FailureContext {
+            cell: &cell,
+            failure: &failure,
+            is_starting,
+            can_restart,
+            history,
+        });
+        report_failure(&cell, &failure, &decision);
+        match (decision, self.cx.supervisor.parent.clone()) {
+            (Decision::Resume, _) => {}
+            (Decision::RestartAfter(delay), _) => return LifecycleStep::Restart(failure, delay),
+            (Decision::Stop, _) => return LifecycleStep::Stop(StopReason::Failed(failure)),
+            (Decision::Escalate, None) => {
                 crate::system::shutdown::begin(&cell.system, Some(failure.clone()));
-                return Step::Stop(StopReason::Failed(failure));
+                return LifecycleStep::Stop(StopReason::Failed(failure));
             }
-            (Verdict::Escalate, Some(parent)) => {
+            (Decision::Escalate, Some(parent)) => {
                 parent.signal(Signal::Escalated(cell.clone(), failure.clone()));
-                let interruption = self.hold(Phase::Escalated, None, deferred).await;
+                let interruption = self.suspend_until_signal(LifecyclePhase::Escalated, None, deferred).await;
                 match interruption {
                     Some(Signal::Resume) if !is_starting => {}
-                    Some(restart @ Signal::Restart(..)) => return Step::Signal(restart),
-                    _ => return Step::Stop(StopReason::Failed(failure)),
+                    Some(restart @ Signal::Restart(..)) => return LifecycleStep::Signal(restart),
+                    _ => return LifecycleStep::Stop(StopReason::Failed(failure)),
                 }
             }
         }
         child.into_iter().for_each(|child| child.signal(Signal::Resume));
-        Step::Work
+        LifecycleStep::Work
     }
 
-    async fn restart(&mut self, failure: Failure, delay: Duration) -> Step {
+    async fn restart(&mut self, failure: Failure, delay: Duration) -> LifecycleStep {
         let Self { actor, cx, .. } = self;
-        cx.cell().progress.enter(Phase::Restarting);
+        cx.cell().turn_status.enter(LifecyclePhase::Restarting);
         if let Some(actor) = actor {
             let outcome = hook!(cx, "restarting", {
                 actor.restarting(&failure, cx).await;
@@ -252,11 +270,11 @@ impl<A: Actor> Life<A> {
         cx.unstash_all();
         cx.cancel_timers_and_watches();
         // A child that is waiting for room in this mailbox has to get it, or it could never stop.
-        cx.consumer.mailbox.lift_bound(cx.family().is_some_and(|family| !family.is_empty()));
+        cx.consumer.mailbox.lift_bound(cx.child_group().is_some_and(|group| !group.is_empty()));
         let interruption = self.stop_children(false).await;
         self.cx.consumer.mailbox.lift_bound(false);
         if let Some(reason) = interruption {
-            return Step::Stop(reason);
+            return LifecycleStep::Stop(reason);
         }
 
         if delay.is_zero() {
@@ -264,23 +282,24 @@ impl<A: Actor> Life<A> {
             yield_now().await;
         } else {
             let backoff = Sleep::new(self.cx.cell().system.clone(), delay);
-            if let Some(Signal::Stop(reason)) = self.hold(Phase::BackingOff, Some(backoff), &mut VecDeque::new()).await
+            if let Some(Signal::Stop(reason)) =
+                self.suspend_until_signal(LifecyclePhase::BackingOff, Some(backoff), &mut VecDeque::new()).await
             {
-                return Step::Stop(reason);
+                return LifecycleStep::Stop(reason);
             }
         }
         // A start that keeps failing would otherwise never get to hear of a stop.
         while let Some(signal) = self.cx.consumer.next_signal() {
             if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
-                return Step::Stop(reason);
+                return LifecycleStep::Stop(reason);
             }
         }
         self.cx.cell().telemetry.restarted();
-        Step::Start
+        LifecycleStep::Start
     }
 
-    async fn stop(&mut self, reason: StopReason) -> Step {
-        self.cx.cell().progress.enter(Phase::Stopping);
+    async fn stop(&mut self, reason: StopReason) -> LifecycleStep {
+        self.cx.cell().turn_status.enter(LifecyclePhase::Stopping);
         let was_drained = self.cx.consumer.mailbox.is_closed() && matches!(reason, StopReason::Normal);
         // First, so that a child which is asking this actor gets its error and can stop.
         self.cx.consumer.abandon();
@@ -297,13 +316,13 @@ impl<A: Actor> Life<A> {
         }
         log_lost_failure(cx.cell(), catch(|| *actor = None));
         cx.stop_reason = reason;
-        Step::End
+        LifecycleStep::End
     }
 
     /// Stops or drains the children, and waits for them. If this actor is told to stop meanwhile, it returns why.
     async fn stop_children(&mut self, drain: bool) -> Option<StopReason> {
-        let family = self.cx.family()?.clone();
-        for child in family.members() {
+        let group = self.cx.child_group()?.clone();
+        for child in group.members() {
             if drain { child.system.drain(&child) } else { child.signal(Signal::Stop(StopReason::Normal)) }
         }
         // Otherwise an actor that waits for a child which will not stop would look as if no worker ran it.
@@ -318,7 +337,7 @@ impl<A: Actor> Life<A> {
                     child.signal(Signal::Stop(StopReason::Failed(failure)));
                 }
             }
-            if family.is_empty() { Poll::Ready(None) } else { Poll::Pending }
+            if group.is_empty() { Poll::Ready(None) } else { Poll::Pending }
         })
         .await;
         self.cx.cell().telemetry.handler_ended(run);
@@ -326,15 +345,15 @@ impl<A: Actor> Life<A> {
     }
 
     /// Suspends the mailbox until `sleep` ends, or a signal that bears on the wait comes; it returns that one.
-    async fn hold(
+    async fn suspend_until_signal(
         &mut self,
-        phase: Phase,
+        phase: LifecyclePhase,
         mut sleep: Option<Sleep>,
         deferred: &mut VecDeque<Signal>,
     ) -> Option<Signal> {
         let consumer = &mut self.cx.consumer;
-        consumer.cell().progress.enter(phase);
-        consumer.cell().suspend(By::Supervision, consumer.mailbox.lengths().0);
+        consumer.cell().turn_status.enter(phase);
+        consumer.cell().suspend(SuspendedBy::Supervision, consumer.mailbox.lengths().0);
         let interruption = poll_fn(|task| {
             while let Some(signal) = consumer.next_signal() {
                 match signal {
@@ -349,21 +368,21 @@ impl<A: Actor> Life<A> {
                 // It has been drained, and there is nothing to restart for.
                 return Poll::Ready(Some(Signal::Stop(StopReason::Normal)));
             }
-            consumer.cell().progress.pause(Pause::Suspended, 0);
+            consumer.cell().turn_status.set_pending_reason(PendingReason::Suspended, 0);
             sleep.as_mut().map_or(Poll::Pending, |sleep| Pin::new(sleep).poll(task).map(|()| None))
         })
         .await;
-        consumer.cell().progress.pause(Pause::Awaiting, 0);
-        consumer.cell().resume(By::Supervision, consumer.mailbox.lengths().0);
+        consumer.cell().turn_status.set_pending_reason(PendingReason::Awaiting, 0);
+        consumer.cell().resume(SuspendedBy::Supervision, consumer.mailbox.lengths().0);
         interruption
     }
 }
 
 /// By value, since a message whose address is given away cannot stay in registers.
 #[inline(never)]
-fn before<M: 'static>(
-    layers: &mut Layers<M>,
-    cell: &Cell,
+fn run_middleware_before<M: 'static>(
+    layers: &mut MiddlewareStack<M>,
+    cell: &ActorCell,
     name: Option<&'static str>,
     mut message: M,
 ) -> Result<M, Failure> {
@@ -372,22 +391,22 @@ fn before<M: 'static>(
 
 /// What there is to take. It is pending when the turn is over, and says why.
 #[inline]
-fn next<A: Actor>(cx: &mut Context<A>, turn: &mut Turn) -> Poll<Next> {
-    let pause = match (!turn.is_over(cx.cell())).then(|| cx.consumer.next()) {
-        None => Pause::Yielded,
-        Some(Next::Empty) => Pause::Idle,
-        Some(Next::Suspended) => Pause::Suspended,
+fn poll_next_item<A: Actor>(cx: &mut Context<A>, turn: &mut TurnBudget) -> Poll<NextItem> {
+    let pending_reason = match (!turn.is_over(cx.cell())).then(|| cx.consumer.next()) {
+        None => PendingReason::Yielded,
+        Some(NextItem::Empty) => PendingReason::Idle,
+        Some(NextItem::Suspended) => PendingReason::Suspended,
         Some(next) => {
             turn.count_message();
             return Poll::Ready(next);
         }
     };
-    cx.cell().progress.pause(pause, turn.end());
+    cx.cell().turn_status.set_pending_reason(pending_reason, turn.end());
     Poll::Pending
 }
 
 /// Why the actor has to stop now, if this signal means that.
-fn stop_reason(signal: &Signal, cell: &Cell) -> Option<StopReason> {
+fn stop_reason(signal: &Signal, cell: &ActorCell) -> Option<StopReason> {
     match signal {
         Signal::Stop(reason) => Some(reason.clone()),
         Signal::Shutdown if cell.state.load().suspensions() > 0 => Some(StopReason::Normal),
@@ -395,8 +414,8 @@ fn stop_reason(signal: &Signal, cell: &Cell) -> Option<StopReason> {
     }
 }
 
-fn report(cell: &Cell, failure: &Failure, verdict: &Verdict) {
-    let directive = verdict.directive();
+fn report_failure(cell: &ActorCell, failure: &Failure, decision: &Decision) {
+    let directive = decision.directive();
     cell.telemetry.failed();
     cell.system.events.publish_with(|| ActorFailed { actor: cell.info.clone(), failure: failure.clone(), directive });
     #[cfg(feature = "std")]
@@ -404,7 +423,7 @@ fn report(cell: &Cell, failure: &Failure, verdict: &Verdict) {
 }
 
 /// A panic on the way out of an instance changes nothing, but is counted.
-fn log_lost_failure(cell: &Cell, outcome: Result<(), Failure>) {
+fn log_lost_failure(cell: &ActorCell, outcome: Result<(), Failure>) {
     if let Err(_failure) = outcome {
         cell.telemetry.failed();
         #[cfg(feature = "std")]

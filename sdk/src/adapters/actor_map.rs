@@ -7,15 +7,15 @@ use std::{
 
 const SHARDS: usize = 32;
 
-pub(super) struct Directory<T>([Mutex<BTreeMap<u64, T>>; SHARDS]);
+pub(super) struct ActorMap<T>([Mutex<BTreeMap<u64, T>>; SHARDS]);
 
-impl<T> Directory<T> {
+impl<T> ActorMap<T> {
     pub(super) const fn new() -> Self {
         Self([const { Mutex::new(BTreeMap::new()) }; SHARDS])
     }
 
     /// The part of it that has this id.
-    pub(super) fn part(&self, id: u64) -> MutexGuard<'_, BTreeMap<u64, T>> {
+    pub(super) fn shard(&self, id: u64) -> MutexGuard<'_, BTreeMap<u64, T>> {
         super::lock(&self.0[id as usize % SHARDS])
     }
 }

@@ -8,7 +8,7 @@ use actorscope::{MailboxProbe, Measures, QueueKind::User, Stamp};
 use crate::{
     ActorId, ActorInfo, ActorSystem, DeadLetterReason,
     events::{DeadLetter, MailboxMetricsEvent, MailboxMetricsKind, MailboxPressure},
-    remote::{error::Problem, lock::Lock},
+    remote::{error::DeliveryError, lock::BlockingLock},
     sync::Ordering::Relaxed,
 };
 
@@ -16,17 +16,17 @@ const ACTOR_TYPE: &str = "EndpointWriterMailbox";
 /// Refusals come by the thousand, and each is a dead letter anyway.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
-pub(super) struct Watch {
+pub(super) struct WriterTelemetry {
     pub(super) system: ActorSystem,
     pub(super) probe: MailboxProbe,
     info: ActorInfo,
     /// 80% and 50% of the capacity, as a local mailbox has.
     high_watermark: u64,
     low_watermark: u64,
-    logged_at: Lock<Option<Duration>>,
+    logged_at: BlockingLock<Option<Duration>>,
 }
 
-impl Watch {
+impl WriterTelemetry {
     pub(super) fn new(system: ActorSystem, name: String, capacity: usize, snapshot_interval: u16) -> Self {
         let measures = Measures::USER_QUEUE
             | Measures::REJECTIONS
@@ -44,7 +44,7 @@ impl Watch {
             .build();
         let (info, capacity) = (ActorInfo::new(ActorId::new(), ACTOR_TYPE, Some(name)), capacity as u64);
         let (high_watermark, low_watermark) = ((capacity * 4).div_ceil(5), capacity / 2);
-        Self { system, probe, info, high_watermark, low_watermark, logged_at: Lock::default() }
+        Self { system, probe, info, high_watermark, low_watermark, logged_at: BlockingLock::default() }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -62,7 +62,7 @@ impl Watch {
     }
 
     /// A subscriber is the user's code, so the ledger must not be locked.
-    pub(super) fn log_refusal(&self, problem: &Problem) {
+    pub(super) fn log_refusal(&self, problem: &DeliveryError) {
         let now = self.system.now();
         let is_due = self.logged_at.with(|logged_at| {
             logged_at.take_if(|at| now.saturating_sub(*at) >= LOG_EVERY);
@@ -89,68 +89,68 @@ impl Watch {
 }
 
 /// The part that changes, which the ledger's lock guards. Each `length` is the mailbox's after the change.
-pub(super) struct Phase {
+pub(super) struct BacklogState {
     suspended_at: Option<Duration>,
     /// Since the mailbox was last empty, a message has had to wait: behind another, or for the link.
     has_backlog: bool,
     is_under_pressure: bool,
 }
 
-impl Phase {
+impl BacklogState {
     /// There is no link yet.
-    pub(super) fn start(watch: &Watch) -> Self {
-        let mut phase = Self { suspended_at: None, has_backlog: false, is_under_pressure: false };
-        phase.suspend(watch, 0);
-        phase
+    pub(super) fn start(telemetry: &WriterTelemetry) -> Self {
+        let mut backlog = Self { suspended_at: None, has_backlog: false, is_under_pressure: false };
+        backlog.suspend(telemetry, 0);
+        backlog
     }
 
-    pub(super) fn enqueued(&mut self, watch: &Watch, length: u64) -> Stamp {
+    pub(super) fn enqueued(&mut self, telemetry: &WriterTelemetry, length: u64) -> Stamp {
         // Any message may turn out to be the last of a backlog.
-        let stamp = watch.probe.enqueue_dated(User);
+        let stamp = telemetry.probe.enqueue_dated(User);
         let starts_backlog = (length > 1 || self.suspended_at.is_some()) && !mem::replace(&mut self.has_backlog, true);
-        let crosses = length >= watch.high_watermark && !mem::replace(&mut self.is_under_pressure, true);
+        let crosses = length >= telemetry.high_watermark && !mem::replace(&mut self.is_under_pressure, true);
         if crosses {
-            watch.publish_pressure(true, length);
+            telemetry.publish_pressure(true, length);
         }
-        if starts_backlog || crosses { watch.probe.force_sample(User, stamp) } else { stamp }
+        if starts_backlog || crosses { telemetry.probe.force_sample(User, stamp) } else { stamp }
     }
 
-    pub(super) fn delivered(&mut self, watch: &Watch, stamp: Stamp, length: u64) {
-        let stamp = if length == 0 && self.has_backlog { watch.probe.force_sample(User, stamp) } else { stamp };
-        watch.probe.dequeue(User, stamp);
-        if let Some(dwell) = watch.probe.waited(stamp) {
-            watch.publish(MailboxMetricsKind::Dequeued(Some(dwell)), length);
+    pub(super) fn delivered(&mut self, telemetry: &WriterTelemetry, stamp: Stamp, length: u64) {
+        let stamp = if length == 0 && self.has_backlog { telemetry.probe.force_sample(User, stamp) } else { stamp };
+        telemetry.probe.dequeue(User, stamp);
+        if let Some(dwell) = telemetry.probe.waited(stamp) {
+            telemetry.publish(MailboxMetricsKind::Dequeued(Some(dwell)), length);
         }
-        self.shrank(watch, length);
+        self.shrank(telemetry, length);
     }
 
-    pub(super) fn dropped(&mut self, watch: &Watch, length: u64) {
-        watch.probe.abandon(User, 1);
+    pub(super) fn dropped(&mut self, telemetry: &WriterTelemetry, length: u64) {
+        telemetry.probe.abandon(User, 1);
         if length == 0 && self.has_backlog {
-            watch.publish(MailboxMetricsKind::Dequeued(None), 0);
+            telemetry.publish(MailboxMetricsKind::Dequeued(None), 0);
         }
-        self.shrank(watch, length);
+        self.shrank(telemetry, length);
     }
 
-    fn shrank(&mut self, watch: &Watch, length: u64) {
+    fn shrank(&mut self, telemetry: &WriterTelemetry, length: u64) {
         self.has_backlog &= length > 0;
-        if length <= watch.low_watermark && mem::take(&mut self.is_under_pressure) {
-            watch.publish_pressure(false, length);
+        if length <= telemetry.low_watermark && mem::take(&mut self.is_under_pressure) {
+            telemetry.publish_pressure(false, length);
         }
     }
 
-    pub(super) fn suspend(&mut self, watch: &Watch, length: u64) {
+    pub(super) fn suspend(&mut self, telemetry: &WriterTelemetry, length: u64) {
         if self.suspended_at.is_none() {
-            self.suspended_at = Some(watch.system.now());
-            watch.probe.suspend();
-            watch.publish(MailboxMetricsKind::Suspended, length);
+            self.suspended_at = Some(telemetry.system.now());
+            telemetry.probe.suspend();
+            telemetry.publish(MailboxMetricsKind::Suspended, length);
         }
     }
 
-    pub(super) fn resume(&mut self, watch: &Watch, length: u64) {
+    pub(super) fn resume(&mut self, telemetry: &WriterTelemetry, length: u64) {
         if let Some(since) = self.suspended_at.take() {
-            watch.probe.resume();
-            watch.publish(MailboxMetricsKind::Resumed(watch.system.now().saturating_sub(since)), length);
+            telemetry.probe.resume();
+            telemetry.publish(MailboxMetricsKind::Resumed(telemetry.system.now().saturating_sub(since)), length);
         }
     }
 }

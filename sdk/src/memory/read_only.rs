@@ -40,18 +40,18 @@ pub(crate) fn is_locked(file: &File) -> io::Result<bool> {
 #[derive(Debug)]
 pub(crate) struct Mapping {
     pages: MmapRaw,
-    watch: &'static Watch,
+    entry: &'static MappingEntry,
 }
 
 impl Mapping {
     pub(crate) fn new(file: &File, bytes: usize) -> io::Result<Self> {
         install_handler();
         let pages = MmapOptions::new().len(bytes).map_raw_read_only(file)?;
-        let watch = Watch::take();
-        watch.faulted.store(false, SeqCst);
-        watch.bytes.store(bytes, SeqCst);
-        watch.start.store(pages.as_ptr() as usize, SeqCst);
-        Ok(Self { pages, watch })
+        let entry = MappingEntry::take();
+        entry.faulted.store(false, SeqCst);
+        entry.bytes.store(bytes, SeqCst);
+        entry.start.store(pages.as_ptr() as usize, SeqCst);
+        Ok(Self { pages, entry })
     }
 
     /// For relaxed loads only: the pages are read-only.
@@ -62,43 +62,43 @@ impl Mapping {
     }
 
     pub(crate) fn has_faulted(&self) -> bool {
-        self.watch.faulted.load(SeqCst)
+        self.entry.faulted.load(SeqCst)
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        self.watch.start.store(0, SeqCst);
-        self.watch.taken.store(false, SeqCst);
+        self.entry.start.store(0, SeqCst);
+        self.entry.taken.store(false, SeqCst);
     }
 }
 
 /// One mapping's entry in a list that a signal handler can walk: entries are reused, never freed.
 #[derive(Debug, Default)]
-struct Watch {
+struct MappingEntry {
     taken: AtomicBool,
     /// Zero while the entry describes nothing.
     start: AtomicUsize,
     bytes: AtomicUsize,
     faulted: AtomicBool,
-    next: OnceLock<&'static Watch>,
+    next: OnceLock<&'static MappingEntry>,
 }
 
-static FIRST: OnceLock<&'static Watch> = OnceLock::new();
+static FIRST: OnceLock<&'static MappingEntry> = OnceLock::new();
 
-impl Watch {
+impl MappingEntry {
     fn take() -> &'static Self {
         let mut link = &FIRST;
         loop {
-            let watch = *link.get_or_init(|| Box::leak(Box::default()));
-            if !watch.taken.swap(true, SeqCst) {
-                return watch;
+            let entry = *link.get_or_init(|| Box::leak(Box::default()));
+            if !entry.taken.swap(true, SeqCst) {
+                return entry;
             }
-            link = &watch.next;
+            link = &entry.next;
         }
     }
 
-    fn rescue(&self, address: usize) -> bool {
+    fn blank_out_if_contains(&self, address: usize) -> bool {
         let (start, bytes) = (self.start.load(SeqCst), self.bytes.load(SeqCst));
         // The second look rules out one mapping's start with the size of the entry's next.
         let ours = start != 0 && address.wrapping_sub(start) < bytes && self.start.load(SeqCst) == start;
@@ -126,10 +126,10 @@ fn install_handler() {
 extern "C" fn on_sigbus(signal: libc::c_int, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
     // SAFETY: the kernel passes a valid `siginfo_t`.
     let address = unsafe { (*info).si_addr() } as usize;
-    if iter::successors(FIRST.get(), |watch| watch.next.get()).any(|watch| watch.rescue(address)) {
+    if iter::successors(FIRST.get(), |entry| entry.next.get()).any(|entry| entry.blank_out_if_contains(address)) {
         return;
     }
-    type Handler = extern "C" fn(libc::c_int);
+    type SignalHandler = extern "C" fn(libc::c_int);
     type InfoHandler = extern "C" fn(libc::c_int, *mut libc::siginfo_t, *mut libc::c_void);
     let previous = PREVIOUS.get().filter(|action| ![libc::SIG_DFL, libc::SIG_IGN].contains(&action.sa_sigaction));
     // SAFETY: the previous action's flags say which of the two signatures its handler has.
@@ -138,7 +138,7 @@ extern "C" fn on_sigbus(signal: libc::c_int, info: *mut libc::siginfo_t, context
             Some(action) if action.sa_flags & libc::SA_SIGINFO != 0 => {
                 std::mem::transmute::<usize, InfoHandler>(action.sa_sigaction)(signal, info, context);
             }
-            Some(action) => std::mem::transmute::<usize, Handler>(action.sa_sigaction)(signal),
+            Some(action) => std::mem::transmute::<usize, SignalHandler>(action.sa_sigaction)(signal),
             None => {
                 libc::signal(signal, libc::SIG_DFL);
                 libc::raise(signal);

@@ -11,19 +11,19 @@ use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::{MailboxProbe, QueueKind::User, Stamp, adapters::lock, terms::SampleKind};
 
 #[derive(Debug)]
-pub(super) struct Ledger {
+pub(super) struct CountedMailbox {
     pub(super) probe: MailboxProbe,
     /// By the message's number.
     stamps: Mutex<VecDeque<(u64, Stamp)>>,
     /// The first of those numbers.
     due: AtomicU64,
-    consumer: Consumer,
+    consumer: ReceiverCounts,
 }
 
 /// Only the receiver writes these, so they keep away from the line that senders read.
 #[derive(Debug)]
 #[repr(align(64))]
-struct Consumer {
+struct ReceiverCounts {
     /// The number of the last message that left.
     left: AtomicU64,
     /// The actor is stopping, and what it receives it does not handle.
@@ -32,9 +32,10 @@ struct Consumer {
     drained: AtomicU64,
 }
 
-impl Ledger {
+impl CountedMailbox {
     pub(super) fn new(probe: MailboxProbe) -> Self {
-        let consumer = Consumer { left: probe.last_number().into(), is_draining: false.into(), drained: 0.into() };
+        let consumer =
+            ReceiverCounts { left: probe.last_number().into(), is_draining: false.into(), drained: 0.into() };
         Self { probe, stamps: Mutex::default(), due: u64::MAX.into(), consumer }
     }
 
@@ -43,21 +44,21 @@ impl Ledger {
     pub(super) fn sent(&self) {
         let (number, stamp) = self.probe.enqueue_numbered();
         if stamp.is_picked() {
-            self.file(number, stamp);
+            self.store_stamp(number, stamp);
         }
     }
 
     /// The receiver has taken a message, or else another signal.
     #[inline]
     pub(super) fn received(&self, is_message: bool) {
-        let Consumer { left, is_draining, drained } = &self.consumer;
+        let ReceiverCounts { left, is_draining, drained } = &self.consumer;
         if is_draining.load(Relaxed) {
             return drained.store(drained.load(Relaxed) + u64::from(is_message), Relaxed);
         }
-        if let bounced @ 1.. = drained.load(Relaxed) {
+        if let discarded @ 1.. = drained.load(Relaxed) {
             drained.store(0, Relaxed);
-            self.probe.abandon(User, bounced as usize);
-            self.claim(left.fetch_add(bounced, Relaxed) + bounced, |_| {});
+            self.probe.abandon(User, discarded as usize);
+            self.take_stamp(left.fetch_add(discarded, Relaxed) + discarded, |_| {});
         }
         if is_message {
             self.dequeue();
@@ -83,12 +84,12 @@ impl Ledger {
         self.consumer.left.store(number, Relaxed);
         // A stamp that was filed only after its message had left tells that it did not wait.
         let unwaited = |late| self.probe.record(SampleKind::Dwell(User), Duration::ZERO, late);
-        let stamp = if self.due.load(Relaxed) <= number { self.claim(number, unwaited) } else { Stamp::default() };
+        let stamp = if self.due.load(Relaxed) <= number { self.take_stamp(number, unwaited) } else { Stamp::default() };
         self.probe.dequeue(User, stamp);
     }
 
     #[cold]
-    fn file(&self, number: u64, stamp: Stamp) {
+    fn store_stamp(&self, number: u64, stamp: Stamp) {
         let mut stamps = lock(&self.stamps);
         let place = stamps.partition_point(|&(other, _)| other < number);
         stamps.insert(place, (number, stamp));
@@ -97,7 +98,7 @@ impl Ledger {
 
     /// The stamp of this message, if it has one. Those of earlier ones go to `passed`.
     #[cold]
-    fn claim(&self, number: u64, passed: impl Fn(Stamp)) -> Stamp {
+    fn take_stamp(&self, number: u64, passed: impl Fn(Stamp)) -> Stamp {
         let mut stamps = lock(&self.stamps);
         while let Some((_, stamp)) = stamps.pop_front_if(|(other, _)| *other < number) {
             passed(stamp);

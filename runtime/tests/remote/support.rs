@@ -32,77 +32,77 @@ impl Message for Text {
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Spell(pub(crate) u64);
+pub(crate) struct SpellNumber(pub(crate) u64);
 
-impl Message for Spell {
-    const NAME: &str = "test.Spell";
+impl Message for SpellNumber {
+    const NAME: &str = "test.SpellNumber";
 }
 
-impl Question for Spell {
+impl Question for SpellNumber {
     type Reply = String;
 }
 
 #[derive(Debug)]
-pub(crate) enum Got {
+pub(crate) enum Received {
     Number(u64),
     Text(String),
-    Spell(u64, ReplyTo<String>),
+    SpellNumber(u64, ReplyTo<String>),
 }
 
-pub(crate) fn exposed(name: &str, actor: &ActorRef<Got>) -> Exposed<Got> {
+pub(crate) fn exposed(name: &str, actor: &ActorRef<Received>) -> Exposed<Received> {
     Exposed::new(name, actor)
-        .tell(|Number(number)| Got::Number(number))
-        .tell(|Text(text)| Got::Text(text))
-        .ask(|Spell(number), reply| Got::Spell(number, reply))
+        .tell(|Number(number)| Received::Number(number))
+        .tell(|Text(text)| Received::Text(text))
+        .ask(|SpellNumber(number), reply| Received::SpellNumber(number, reply))
 }
 
 /// The test plays the remote actor.
-pub(crate) struct Door(pub(crate) ActorRef<Got>, pub(crate) Inbox<Got>);
+pub(crate) struct RemoteInbox(pub(crate) ActorRef<Received>, pub(crate) Inbox<Received>);
 
-impl Door {
-    pub(crate) async fn next(&mut self) -> Got {
-        soon(self.1.recv()).await.unwrap()
+impl RemoteInbox {
+    pub(crate) async fn next(&mut self) -> Received {
+        with_deadline(self.1.recv()).await.unwrap()
     }
 
     pub(crate) async fn expect(&mut self, numbers: impl IntoIterator<Item = u64>) {
         for number in numbers {
-            let got = self.next().await;
-            assert!(matches!(got, Got::Number(it) if it == number), "{got:?} in place of {number}");
+            let received = self.next().await;
+            assert!(matches!(received, Received::Number(it) if it == number), "{received:?} in place of {number}");
         }
     }
 
     pub(crate) async fn question(&mut self) -> ReplyTo<String> {
         match self.next().await {
-            Got::Spell(_, reply) => reply,
+            Received::SpellNumber(_, reply) => reply,
             other => panic!("{other:?} in place of a question"),
         }
     }
 }
 
 /// A sending and a receiving system, and a port that stays theirs while nothing listens on it.
-pub(crate) struct World {
+pub(crate) struct TwoSystems {
     pub(crate) hub: ObservabilityHub,
-    pub(crate) here: ActorSystem,
-    pub(crate) there: ActorSystem,
+    pub(crate) sending: ActorSystem,
+    pub(crate) receiving: ActorSystem,
     pub(crate) address: SocketAddr,
     dead_letters: Subscription<DeadLetter>,
     _reserved: TcpSocket,
 }
 
-impl World {
+impl TwoSystems {
     pub(crate) fn new() -> Self {
         let reserved = TcpSocket::new_v4().unwrap();
         reserved.set_reuseaddr(true).unwrap();
         reserved.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let hub = ObservabilityHub::builder("shop").private().queue_latency_snapshot_interval(1).build().unwrap();
-        let here = ActorSystem::builder().hub(&hub).build();
-        let (address, dead_letters) = (reserved.local_addr().unwrap(), here.events().subscribe());
-        Self { hub, here, there: ActorSystem::new(), address, dead_letters, _reserved: reserved }
+        let sending = ActorSystem::builder().hub(&hub).build();
+        let (address, dead_letters) = (reserved.local_addr().unwrap(), sending.events().subscribe());
+        Self { hub, sending, receiving: ActorSystem::new(), address, dead_letters, _reserved: reserved }
     }
 
-    pub(crate) fn door(&self, mailbox: MailboxConfig) -> Door {
-        let (actor, inbox) = self.there.inbox_with(mailbox).unwrap();
-        Door(actor, inbox)
+    pub(crate) fn remote_inbox(&self, mailbox: MailboxConfig) -> RemoteInbox {
+        let (actor, inbox) = self.receiving.inbox_with(mailbox).unwrap();
+        RemoteInbox(actor, inbox)
     }
 
     /// A starved test machine must not look like a frozen peer.
@@ -111,8 +111,8 @@ impl World {
     }
 
     /// Listens, with this exposed as `door`.
-    pub(crate) async fn listen(&self, door: &Door) -> Listener {
-        self.listener().expose(exposed("door", &door.0)).bind(&self.there).await.unwrap()
+    pub(crate) async fn listen(&self, remote_inbox: &RemoteInbox) -> Listener {
+        self.listener().expose(exposed("jobs", &remote_inbox.0)).bind(&self.receiving).await.unwrap()
     }
 
     pub(crate) fn builder(&self) -> PeerBuilder {
@@ -120,13 +120,13 @@ impl World {
     }
 
     pub(crate) fn peer(&self) -> Peer {
-        self.builder().connect(&self.here).unwrap()
+        self.builder().connect(&self.sending).unwrap()
     }
 
-    pub(crate) async fn open(&self, mailbox: MailboxConfig) -> (Door, Listener, Peer) {
-        let door = self.door(mailbox);
-        let listener = self.listen(&door).await;
-        (door, listener, self.peer())
+    pub(crate) async fn open(&self, mailbox: MailboxConfig) -> (RemoteInbox, Listener, Peer) {
+        let remote_inbox = self.remote_inbox(mailbox);
+        let listener = self.listen(&remote_inbox).await;
+        (remote_inbox, listener, self.peer())
     }
 
     /// The sender's dead letters since the last call: for whom, of what type, and why.
@@ -144,12 +144,12 @@ pub(crate) fn counts(peer: &Peer) -> [u64; 4] {
     parts
 }
 
-pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
+pub(crate) async fn with_deadline<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(LONG, future).await.expect("it never happened")
 }
 
 pub(crate) async fn until(mut holds: impl FnMut() -> bool) {
-    soon(async {
+    with_deadline(async {
         while !holds() {
             tokio::time::sleep(MS).await;
         }

@@ -16,25 +16,25 @@ use portable_atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use tokio::{runtime::Handle, task::AbortHandle};
 
 #[cfg(feature = "kameo-0_22-counters")]
-use super::ledger::Ledger;
+use super::counted_mailbox::CountedMailbox;
 use crate::{
     HandlerRun, MailboxName, MailboxProbe, Measures, MessageType, ObservabilityHub, Stamp,
-    adapters::{directory::Directory, lock},
+    adapters::{actor_map::ActorMap, lock},
     hub::short_type_name,
 };
 
-static WATCHES: Directory<Arc<Watch>> = Directory::new();
+static TRACKERS: ActorMap<Arc<ActorTracker>> = ActorMap::new();
 
 std::thread_local! {
     /// Passes the watch from one hook to the next with no lock and no count.
-    static LAST: Cell<Option<Arc<Watch>>> = const { Cell::new(None) };
+    static LAST: Cell<Option<Arc<ActorTracker>>> = const { Cell::new(None) };
 }
 
 /// Makes a future that is ready when the actor's mailbox has closed.
-type Closed = Box<dyn Fn() -> Pin<Box<dyn Future<Output = ()> + Send>> + Send>;
+type MakeClosedFuture = Box<dyn Fn() -> Pin<Box<dyn Future<Output = ()> + Send>> + Send>;
 
 /// Only a sender can wait for that, and one that was held before the actor has stopped would keep it from stopping.
-fn closed<A: Actor>(actor: WeakActorRef<A>) -> Closed {
+fn closed<A: Actor>(actor: WeakActorRef<A>) -> MakeClosedFuture {
     let wait = |actor: WeakActorRef<A>| async move {
         // A task that was aborted never says that it has stopped.
         if actor.mailbox_sender().upgrade().is_none_or(|sender| !sender.is_closed()) {
@@ -47,109 +47,109 @@ fn closed<A: Actor>(actor: WeakActorRef<A>) -> Closed {
     Box::new(move || Box::pin(wait(actor.clone())))
 }
 
-pub(super) struct Watch {
+pub(super) struct ActorTracker {
     id: u64,
     probe: OnceLock<MailboxProbe>,
     #[cfg(feature = "kameo-0_22-counters")]
-    pub(super) ledger: OnceLock<Option<Arc<Ledger>>>,
+    pub(super) counted: OnceLock<Option<Arc<CountedMailbox>>>,
     /// The type of the message that `next` has returned and `on_message` has yet to get, plus one.
     taken: AtomicU32,
     /// Those of messages that kameo has set aside until the actor has started.
-    early: Mutex<VecDeque<MessageType>>,
-    life: Mutex<Life>,
-    is_away: AtomicBool,
+    deferred_types: Mutex<VecDeque<MessageType>>,
+    incarnation: Mutex<Incarnation>,
+    is_outside_hooks: AtomicBool,
     /// Unless something overrules it, the actor is stopping.
     was_ending: AtomicBool,
 }
 
 #[derive(Default)]
-struct Life {
+struct Incarnation {
     /// Of the present incarnation; `None` once it is over.
-    closed: Option<Closed>,
-    vigil: Option<(AbortHandle, Arc<AtomicBool>)>,
+    closed: Option<MakeClosedFuture>,
+    stop_watcher: Option<(AbortHandle, Arc<AtomicBool>)>,
     /// A callback or a link's death, which shows as a running handler until the actor is back.
-    errand: Option<HandlerRun>,
+    signal_handler: Option<HandlerRun>,
 }
 
 /// How an actor leaves a hook.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Exit {
-    GoesOn,
+pub(super) enum HookExit {
+    Continues,
     /// For a callback or a link's death, of which we see no more.
-    OutOfSight,
-    Ends,
+    Unobserved,
+    MayStop,
 }
 
 /// The actor's stay in one of our hooks. If that is cancelled or panics, the actor is taken to be ending.
-pub(super) struct Visit {
-    watch: Option<Arc<Watch>>,
-    pub(super) exit: Exit,
+pub(super) struct HookGuard {
+    tracker: Option<Arc<ActorTracker>>,
+    pub(super) exit: HookExit,
 }
 
-impl Visit {
+impl HookGuard {
     /// `None` if there is no hub.
     #[inline]
     pub(super) fn begin<A: Actor>(id: u64, actor: impl FnOnce() -> WeakActorRef<A>) -> Option<Self> {
-        let last = LAST.try_with(Cell::take).ok().flatten().filter(|watch| watch.id == id);
-        let watch = last.or_else(|| ObservabilityHub::is_any_installed().then(|| Watch::find(id, actor)))?;
-        Some(Self { watch: Some(watch), exit: Exit::Ends })
+        let last = LAST.try_with(Cell::take).ok().flatten().filter(|tracker| tracker.id == id);
+        let tracker = last.or_else(|| ObservabilityHub::is_any_installed().then(|| ActorTracker::find(id, actor)))?;
+        Some(Self { tracker: Some(tracker), exit: HookExit::MayStop })
     }
 }
 
-impl Deref for Visit {
-    type Target = Watch;
+impl Deref for HookGuard {
+    type Target = ActorTracker;
 
     #[inline]
-    fn deref(&self) -> &Watch {
-        self.watch.as_ref().expect("it is taken only in `drop`")
+    fn deref(&self) -> &ActorTracker {
+        self.tracker.as_ref().expect("it is taken only in `drop`")
     }
 }
 
-impl Drop for Visit {
+impl Drop for HookGuard {
     #[inline]
     fn drop(&mut self) {
-        match self.watch.take() {
-            Some(watch) if self.exit != Exit::GoesOn => watch.keep_vigil(self.exit),
-            watch => _ = LAST.try_with(|last| last.set(watch)),
+        match self.tracker.take() {
+            Some(tracker) if self.exit != HookExit::Continues => tracker.watch_for_stop(self.exit),
+            tracker => _ = LAST.try_with(|last| last.set(tracker)),
         }
     }
 }
 
-impl Watch {
+impl ActorTracker {
     /// Handlers are not declared, since `on_start` and `on_panic` run out of our sight.
     pub(super) fn open(name: MailboxName<'_>, more: Measures) -> MailboxProbe {
         MailboxProbe::builder(name).measures(Measures::FAILURES | Measures::RESTARTS | more).single_consumer().build()
     }
 
     /// The probe that counts an actor's envelopes.
-    pub(super) fn enveloped<A: Actor>(actor: &ActorRef<A>, open: impl FnOnce() -> MailboxProbe) -> MailboxProbe {
+    pub(super) fn envelope_probe<A: Actor>(actor: &ActorRef<A>, open: impl FnOnce() -> MailboxProbe) -> MailboxProbe {
         if !ObservabilityHub::is_any_installed() {
             return MailboxProbe::disabled();
         }
-        let watch = Self::find(actor.id().sequence_id(), || actor.downgrade());
-        let probe = watch.probe.get_or_init(open).clone();
+        let tracker = Self::find(actor.id().sequence_id(), || actor.downgrade());
+        let probe = tracker.probe.get_or_init(open).clone();
         // It may fail to start, and never reach a hook.
-        watch.keep_vigil(Exit::GoesOn);
+        tracker.watch_for_stop(HookExit::Continues);
         probe
     }
 
     #[cold]
     fn find<A: Actor>(id: u64, actor: impl FnOnce() -> WeakActorRef<A>) -> Arc<Self> {
-        let mut watches = WATCHES.part(id);
-        let watch = watches.entry(id).or_insert_with(|| {
+        let mut trackers = TRACKERS.shard(id);
+        let tracker = trackers.entry(id).or_insert_with(|| {
             Arc::new(Self {
                 id,
                 probe: OnceLock::new(),
                 #[cfg(feature = "kameo-0_22-counters")]
-                ledger: OnceLock::new(),
+                counted: OnceLock::new(),
                 taken: AtomicU32::new(0),
-                early: Mutex::default(),
-                life: Mutex::new(Life { closed: Some(closed(actor())), ..Life::default() }),
-                is_away: AtomicBool::new(true),
+                deferred_types: Mutex::default(),
+                incarnation: Mutex::new(Incarnation { closed: Some(closed(actor())), ..Incarnation::default() }),
+                is_outside_hooks: AtomicBool::new(true),
                 was_ending: AtomicBool::new(false),
             })
         });
-        watch.clone()
+        tracker.clone()
     }
 
     /// An actor that nobody has named is reported under its type's name.
@@ -159,20 +159,20 @@ impl Watch {
     }
 
     #[cfg(feature = "kameo-0_22-counters")]
-    pub(super) fn adopt(&self, ledger: Option<Arc<Ledger>>) {
-        if let Some(ledger) = self.ledger.get_or_init(|| ledger) {
-            self.probe.get_or_init(|| ledger.probe.clone()).declare(Measures::FAILURES | Measures::RESTARTS);
+    pub(super) fn use_counted_mailbox(&self, counted: Option<Arc<CountedMailbox>>) {
+        if let Some(counted) = self.counted.get_or_init(|| counted) {
+            self.probe.get_or_init(|| counted.probe.clone()).declare(Measures::FAILURES | Measures::RESTARTS);
         }
     }
 
     /// The actor has come for a message.
     #[inline]
-    pub(super) fn welcome<A: Actor>(&self, actor: &WeakActorRef<A>) {
-        if self.is_away.load(Relaxed) {
-            self.dismiss_vigil(actor.with_startup_result(|_| ()).is_none(), closed(actor.clone()));
+    pub(super) fn on_next<A: Actor>(&self, actor: &WeakActorRef<A>) {
+        if self.is_outside_hooks.load(Relaxed) {
+            self.cancel_stop_watcher(actor.with_startup_result(|_| ()).is_none(), closed(actor.clone()));
         }
         if let Some(set_aside) = self.take_current() {
-            lock(&self.early).push_back(set_aside);
+            lock(&self.deferred_types).push_back(set_aside);
         }
     }
 
@@ -184,7 +184,7 @@ impl Watch {
     /// The type of the message that is about to be handled.
     #[inline]
     pub(super) fn message_type(&self) -> MessageType {
-        self.take_current().unwrap_or_else(|| lock(&self.early).pop_front().unwrap_or_default())
+        self.take_current().unwrap_or_else(|| lock(&self.deferred_types).pop_front().unwrap_or_default())
     }
 
     #[inline]
@@ -195,78 +195,78 @@ impl Watch {
     }
 
     #[cold]
-    pub(super) fn start_errand(&self, name: &'static str) {
+    pub(super) fn start_signal_handler(&self, name: &'static str) {
         let start = |probe: &MailboxProbe| probe.start_handler(probe.message_type(name), Stamp::default());
-        lock(&self.life).errand = self.probe.get().map(start);
+        lock(&self.incarnation).signal_handler = self.probe.get().map(start);
     }
 
     /// With `GoesOn`, only for an actor that has yet to reach a hook.
     #[cold]
-    fn keep_vigil(self: Arc<Self>, exit: Exit) {
-        let life = lock(&self.life);
-        if exit == Exit::GoesOn && (life.vigil.is_some() || !self.is_away.load(Relaxed)) {
+    fn watch_for_stop(self: Arc<Self>, exit: HookExit) {
+        let incarnation = lock(&self.incarnation);
+        if exit == HookExit::Continues && (incarnation.stop_watcher.is_some() || !self.is_outside_hooks.load(Relaxed)) {
             return;
         }
-        self.is_away.store(true, Relaxed);
-        self.was_ending.store(exit == Exit::Ends, Relaxed);
+        self.is_outside_hooks.store(true, Relaxed);
+        self.was_ending.store(exit == HookExit::MayStop, Relaxed);
         self.set_draining(true);
         // A thread outside the runtime has no way to wait, and the actor's own hooks will see to its end.
         let runtime = Handle::try_current().ok();
-        let is_dismissed = Arc::new(AtomicBool::new(runtime.is_none() && exit == Exit::GoesOn));
-        let vigil = Vigil { watch: self.clone(), is_dismissed: is_dismissed.clone() };
-        let closed = life.closed.as_ref().map(|closed| closed());
+        let is_cancelled = Arc::new(AtomicBool::new(runtime.is_none() && exit == HookExit::Continues));
+        let stop_watcher = StopWatcher { tracker: self.clone(), is_cancelled: is_cancelled.clone() };
+        let closed = incarnation.closed.as_ref().map(|closed| closed());
         // A runtime that is shutting down drops the task at once, and that takes the lock.
-        drop(life);
+        drop(incarnation);
         let Some((runtime, closed)) = runtime.zip(closed) else { return };
         let task = runtime.spawn(async move {
-            let _vigil = vigil;
+            let _stop_watcher = stop_watcher;
             closed.await;
         });
-        let mut life = lock(&self.life);
-        match self.is_away.load(Relaxed) && life.vigil.is_none() {
-            true => life.vigil = Some((task.abort_handle(), is_dismissed)),
-            false => dismiss((task.abort_handle(), is_dismissed)),
+        let mut incarnation = lock(&self.incarnation);
+        match self.is_outside_hooks.load(Relaxed) && incarnation.stop_watcher.is_none() {
+            true => incarnation.stop_watcher = Some((task.abort_handle(), is_cancelled)),
+            false => cancel((task.abort_handle(), is_cancelled)),
         }
     }
 
     #[cold]
-    fn dismiss_vigil(&self, is_starting: bool, closed: Closed) {
-        let mut life = lock(&self.life);
-        let Life { vigil, errand, .. } =
-            core::mem::replace(&mut *life, Life { closed: Some(closed), ..Life::default() });
-        vigil.into_iter().for_each(dismiss);
-        errand.zip(self.probe.get()).into_iter().for_each(|(run, probe)| probe.end_handler(run));
-        self.is_away.store(false, Relaxed);
+    fn cancel_stop_watcher(&self, is_starting: bool, closed: MakeClosedFuture) {
+        let mut incarnation = lock(&self.incarnation);
+        let Incarnation { stop_watcher, signal_handler, .. } =
+            core::mem::replace(&mut *incarnation, Incarnation { closed: Some(closed), ..Incarnation::default() });
+        stop_watcher.into_iter().for_each(cancel);
+        signal_handler.zip(self.probe.get()).into_iter().for_each(|(run, probe)| probe.end_handler(run));
+        self.is_outside_hooks.store(false, Relaxed);
         self.set_draining(false);
         if self.was_ending.swap(false, Relaxed) && is_starting {
-            lock(&self.early).clear();
+            lock(&self.deferred_types).clear();
             self.probe.get().into_iter().for_each(MailboxProbe::restart);
         }
     }
 
     fn set_draining(&self, _is_draining: bool) {
         #[cfg(feature = "kameo-0_22-counters")]
-        self.ledger.get().into_iter().flatten().for_each(|ledger| ledger.set_draining(_is_draining));
+        self.counted.get().into_iter().flatten().for_each(|counted| counted.set_draining(_is_draining));
     }
 }
 
-fn dismiss((task, is_dismissed): (AbortHandle, Arc<AtomicBool>)) {
-    is_dismissed.store(true, Relaxed);
+fn cancel((task, is_cancelled): (AbortHandle, Arc<AtomicBool>)) {
+    is_cancelled.store(true, Relaxed);
     task.abort();
 }
 
 /// Ends the watch when the mailbox has closed, or the runtime has gone.
-struct Vigil {
-    watch: Arc<Watch>,
-    is_dismissed: Arc<AtomicBool>,
+struct StopWatcher {
+    tracker: Arc<ActorTracker>,
+    is_cancelled: Arc<AtomicBool>,
 }
 
-impl Drop for Vigil {
+impl Drop for StopWatcher {
     fn drop(&mut self) {
-        if !self.is_dismissed.load(Relaxed) {
-            self.watch.probe.get().into_iter().for_each(MailboxProbe::close);
-            WATCHES.part(self.watch.id).remove(&self.watch.id);
-            let _closed = lock(&self.watch.life).closed.take();
+        if !self.is_cancelled.load(Relaxed) {
+            self.tracker.probe.get().into_iter().for_each(MailboxProbe::close);
+            TRACKERS.shard(self.tracker.id).remove(&self.tracker.id);
+            let _closed = lock(&self.tracker.incarnation).closed.take();
         }
     }
 }

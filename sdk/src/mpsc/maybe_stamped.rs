@@ -8,31 +8,31 @@ use tokio::sync::mpsc::{UnboundedSender, WeakUnboundedSender};
 use super::Envelope;
 
 #[derive(Clone)]
-pub(super) enum Pipe<B, S, Possible = ()> {
+pub(super) enum MaybeStamped<B, S, Possible = ()> {
     /// `Possible` has no values for a kind of channel that is always stamped, so no code is made for this case.
     Bare(B, Possible),
     Stamped(S),
 }
 
-/// Evaluates an expression on whichever end a [`Pipe`] holds.
+/// Evaluates an expression on whichever end a [`MaybeStamped`] holds.
 macro_rules! either {
-    ($pipe:expr, $end:ident => $expression:expr) => {
-        match $pipe {
-            Pipe::Bare($end, _) => $expression,
-            Pipe::Stamped($end) => $expression,
+    ($channel_end:expr, $end:ident => $expression:expr) => {
+        match $channel_end {
+            MaybeStamped::Bare($end, _) => $expression,
+            MaybeStamped::Stamped($end) => $expression,
         }
     };
 }
 pub(super) use either;
 
-impl<B: fmt::Debug, S: fmt::Debug, Possible> fmt::Debug for Pipe<B, S, Possible> {
+impl<B: fmt::Debug, S: fmt::Debug, Possible> fmt::Debug for MaybeStamped<B, S, Possible> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         either!(self, end => end.fmt(f))
     }
 }
 
-pub(super) type UnboundedTx<T> = Pipe<UnboundedSender<T>, UnboundedSender<Envelope<T>>>;
-pub(super) type WeakUnboundedTx<T> = Pipe<WeakUnboundedSender<T>, WeakUnboundedSender<Envelope<T>>>;
+pub(super) type UnboundedTx<T> = MaybeStamped<UnboundedSender<T>, UnboundedSender<Envelope<T>>>;
+pub(super) type WeakUnboundedTx<T> = MaybeStamped<WeakUnboundedSender<T>, WeakUnboundedSender<Envelope<T>>>;
 
 impl<T> UnboundedTx<T> {
     pub(super) async fn closed(&self) {
@@ -53,8 +53,8 @@ impl<T> UnboundedTx<T> {
 
     pub(super) fn downgrade(&self) -> WeakUnboundedTx<T> {
         match self {
-            Self::Bare(tx, ()) => Pipe::Bare(tx.downgrade(), ()),
-            Self::Stamped(tx) => Pipe::Stamped(tx.downgrade()),
+            Self::Bare(tx, ()) => MaybeStamped::Bare(tx.downgrade(), ()),
+            Self::Stamped(tx) => MaybeStamped::Stamped(tx.downgrade()),
         }
     }
 
@@ -70,8 +70,8 @@ impl<T> UnboundedTx<T> {
 impl<T> WeakUnboundedTx<T> {
     pub(super) fn upgrade(&self) -> Option<UnboundedTx<T>> {
         Some(match self {
-            Self::Bare(weak, ()) => Pipe::Bare(weak.upgrade()?, ()),
-            Self::Stamped(weak) => Pipe::Stamped(weak.upgrade()?),
+            Self::Bare(weak, ()) => MaybeStamped::Bare(weak.upgrade()?, ()),
+            Self::Stamped(weak) => MaybeStamped::Stamped(weak.upgrade()?),
         })
     }
 

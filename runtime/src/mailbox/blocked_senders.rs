@@ -7,37 +7,37 @@ use alloc::collections::VecDeque;
 use core::task::Waker;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Ticket(u64);
+pub(super) struct WaiterId(u64);
 
 #[derive(Default)]
-pub(super) struct Line {
-    waiting: VecDeque<(Ticket, Waker)>,
+pub(super) struct BlockedSenders {
+    waiting: VecDeque<(WaiterId, Waker)>,
     issued: u64,
 }
 
-impl Line {
+impl BlockedSenders {
     pub(super) fn len(&self) -> usize {
         self.waiting.len()
     }
 
     /// How many are ahead of this ticket, or of a newcomer.
-    pub(super) fn place(&self, ticket: Option<Ticket>) -> usize {
-        ticket.and_then(|ticket| self.find(ticket)).unwrap_or(self.waiting.len())
+    pub(super) fn place(&self, waiter_id: Option<WaiterId>) -> usize {
+        waiter_id.and_then(|waiter_id| self.find(waiter_id)).unwrap_or(self.waiting.len())
     }
 
     /// Joins the line, or stays in it with a new waker.
-    pub(super) fn wait(&mut self, ticket: Option<Ticket>, waker: &Waker) -> Ticket {
-        if let Some(place) = ticket.and_then(|ticket| self.find(ticket)) {
+    pub(super) fn wait(&mut self, waiter_id: Option<WaiterId>, waker: &Waker) -> WaiterId {
+        if let Some(place) = waiter_id.and_then(|waiter_id| self.find(waiter_id)) {
             self.waiting[place].1.clone_from(waker);
             return self.waiting[place].0;
         }
         self.issued += 1;
-        self.waiting.push_back((Ticket(self.issued), waker.clone()));
-        Ticket(self.issued)
+        self.waiting.push_back((WaiterId(self.issued), waker.clone()));
+        WaiterId(self.issued)
     }
 
-    pub(super) fn leave(&mut self, ticket: Ticket) {
-        if let Some(place) = self.find(ticket) {
+    pub(super) fn leave(&mut self, waiter_id: WaiterId) {
+        if let Some(place) = self.find(waiter_id) {
             self.waiting.remove(place);
         }
     }
@@ -48,11 +48,11 @@ impl Line {
     }
 
     /// Empties the line, and returns whom to wake. Their tickets are never issued again.
-    pub(super) fn dismiss(&mut self) -> impl Iterator<Item = Waker> + use<> {
+    pub(super) fn take_wakers(&mut self) -> impl Iterator<Item = Waker> + use<> {
         core::mem::take(&mut self.waiting).into_iter().map(|(_, waker)| waker)
     }
 
-    fn find(&self, ticket: Ticket) -> Option<usize> {
-        self.waiting.binary_search_by_key(&ticket, |&(ticket, _)| ticket).ok()
+    fn find(&self, waiter_id: WaiterId) -> Option<usize> {
+        self.waiting.binary_search_by_key(&waiter_id, |&(waiter_id, _)| waiter_id).ok()
     }
 }

@@ -6,37 +6,37 @@
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 use core::time::Duration;
 
-use super::{Cell, Signal, unwind};
+use super::{ActorCell, Signal, unwind};
 use crate::{
     ActorId, Directive, Failure, StopReason, Supervisor,
     supervision::RestartHistory,
     sync::{Arc, Lock},
 };
 
-pub(crate) struct Family {
-    pub(crate) parent: Option<Arc<Cell>>,
+pub(crate) struct SupervisionGroup {
+    pub(crate) parent: Option<Arc<ActorCell>>,
     /// A one-for-one guardian never needs its members, which spares every spawn a lock.
-    has_roll: bool,
-    inner: Lock<Inner>,
+    tracks_members: bool,
+    inner: Lock<GroupState>,
 }
 
-struct Inner {
+struct GroupState {
     supervisor: Supervisor,
-    members: BTreeMap<ActorId, Arc<Cell>>,
+    members: BTreeMap<ActorId, Arc<ActorCell>>,
     /// For all-for-one.
     history: RestartHistory,
 }
 
 /// What the actor that failed has to do. Its siblings have been told their part.
 #[must_use]
-pub(super) enum Verdict {
+pub(super) enum Decision {
     Resume,
     RestartAfter(Duration),
     Stop,
     Escalate,
 }
 
-impl Verdict {
+impl Decision {
     pub(super) fn directive(&self) -> Directive {
         match self {
             Self::Resume => Directive::Resume,
@@ -48,39 +48,41 @@ impl Verdict {
 }
 
 /// The circumstances of a failure.
-pub(super) struct Case<'a> {
-    pub(super) cell: &'a Cell,
+pub(super) struct FailureContext<'a> {
+    pub(super) cell: &'a ActorCell,
     pub(super) failure: &'a Failure,
     pub(super) is_starting: bool,
     pub(super) can_restart: bool,
     pub(super) history: &'a mut Option<Box<RestartHistory>>,
 }
 
-impl Family {
-    pub(crate) fn new(parent: Option<Arc<Cell>>, supervisor: Supervisor) -> Arc<Self> {
-        let has_roll = parent.is_some() || supervisor.is_all_for_one;
-        let inner = Inner { supervisor, members: BTreeMap::new(), history: RestartHistory::default() };
-        Arc::new(Self { parent, has_roll, inner: Lock::new(inner) })
+impl SupervisionGroup {
+    pub(crate) fn new(parent: Option<Arc<ActorCell>>, supervisor: Supervisor) -> Arc<Self> {
+        let tracks_members = parent.is_some() || supervisor.is_all_for_one;
+        let inner = GroupState { supervisor, members: BTreeMap::new(), history: RestartHistory::default() };
+        Arc::new(Self { parent, tracks_members, inner: Lock::new(inner) })
     }
 
     pub(crate) fn supervise(&self, supervisor: Supervisor) {
         drop(self.inner.with(|inner| core::mem::replace(&mut inner.supervisor, supervisor)));
     }
 
-    pub(super) fn join(&self, cell: &Arc<Cell>) {
-        if self.has_roll {
+    pub(super) fn join(&self, cell: &Arc<ActorCell>) {
+        if self.tracks_members {
             self.inner.with(|inner| inner.members.insert(cell.info.id(), cell.clone()));
         }
     }
 
     /// The parent may be waiting for the last of them.
     pub(crate) fn leave(&self, id: ActorId) {
-        if self.has_roll && self.inner.with(|inner| inner.members.remove(&id).is_some() && inner.members.is_empty()) {
+        if self.tracks_members
+            && self.inner.with(|inner| inner.members.remove(&id).is_some() && inner.members.is_empty())
+        {
             self.parent.iter().for_each(|parent| parent.wake_up());
         }
     }
 
-    pub(crate) fn members(&self) -> Vec<Arc<Cell>> {
+    pub(crate) fn members(&self) -> Vec<Arc<ActorCell>> {
         self.inner.with(|inner| inner.members.values().cloned().collect())
     }
 
@@ -92,29 +94,29 @@ impl Family {
         self.inner.with(|inner| inner.members.is_empty())
     }
 
-    pub(super) fn judge(&self, case: Case<'_>) -> Verdict {
+    pub(super) fn decide(&self, failed: FailureContext<'_>) -> Decision {
         let supervisor = self.inner.with(|inner| inner.supervisor.clone());
-        let now = case.cell.system.handle.now();
-        let verdict = match unwind::catch(|| supervisor.directive(case.failure, case.is_starting)) {
-            Ok(Directive::Resume) => Verdict::Resume,
-            Ok(Directive::Escalate) => Verdict::Escalate,
-            Ok(Directive::Restart) if case.can_restart => {
+        let now = failed.cell.system.handle.now();
+        let decision = match unwind::catch(|| supervisor.directive(failed.failure, failed.is_starting)) {
+            Ok(Directive::Resume) => Decision::Resume,
+            Ok(Directive::Escalate) => Decision::Escalate,
+            Ok(Directive::Restart) if failed.can_restart => {
                 let delay = match supervisor.is_all_for_one {
                     true => self.inner.with(|inner| supervisor.admit_restart(&mut inner.history, now)),
-                    false => supervisor.admit_restart(case.history.get_or_insert_default(), now),
+                    false => supervisor.admit_restart(failed.history.get_or_insert_default(), now),
                 };
-                delay.map_or(Verdict::Stop, Verdict::RestartAfter)
+                delay.map_or(Decision::Stop, Decision::RestartAfter)
             }
-            _ => Verdict::Stop,
+            _ => Decision::Stop,
         };
         let siblings = if supervisor.is_all_for_one { self.members() } else { Vec::new() };
-        for sibling in siblings.iter().filter(|member| member.info.id() != case.cell.info.id()) {
-            match verdict {
-                Verdict::RestartAfter(delay) => sibling.signal(Signal::Restart(case.failure.clone(), delay)),
-                Verdict::Stop => sibling.signal(Signal::Stop(StopReason::Failed(case.failure.clone()))),
-                Verdict::Resume | Verdict::Escalate => {}
+        for sibling in siblings.iter().filter(|member| member.info.id() != failed.cell.info.id()) {
+            match decision {
+                Decision::RestartAfter(delay) => sibling.signal(Signal::Restart(failed.failure.clone(), delay)),
+                Decision::Stop => sibling.signal(Signal::Stop(StopReason::Failed(failed.failure.clone()))),
+                Decision::Resume | Decision::Escalate => {}
             }
         }
-        verdict
+        decision
     }
 }

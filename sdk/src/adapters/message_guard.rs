@@ -12,7 +12,7 @@ pub(super) struct Admission {
     stamp: AtomicU64,
     is_counted: AtomicBool,
     /// Set by the admission, and by the message's being dropped. Whichever comes second counts it as abandoned.
-    has_one_happened: AtomicBool,
+    is_admitted_or_dropped: AtomicBool,
 }
 
 impl Admission {
@@ -21,7 +21,7 @@ impl Admission {
         if !self.is_counted.swap(true, Ordering::Relaxed) {
             self.stamp.store(probe.restamp(offered).0, Ordering::Relaxed);
             probe.accept(User, offered);
-            self.settle(probe);
+            self.abandon_if_second(probe);
         }
     }
 
@@ -33,8 +33,8 @@ impl Admission {
             .unwrap_or_else(|| probe.restamp(offered))
     }
 
-    fn settle(&self, probe: &MailboxProbe) {
-        if self.has_one_happened.swap(true, Ordering::AcqRel) {
+    fn abandon_if_second(&self, probe: &MailboxProbe) {
+        if self.is_admitted_or_dropped.swap(true, Ordering::AcqRel) {
             probe.abandon(User, 1);
         }
     }
@@ -43,20 +43,20 @@ impl Admission {
 /// Travels with a message. Unless it is taken or voided, dropping it counts the message as abandoned, so a library
 /// that discards messages in silence leaves none counted as waiting.
 #[derive(Debug, Default)]
-pub(super) struct Ticket {
+pub(super) struct MessageGuard {
     probe: MailboxProbe,
     stamp: Stamp,
     admission: Option<Arc<Admission>>,
 }
 
-impl Ticket {
+impl MessageGuard {
     /// For a message that is sure of its place.
     #[inline]
     pub(super) fn enqueue(probe: &MailboxProbe) -> Self {
         Self { stamp: probe.enqueue(User), probe: probe.clone(), admission: None }
     }
 
-    /// For a push that succeeds or fails at once. Follow it with `accept`, or with [`void`](Self::void).
+    /// For a push that succeeds or fails at once. Follow it with `accept`, or with [`disarm`](Self::disarm).
     #[inline]
     pub(super) fn offer(probe: &MailboxProbe, stamp: Stamp) -> Self {
         Self { stamp, probe: probe.clone(), admission: None }
@@ -67,7 +67,7 @@ impl Ticket {
         Self { stamp, probe: probe.clone(), admission: Some(admission.clone()) }
     }
 
-    pub(super) fn void(&mut self) {
+    pub(super) fn disarm(&mut self) {
         self.probe = MailboxProbe::disabled();
     }
 
@@ -81,11 +81,11 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for MessageGuard {
     #[inline]
     fn drop(&mut self) {
         match &self.admission {
-            Some(admission) => admission.settle(&self.probe),
+            Some(admission) => admission.abandon_if_second(&self.probe),
             None => self.probe.abandon(User, 1),
         }
     }

@@ -31,7 +31,7 @@ const TIME_MS: Bits = COUNT.then(32);
 /// Readers cannot reset the peak, so it gives way to a lower one once every reader has had time to see it.
 const PEAK_HOLD_MS: u64 = 4_000;
 
-pub(crate) struct Lane<'a, W> {
+pub(crate) struct QueueWords<'a, W> {
     pub(super) line: &'a [W],
     pub(super) dequeued: &'a W,
     pub(super) abandoned: &'a W,
@@ -39,7 +39,7 @@ pub(crate) struct Lane<'a, W> {
 
 /// A lane's words, copied.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct LaneCopy {
+pub(crate) struct QueueCopy {
     pub(crate) enqueued: u64,
     pub(crate) dequeued: u64,
     pub(crate) evicted: u64,
@@ -49,11 +49,11 @@ pub(crate) struct LaneCopy {
     peak: u64,
 }
 
-impl<'a, W: Word> Lane<'a, W> {
+impl<'a, W: Word> QueueWords<'a, W> {
     /// Counts a message, and returns its number.
     #[inline]
-    pub(crate) fn enqueue(&self, take_turns: bool) -> u64 {
-        count_one(&self.line[ENQUEUED], take_turns)
+    pub(crate) fn enqueue(&self, is_exclusive: bool) -> u64 {
+        count_one(&self.line[ENQUEUED], is_exclusive)
     }
 
     /// Takes back an [`enqueue`](Self::enqueue). Only for a queue that will never accept another message.
@@ -63,8 +63,8 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     #[inline]
-    pub(crate) fn offer(&self, take_turns: bool) -> u64 {
-        count_one(&self.line[OFFERS], take_turns)
+    pub(crate) fn offer(&self, is_exclusive: bool) -> u64 {
+        count_one(&self.line[OFFERS], is_exclusive)
     }
 
     /// Brings the two ways of numbering messages level, so that a new sampler can start from either.
@@ -73,8 +73,8 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     #[inline]
-    pub(crate) fn dequeue(&self, take_turns: bool) {
-        count_one(self.dequeued, take_turns);
+    pub(crate) fn dequeue(&self, is_exclusive: bool) {
+        count_one(self.dequeued, is_exclusive);
     }
 
     pub(crate) fn evict(&self) {
@@ -107,10 +107,10 @@ impl<'a, W: Word> Lane<'a, W> {
         let (removed, now_ms) = (self.removed(), clock_ms());
         let Some(length @ 1..) = number.checked_sub(removed) else { return now_ms };
         let now = TIME_MS.with(now_ms);
-        if place(self.line[HEAD_MARK].get(), removed) != 1 {
+        if position(self.line[HEAD_MARK].get(), removed) != 1 {
             self.line[HEAD_MARK].set(now | COUNT.with(removed + 1));
         }
-        if !(1..=COUNT.max() / 2).contains(&place(self.line[WAITING_MARK].get(), removed)) {
+        if !(1..=COUNT.max() / 2).contains(&position(self.line[WAITING_MARK].get(), removed)) {
             self.line[WAITING_MARK].set(now | COUNT.with(number));
         }
         self.line[NEWEST_MARK].set(now | COUNT.with(number));
@@ -122,7 +122,7 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     /// Counts what the last owner left behind as abandoned, as readers have done since it closed.
-    pub(super) fn settle(&self) {
+    pub(super) fn abandon_leftovers(&self) {
         self.abandon(self.enqueued().saturating_sub(self.removed()));
         self.line[PEAK].set(0);
         // A message that was taken back may have left marks, and the next owner's first will have its number.
@@ -132,15 +132,15 @@ impl<'a, W: Word> Lane<'a, W> {
     }
 
     #[inline]
-    pub(super) fn copy(&self) -> LaneCopy {
+    pub(super) fn copy(&self) -> QueueCopy {
         // What came in, before what went out: a message that passes between the two loads shortens the queue that we
         // see. In the other order it would lengthen it, without limit if this thread were preempted.
         let enqueued = self.line[ENQUEUED].acquire();
         let (dequeued, abandoned) = (self.dequeued.get(), self.abandoned.get());
         if enqueued | dequeued | abandoned == 0 {
-            return LaneCopy::default();
+            return QueueCopy::default();
         }
-        let mut copy = LaneCopy {
+        let mut copy = QueueCopy {
             enqueued,
             dequeued,
             evicted: self.line[EVICTED].get(),
@@ -156,8 +156,8 @@ impl<'a, W: Word> Lane<'a, W> {
 
 /// Writers that take turns need no atomic add. Returns the new count.
 #[inline]
-fn count_one(word: &impl Word, take_turns: bool) -> u64 {
-    if !take_turns {
+fn count_one(word: &impl Word, is_exclusive: bool) -> u64 {
+    if !is_exclusive {
         return word.increase(1);
     }
     let count = word.get().wrapping_add(1);
@@ -167,11 +167,11 @@ fn count_one(word: &impl Word, take_turns: bool) -> u64 {
 
 /// Where a mark's message stands in the queue, from 1; zero or huge once it has left.
 #[inline]
-fn place(mark: u64, removed: u64) -> u64 {
+fn position(mark: u64, removed: u64) -> u64 {
     COUNT.of(mark).wrapping_sub(removed) & COUNT.max()
 }
 
-impl LaneCopy {
+impl QueueCopy {
     #[inline]
     pub(crate) fn removed(&self) -> u64 {
         self.dequeued.saturating_add(self.evicted).saturating_add(self.abandoned)
@@ -184,13 +184,13 @@ impl LaneCopy {
 
     /// A lower bound on how long the queue has held messages with none leaving.
     pub(crate) fn stood_still_ms(&self, now_ms: u64) -> u64 {
-        let holds = self.length() > 0 && place(self.head_mark, self.removed()) == 1;
+        let holds = self.length() > 0 && position(self.head_mark, self.removed()) == 1;
         if holds { TIME_MS.elapsed(self.head_mark, now_ms) } else { 0 }
     }
 
     /// A lower bound on the age of the oldest message.
     pub(crate) fn oldest_ms(&self, now_ms: u64) -> u64 {
-        let waits = |&mark: &u64| (1..=self.length()).contains(&place(mark, self.removed()));
+        let waits = |&mark: &u64| (1..=self.length()).contains(&position(mark, self.removed()));
         let ages = self.later_marks.into_iter().filter(waits).map(|mark| TIME_MS.elapsed(mark, now_ms));
         ages.fold(self.stood_still_ms(now_ms), u64::max)
     }

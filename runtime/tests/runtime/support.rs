@@ -18,7 +18,7 @@ pub(crate) const S: Duration = Duration::from_secs(1);
 pub(crate) const LONG: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug)]
-enum Executor {
+enum TestExecutor {
     Test,
     TokioPaused,
     TokioThreads,
@@ -32,12 +32,12 @@ pub(crate) struct Env {
 }
 
 /// For a test that holds however threads interleave.
-pub(crate) fn everywhere(test: impl AsyncFn(Env)) {
-    everywhere_with(|builder| builder, test);
+pub(crate) fn on_every_executor(test: impl AsyncFn(Env)) {
+    on_every_executor_with(|builder| builder, test);
 }
 
-pub(crate) fn everywhere_with(set_up: impl Fn(SystemBuilder) -> SystemBuilder, test: impl AsyncFn(Env)) {
-    run(&[Executor::Test, Executor::TokioPaused, Executor::TokioThreads], set_up, test);
+pub(crate) fn on_every_executor_with(set_up: impl Fn(SystemBuilder) -> SystemBuilder, test: impl AsyncFn(Env)) {
+    run(&[TestExecutor::Test, TestExecutor::TokioPaused, TestExecutor::TokioThreads], set_up, test);
 }
 
 /// For a test that needs one thread, or time to stand still while actors work.
@@ -46,14 +46,14 @@ pub(crate) fn on_fake_clocks(test: impl AsyncFn(Env)) {
 }
 
 pub(crate) fn on_fake_clocks_with(set_up: impl Fn(SystemBuilder) -> SystemBuilder, test: impl AsyncFn(Env)) {
-    run(&[Executor::Test, Executor::TokioPaused], set_up, test);
+    run(&[TestExecutor::Test, TestExecutor::TokioPaused], set_up, test);
 }
 
 pub(crate) fn on_threads_with(set_up: impl Fn(SystemBuilder) -> SystemBuilder, test: impl AsyncFn(Env)) {
-    run(&[Executor::TokioThreads], set_up, test);
+    run(&[TestExecutor::TokioThreads], set_up, test);
 }
 
-fn run(executors: &[Executor], set_up: impl Fn(SystemBuilder) -> SystemBuilder, test: impl AsyncFn(Env)) {
+fn run(executors: &[TestExecutor], set_up: impl Fn(SystemBuilder) -> SystemBuilder, test: impl AsyncFn(Env)) {
     for &executor in executors {
         for hub in [ObservabilityHub::disabled(), private_hub()] {
             println!("on {executor:?}, with a hub: {}", hub.is_enabled());
@@ -64,16 +64,16 @@ fn run(executors: &[Executor], set_up: impl Fn(SystemBuilder) -> SystemBuilder, 
                 tokio.worker_threads(3).enable_time().build().unwrap().block_on(run).expect("the test is stuck");
             };
             match executor {
-                Executor::Test => {
+                TestExecutor::Test => {
                     let runtime = TestRuntime::new();
                     runtime.block_on(test(env(builder.build_on(runtime.handle()))));
                 }
-                Executor::TokioPaused => {
+                TestExecutor::TokioPaused => {
                     let mut tokio = tokio::runtime::Builder::new_current_thread();
                     tokio.start_paused(true);
                     on_tokio(tokio, builder, 1000 * LONG);
                 }
-                Executor::TokioThreads => on_tokio(tokio::runtime::Builder::new_multi_thread(), builder, LONG),
+                TestExecutor::TokioThreads => on_tokio(tokio::runtime::Builder::new_multi_thread(), builder, LONG),
             }
             // The executor has gone, and has taken every actor with it.
             if let Some(reader) = hub.sync_handle() {
@@ -88,11 +88,11 @@ pub(crate) fn private_hub() -> ObservabilityHub {
 }
 
 impl Env {
-    pub(crate) fn props(&self, label: &'static str) -> Props<Puppet> {
-        Puppet::props(label, &self.log)
+    pub(crate) fn props(&self, label: &'static str) -> Props<ScriptedActor> {
+        ScriptedActor::props(label, &self.log)
     }
 
-    pub(crate) fn spawn(&self, label: &'static str) -> ActorRef<Do> {
+    pub(crate) fn spawn(&self, label: &'static str) -> ActorRef<Command> {
         self.system.spawn(self.props(label)).unwrap()
     }
 
@@ -144,16 +144,16 @@ impl Log {
     }
 
     /// Takes the numbers that were said, and nothing else.
-    pub(crate) fn said(&self) -> Vec<u32> {
+    pub(crate) fn logged_numbers(&self) -> Vec<u32> {
         self.take().iter().filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect()
     }
 }
 
-type Script = Box<dyn FnOnce(&mut Puppet, &mut Context<Puppet>) + Send>;
+type Script = Box<dyn FnOnce(&mut ScriptedActor, &mut Context<ScriptedActor>) + Send>;
 
-pub(crate) enum Do {
+pub(crate) enum Command {
     /// Logs the number, or stashes it while the puppet is stashing. Thousands are its priority.
-    Say(u32),
+    LogNumber(u32),
     /// Replies with how many numbers this instance has said.
     Count(ReplyTo<u32>),
     Fail,
@@ -162,8 +162,8 @@ pub(crate) enum Do {
     Await(Pin<Box<dyn Future<Output = ()> + Send>>),
 }
 
-impl Do {
-    pub(crate) fn run(script: impl FnOnce(&mut Puppet, &mut Context<Puppet>) + Send + 'static) -> Self {
+impl Command {
+    pub(crate) fn run(script: impl FnOnce(&mut ScriptedActor, &mut Context<ScriptedActor>) + Send + 'static) -> Self {
         Self::Run(Box::new(script))
     }
 
@@ -172,14 +172,14 @@ impl Do {
     }
 }
 
-pub(crate) struct Puppet {
+pub(crate) struct ScriptedActor {
     pub(crate) label: &'static str,
     pub(crate) log: Log,
     pub(crate) is_stashing: bool,
     count: u32,
 }
 
-impl Puppet {
+impl ScriptedActor {
     pub(crate) fn new(label: &'static str, log: &Log) -> Self {
         Self { label, log: log.clone(), is_stashing: false, count: 0 }
     }
@@ -199,21 +199,21 @@ pub(crate) fn panic_quietly() -> ! {
     std::panic::resume_unwind(Box::new("boom"))
 }
 
-impl Actor for Puppet {
-    type Message = Do;
+impl Actor for ScriptedActor {
+    type Message = Command;
 
-    async fn handle(&mut self, message: Do, cx: &mut Context<Self>) -> Result<(), Failure> {
+    async fn handle(&mut self, message: Command, cx: &mut Context<Self>) -> Result<(), Failure> {
         match message {
-            Do::Say(_) if self.is_stashing => cx.stash(message)?,
-            Do::Say(n) => {
+            Command::LogNumber(_) if self.is_stashing => cx.stash(message)?,
+            Command::LogNumber(n) => {
                 self.count += 1;
                 self.note(n);
             }
-            Do::Count(reply) => reply.send(self.count),
-            Do::Fail => return Err(std::fmt::Error.into()),
-            Do::Panic => panic_quietly(),
-            Do::Run(script) => script(self, cx),
-            Do::Await(future) => future.await,
+            Command::Count(reply) => reply.send(self.count),
+            Command::Fail => return Err(std::fmt::Error.into()),
+            Command::Panic => panic_quietly(),
+            Command::Run(script) => script(self, cx),
+            Command::Await(future) => future.await,
         }
         Ok(())
     }
@@ -236,55 +236,56 @@ impl Actor for Puppet {
         Ok(())
     }
 
-    fn message_name(message: &Do) -> Option<&'static str> {
-        matches!(message, Do::Say(_)).then_some("Say")
+    fn message_name(message: &Command) -> Option<&'static str> {
+        matches!(message, Command::LogNumber(_)).then_some("LogNumber")
     }
 
-    fn priority(message: &Do) -> i32 {
+    fn priority(message: &Command) -> i32 {
         match message {
-            Do::Say(n) => *n as i32 / 1000,
+            Command::LogNumber(n) => *n as i32 / 1000,
             _ => -1,
         }
     }
 }
 
-pub(crate) trait Pull {
-    fn send(&self, message: Do);
-    fn say(&self, numbers: impl IntoIterator<Item = u32>);
+pub(crate) trait SendCommands {
+    fn send(&self, message: Command);
+    fn log_numbers(&self, numbers: impl IntoIterator<Item = u32>);
     async fn count(&self) -> u32;
     /// Runs a closure inside the actor, and returns its result.
     async fn inside<R: Send + 'static>(
         &self,
-        script: impl FnOnce(&mut Puppet, &mut Context<Puppet>) -> R + Send + 'static,
+        script: impl FnOnce(&mut ScriptedActor, &mut Context<ScriptedActor>) -> R + Send + 'static,
     ) -> R;
-    async fn child(&self, label: &'static str) -> ActorRef<Do>;
+    async fn child(&self, label: &'static str) -> ActorRef<Command>;
 }
 
-impl Pull for ActorRef<Do> {
+impl SendCommands for ActorRef<Command> {
     #[track_caller]
-    fn send(&self, message: Do) {
+    fn send(&self, message: Command) {
         self.try_tell(message).unwrap();
     }
 
     #[track_caller]
-    fn say(&self, numbers: impl IntoIterator<Item = u32>) {
-        numbers.into_iter().for_each(|n| self.send(Do::Say(n)));
+    fn log_numbers(&self, numbers: impl IntoIterator<Item = u32>) {
+        numbers.into_iter().for_each(|n| self.send(Command::LogNumber(n)));
     }
 
     async fn count(&self) -> u32 {
-        self.ask(Do::Count, LONG).await.unwrap()
+        self.ask(Command::Count, LONG).await.unwrap()
     }
 
     async fn inside<R: Send + 'static>(
         &self,
-        script: impl FnOnce(&mut Puppet, &mut Context<Puppet>) -> R + Send + 'static,
+        script: impl FnOnce(&mut ScriptedActor, &mut Context<ScriptedActor>) -> R + Send + 'static,
     ) -> R {
-        self.ask(|reply| Do::run(move |puppet, cx| reply.send(script(puppet, cx))), LONG).await.unwrap()
+        self.ask(|reply| Command::run(move |scripted, cx| reply.send(script(scripted, cx))), LONG).await.unwrap()
     }
 
-    async fn child(&self, label: &'static str) -> ActorRef<Do> {
-        let child =
-            self.inside(move |puppet, cx| cx.spawn(Puppet::props(label, &puppet.log).name(label)).unwrap()).await;
+    async fn child(&self, label: &'static str) -> ActorRef<Command> {
+        let child = self
+            .inside(move |scripted, cx| cx.spawn(ScriptedActor::props(label, &scripted.log).name(label)).unwrap())
+            .await;
         child.count().await;
         child
     }

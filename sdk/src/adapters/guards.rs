@@ -9,12 +9,12 @@ use core::{
 use crate::{BlockedSend, HandlerRun, MailboxProbe, MessageType, Stamp};
 
 /// A handler that is running.
-pub(super) struct Run<'a> {
+pub(super) struct HandlerGuard<'a> {
     probe: &'a MailboxProbe,
     run: Option<HandlerRun>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> HandlerGuard<'a> {
     #[inline]
     pub(super) fn start(probe: &'a MailboxProbe, message_type: MessageType, stamp: Stamp) -> Self {
         Self { probe, run: Some(probe.start_handler(message_type, stamp)) }
@@ -23,15 +23,15 @@ impl<'a> Run<'a> {
     /// Runs all of the handler, or one poll of it. A panic counts as a failure.
     #[inline]
     pub(super) fn call<R>(&self, handler: impl FnOnce() -> R) -> R {
-        struct Unwinding<'a>(&'a MailboxProbe);
+        struct FailureOnUnwind<'a>(&'a MailboxProbe);
 
-        impl Drop for Unwinding<'_> {
+        impl Drop for FailureOnUnwind<'_> {
             fn drop(&mut self) {
                 self.0.failure();
             }
         }
 
-        let unwinding = Unwinding(self.probe);
+        let unwinding = FailureOnUnwind(self.probe);
         let result = self.probe.as_consumer(handler);
         core::mem::forget(unwinding);
         result
@@ -39,8 +39,8 @@ impl<'a> Run<'a> {
 
     /// An error counts as a failure too.
     #[inline]
-    pub(super) fn drive<F>(self, handler: F) -> Driven<'a, F> {
-        Driven { handler, run: self }
+    pub(super) fn drive<F>(self, handler: F) -> HandlerFuture<'a, F> {
+        HandlerFuture { handler, run: self }
     }
 
     #[inline]
@@ -51,7 +51,7 @@ impl<'a> Run<'a> {
     }
 }
 
-impl Drop for Run<'_> {
+impl Drop for HandlerGuard<'_> {
     #[inline]
     fn drop(&mut self) {
         self.end();
@@ -60,14 +60,14 @@ impl Drop for Run<'_> {
 
 pin_project_lite::pin_project! {
     /// Not an `async fn`, which would hold the handler twice and copy it for every message.
-    pub(super) struct Driven<'a, F> {
+    pub(super) struct HandlerFuture<'a, F> {
         #[pin]
         handler: F,
-        run: Run<'a>,
+        run: HandlerGuard<'a>,
     }
 }
 
-impl<T, E, F: Future<Output = Result<T, E>>> Future for Driven<'_, F> {
+impl<T, E, F: Future<Output = Result<T, E>>> Future for HandlerFuture<'_, F> {
     type Output = F::Output;
 
     #[inline]
@@ -81,9 +81,9 @@ impl<T, E, F: Future<Output = Result<T, E>>> Future for Driven<'_, F> {
 
 /// A sender that waits for room.
 #[derive(Debug)]
-pub(super) struct Blocked(MailboxProbe, Option<BlockedSend>);
+pub(super) struct BlockedSendGuard(MailboxProbe, Option<BlockedSend>);
 
-impl Blocked {
+impl BlockedSendGuard {
     pub(super) fn start(probe: &MailboxProbe) -> Self {
         Self(probe.clone(), Some(probe.start_blocked_send()))
     }
@@ -102,7 +102,7 @@ impl Blocked {
     }
 }
 
-impl Drop for Blocked {
+impl Drop for BlockedSendGuard {
     fn drop(&mut self) {
         if let Some(blocked) = self.1.take() {
             self.0.end_blocked_send(blocked);
