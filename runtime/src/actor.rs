@@ -9,7 +9,7 @@ pub trait Actor: Send + Sized + 'static {
     /// What it receives, usually an enum.
     type Message: Send + 'static;
 
-    /// The kind of mailbox that it needs, which is checked at spawn.
+    /// The kind of mailbox that the actor needs. A spawn with any other kind fails.
     const REQUIRES: RequiresMessageQueue = RequiresMessageQueue::ANY;
 
     /// Handles one message.
@@ -36,14 +36,15 @@ pub trait Actor: Send + Sized + 'static {
         async {}
     }
 
-    /// Runs last, once its children have stopped. It does not run if the actor is killed, or between two instances.
+    /// Runs last, after the actor's children have stopped. It does not run if the actor is killed, or is stopped
+    /// between two instances during a restart.
     fn stopped(&mut self, reason: &StopReason, cx: &mut Context<Self>) -> impl Future<Output = ()> + Send {
         let _ = (reason, cx);
         async {}
     }
 
-    /// Runs when an actor that it [watches](Context::watch) has stopped, after the messages that were waiting by then. So
-    /// what that actor sent comes first.
+    /// Runs when a [watched](Context::watch) actor has stopped. It runs after the messages that were waiting by then,
+    /// so everything that the watched actor sent is handled first.
     fn terminated(
         &mut self,
         watched: Terminated,
@@ -77,7 +78,7 @@ pub trait Actor: Send + Sized + 'static {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum StopReason {
-    /// It was told to, by itself, its parent, a reference or the shutdown.
+    /// The actor was told to stop: by itself, by its parent, through a reference or by the shutdown.
     Normal,
     /// Its supervisor stopped it, for its own failure or a sibling's.
     Failed(Failure),
@@ -85,12 +86,12 @@ pub enum StopReason {
     Killed,
 }
 
-/// The news that a watched actor has stopped.
+/// The notice that a watched actor has stopped.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Terminated {
-    /// Which one.
+    /// The actor that stopped.
     pub actor: ActorInfo,
-    /// Why.
+    /// Why it stopped.
     pub reason: StopReason,
 }

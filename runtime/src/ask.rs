@@ -18,9 +18,9 @@ use crate::{
 
 enum ReplyState<R> {
     Awaited(Option<Waker>),
-    /// `None` if the `ReplyTo` was dropped.
+    /// The reply, or `None` if the `ReplyTo` was dropped without one.
     Completed(Option<R>),
-    /// The asker has left. A reply is now a dead letter of the actor that was asked.
+    /// The asker has stopped waiting. A reply now counts as a dead letter of the actor that was asked.
     Abandoned(Arc<ActorCell>, DeadLetterReason),
 }
 
@@ -64,7 +64,7 @@ impl<R> fmt::Debug for ReplyTo<R> {
 
 struct ReplyReceiver<'a, R> {
     asked: &'a Arc<ActorCell>,
-    /// `None` once it has what it is going to get.
+    /// The state that is shared with the `ReplyTo`. It is `None` once the ask has ended.
     state: Option<Arc<Lock<ReplyState<R>>>>,
     timer: TimerEntry,
 }
@@ -89,7 +89,7 @@ impl<R> ReplyReceiver<'_, R> {
             .map(|()| self.abandon(DeadLetterReason::Timeout).ok_or(AskError::Timeout))
     }
 
-    /// Returns a reply that came at the last moment.
+    /// Stops waiting for the reply. Returns the reply if it arrived just before that.
     fn abandon(&mut self, reason: DeadLetterReason) -> Option<R> {
         match self.state.take()?.with(|state| mem::replace(state, ReplyState::Abandoned(self.asked.clone(), reason))) {
             ReplyState::Completed(reply) => reply,
@@ -128,7 +128,8 @@ pub(crate) async fn ask<M, R>(
     .await
 }
 
-/// A `ReplyTo` and the wait for its reply, with no timeout, for whoever sends the question itself. `None` if it was dropped.
+/// Makes a `ReplyTo` and a future for its reply, for a caller that sends the question itself. The future has no
+/// timeout, and gives `None` if the `ReplyTo` is dropped.
 #[cfg(feature = "remote")]
 pub(crate) fn pair<M, R>(asked: &crate::ActorRef<M>) -> (ReplyTo<R>, impl Future<Output = Option<R>> + use<M, R>) {
     let (asked, state) = (asked.cell().clone(), Arc::new(Lock::new(ReplyState::Awaited(None))));

@@ -11,20 +11,20 @@ use crate::{
     sync::Arc,
 };
 
-/// A periodic timer with no period would never let time pass.
+/// The lower limit on a timer's period. With a period of zero, the timer would fire for ever without the clock moving.
 const SHORTEST_PERIOD: Duration = Duration::from_micros(1);
 
 /// An actor's view of itself and its system, handed to each of its methods.
 pub struct Context<A: Actor> {
     pub(crate) consumer: Consumer<A::Message>,
-    /// The family that this actor is a member of.
+    /// The supervision group that this actor is a member of.
     pub(crate) supervisor: Arc<SupervisionGroup>,
-    /// What its watchers are told when this is dropped.
+    /// The reason that the actor's watchers are given when the context is dropped.
     pub(crate) stop_reason: StopReason,
     resources: Option<Box<OwnedResources>>,
 }
 
-/// What most actors never have.
+/// An actor's children, watches and timers. They are boxed, because most actors have none.
 #[derive(Default)]
 struct OwnedResources {
     children: Option<Arc<SupervisionGroup>>,
@@ -42,7 +42,7 @@ impl<A: Actor> Context<A> {
         ActorRef::new(self.consumer.mailbox.clone())
     }
 
-    /// Who this actor is.
+    /// This actor's id, type and name.
     pub fn info(&self) -> &ActorInfo {
         &self.cell().info
     }
@@ -66,17 +66,17 @@ impl<A: Actor> Context<A> {
         spawn(&system, self.child_group_or_create(), props.into())
     }
 
-    /// Sets the strategy for this actor's children, those that it has already included.
+    /// Sets the strategy for this actor's children, including those that it already has.
     pub fn supervise(&mut self, supervisor: Supervisor) {
         self.child_group_or_create().supervise(supervisor);
     }
 
-    /// Its live children, oldest first.
+    /// This actor's live children, oldest first.
     pub fn children(&self) -> Vec<ActorInfo> {
         self.child_group().iter().flat_map(|group| group.members()).map(|child| child.info.clone()).collect()
     }
 
-    /// Has [`Actor::terminated`] run once when that actor has stopped, even if it has already.
+    /// Watches another actor: [`Actor::terminated`] runs once when it has stopped, even if it has stopped already.
     pub fn watch<M>(&mut self, actor: &ActorRef<M>) {
         let (own, other) = (self.cell().clone(), actor.cell());
         if self.resources().watched.insert(other.info.id(), other.clone()).is_none()
@@ -162,7 +162,7 @@ impl<A: Actor> Context<A> {
         self.consumer.cell()
     }
 
-    /// Its children's family, if it has ever had any.
+    /// The supervision group of this actor's children, if it has ever had any.
     pub(crate) fn child_group(&self) -> Option<&Arc<SupervisionGroup>> {
         self.resources.as_ref()?.children.as_ref()
     }
@@ -189,7 +189,7 @@ impl<A: Actor> Context<A> {
 
     fn start_timer(&mut self, delay: Duration, period: Option<Duration>, send: Box<dyn FnMut() + Send>) -> TimerId {
         let (system, timers) = (&self.consumer.cell().system, &mut self.resources.get_or_insert_default().timers);
-        // Forget those that have fired whenever the list would have to grow.
+        // Before the list grows, remove the timers that have fired, so that it does not grow without limit.
         if timers.len() == timers.capacity() {
             timers.retain(|&timer| system.timers.is_pending(timer));
             timers.reserve(timers.len());
@@ -200,10 +200,10 @@ impl<A: Actor> Context<A> {
     }
 }
 
-/// However an actor ends, it ends here.
+/// This cleans up after the actor. It runs however the actor ends, including when it is killed.
 impl<A: Actor> Drop for Context<A> {
     fn drop(&mut self) {
-        // Only an actor that was killed, or spawned some while it stopped, has any left.
+        // Children are left only if the actor was killed, or spawned them while it was stopping.
         for child in self.child_group().iter().flat_map(|group| group.members()) {
             child.system.names.release_with_descendants(&child.info);
             child.kill();

@@ -11,7 +11,7 @@ use crate::{ActorInfo, Failure};
 /// A message was not accepted.
 pub struct SendError<M> {
     reason: RejectReason,
-    /// Keeps the error `Sync`, as `?` needs it to be, for a message that is not.
+    /// The wrapper keeps the error `Sync` even if the message is not, which `?` needs to convert it.
     message: SyncWrapper<M>,
 }
 
@@ -20,12 +20,12 @@ impl<M> SendError<M> {
         Self { reason, message: SyncWrapper::new(message) }
     }
 
-    /// Why not.
+    /// Why the message was not accepted.
     pub fn reason(&self) -> RejectReason {
         self.reason
     }
 
-    /// The message.
+    /// Takes the message back.
     pub fn into_message(self) -> M {
         self.message.into_inner()
     }
@@ -84,7 +84,7 @@ impl<M> Error for AskError<M> {}
 
 /// A message could not be stashed.
 pub struct StashError<M> {
-    /// `None` if the mailbox has no front to unstash to.
+    /// The stash's capacity, or `None` for a priority mailbox, which has no stash.
     capacity: Option<usize>,
     message: SyncWrapper<M>,
 }
@@ -99,7 +99,7 @@ impl<M> StashError<M> {
         self.capacity.is_some()
     }
 
-    /// The message.
+    /// Takes the message back.
     pub fn into_message(self) -> M {
         self.message.into_inner()
     }
@@ -134,7 +134,7 @@ pub enum SpawnError {
     NameTaken(String),
     /// The system is shutting down.
     ShuttingDown,
-    /// A name, an id or a mailbox will not do. The text gives the cause and the next step.
+    /// A name, an id or a mailbox is invalid. The text gives the cause and the next step.
     Invalid(String),
 }
 

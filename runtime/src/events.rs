@@ -21,9 +21,9 @@ const BUFFERED: usize = 1024;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeadLetter {
-    /// Whom it was for; for a reply that came too late, who sent it.
+    /// The actor that the message was sent to. For a reply that came too late, it is the actor that replied.
     pub actor: ActorInfo,
-    /// Why.
+    /// Why the message was not handled.
     pub reason: DeadLetterReason,
     /// The message's [name](crate::Actor::message_name), or else its Rust type's.
     pub message_type: &'static str,
@@ -33,36 +33,37 @@ pub struct DeadLetter {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MailboxPressure {
-    /// Whose.
+    /// The actor that owns the mailbox.
     pub actor: ActorInfo,
-    /// Which of the two.
+    /// Whether the mailbox reached its high watermark, rather than its low one.
     pub is_high: bool,
     /// The messages waiting.
     pub length: usize,
 }
 
-/// A look at one mailbox.
+/// A mailbox's length, reported at a sampled dequeue, a suspension or a resume.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MailboxMetricsEvent {
-    /// Whose.
+    /// The actor that owns the mailbox.
     pub actor: ActorInfo,
     /// The messages waiting.
     pub length: usize,
-    /// The occasion.
+    /// What caused the event.
     pub kind: MailboxMetricsKind,
 }
 
-/// The occasion for a [`MailboxMetricsEvent`].
+/// What caused a [`MailboxMetricsEvent`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MailboxMetricsKind {
-    /// A message was taken: one that the hub timed, with its dwell, or with no hub the first and every 64th.
-    /// A remote peer's mailbox also sends one, with no dwell, when a dead letter ends its backlog.
+    /// A message was taken. With a hub, this is sent for each message that the hub timed, and has its dwell. With no
+    /// hub, it is sent for the first message and every 64th. A remote peer's mailbox also sends one, with no dwell,
+    /// when a dead letter ends its backlog.
     Dequeued(Option<Duration>),
     /// The mailbox was suspended.
     Suspended,
-    /// It was resumed, after this long.
+    /// The mailbox was resumed, after a suspension of this length.
     Resumed(Duration),
 }
 
@@ -70,11 +71,11 @@ pub enum MailboxMetricsKind {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ActorFailed {
-    /// Which.
+    /// The actor that failed.
     pub actor: ActorInfo,
-    /// How.
+    /// The error or the panic.
     pub failure: Failure,
-    /// What is done about it, limits taken into account.
+    /// What the supervisor does about it, after its limit on restarts is applied.
     pub directive: Directive,
 }
 
@@ -83,7 +84,7 @@ pub struct ActorFailed {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ExecutionRejected {
-    /// Whose mailbox.
+    /// The actor whose mailbox could not be scheduled.
     pub actor: ActorInfo,
 }
 
@@ -137,7 +138,7 @@ impl EventStream {
         self.publish_with(|| event);
     }
 
-    /// Makes the event only if somebody wants it.
+    /// Publishes an event, and calls `make` only if its type has a subscriber.
     #[inline]
     pub(crate) fn publish_with<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) {
         if self.buffer_event(make) {
@@ -145,8 +146,8 @@ impl EventStream {
         }
     }
 
-    /// The half of publishing that may be done under a lock, to fix the events' order. Returns whether to
-    /// [`wake`](Self::wake) afterwards.
+    /// Adds an event to the subscribers' buffers without waking them. A caller may hold a lock, to keep events in
+    /// order. Returns whether the caller has to call [`wake`](Self::wake) after it has released that lock.
     #[inline]
     #[must_use]
     pub(crate) fn buffer_event<E: Clone + Send + 'static>(&self, make: impl FnOnce() -> E) -> bool {

@@ -37,7 +37,8 @@ impl<M> Inbox<M> {
         if let ready @ Poll::Ready(_) = self.take() {
             return ready;
         }
-        // Leave the waker first, look again second, or a message sent between the two would wake nobody.
+        // Store the waker first, and check the mailbox again second. Otherwise a message sent between the two steps
+        // would wake nobody.
         if let ConsumerKind::Task(waker) = &self.0.cell().consumer_kind {
             waker.with(|waker| waker.replace(cx.waker().clone()));
         }
@@ -50,7 +51,7 @@ impl<M> Inbox<M> {
         let reason = match (!is_over).then(|| self.0.next()) {
             Some(NextItem::User) => return Poll::Ready(self.0.take().map(|envelope| envelope.message)),
             Some(NextItem::Empty | NextItem::Suspended) => return Poll::Pending,
-            // An inbox has no family and watches nobody, so its only signal is a stop.
+            // An inbox has no supervisor and watches nobody, so its only signal is a stop.
             Some(NextItem::Drained | NextItem::System | NextItem::Terminated) => StopReason::Normal,
             None => StopReason::Killed,
         };
@@ -59,7 +60,7 @@ impl<M> Inbox<M> {
     }
 }
 
-/// Messages are only ever moved, never pinned.
+/// An inbox is `Unpin` for any message type, because it only moves messages and never pins them.
 impl<M> Unpin for Inbox<M> {}
 
 impl<M> fmt::Debug for Inbox<M> {

@@ -24,13 +24,13 @@ pub trait Middleware<M>: Send + 'static {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Invocation<'a> {
-    /// Whose.
+    /// The actor whose handler runs.
     pub actor: &'a ActorInfo,
     /// The message's [name](crate::Actor::message_name), or else its Rust type's.
     pub message_type: &'static str,
 }
 
-/// An actor's middleware, and how far the present message has got into it.
+/// An actor's middleware, and how many of its layers the current message has entered.
 pub(crate) struct MiddlewareStack<M> {
     layers: Vec<Box<dyn Middleware<M>>>,
     entered: usize,
@@ -38,7 +38,7 @@ pub(crate) struct MiddlewareStack<M> {
 }
 
 impl<M: 'static> MiddlewareStack<M> {
-    /// `None` if there are none.
+    /// Returns `None` if there are no layers.
     pub(crate) fn new(layers: Vec<Box<dyn Middleware<M>>>) -> Option<Box<Self>> {
         (!layers.is_empty()).then(|| Box::new(Self { layers, entered: 0, message_type: "" }))
     }
@@ -57,7 +57,8 @@ impl<M: 'static> MiddlewareStack<M> {
         Ok(())
     }
 
-    /// Leaves the layers that were entered. A panic there is the outcome, unless that is a failure already.
+    /// Runs `after` on each layer that was entered, innermost first. A panic there becomes the outcome, unless that is
+    /// already a failure.
     pub(crate) fn after(&mut self, actor: &ActorInfo, outcome: &mut Result<(), Failure>) {
         let invocation = Invocation { actor, message_type: self.message_type };
         for layer in self.layers[..core::mem::take(&mut self.entered)].iter_mut().rev() {

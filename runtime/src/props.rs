@@ -5,7 +5,7 @@ use core::fmt;
 
 use crate::{Actor, MailboxConfig, Middleware};
 
-/// Makes each instance of an actor, for as long as it can.
+/// Makes the instances of an actor: any number from a closure, or a single one that was given.
 pub(crate) enum Factory<A> {
     Many(Box<dyn FnMut() -> A + Send>),
     Once(Option<Box<A>>),
@@ -30,7 +30,8 @@ pub(crate) enum MailboxChoice {
     Config(MailboxConfig),
 }
 
-/// The recipe for one actor. Wherever it is asked for, a closure that makes the actor will do too.
+/// How to make one actor, with its name, mailbox, dispatcher and middleware. A method that takes `Props` also takes a
+/// closure that makes the actor.
 #[must_use]
 pub struct Props<A: Actor> {
     pub(crate) factory: Factory<A>,
@@ -46,7 +47,7 @@ impl<A: Actor> Props<A> {
         Self::of(Factory::Many(Box::new(make)))
     }
 
-    /// An actor that cannot be made again. Where another would be restarted, it stops.
+    /// An actor with only this one instance. It stops where another actor would be restarted.
     pub fn once(actor: A) -> Self {
         Self::of(Factory::Once(Some(Box::new(actor))))
     }
@@ -55,25 +56,27 @@ impl<A: Actor> Props<A> {
         Self { factory, name: None, mailbox: None, dispatcher: None, middleware: Vec::new() }
     }
 
-    /// Its name, for [`lookup`](crate::ActorSystem::lookup) and as its `pid` label. A child's is `parent/name`.
+    /// Sets the actor's name, for [`lookup`](crate::ActorSystem::lookup) and as its `pid` label. A child's full name is
+    /// `parent/name`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
     }
 
-    /// Its mailbox. By default, the one called `default`, which is unbounded.
+    /// Sets the actor's mailbox. By default it gets the one called `default`, which is unbounded.
     pub fn mailbox(mut self, mailbox: MailboxConfig) -> Self {
         self.mailbox = Some(MailboxChoice::Config(mailbox));
         self
     }
 
-    /// Its mailbox, by its id among the system's [`Mailboxes`](crate::Mailboxes).
+    /// Sets the actor's mailbox by its id among the system's [`Mailboxes`](crate::Mailboxes).
     pub fn mailbox_id(mut self, id: impl Into<String>) -> Self {
         self.mailbox = Some(MailboxChoice::Id(id.into()));
         self
     }
 
-    /// Its dispatcher, by its id among the system's [`Dispatchers`](crate::Dispatchers), such as `blocking`.
+    /// Sets the actor's dispatcher by its id among the system's [`Dispatchers`](crate::Dispatchers), such as
+    /// `blocking`.
     pub fn dispatcher(mut self, id: impl Into<String>) -> Self {
         self.dispatcher = Some(id.into());
         self

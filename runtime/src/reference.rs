@@ -17,7 +17,7 @@ use crate::{
     sync::{Arc, AtomicU64, Ordering::Relaxed},
 };
 
-/// Tells one actor from every other in the process, past and future. It survives restarts.
+/// Identifies one actor among all that the process has had or will have. It stays the same across restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ActorId(pub(crate) u64);
 
@@ -34,7 +34,7 @@ impl fmt::Display for ActorId {
     }
 }
 
-/// Who an actor is. It displays as `Payments/p-3`, or as `Payments#17` if it has no name.
+/// An actor's id, type and name. It displays as `Payments/p-3`, or as `Payments#17` if the actor has no name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ActorInfo {
     id: ActorId,
@@ -47,17 +47,17 @@ impl ActorInfo {
         Self { id, actor_type, name: name.map(Arc::new) }
     }
 
-    /// Its id.
+    /// The actor's id.
     pub fn id(&self) -> ActorId {
         self.id
     }
 
-    /// Its [type's name](crate::Actor::type_name).
+    /// The [name of the actor's type](crate::Actor::type_name).
     pub fn actor_type(&self) -> &'static str {
         self.actor_type
     }
 
-    /// Its full name, if it was given one.
+    /// The actor's full name, if it was given one.
     pub fn name(&self) -> Option<&str> {
         self.name.as_ref().map(|name| name.as_str())
     }
@@ -96,7 +96,7 @@ impl<M> ActorRef<M> {
         Offer::new(&self.0, message, None)
     }
 
-    /// Sends a message without waiting, from any context. It does not pass senders that are waiting for room.
+    /// Sends a message without waiting, from any context. It does not overtake senders that are waiting for room.
     ///
     /// # Errors
     /// Hands the message back if the actor has stopped, or there is no room.
@@ -122,7 +122,7 @@ impl<M> ActorRef<M> {
         crate::ask::ask(&self.0, question, timeout).await
     }
 
-    /// Stops the actor after its present message. Those that are waiting go to dead letters.
+    /// Stops the actor after its current message. The messages that are waiting go to dead letters.
     pub fn stop(&self) {
         self.cell().signal(Signal::Stop(StopReason::Normal));
     }
@@ -133,7 +133,8 @@ impl<M> ActorRef<M> {
         self.cell().wake_up();
     }
 
-    /// Stops the actor and its children as soon as each has to wait, even in the middle of a handler. No hook runs.
+    /// Stops the actor and its children at the next point where each has to wait, even in the middle of a handler. No
+    /// hook runs.
     pub fn kill(&self) {
         self.cell().kill();
     }
@@ -149,7 +150,8 @@ impl<M> ActorRef<M> {
         self.cell().resume(SuspendedBy::Reference, self.len());
     }
 
-    /// Waits until the actor has stopped and its name is free. So have its children, unless it was killed.
+    /// Waits until the actor has stopped and its name is free. By then its children have stopped too, unless it was
+    /// killed. Cancel safe.
     pub async fn stopped(&self) -> StopReason {
         struct UnwatchOnDrop<'a>(&'a ActorCell, ActorId);
 
@@ -178,7 +180,7 @@ impl<M> ActorRef<M> {
         self.len() == 0
     }
 
-    /// Who the actor is.
+    /// The actor's id, type and name.
     pub fn info(&self) -> &ActorInfo {
         &self.cell().info
     }

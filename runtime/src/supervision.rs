@@ -1,4 +1,4 @@
-//! What is done about a failure: the strategy, and the count of restarts that it is held against.
+//! What is done about a failure: the strategy, and the history of restarts that its limits are checked against.
 
 use alloc::{boxed::Box, collections::VecDeque};
 use core::{fmt, time::Duration};
@@ -15,7 +15,8 @@ pub enum Directive {
     Restart,
     /// The actor stops.
     Stop,
-    /// Its parent fails with the same failure, and the actor waits to share that fate. With no parent, the system shuts down.
+    /// The actor's parent fails with the same failure, and the actor waits for the decision on its parent. With no
+    /// parent, the system shuts down.
     Escalate,
 }
 
@@ -49,7 +50,7 @@ impl Supervisor {
         Self::default()
     }
 
-    /// Restarts or stops its siblings with it. They share one count of restarts.
+    /// Restarts or stops the failed actor's siblings with it. They share one count of restarts.
     pub fn all_for_one() -> Self {
         Self { is_all_for_one: true, ..Self::default() }
     }
@@ -66,8 +67,8 @@ impl Supervisor {
         self
     }
 
-    /// Waits `first` before a restart, and twice as long before each further one, up to `longest`. An actor that then
-    /// lasts for `longest` starts over. Meanwhile its mailbox is suspended, and accepts messages.
+    /// Waits `first` before a restart, and twice as long before each further one, up to `longest`. The delay goes back
+    /// to `first` once an actor has run for `longest`. During the delay its mailbox is suspended, and accepts messages.
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.backoff = Some((first, longest.max(first)));
         self
@@ -75,7 +76,8 @@ impl Supervisor {
 
     pub(crate) fn directive(&self, failure: &Failure, is_starting: bool) -> Directive {
         match self.decide.as_ref().map_or(Directive::Restart, |decide| decide(failure)) {
-            // There is nothing to resume, and a restart with no brake would spin.
+            // An actor that failed to start has no state to resume, and restarting it with no limit or back-off would
+            // loop for ever.
             Directive::Resume if is_starting => Directive::Stop,
             Directive::Restart if is_starting && self.limit.is_none() && self.backoff.is_none() => Directive::Stop,
             directive => directive,

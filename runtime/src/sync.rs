@@ -7,10 +7,11 @@ pub(crate) use portable_atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, At
 #[cfg(not(target_has_atomic = "ptr"))]
 pub(crate) use portable_atomic_util::Arc;
 
-/// A lock for a few instructions. Users' code never runs under one, and no message is dropped there.
+/// A lock that is held for only a few instructions. Users' code never runs under one, and no message is dropped there.
 ///
-/// Unlocking is a plain store, which halves the cost of the system's mutex. The price is that nobody is woken: a thread
-/// that finds it held spins, then yields, then naps, so that a holder of any priority gets to run.
+/// Unlocking is a plain store, which halves the cost compared with the standard mutex. In exchange, unlocking wakes
+/// nobody: a thread that finds the lock held spins, then yields, then sleeps briefly, so that a holder of any priority
+/// gets to run.
 #[derive(Debug)]
 pub(crate) struct Lock<T>(
     #[cfg(feature = "std")] spin::mutex::SpinMutex<T>,
@@ -47,7 +48,8 @@ impl<T> Lock<T> {
 #[cfg(feature = "std")]
 const SLEEP_BETWEEN_TRIES: core::time::Duration = core::time::Duration::from_micros(20);
 
-// As the system's mutex is. Nothing under a lock panics half way.
+// The lock is unwind safe, as the standard mutex is, because no code that runs under it panics halfway through a
+// change.
 impl<T> core::panic::UnwindSafe for Lock<T> {}
 impl<T> core::panic::RefUnwindSafe for Lock<T> {}
 

@@ -39,7 +39,8 @@ impl Telemetry {
         self.0.is_enabled()
     }
 
-    /// The caller holds the queue's lock.
+    /// Counts a user message. The caller holds the queue's lock, because the probe is declared to have a single
+    /// producer.
     #[inline]
     pub(crate) fn enqueued(&self) -> Stamp {
         self.0.enqueue(User)
@@ -90,7 +91,7 @@ impl Telemetry {
         self.0.end_blocked_send(blocked);
     }
 
-    /// Whatever `poll` waits for, this actor does.
+    /// Runs `poll` as this actor, so that any wait that starts inside it is recorded as this actor's.
     #[inline]
     pub(crate) fn as_actor<R>(&self, poll: impl FnOnce() -> R) -> R {
         self.0.as_consumer(poll)
@@ -145,7 +146,7 @@ impl Telemetry {
         self.0.restart();
     }
 
-    /// Whatever is still waiting counts as abandoned.
+    /// Closes the probe. Messages that are still waiting count as abandoned.
     pub(crate) fn closed(&self) {
         self.0.close();
     }

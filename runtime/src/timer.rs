@@ -1,4 +1,4 @@
-//! One system's timers, in one ordered map behind one sleep of its executor.
+//! One system's timers. They are kept in one ordered map, and share a single sleep on the executor.
 //!
 //! An ask that is answered in time only adds an entry and removes it; the executor's timer is touched when the earliest
 //! deadline gets earlier, or passes.
@@ -28,7 +28,7 @@ type TimerKey = (Duration, TimerId);
 
 enum TimerAction {
     Wake(Waker),
-    /// Runs once, or with a period until it is cancelled.
+    /// Calls a closure once, or once in each period until it is cancelled.
     Call(Box<dyn FnMut() + Send>, Option<Duration>),
 }
 
@@ -38,7 +38,8 @@ pub(crate) struct Timers(Lock<TimerTable>);
 #[derive(Default)]
 struct TimerTable {
     due: BTreeMap<TimerKey, TimerAction>,
-    /// Alarms that are kept out of the map while there is room, since nearly all are cancelled within microseconds.
+    /// A few new sleeps and timeouts are kept here rather than in the map, since nearly all are cancelled within
+    /// microseconds.
     recent: [Option<(TimerKey, Waker)>; RECENT],
     /// The deadlines of the calls that have not been cancelled, including one that is running.
     calls: BTreeMap<TimerId, Duration>,
@@ -67,7 +68,7 @@ impl TimerTable {
         self.recent.iter_mut().find(|place| place.as_ref().is_some_and(|(key, _)| key.1 == id))
     }
 
-    /// Puts every alarm in its order.
+    /// Moves the `recent` entries into the ordered map, and returns the map.
     fn flush_recent(&mut self) -> &mut BTreeMap<TimerKey, TimerAction> {
         self.due.extend(
             self.recent.iter_mut().filter_map(Option::take).map(|(key, waker)| (key, TimerAction::Wake(waker))),
@@ -80,7 +81,8 @@ impl Timers {
     pub(crate) fn call(&self, at: Duration, period: Option<Duration>, call: Box<dyn FnMut() + Send>) -> TimerId {
         let mut call = Some(call);
         let (id, timer_task) = self.0.with(|table| {
-            // Users hold these, so they are distinct across systems. The top bit keeps them apart from an alarm's.
+            // Users hold these ids, so they are unique across systems. The top bit keeps them apart from the ids of
+            // `TimerEntry`.
             let id = TimerId(ActorId::new().0 | 1 << 63);
             let Some(call) = call.take_if(|_| !table.is_closed) else { return (id, None) };
             table.calls.insert(id, at);
@@ -90,7 +92,7 @@ impl Timers {
         id
     }
 
-    /// Returns whether the timer had yet to fire, or to fire again.
+    /// Cancels a call, and returns whether it was still going to fire.
     pub(crate) fn cancel(&self, id: TimerId) -> bool {
         self.0.with(|table| table.calls.remove(&id).map(|at| table.due.remove(&(at, id)))).is_some()
     }
@@ -99,7 +101,7 @@ impl Timers {
         self.0.with(|table| table.calls.contains_key(&id))
     }
 
-    /// Fires what is due, in order. Any thread may.
+    /// Fires the timers that are due, in order. Any thread may call it.
     pub(crate) fn fire(&self, now: Duration) {
         let next_due = |table: &mut TimerTable| {
             let ((at, id), action) =
@@ -134,7 +136,7 @@ impl Timers {
         timer_task.into_iter().for_each(Waker::wake);
     }
 
-    /// Ends the timer task. Calls are dropped, and sleeps turn to the executor's own timers.
+    /// Ends the timer task. Pending calls are dropped, and pending sleeps switch to the executor's own timers.
     pub(crate) fn close(&self) {
         let (due, timer_task) = self.0.with(|table| {
             table.is_closed = true;
@@ -150,7 +152,8 @@ impl Timers {
     }
 }
 
-/// Keeps to the rate, but skips the ticks that a pause has missed rather than send them in a burst.
+/// The next deadline of a periodic timer. It keeps to the rate, but skips the ticks that a pause has missed rather than
+/// send them in a burst.
 fn next_tick(last: Duration, period: Duration, now: Duration) -> Duration {
     Some(last.saturating_add(period)).filter(|&next| next > now).unwrap_or(now.saturating_add(period))
 }
@@ -172,7 +175,8 @@ pub(crate) async fn run(system: &System) {
                 sleep.take_if(|(until, _)| *until != next);
                 let (_, task) = sleep.get_or_insert_with(|| (next, system.handle.sleep_until(next)));
                 if task.as_mut().poll(cx).is_ready() {
-                    // Through the executor, so that a flood of timers cannot keep its other tasks waiting.
+                    // Yield to the executor rather than loop here, so that a flood of timers cannot starve its other
+                    // tasks.
                     sleep = None;
                     cx.waker().wake_by_ref();
                 }
@@ -217,7 +221,7 @@ impl fmt::Debug for Sleep {
     }
 }
 
-/// A [`Sleep`] for those who already have the system at hand. They have to cancel it.
+/// A [`Sleep`] that holds no reference to the system. Its owner has to call `cancel`, since dropping it does not.
 pub(crate) struct TimerEntry {
     deadline: Duration,
     id: Option<TimerId>,
@@ -229,7 +233,7 @@ impl TimerEntry {
         Self { deadline, id: None, after_shutdown: None }
     }
 
-    /// Rings once its entry has been fired, so it reads no clock.
+    /// Returns `Ready` once the timer task has fired the entry, so it need not read the clock.
     pub(crate) fn poll(&mut self, system: &System, cx: &mut Context<'_>) -> Poll<()> {
         let mut timer_task = None;
         let poll = system.timers.0.with(|table| match self.id {

@@ -14,7 +14,7 @@ pub trait Clock: Send + Sync + 'static {
 
     /// A cheap reading in milliseconds that may run a little ahead of [`now_ns`](Self::now_ns), but never behind it.
     ///
-    /// Ages are measured from such stamps, so they come out short rather than long.
+    /// Ages are measured from such readings, so they can come out too short but never too long.
     fn coarse_ms(&self) -> u64 {
         self.now_ns().div_ceil(1_000_000)
     }
@@ -47,7 +47,7 @@ impl Clock for ManualClock {
     }
 }
 
-/// A hub's clock. The system's is called directly, since every handler's start reads it.
+/// A hub's clock. The system clock has its own variant to avoid a virtual call, since every handler's start reads it.
 #[derive(Clone)]
 pub(crate) enum HubClock {
     #[cfg(feature = "std")]
@@ -74,7 +74,7 @@ impl Clock for HubClock {
     }
 }
 
-// A clock promises not to panic. Without these, our channels could not cross `catch_unwind` as tokio's can.
+// A clock promises not to panic. Without these impls, the SDK's channels could not cross `catch_unwind` as tokio's can.
 impl core::panic::UnwindSafe for HubClock {}
 impl core::panic::RefUnwindSafe for HubClock {}
 
@@ -98,7 +98,7 @@ mod system {
     /// `CLOCK_MONOTONIC`, which an app and its collector share.
     #[derive(Clone, Debug)]
     pub(crate) struct SystemClock {
-        /// Added to every reading, to see the clock as a process in another time namespace does.
+        /// This is added to every reading, to see the clock as a process in another time namespace does.
         shift_ns: i64,
         #[cfg(target_os = "linux")]
         coarse_lag_ms: u64,
@@ -108,8 +108,8 @@ mod system {
         pub(crate) fn new() -> Self {
             Self {
                 shift_ns: 0,
-                // The coarse clock stands still between ticks. If the core that keeps time is stalled, another takes
-                // over after five more.
+                // The coarse clock lags by up to one tick. If the core that keeps time is stalled, another takes over
+                // after five more ticks, so allow for six.
                 #[cfg(target_os = "linux")]
                 coarse_lag_ms: (6 * call(libc::clock_getres, libc::CLOCK_MONOTONIC_COARSE)).div_ceil(1_000_000) + 1,
             }
@@ -145,7 +145,7 @@ mod system {
 
     #[cfg(unix)]
     fn monotonic_ns() -> u64 {
-        // Like `Instant`, neither counts time asleep.
+        // Like `Instant`, neither of these clocks counts the time that the machine is suspended.
         #[cfg(target_vendor = "apple")]
         const CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
         #[cfg(not(target_vendor = "apple"))]

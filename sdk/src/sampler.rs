@@ -1,8 +1,8 @@
 //! Chooses which messages are timed.
 //!
 //! Each message is picked on its own, with probability `1 / gap`, and a picked one carries `gap` as its weight. The
-//! coin is a hash of the message's number, so no traffic pattern can fall in step with it. Since the gap depends only
-//! on the past, weighted sums are unbiased however it is adapted.
+//! choice is made by a hash of the message's number, so no traffic pattern can fall in step with it. Since the gap
+//! depends only on the past, weighted sums are unbiased however it is adapted.
 //!
 //! The gap follows the mailbox's rate, from 1 for a quiet mailbox up to the snapshot interval for a busy one. Samples
 //! that are denser than the interval come out of one budget for the whole process.
@@ -18,9 +18,10 @@ use crate::{
 const WINDOW_MS: u64 = 250;
 /// The samples a mailbox aims at in one window, while the budget holds.
 const SAMPLES_PER_WINDOW: u64 = 16;
-/// Dense samples for the whole process in one window: 4,096 a second, or less than 0.1% of a core.
+/// The most samples denser than the interval that the whole process takes in one window. That is 4,096 a second, or
+/// less than 0.1% of a core.
 const BUDGET: u32 = 1024;
-/// Each further this many past the budget halves every mailbox's aim again.
+/// Past the budget, every mailbox's target is halved again after each further this many samples.
 const HALVING_STEP: u32 = 128;
 const MAX_HALVINGS: u64 = 12;
 /// A gap grows by at most this factor a step, or the last messages of a short life would carry huge weights.
@@ -54,7 +55,7 @@ pub(crate) fn weight(state: u64) -> u16 {
 /// The process-wide side of sampling.
 #[derive(Debug)]
 pub(crate) struct SampleBudget {
-    /// For the mailboxes that have none of their own.
+    /// The hub's snapshot interval, for the mailboxes that have none of their own.
     pub(crate) interval: u16,
     state: AtomicU64,
     spent: AtomicU32,
@@ -86,7 +87,8 @@ impl SampleBudget {
         sampler.set(window & !GAP.with(u64::MAX) | GAP.with(gap));
     }
 
-    /// How often the mailboxes' aim has been halved. It rises at once, and falls a step for each window with room.
+    /// How many times the mailboxes' target has been halved. The number rises at once, and falls by one for each window
+    /// that leaves room in the budget.
     fn halvings(&self, spend: bool, now_ms: u64) -> u64 {
         let state = self.state.load(Relaxed);
         let (mut halvings, mut start_ms) = (HALVINGS.of(state), BUDGET_START_MS.of(state));

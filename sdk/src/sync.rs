@@ -5,7 +5,7 @@ pub(crate) use alloc::sync::Arc;
 #[cfg(not(target_has_atomic = "ptr"))]
 pub(crate) use portable_atomic_util::Arc;
 
-/// Guards registration. Recording never takes it.
+/// The lock that guards the registration of mailboxes and names. Recording never takes it.
 #[derive(Debug)]
 pub(crate) struct Lock<T>(
     #[cfg(feature = "std")] std::sync::Mutex<T>,

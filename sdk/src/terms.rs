@@ -1,4 +1,4 @@
-//! The words that the write side and the read side share. Their numbers are part of the segment format.
+//! The enums and flags that the write side and the read side share. Their numbers are part of the segment format.
 
 use core::ops::BitOr;
 
@@ -108,7 +108,7 @@ impl Measures {
     pub const NONE: Self = Self(0);
     /// The user queue: its counts, length, ages and dwell.
     pub const USER_QUEUE: Self = Self(1);
-    /// The same for the system queue.
+    /// The system queue: its counts, length, ages and dwell.
     pub const SYSTEM_QUEUE: Self = Self(1 << 1);
     /// Refused sends.
     pub const REJECTIONS: Self = Self(1 << 2);
@@ -151,7 +151,7 @@ impl Measures {
         self.0 & other.0 == other.0
     }
 
-    /// These, and `other` too if there is evidence for it.
+    /// Adds `other` to these measures if `evidence` is true.
     pub(crate) const fn with_if(self, other: Self, evidence: bool) -> Self {
         if evidence { Self(self.0 | other.0) } else { self }
     }

@@ -7,7 +7,7 @@ use actorscope::{MailboxProbe, ObservabilityHub, mpsc};
 
 thread_local!(static CLOCK_READS: Cell<u32> = const { Cell::new(0) });
 
-/// Takes the place of the C library's, for this test binary alone.
+/// Replaces the C library's function, for this test binary alone.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> libc::c_int {
     CLOCK_READS.set(CLOCK_READS.get() + 1);
@@ -36,7 +36,7 @@ fn with_no_hub_no_clock_is_read() {
     assert_eq!(clock_reads(&ObservabilityHub::installed()), 0);
 }
 
-/// Another thread may have held its lock at the fork, and would never release it in the child.
+/// A child must not use its parent's hub, because a thread that only the parent has may hold the hub's lock.
 #[test]
 fn a_forked_child_keeps_away_from_a_private_hub_too() {
     let hub = ObservabilityHub::builder("shop").private().build().unwrap();

@@ -1,5 +1,5 @@
-//! An actor's whole life, as one future that workers poll. It is allocated once, so a handler that awaits costs nothing
-//! more, and holds no worker.
+//! The loop that runs an actor from its start to its stop, as one future that workers poll. The future is allocated
+//! once, at spawn, so a handler that awaits needs no further allocation and holds no worker.
 
 use alloc::{boxed::Box, collections::VecDeque};
 use core::{
@@ -27,7 +27,8 @@ use crate::{
     timer::Sleep,
 };
 
-/// The fields drop in order, so the actor's resources are released before its context announces its end.
+/// The state of one running actor. The fields drop in order, so the actor's resources are released before its context
+/// tells the watchers that it has stopped.
 pub(super) struct ActorLoop<A: Actor> {
     pub(super) actor: Option<A>,
     pub(super) factory: Factory<A>,
@@ -38,7 +39,7 @@ pub(super) struct ActorLoop<A: Actor> {
     pub(super) cx: Context<A>,
 }
 
-/// Whatever is not the handling of a user message.
+/// The next thing that an actor does, other than handling a user message.
 enum LifecycleStep {
     Start,
     Signal(Signal),
@@ -56,7 +57,7 @@ impl LifecycleStep {
     }
 }
 
-/// Runs one of the actor's hooks, which shows as its running handler meanwhile.
+/// Runs one of the actor's hooks. While it runs, the probe shows it as the actor's running handler.
 macro_rules! hook {
     ($cx:expr, $name:literal, $call:expr) => {{
         let run = $cx.cell().telemetry.hook_started($name);
@@ -67,14 +68,16 @@ macro_rules! hook {
 }
 
 impl<A: Actor> ActorLoop<A> {
-    /// Not an `async fn`, which would hold `self` twice.
+    /// Runs the actor until it stops. This is not an `async fn`, because that future would store `self` twice.
     #[expect(clippy::manual_async_fn)]
     pub(super) fn run_to_end(mut self, mut turn: TurnBudget) -> impl Future<Output = ()> + Send {
         async move {
-            // The rare steps are boxed, so that an idle actor is no larger than its handler needs.
+            // The future for the rare lifecycle steps is boxed, so that an idle actor takes no more memory than its
+            // handler needs.
             let mut lifecycle_steps = Box::pin(self.run_lifecycle_steps(LifecycleStep::Start));
             while lifecycle_steps.await {
-                // One guard for all the messages of a turn, so that none is moved in and out of one of its own.
+                // One panic guard covers all the messages of a turn. A guard for each message would move the message in
+                // and out of it.
                 let step = catch_async(pin!(self.handle_messages(&mut turn))).await;
                 let step = step.unwrap_or_else(|panic| self.finish_message(Err(panic)));
                 lifecycle_steps = Box::pin(self.run_lifecycle_steps(step));
@@ -82,7 +85,7 @@ impl<A: Actor> ActorLoop<A> {
         }
     }
 
-    /// Handles user messages until something else needs attention.
+    /// Handles user messages until a lifecycle step is needed, and returns that step.
     async fn handle_messages(&mut self, turn: &mut TurnBudget) -> LifecycleStep {
         let unnamed = self.cx.cell().telemetry.message_type_of::<A::Message>();
         loop {
@@ -103,7 +106,8 @@ impl<A: Actor> ActorLoop<A> {
                 }
             }
             let Self { actor: Some(actor), layers, run, cx, .. } = self else { return LifecycleStep::Start };
-            // In a block, so that the message goes straight into the handler's future and is no part of this one.
+            // The block ends the message's scope before the await, so the message is stored only in the handler's
+            // future and not in this one too.
             let handling = {
                 let Some(Envelope { stamp, mut message }) = cx.consumer.take() else { continue };
                 let (name, cell) = (A::message_name(&message), cx.cell());
@@ -128,7 +132,7 @@ impl<A: Actor> ActorLoop<A> {
         }
     }
 
-    /// Finishes the present message, however far it got.
+    /// Ends the handling of the current message, whether it succeeded, failed or panicked.
     fn finish_message(&mut self, mut outcome: Result<(), Failure>) -> LifecycleStep {
         if let Some(layers) = &mut self.layers {
             layers.after(&self.cx.cell().info, &mut outcome);
@@ -144,9 +148,9 @@ impl<A: Actor> ActorLoop<A> {
         }
     }
 
-    /// Takes steps until the actor can work again, or has ended. Returns which.
+    /// Runs lifecycle steps. Returns true once the actor can handle messages again, and false if it has stopped.
     async fn run_lifecycle_steps(&mut self, mut step: LifecycleStep) -> bool {
-        // Signals that came while the actor was in no state to take them.
+        // This holds the signals that arrive while the actor is suspended and cannot act on them.
         let mut deferred = VecDeque::new();
         loop {
             step = match step {
@@ -223,7 +227,7 @@ impl<A: Actor> ActorLoop<A> {
         deferred: &mut VecDeque<Signal>,
     ) -> LifecycleStep {
         let cell = self.cx.cell().clone();
-        // A drain does not wait for a start that may never succeed.
+        // An actor that fails to start while it is being drained is not restarted, because the start may never succeed.
         let can_restart = self.factory.can_restart() && !(is_starting && self.cx.consumer.mailbox.is_closed());
         let history = &mut self.history;
         let decision = self.cx.supervisor.decide(FailureContext {
@@ -269,7 +273,8 @@ impl<A: Actor> ActorLoop<A> {
         log_lost_failure(cx.cell(), catch(|| *actor = None));
         cx.unstash_all();
         cx.cancel_timers_and_watches();
-        // A child that is waiting for room in this mailbox has to get it, or it could never stop.
+        // The capacity is lifted while the children stop, because a child that is waiting for room in this mailbox
+        // could never stop otherwise.
         cx.consumer.mailbox.lift_bound(cx.child_group().is_some_and(|group| !group.is_empty()));
         let interruption = self.stop_children(false).await;
         self.cx.consumer.mailbox.lift_bound(false);
@@ -278,7 +283,7 @@ impl<A: Actor> ActorLoop<A> {
         }
 
         if delay.is_zero() {
-            // An actor that fails as it starts must not keep its worker.
+            // Yield, so that an actor that fails at every start cannot keep its worker to itself.
             yield_now().await;
         } else {
             let backoff = Sleep::new(self.cx.cell().system.clone(), delay);
@@ -288,7 +293,7 @@ impl<A: Actor> ActorLoop<A> {
                 return LifecycleStep::Stop(reason);
             }
         }
-        // A start that keeps failing would otherwise never get to hear of a stop.
+        // Check for a stop here, because an actor that fails at every start would never read its signals otherwise.
         while let Some(signal) = self.cx.consumer.next_signal() {
             if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
                 return LifecycleStep::Stop(reason);
@@ -301,7 +306,7 @@ impl<A: Actor> ActorLoop<A> {
     async fn stop(&mut self, reason: StopReason) -> LifecycleStep {
         self.cx.cell().turn_status.enter(LifecyclePhase::Stopping);
         let was_drained = self.cx.consumer.mailbox.is_closed() && matches!(reason, StopReason::Normal);
-        // First, so that a child which is asking this actor gets its error and can stop.
+        // The mailbox is emptied first, so that a child which is asking this actor gets its error and can stop.
         self.cx.consumer.abandon();
         self.cx.cancel_timers_and_watches();
         let mut drains = was_drained;
@@ -325,14 +330,16 @@ impl<A: Actor> ActorLoop<A> {
         for child in group.members() {
             if drain { child.system.drain(&child) } else { child.signal(Signal::Stop(StopReason::Normal)) }
         }
-        // Otherwise an actor that waits for a child which will not stop would look as if no worker ran it.
+        // The wait shows as a running hook. Otherwise an actor whose child will not stop would look as if no worker ran
+        // it.
         let run = self.cx.cell().telemetry.hook_started("stopping its children");
         let interruption = poll_fn(|_| {
             while let Some(signal) = self.cx.consumer.next_signal() {
                 if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
                     return Poll::Ready(Some(reason));
                 }
-                // It waits for a verdict. One that is not being drained has its stop already.
+                // A child that escalated is waiting for a decision, so it has to be stopped. Unless this is a drain, it
+                // was already sent a stop above.
                 if let (Signal::Escalated(child, failure), true) = (signal, drain) {
                     child.signal(Signal::Stop(StopReason::Failed(failure)));
                 }
@@ -344,7 +351,7 @@ impl<A: Actor> ActorLoop<A> {
         interruption
     }
 
-    /// Suspends the mailbox until `sleep` ends, or a signal that bears on the wait comes; it returns that one.
+    /// Suspends the mailbox until `sleep` ends, or until a signal arrives that ends the wait. Returns that signal.
     async fn suspend_until_signal(
         &mut self,
         phase: LifecyclePhase,
@@ -365,7 +372,7 @@ impl<A: Actor> ActorLoop<A> {
                 }
             }
             if sleep.is_some() && consumer.mailbox.is_closed() && consumer.mailbox.lengths().0 == 0 {
-                // It has been drained, and there is nothing to restart for.
+                // The mailbox is closed and empty, so a restarted actor would have nothing to do.
                 return Poll::Ready(Some(Signal::Stop(StopReason::Normal)));
             }
             consumer.cell().turn_status.set_pending_reason(PendingReason::Suspended, 0);
@@ -378,7 +385,8 @@ impl<A: Actor> ActorLoop<A> {
     }
 }
 
-/// By value, since a message whose address is given away cannot stay in registers.
+/// Runs the middleware's `before` hooks. It takes the message by value, because passing a reference would force the
+/// caller to keep every message in memory rather than in registers.
 #[inline(never)]
 fn run_middleware_before<M: 'static>(
     layers: &mut MiddlewareStack<M>,
@@ -389,7 +397,8 @@ fn run_middleware_before<M: 'static>(
     layers.before(&cell.info, name, &mut message).map(|()| message)
 }
 
-/// What there is to take. It is pending when the turn is over, and says why.
+/// Returns the kind of item that the actor takes next. If the turn is over, it records the reason and returns
+/// `Pending`.
 #[inline]
 fn poll_next_item<A: Actor>(cx: &mut Context<A>, turn: &mut TurnBudget) -> Poll<NextItem> {
     let pending_reason = match (!turn.is_over(cx.cell())).then(|| cx.consumer.next()) {
@@ -422,7 +431,7 @@ fn report_failure(cell: &ActorCell, failure: &Failure, decision: &Decision) {
     tracing::warn!(actor = %cell.info, %failure, ?directive, "an actor failed");
 }
 
-/// A panic on the way out of an instance changes nothing, but is counted.
+/// Counts and logs a panic in an instance that is being stopped or restarted. Such a panic is not supervised.
 fn log_lost_failure(cell: &ActorCell, outcome: Result<(), Failure>) {
     if let Err(_failure) = outcome {
         cell.telemetry.failed();

@@ -24,13 +24,13 @@ use crate::{
 /// A system message.
 pub(crate) enum Signal {
     Stop(StopReason),
-    /// The shutdown has closed the mailbox, and nobody is going to resume it.
+    /// The shutdown has closed the mailbox. A suspended actor has to stop, because nobody is going to resume it.
     Shutdown,
-    /// The closure of one of its timers panicked.
+    /// The closure of one of the actor's timers panicked.
     Failed(Failure),
     /// A sibling failed under all-for-one.
     Restart(Failure, Duration),
-    /// A child passed its failure up, and waits.
+    /// A child escalated its failure, and is waiting for the decision.
     Escalated(Arc<ActorCell>, Failure),
     /// The parent that this actor escalated to has been resumed.
     Resume,
@@ -56,7 +56,7 @@ pub(crate) type StampedSignal = (Stamp, Signal);
 pub(crate) enum ConsumerKind {
     /// A worker of the dispatcher with this number.
     Dispatcher(usize, MailboxIndex),
-    /// Whichever task awaits its [`Inbox`](crate::Inbox).
+    /// Whichever task awaits the mailbox's [`Inbox`](crate::Inbox).
     Task(Box<Lock<Option<Waker>>>),
 }
 
@@ -73,7 +73,7 @@ pub(crate) struct ActorCell {
     pub(crate) signals: SystemList<StampedSignal>,
     pub(crate) telemetry: Telemetry,
     pub(crate) turn_status: TurnStatus,
-    /// How many waiting messages the consumer has in hand.
+    /// How many waiting messages the consumer has moved from the shared queue to its own buffer.
     prefetched: AtomicUsize,
     cold: Lock<ColdState>,
 }
@@ -84,12 +84,12 @@ struct ColdState {
     details: Option<Box<WatchersAndSuspension>>,
 }
 
-/// What most actors never need.
+/// The state that only a watched or suspended actor needs. It is boxed, because most actors are neither.
 #[derive(Default)]
 struct WatchersAndSuspension {
     watchers: BTreeMap<ActorId, Watcher>,
     suspended_at: Duration,
-    /// The suspensions that came through references, which are the only ones that a reference may end.
+    /// The number of suspensions made by `ActorRef::suspend`. `ActorRef::resume` may end only these.
     requested_suspensions: u32,
 }
 
@@ -123,7 +123,7 @@ impl ActorCell {
         })
     }
 
-    /// Has the mailbox run, unless it is closed, or suspended with only user work to do.
+    /// Schedules the mailbox, unless it is closed, or is suspended and has only user messages to handle.
     #[inline]
     pub(crate) fn register_for_execution(&self, has_user_work: bool, has_system_work: bool) {
         match &self.consumer_kind {
@@ -136,7 +136,8 @@ impl ActorCell {
         }
     }
 
-    /// Whether a user message that has just been queued needs no registration. An inbox has no turns.
+    /// Whether a turn is already due, so that a sender need not schedule the mailbox. This is never true of an inbox,
+    /// which has no turns.
     #[inline]
     pub(crate) fn has_turn_due(&self) -> bool {
         self.state.load().has_turn_due() && matches!(self.consumer_kind, ConsumerKind::Dispatcher(..))
@@ -170,7 +171,8 @@ impl ActorCell {
         self.prefetched.store(messages, Relaxed);
     }
 
-    /// Suspensions nest. The lock makes the probe's and the stream's view of them follow the count in order.
+    /// Adds one suspension; they nest. The probe and the event stream are updated under the lock, so that they see
+    /// suspensions and resumes in the order in which these happened.
     pub(crate) fn suspend(&self, by: SuspendedBy, length: usize) {
         let now = self.system.handle.now();
         let is_buffered = self.cold.with(|cold| {
@@ -227,12 +229,13 @@ impl ActorCell {
         self.cold.with(|cold| cold.details.as_mut()?.watchers.remove(&id));
     }
 
-    /// The last step of an actor's life. Its name is free before any watcher hears of it.
+    /// Marks the actor as stopped and tells its watchers. Its name is released first, so a watcher can reuse it at
+    /// once.
     pub(crate) fn end(&self, reason: StopReason, unread: SystemBatch<StampedSignal>) {
         self.state.close();
         for (stamp, signal) in unread.chain(self.signals.close()) {
             match signal {
-                // It is being obeyed.
+                // The actor is stopping as this signal asks, so the signal is not a dead letter.
                 Signal::Stop(_) | Signal::Shutdown => self.telemetry.system_dequeued(stamp),
                 _ => self.dead_letter(DeadLetterReason::Abandoned, signal.name()),
             }
@@ -255,7 +258,7 @@ impl ActorCell {
 }
 
 impl ColdState {
-    /// `None` once the actor has stopped.
+    /// Returns the boxed state, which it allocates on first use, or `None` once the actor has stopped.
     fn details(&mut self) -> Option<&mut WatchersAndSuspension> {
         self.stopped.is_none().then(|| &mut **self.details.get_or_insert_default())
     }

@@ -36,7 +36,7 @@ pub(crate) fn spawn<A: Actor>(
         return Err(SpawnError::ShuttingDown);
     }
 
-    // From here on, dropping the context undoes everything.
+    // No later step needs its own cleanup, because dropping the context releases the name and the count.
     let dispatcher = system.dispatcher(number);
     dispatcher.start(system, number);
     let index = dispatcher.registry.reserve(info.id().0);

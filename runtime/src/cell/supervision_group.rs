@@ -1,7 +1,7 @@
 //! The actors under one supervisor: a parent's children, or a guardian's.
 //!
-//! An actor that fails applies the strategy itself. If it had to ask its parent, a parent that is awaiting that very
-//! child would never answer.
+//! An actor that fails applies the strategy itself. Asking its parent could deadlock, because the parent may be
+//! awaiting a reply from that very child.
 
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 use core::time::Duration;
@@ -15,7 +15,7 @@ use crate::{
 
 pub(crate) struct SupervisionGroup {
     pub(crate) parent: Option<Arc<ActorCell>>,
-    /// A one-for-one guardian never needs its members, which spares every spawn a lock.
+    /// Whether `members` is kept up to date. A one-for-one guardian never needs the list, so its spawns skip the lock.
     tracks_members: bool,
     inner: Lock<GroupState>,
 }
@@ -23,11 +23,11 @@ pub(crate) struct SupervisionGroup {
 struct GroupState {
     supervisor: Supervisor,
     members: BTreeMap<ActorId, Arc<ActorCell>>,
-    /// For all-for-one.
+    /// The restart history that all members share under all-for-one.
     history: RestartHistory,
 }
 
-/// What the actor that failed has to do. Its siblings have been told their part.
+/// What the actor that failed has to do next. Its siblings have already been sent their signals.
 #[must_use]
 pub(super) enum Decision {
     Resume,
@@ -47,7 +47,7 @@ impl Decision {
     }
 }
 
-/// The circumstances of a failure.
+/// What a supervisor needs to know about a failure to decide on it.
 pub(super) struct FailureContext<'a> {
     pub(super) cell: &'a ActorCell,
     pub(super) failure: &'a Failure,
@@ -73,7 +73,8 @@ impl SupervisionGroup {
         }
     }
 
-    /// The parent may be waiting for the last of them.
+    /// Removes a member. The parent is woken when the last one leaves, because it may be waiting for its children to
+    /// stop.
     pub(crate) fn leave(&self, id: ActorId) {
         if self.tracks_members
             && self.inner.with(|inner| inner.members.remove(&id).is_some() && inner.members.is_empty())

@@ -6,7 +6,8 @@ use crate::Failure;
 
 #[inline]
 pub(crate) fn catch<T>(f: impl FnOnce() -> T) -> Result<T, Failure> {
-    // What a panic may have left half done is the actor's state, and that is its supervisor's to judge.
+    // Asserting unwind safety is sound here: a panic can leave only the actor's own state half changed, and the
+    // supervisor decides whether that state is kept.
     #[cfg(feature = "std")]
     return std::panic::catch_unwind(core::panic::AssertUnwindSafe(f))
         .map_err(|payload| Failure::from_panic(&*payload));
@@ -14,7 +15,8 @@ pub(crate) fn catch<T>(f: impl FnOnce() -> T) -> Result<T, Failure> {
     return Ok(f());
 }
 
-/// Takes the future already pinned, so that it is stored once in its caller's state and not again in this one's.
+/// Like [`catch`], for a future. It takes the future already pinned, so that the future is stored only in the caller's
+/// state and not again in this one's.
 #[inline]
 pub(crate) fn catch_async<F: Future>(mut future: Pin<&mut F>) -> impl Future<Output = Result<F::Output, Failure>> {
     poll_fn(move |cx| match catch(|| future.as_mut().poll(cx)) {

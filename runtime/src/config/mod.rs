@@ -17,12 +17,12 @@ const DEFAULT: &str = "default";
 pub struct Mailboxes(BTreeMap<String, MailboxConfig>);
 
 impl Mailboxes {
-    /// Adds one, or replaces the one with this id.
+    /// Adds a kind of mailbox, or replaces the one with this id.
     pub fn register(&mut self, id: &str, mailbox: MailboxConfig) {
         self.0.insert(id.into(), mailbox);
     }
 
-    /// The one with this id.
+    /// The kind of mailbox with this id.
     pub fn get(&self, id: &str) -> Option<MailboxConfig> {
         self.0.get(id).copied()
     }
@@ -33,12 +33,12 @@ impl Mailboxes {
 pub struct Dispatchers(BTreeMap<String, DispatcherDescriptor>);
 
 impl Dispatchers {
-    /// Adds one, or replaces the one with this id.
+    /// Adds a dispatcher, or replaces the one with this id.
     pub fn register(&mut self, id: &str, descriptor: DispatcherDescriptor) {
         self.0.insert(id.into(), descriptor);
     }
 
-    /// The one with this id.
+    /// The dispatcher with this id.
     pub fn get(&self, id: &str) -> Option<DispatcherDescriptor> {
         self.0.get(id).copied()
     }
@@ -49,7 +49,7 @@ impl Dispatchers {
 pub struct SystemConfig {
     mailboxes: Mailboxes,
     dispatchers: Dispatchers,
-    /// By an actor's name, or its type's.
+    /// The overrides for particular actors, keyed by an actor's name or its type's name.
     deployments: BTreeMap<String, Deployment>,
 }
 
@@ -61,7 +61,7 @@ struct Deployment {
 }
 
 impl SystemConfig {
-    /// The defaults.
+    /// A configuration with only the built-in mailbox and dispatchers.
     pub fn new() -> Self {
         let dispatchers = [(DEFAULT, DispatcherDescriptor::new()), ("blocking", DispatcherDescriptor::blocking())];
         Self {
@@ -71,12 +71,12 @@ impl SystemConfig {
         }
     }
 
-    /// Its mailboxes.
+    /// The kinds of mailbox, to read or change.
     pub fn mailboxes(&mut self) -> &mut Mailboxes {
         &mut self.mailboxes
     }
 
-    /// Its dispatchers.
+    /// The dispatchers, to read or change.
     pub fn dispatchers(&mut self) -> &mut Dispatchers {
         &mut self.dispatchers
     }
@@ -85,7 +85,8 @@ impl SystemConfig {
         self.dispatchers.0.iter().map(|(id, descriptor)| (id.as_str(), *descriptor))
     }
 
-    /// An actor's mailbox, and its dispatcher's place among the [`descriptors`](Self::descriptors).
+    /// Chooses an actor's mailbox and its dispatcher, which is given as an index into the
+    /// [`descriptors`](Self::descriptors).
     ///
     /// As in Pekko, a deployment beats the props, so that whoever runs the app can tune it without a new build.
     pub(crate) fn resolve(

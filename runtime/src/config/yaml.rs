@@ -25,7 +25,7 @@ impl fmt::Display for ConfigError {
 impl std::error::Error for ConfigError {}
 
 impl SystemConfig {
-    /// The defaults, with what the text adds or replaces.
+    /// Reads a configuration. The text adds to the defaults, or replaces them.
     ///
     /// ```
     /// let config = actorscope_runtime::SystemConfig::from_yaml("
@@ -44,7 +44,7 @@ impl SystemConfig {
     pub fn from_yaml(text: &str) -> Result<Self, ConfigError> {
         let (text, refuse) =
             (text.trim_start_matches('\u{feff}'), |error: serde_yaml::Error| ConfigError(error.to_string()));
-        // Only this way of reading refuses an id that is there twice.
+        // Parse into a `Value` first, because only that refuses a duplicate id. Parsing into a map keeps the last one.
         serde_yaml::from_str::<serde_yaml::Value>(text).map_err(refuse)?;
         let file: Option<ConfigFile> = serde_yaml::from_str(text).map_err(refuse)?;
         let ConfigFile { mailboxes, dispatchers, deployment } = file.unwrap_or_default();
@@ -142,7 +142,8 @@ impl MailboxKeys {
 }
 
 impl DispatcherKeys {
-    /// What is left out of `default` or `blocking` stays as it was.
+    /// Builds the descriptor. For the built-in `default` and `blocking`, a key that is left out keeps its built-in
+    /// value.
     fn build(self, built_in: Option<DispatcherDescriptor>) -> Result<DispatcherDescriptor, String> {
         let base = self.executor.map(|executor| executor.0).or(built_in).unwrap_or_default();
         let descriptor = DispatcherDescriptor {
@@ -158,7 +159,7 @@ impl DispatcherKeys {
 
 #[derive(Clone, Copy)]
 struct MailboxType {
-    /// `None` leaves it to the capacity.
+    /// `None` means that the mailbox is bounded if a capacity is given.
     is_bounded: Option<bool>,
     is_priority: bool,
     overflow: Overflow,

@@ -7,7 +7,7 @@ use core::time::Duration;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CoordinatorKind {
-    /// Locked for one worker, and lock-free for more.
+    /// Uses a locked queue for one worker, and a lock-free one for more.
     #[default]
     Adaptive,
     /// One lock around one queue, which is the cheapest when nobody contends for it.
@@ -38,7 +38,7 @@ pub struct DispatcherDescriptor {
 const MOST_WORKERS: usize = 4096;
 
 impl DispatcherDescriptor {
-    /// Workers that are tasks of the executor, one for each of its threads.
+    /// A dispatcher whose workers are tasks of the executor, one for each of its threads.
     pub fn new() -> Self {
         Self {
             is_blocking: false,
@@ -50,7 +50,8 @@ impl DispatcherDescriptor {
         }
     }
 
-    /// Workers with a thread each, 16 by default, for handlers that block or compute at length. Its throughput is 1.
+    /// A dispatcher whose workers have a thread each, 16 by default, for handlers that block or compute at length. Its
+    /// throughput is 1.
     ///
     /// Without `std` the default is one worker: there are no threads, and the tables for 16 would take 9 KiB.
     pub fn blocking() -> Self {
@@ -82,7 +83,7 @@ impl DispatcherDescriptor {
         self
     }
 
-    /// Bounds the ready queue. A mailbox that finds it full waits aside, and is
+    /// Bounds the ready queue. A mailbox that finds it full waits on a separate list, and is
     /// [reported](crate::events::ExecutionRejected). By default there is room for every actor.
     pub fn ready_queue_capacity(mut self, mailboxes: usize) -> Self {
         self.ready_queue_capacity = Some(mailboxes);

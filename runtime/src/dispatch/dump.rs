@@ -1,4 +1,4 @@
-//! A look inside a dispatcher, for a debugger's or an operator's eyes.
+//! A snapshot of a dispatcher's workers and mailboxes, for debugging.
 
 use alloc::{string::String, vec::Vec};
 use core::fmt;
@@ -22,9 +22,9 @@ pub enum ActorState {
     /// It takes no user messages.
     #[non_exhaustive]
     Suspended {
-        /// Why.
+        /// Why the mailbox is suspended.
         reason: SuspendReason,
-        /// Until when.
+        /// What will end the suspension.
         resume_on: ResumeCondition,
     },
     /// It is in `restarting`, or waits for its children to stop.
@@ -61,9 +61,9 @@ pub enum ResumeCondition {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DispatcherDump {
-    /// Its id.
+    /// The dispatcher's id.
     pub id: String,
-    /// The actor that each worker is running, if any. Stand-ins for blocked workers come last.
+    /// The actor that each worker is running, if any. Spare workers, which replace blocked ones, come last.
     pub workers: Vec<Option<ActorInfo>>,
     /// The length of the ready queue. Its mailboxes are those that are [`Scheduled`](ActorState::Scheduled).
     pub ready: usize,
@@ -75,9 +75,9 @@ pub struct DispatcherDump {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MailboxDump {
-    /// Whose.
+    /// The actor that owns the mailbox.
     pub actor: ActorInfo,
-    /// What it is doing.
+    /// What the actor is doing.
     pub state: ActorState,
     /// The user messages waiting.
     pub length: usize,

@@ -17,15 +17,15 @@ use crate::{
 pub enum InvokeResult {
     /// The mailbox is empty.
     Completed,
-    /// The turn is used up, and there may be more.
+    /// The turn has reached its limit, and more messages may be waiting.
     Yielded,
     /// A handler or a hook awaits something, whose waker will schedule the actor.
     Awaiting,
-    /// Only system messages flow.
+    /// The mailbox is suspended, so only system messages are handled.
     Suspended {
-        /// Why.
+        /// Why the mailbox is suspended.
         reason: SuspendReason,
-        /// Until when.
+        /// What will end the suspension.
         resume_on: ResumeCondition,
     },
     /// The actor is gone.
@@ -34,14 +34,15 @@ pub enum InvokeResult {
 
 /// Runs an actor for a worker.
 pub(crate) trait MessageInvoker: Send {
-    /// Handles system messages and up to `throughput` user messages. Also returns about how many that was.
+    /// Handles system messages and up to `throughput` user messages. Returns why the turn ended, and roughly how many
+    /// messages it handled.
     fn invoke_batch(&mut self, throughput: u32) -> (InvokeResult, u32);
 }
 
 pub(crate) struct Invoker {
     pub(super) cell: Arc<ActorCell>,
     waker: Waker,
-    /// Dropping it ends the actor.
+    /// The actor's future. Dropping it ends the actor.
     actor_loop: Option<Task>,
 }
 
@@ -58,7 +59,8 @@ impl MessageInvoker for Invoker {
         turn_status.throughput.store(throughput, Relaxed);
         turn_status.set_pending_reason(PendingReason::Awaiting, 0);
         turn_status.set_emptied(false);
-        // Users' code is guarded where it is called. What is left to catch here is the `Drop` of a message.
+        // Panics in handlers and hooks are caught where those are called. This catches the remaining case, a panic in
+        // the `Drop` of a message.
         let mut cx = Context::from_waker(&self.waker);
         let mut poll = |actor_loop: &mut Task| {
             self.cell.telemetry.as_actor(|| unwind::catch(|| actor_loop.as_mut().poll(&mut cx)))
@@ -87,7 +89,7 @@ impl Drop for Invoker {
     }
 }
 
-/// What an actor's future says as it returns `Pending`. One that says nothing is in a handler's `await`.
+/// Why an actor's future returned `Pending`. If the future records no reason, it is at an `await` in a handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PendingReason {
     Awaiting,
@@ -117,15 +119,15 @@ impl LifecyclePhase {
     }
 }
 
-/// What passes between a worker and the future that it polls, and is left there for a dump to read. The state word
-/// orders one turn after another, so these need no ordering of their own.
+/// The values that a worker and the actor's future exchange during a turn, which a dump also reads. Relaxed access is
+/// enough, because the state word orders one turn after another.
 #[derive(Debug, Default)]
 pub(crate) struct TurnStatus {
     throughput: AtomicU32,
-    /// The pause in the low two bits, and the messages handled above them.
+    /// The `PendingReason` is in the low two bits, and the number of messages handled is above them.
     pending_reason: AtomicU32,
     phase: AtomicU32,
-    /// In this turn the consumer has taken the last message, and has told senders to schedule it for the next.
+    /// Whether the consumer took the last message in this turn, and asked senders to schedule the mailbox for the next.
     has_emptied: AtomicBool,
 }
 
@@ -184,11 +186,12 @@ impl ActorCell {
     }
 }
 
-/// The actor's own count of its turn. It runs on across a handler's awaits, which at worst ends a turn early.
+/// Counts the messages and the time that an actor has used of its turn. The count is not reset when a handler awaits,
+/// which at worst ends the next turn early.
 #[derive(Debug)]
 pub(crate) struct TurnBudget {
     messages: u32,
-    /// In whole microseconds, wrapping; zero for none.
+    /// The longest turn in whole microseconds, or zero for no limit. Times are compared with wrapping arithmetic.
     deadline_us: u32,
     started_us: u32,
 }
@@ -225,7 +228,7 @@ impl TurnBudget {
         self.messages += 1;
     }
 
-    /// Returns the messages handled.
+    /// Ends the turn, and returns how many messages it handled.
     #[inline]
     pub(crate) fn end(&mut self) -> u32 {
         core::mem::take(&mut self.messages)

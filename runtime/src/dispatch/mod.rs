@@ -9,7 +9,7 @@ mod registry;
 mod watchdog;
 mod worker;
 
-/// For this project's benchmarks. No part of the API.
+/// Items that this project's benchmarks use. They are not part of the API.
 pub mod internals {
     pub use super::{
         coordinator::{ReadyQueueCoordinator, Rejected, coordinator},
@@ -52,12 +52,12 @@ pub(crate) trait AnyMailbox: Send {
     /// The messages waiting, and the senders waiting for room.
     fn lengths(&self) -> (usize, usize);
     fn close(&self);
-    /// A copy to use outside the registry's lock.
+    /// Makes a handle to the same mailbox, for use outside the registry's lock.
     fn boxed(&self) -> Box<dyn AnyMailbox>;
 }
 
 pub(crate) struct RegisteredActor {
-    /// `None` while a worker has it.
+    /// This is `None` while a worker is running the actor.
     invoker: Option<Invoker>,
     pub(crate) mailbox: Box<dyn AnyMailbox>,
     pub(crate) is_top_level: bool,
@@ -70,7 +70,7 @@ pub(crate) struct Dispatcher {
     ready: Box<dyn ReadyQueueCoordinator>,
     throughput: u32,
     workers: usize,
-    /// One for each worker, and then as many spare ones for the watchdog's stand-ins.
+    /// One status for each regular worker, followed by as many for the spare workers that the watchdog may start.
     worker_statuses: Box<[WorkerStatus]>,
     rejected: Lock<VecDeque<MailboxIndex>>,
     has_rejected: AtomicBool,
@@ -109,7 +109,7 @@ impl Dispatcher {
         }
     }
 
-    /// Takes on a new actor, and schedules its start.
+    /// Adds a new actor to the registry, and schedules its start.
     pub(crate) fn register_actor(
         &self,
         cell: &ActorCell,
@@ -120,7 +120,8 @@ impl Dispatcher {
     ) {
         self.registry
             .with(index, |entry| *entry = Some(RegisteredActor { invoker: Some(invoker), mailbox, is_top_level }));
-        // The shard's lock orders these looks after any sweep of the registry that missed the entry.
+        // A close or a shutdown may have walked the registry before the entry was there. If so, the shard's lock
+        // ensures that the checks below see its flag.
         if self.is_closed.load(Relaxed) {
             drop(self.registry.remove(index));
         } else {
@@ -149,7 +150,7 @@ impl Dispatcher {
             cell.system.events.publish_with(|| ExecutionRejected { actor: cell.info.clone() });
         }
         // The workers may have emptied the queue and gone to sleep meanwhile. This fence pairs with the one in
-        // `next_ready`: either they see the list, or we see the room.
+        // `next_ready`: either a worker sees the rejected mailbox, or this thread sees the free room.
         fence(SeqCst);
         self.retry_rejected();
     }
@@ -167,7 +168,7 @@ impl Dispatcher {
                 continue;
             };
             if self.ready.register_ready(index).is_err() && cell.state.roll_back() {
-                // Another took the room first. This one keeps its place, and the loop looks again.
+                // Another mailbox took the room first. Put this one back at the front, and let the loop check again.
                 self.rejected.with(|rejected| {
                     rejected.push_front(index);
                     self.has_rejected.store(true, Relaxed);
@@ -200,7 +201,8 @@ impl Dispatcher {
         invoker.cell.state.start();
         let (mut result, messages) = invoker.invoke_batch(self.throughput);
 
-        // The invoker goes back and the state moves on under one lock, so the next worker is sure to find it there.
+        // The invoker is put back and the state is updated under one lock, so the next worker is sure to find the
+        // invoker.
         let mut leftover = Some(invoker);
         let check_in = |entry: &mut Option<RegisteredActor>| {
             let entry = entry.as_mut().filter(|_| !self.is_closed.load(Relaxed))?;
@@ -233,7 +235,8 @@ impl Dispatcher {
     /// Ends the workers, and every actor that is left. One that is running ends with its turn.
     pub(crate) fn close(&self) {
         self.is_closed.store(true, Relaxed);
-        // Emptied first, so that taking out the few that are scheduled after this is quick.
+        // The queue is emptied first, so that `unregister` below has only the few mailboxes that are scheduled later to
+        // search.
         while self.ready.drain_ready_cycle().is_some() {}
         for invoker in self.registry.collect(|entry| entry.invoker.take()) {
             if let ConsumerKind::Dispatcher(_, index) = invoker.cell.consumer_kind {
@@ -246,9 +249,10 @@ impl Dispatcher {
         self.ready.close();
     }
 
-    /// `None` if it has never had an actor.
+    /// Describes the dispatcher, or returns `None` if it has never had an actor.
     pub(crate) fn dump(&self) -> Option<DispatcherDump> {
-        // A queue's lock is taken only outside the registry's, since a wake-up under the one can reach the other.
+        // Lengths are read outside the registry's lock. A waker that runs under a queue's lock can take the registry's,
+        // so taking them in the other order could deadlock.
         let describe = |mailbox: Box<dyn AnyMailbox>| {
             let (cell, (length, blocked_senders)) = (mailbox.cell(), mailbox.lengths());
             MailboxDump { actor: cell.info.clone(), state: cell.actor_state(), length, blocked_senders }

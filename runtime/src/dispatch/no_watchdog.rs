@@ -1,4 +1,4 @@
-//! Without threads there is no other worker that a blocked one could hold up.
+//! The watchdog for builds without `std`. It does nothing, because with no threads a blocked worker holds up no other.
 
 use crate::{sync::Arc, system::System};
 

@@ -7,13 +7,14 @@ use crate::sync::Lock;
 /// Names a mailbox on a ready queue. A slot is reused, but never with the same generation, so a stale index finds nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct MailboxIndex {
-    /// Its place.
+    /// The slot's number in the registry.
     pub slot: u32,
-    /// How many have had that place before it.
+    /// How many mailboxes have had that slot before this one.
     pub generation: u32,
 }
 
-/// In shards, so that workers seldom meet at a lock. A slot's low bits are its shard.
+/// The table of actors. It is split into shards, so that workers seldom contend for a lock. A slot's low bits select
+/// its shard.
 pub(crate) struct MailboxRegistry<T>(Box<[Shard<T>]>);
 
 #[repr(align(64))]
@@ -35,7 +36,7 @@ impl<T> MailboxRegistry<T> {
         Self((0..shards).map(|_| Shard(Lock::new(ShardSlots { slots: Vec::new(), free: Vec::new() }))).collect())
     }
 
-    /// An index with no entry yet. Any number that varies will do for `spread`.
+    /// Reserves an index that has no entry yet. `spread` selects the shard, so any number that varies will do.
     pub(crate) fn reserve(&self, spread: u64) -> MailboxIndex {
         let shard = spread as usize & (self.0.len() - 1);
         self.0[shard].0.with(|shard_slots| {
@@ -68,7 +69,8 @@ impl<T> MailboxRegistry<T> {
         })
     }
 
-    /// What `f` makes of each entry. The shards are visited one after another, not all at one moment.
+    /// Calls `f` on each entry, and collects the results. The shards are locked one after another, so this is not an
+    /// atomic snapshot.
     pub(crate) fn collect<R>(&self, mut f: impl FnMut(&mut T) -> Option<R>) -> Vec<R> {
         let mut found = Vec::new();
         for shard in &self.0 {

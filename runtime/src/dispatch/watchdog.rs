@@ -1,9 +1,9 @@
 //! Keeps a handler that blocks its thread from holding up other actors.
 //!
-//! tokio runs the task that was woken last next on the same thread, and no other thread can steal it. That is what makes
-//! a request and its reply fast. But when a handler sends a message and then blocks, the worker that it woke is stuck
-//! behind it, and so may be tokio's timers. Only a thread outside the executor can notice. This one looks every 10 ms
-//! while there is work, and spawns a stand-in worker if a turn has lasted from one look to the next.
+//! tokio runs the task that was woken last next on the same thread, and no other thread can steal it. That makes a
+//! request and its reply fast. But when a handler sends a message and then blocks, the worker that it woke is stuck
+//! behind it, and tokio's timers may be too. Only a thread outside the executor can notice that. The watchdog's thread
+//! checks every 10 ms while there is work, and spawns a spare worker if a turn has lasted from one check to the next.
 
 use std::{
     boxed::Box,
@@ -23,9 +23,9 @@ use crate::{
 };
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(10);
-/// After so many looks at idle workers it dozes, until one rouses it.
+/// After this many checks that find no work, the watchdog goes idle until a worker wakes it.
 const CHECKS_BEFORE_IDLE: u32 = 20;
-/// A rousing can be missed, which this makes up for.
+/// An idle watchdog still checks this often, because it can miss a worker's wake-up.
 const IDLE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub(crate) struct Watchdog {
 
 impl Watchdog {
     pub(crate) fn start(system: &Arc<System>) {
-        // With one thread, no other could run anything.
+        // An executor with one thread has no other thread that a spare worker could run on.
         if system.handle.parallelism() == 1 {
             return;
         }
@@ -84,8 +84,8 @@ fn watch(system: &Arc<System>) {
     }
 }
 
-/// Spawned from outside, it goes to a thread that is free. Even with nothing to run, it gets that thread to take over
-/// the executor's timers and sockets.
+/// Spawns a spare worker. A task that is spawned from outside the executor goes to a free thread. Even if it finds
+/// nothing to run, it makes that thread take over the executor's timers and sockets.
 fn spawn_spare_worker(system: &Arc<System>, number: usize, dispatcher: &Dispatcher) {
     if !dispatcher.is_started.load(Relaxed) || dispatcher.has_pending_spare_worker.swap(true, Acquire) {
         return;
@@ -101,7 +101,7 @@ fn spawn_spare_worker(system: &Arc<System>, number: usize, dispatcher: &Dispatch
             .find(|status| !status.is_taken.load(Relaxed))
             .filter(|_| blocked + active_spares < dispatcher.workers);
         free.iter().for_each(|status| status.is_taken.store(true, Relaxed));
-        // Pairs with the swap above, so the next stand-in sees this seat taken.
+        // This pairs with the swap above, so the next spare worker sees that this status is taken.
         dispatcher.has_pending_spare_worker.store(false, Release);
 
         owned.timers.fire(owned.handle.now());

@@ -11,17 +11,18 @@ use crate::{
 
 /// A worker lets its executor run other tasks after about this many messages, as tokio's own resources do.
 const MESSAGES_PER_YIELD: u32 = 128;
-/// What a turn costs by itself, in messages. It also covers those that a turn which ends in an `await` cannot report.
+/// The fixed cost of a turn, counted in messages. It also stands for the messages of a turn that ends in an `await`,
+/// which cannot report its count.
 const TURN_COST: u32 = 2;
 
 /// What one worker is doing. Each has a cache line to itself.
 #[derive(Default)]
 #[repr(align(64))]
 pub(super) struct WorkerStatus {
-    /// The id of the actor that it is running, or zero.
+    /// The id of the actor that the worker is running, or zero.
     pub(super) actor: AtomicU64,
     pub(super) turns: AtomicU64,
-    /// For a spare seat, whether a stand-in has it.
+    /// Whether a spare worker is using this status. Regular workers ignore it.
     #[cfg(feature = "std")]
     pub(super) is_taken: crate::sync::AtomicBool,
 }

@@ -15,7 +15,8 @@ use super::{RuntimeHandle, Task};
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
-/// A waker may outlive its task, so Embassy never lets a task's storage be freed. It is used again instead.
+/// The storage of every task spawned so far. Embassy never lets it be freed, because a waker may outlive its task, so
+/// later tasks reuse it.
 static STORAGES: Mutex<RefCell<Vec<&'static TaskStorage<Task>>>> = Mutex::new(RefCell::new(Vec::new()));
 
 /// Runs a system on an Embassy executor. It needs a heap and a time driver, which a chip's HAL usually has.
@@ -30,7 +31,7 @@ pub struct EmbassyRuntimeHandle {
 }
 
 impl EmbassyRuntimeHandle {
-    /// The executor of this spawner, which `Spawner::make_send` gives.
+    /// Runs systems on this spawner's executor. `Spawner::make_send` gives such a spawner.
     pub fn new(spawner: SendSpawner) -> Self {
         Self { spawner }
     }
@@ -47,7 +48,7 @@ impl RuntimeHandle for EmbassyRuntimeHandle {
     }
 
     fn sleep_until(&self, deadline: Duration) -> Task {
-        // Rounded up, or the sleep would end before `now` has reached the deadline.
+        // Round up, or the sleep would end before `now` has reached the deadline.
         let within_second = (u64::from(deadline.subsec_nanos()) * TICK_HZ).div_ceil(NANOS_PER_SECOND);
         let at = deadline.as_secs().saturating_mul(TICK_HZ).saturating_add(within_second);
         Box::pin(poll_fn(move |cx| {

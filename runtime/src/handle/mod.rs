@@ -1,4 +1,4 @@
-//! What the runtime needs of an executor, and those that it comes with.
+//! The trait that the runtime needs an executor to implement, and the implementations that come with it.
 
 #[cfg(feature = "embassy-0_10")]
 mod embassy;

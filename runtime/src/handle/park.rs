@@ -6,7 +6,8 @@ use std::{
     task::{Context, Poll, Wake, Waker},
 };
 
-/// Not `thread::park`, which would use up an `unpark` that was meant for the caller or for a handler.
+/// Wakes a blocked thread. It uses a condition variable, because `thread::park` would use up an `unpark` that was meant
+/// for the caller or for a handler.
 #[derive(Default)]
 struct ThreadWaker {
     is_woken: Mutex<bool>,
@@ -22,7 +23,7 @@ impl Wake for ThreadWaker {
 
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     let mut future = pin!(future);
-    // Most sends find room, and need no bell.
+    // Poll once before allocating a waker, because most sends find room at once.
     if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         return output;
     }

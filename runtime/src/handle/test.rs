@@ -21,7 +21,8 @@ use crate::sync::{Arc, Lock, wake_by};
 /// The id of the future given to `block_on`.
 const MAIN: u64 = 0;
 
-/// Runs actors on the calling thread, in the same order every time, and skips every wait. For testing your own.
+/// An executor for testing your own actors. It runs them on the calling thread, in the same order every time, and skips
+/// every wait.
 ///
 /// Actors have to wait with [`Context::sleep`](crate::Context::sleep) and the system's timers, rather than tokio's.
 /// Dropping the runtime kills those that are left.
@@ -47,7 +48,7 @@ pub struct TestHandle {
 
 #[derive(Default)]
 struct ExecutorState {
-    /// A task is not here while it is being polled.
+    /// The spawned tasks. A task is taken out of the map while it is being polled.
     tasks: BTreeMap<u64, (Task, Waker)>,
     ready: VecDeque<u64>,
     sleeps: BTreeMap<(Duration, u64), Waker>,
@@ -82,12 +83,13 @@ impl TestRuntime {
         Self::default()
     }
 
-    /// What to [build a system on](crate::SystemBuilder::build_on).
+    /// The handle to [build a system on](crate::SystemBuilder::build_on).
     pub fn handle(&self) -> TestHandle {
         self.0.clone()
     }
 
-    /// Its clock, which a [hub](actorscope::HubBuilder::clock) can share. Moving it by hand fires no timer until the next run.
+    /// The runtime's clock, which a [hub](actorscope::HubBuilder::clock) can share. Moving it directly fires no timer
+    /// until the actors next run.
     pub fn clock(&self) -> ManualClock {
         self.0.clock.clone()
     }
@@ -143,7 +145,7 @@ impl TestRuntime {
         }
     }
 
-    /// Returns whether there was a timer that is due by `until`.
+    /// Fires the earliest timer if it is due by `until`. Returns whether it did.
     fn fire_next(&self, until: Duration) -> bool {
         let first = |inner: &mut ExecutorState| {
             Some(inner.sleeps.first_entry().filter(|first| first.key().0 <= until)?.remove_entry())

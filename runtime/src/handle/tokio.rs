@@ -14,7 +14,7 @@ pub struct TokioHandle {
 }
 
 impl TokioHandle {
-    /// The runtime that the caller is in.
+    /// A handle to the tokio runtime that the caller is in.
     ///
     /// # Panics
     /// Outside a tokio runtime, or in one with no timers.
@@ -23,7 +23,7 @@ impl TokioHandle {
         Self::new(Handle::current())
     }
 
-    /// Any runtime.
+    /// A handle to the given tokio runtime.
     ///
     /// # Panics
     /// If it has no timers.
@@ -31,7 +31,8 @@ impl TokioHandle {
     pub fn new(runtime: Handle) -> Self {
         let origin = {
             let _runtime = runtime.enter();
-            // tokio says what is missing, and better now than at the first timeout.
+            // Making a sleep panics with tokio's own advice if timers are off. That is better now than at the first
+            // timeout.
             tokio::time::sleep(Duration::ZERO).deadline()
         };
         Self { runtime, origin }
@@ -43,8 +44,9 @@ impl RuntimeHandle for TokioHandle {
         self.runtime.spawn(task);
     }
 
-    /// Not tokio's blocking pool, whose shutdown would wait for a worker that only ends with the system. The runtime is
-    /// entered, so a handler can use its timers and sockets, but not driven, so it may block as it likes.
+    /// Runs the task on a thread of its own. tokio's blocking pool is not used, because its shutdown would wait for a
+    /// worker that ends only with the system. The thread enters the runtime but does not drive it, so a handler can use
+    /// tokio's timers and sockets, and may also block.
     fn spawn_blocking(&self, task: Task) {
         let runtime = self.runtime.clone();
         let spawned = thread::Builder::new().name("actorscope-block".into()).spawn(move || {

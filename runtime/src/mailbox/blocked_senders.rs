@@ -1,7 +1,7 @@
 //! The senders that wait for room, first come, first served.
 //!
-//! Nothing is reserved. With `free` places, the first `free` in line may send, and a newcomer may if the line is shorter
-//! than that. So a sender that is cancelled has nothing to give back but its turn.
+//! No room is reserved for a sender. When there is room for `free` messages, the first `free` waiting senders may send,
+//! and a new sender may if fewer than that are waiting. So a cancelled sender only has to leave the list.
 
 use alloc::collections::VecDeque;
 use core::task::Waker;
@@ -20,12 +20,12 @@ impl BlockedSenders {
         self.waiting.len()
     }
 
-    /// How many are ahead of this ticket, or of a newcomer.
+    /// How many senders are ahead of this one, or of a new sender if there is no id.
     pub(super) fn place(&self, waiter_id: Option<WaiterId>) -> usize {
         waiter_id.and_then(|waiter_id| self.find(waiter_id)).unwrap_or(self.waiting.len())
     }
 
-    /// Joins the line, or stays in it with a new waker.
+    /// Adds a sender to the end of the list, or updates its waker if it is already there.
     pub(super) fn wait(&mut self, waiter_id: Option<WaiterId>, waker: &Waker) -> WaiterId {
         if let Some(place) = waiter_id.and_then(|waiter_id| self.find(waiter_id)) {
             self.waiting[place].1.clone_from(waker);
@@ -42,12 +42,12 @@ impl BlockedSenders {
         }
     }
 
-    /// The sender for whom the last of `free` places is.
+    /// The waker of the last sender that may send when there is room for `free` messages.
     pub(super) fn last_with_room(&self, free: usize) -> Option<Waker> {
         self.waiting.get(free.checked_sub(1)?).map(|(_, waker)| waker.clone())
     }
 
-    /// Empties the line, and returns whom to wake. Their tickets are never issued again.
+    /// Empties the list, and returns the senders' wakers. Their ids are never issued again.
     pub(super) fn take_wakers(&mut self) -> impl Iterator<Item = Waker> + use<> {
         core::mem::take(&mut self.waiting).into_iter().map(|(_, waker)| waker)
     }

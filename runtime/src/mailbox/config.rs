@@ -3,23 +3,23 @@
 use alloc::{format, string::String};
 use core::{fmt, ops::BitOr, time::Duration};
 
-/// The watermarks of a mailbox with no capacity to take them from. The high one is where a backlog starts to alert.
+/// The default watermarks of an unbounded mailbox. The high one is the length at which the backlog alert starts.
 const UNBOUNDED_WATERMARKS: (usize, usize) = (1024, 512);
 
 /// What a full mailbox does with one more message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Overflow {
-    /// `tell` waits its turn for room, and `try_tell` hands the message back.
+    /// `tell` waits in order for room, and `try_tell` hands the message back.
     #[default]
     Wait,
-    /// Both hand the message back.
+    /// Both `tell` and `try_tell` hand the message back.
     Reject,
     /// The send succeeds, and its message goes to dead letters.
     DropNewest,
     /// The send succeeds, and the message that has waited longest goes to dead letters.
     DropOldest,
-    /// The mailbox takes it all the same. The capacity only sets the watermarks.
+    /// The mailbox accepts the message anyway. The capacity only sets the watermarks.
     Grow,
 }
 
@@ -84,7 +84,7 @@ impl MailboxConfig {
         self
     }
 
-    /// The capacity, if it is kept to.
+    /// The capacity, unless the mailbox is unbounded or may grow past it.
     pub(crate) fn limit(&self) -> Option<usize> {
         self.capacity.filter(|_| self.overflow != Overflow::Grow)
     }
@@ -112,24 +112,24 @@ impl MailboxConfig {
     }
 }
 
-/// What an actor needs of its mailbox, as its [`REQUIRES`](crate::Actor::REQUIRES). A mailbox that is anything less
-/// fails the spawn, rather than the first stash at 3 a.m.
+/// What an actor needs of its mailbox, as its [`REQUIRES`](crate::Actor::REQUIRES). The spawn fails if the mailbox does
+/// not offer it, so the mistake shows at once and not at the first stash.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct RequiresMessageQueue(u8);
 
 impl RequiresMessageQueue {
     /// Any mailbox will do.
     pub const ANY: Self = Self(0);
-    /// First in, first out, with a front to unstash to.
+    /// The mailbox is first in, first out, so stashed messages can be put back at its front.
     pub const DEQUE: Self = Self(1);
-    /// Ordered by priority.
+    /// The mailbox is ordered by priority.
     pub const PRIORITY: Self = Self(1 << 1);
-    /// With a capacity that it keeps to.
+    /// The mailbox enforces a capacity.
     pub const BOUNDED: Self = Self(1 << 2);
-    /// Never full.
+    /// The mailbox is never full.
     pub const UNBOUNDED: Self = Self(1 << 3);
 
-    /// Both.
+    /// Requires both `self` and `other`. It is `|` for constants.
     #[must_use]
     pub const fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)

@@ -12,17 +12,18 @@ use crate::{
     telemetry::Stamp,
 };
 
-/// Past this many places, an empty queue gives its memory back.
+/// An empty queue frees its buffer if that has room for more messages than this.
 const KEPT_CAPACITY: usize = 4096;
-/// With no hub to choose them, one message in so many gets a metrics event.
+/// With no hub to sample messages, one message in this many gets a metrics event.
 const EVENT_EVERY: u64 = 64;
 
-/// What there is to take. It holds no message: moving one through enums costs more than all the rest of a dequeue.
+/// The kind of item that the consumer takes next. It does not hold the message, because moving a message through enums
+/// costs more than all the rest of a dequeue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NextItem {
     System,
     User,
-    /// The end of a watched actor has had its turn in the queue.
+    /// A watched actor has stopped, and the messages that were waiting at that time have been taken.
     Terminated,
     Empty,
     Suspended,
@@ -32,19 +33,21 @@ pub(crate) enum NextItem {
 
 pub(crate) struct Consumer<M> {
     pub(crate) mailbox: Arc<Mailbox<M>>,
-    /// The mailbox's, one step nearer, and away from the memory that senders write.
+    /// A copy of the mailbox's `cell`. It saves a pointer load, and avoids the memory that senders write.
     cell: Arc<ActorCell>,
-    /// With this many left of `held`, the queue may be down to its low watermark.
+    /// When this many messages are left in `prefetched`, the mailbox may have fallen to its low watermark, so its
+    /// pressure is checked again.
     pressure_check_at: usize,
     /// The front of the queue: the rest of the last batch, and whatever was unstashed.
     prefetched: VecDeque<Envelope<M>>,
     signals: SystemBatch<StampedSignal>,
     stash: Option<Box<Stash<M>>>,
     taken: u64,
-    /// The ends of watched actors, each with what `taken` has to reach first. Never `Some` and empty.
+    /// The notices of watched actors that stopped. Each has the value that `taken` must reach before it is delivered.
+    /// The queue is never empty while this is `Some`.
     #[expect(clippy::box_collection, reason = "most actors have none, and every one has this field")]
     terminations: Option<Box<VecDeque<(u64, Terminated)>>>,
-    /// The front of `held` has just come from the queue, and has been counted out of it.
+    /// Whether `refill` has already counted the first message of `prefetched` as dequeued.
     is_counted: bool,
 }
 
@@ -76,8 +79,8 @@ impl<M> Consumer<M> {
         &self.cell
     }
 
-    /// System messages go first, and go on while the mailbox is suspended. After `User`, the caller has to
-    /// [`take`](Self::take) it. After `Empty`, the next send schedules the mailbox.
+    /// Says what to take next. System messages go first, even while the mailbox is suspended. After `User`, the caller
+    /// has to [`take`](Self::take) the message. After `Empty`, the next send schedules the mailbox.
     #[inline]
     pub(crate) fn next(&mut self) -> NextItem {
         let state = self.cell().state.load();
@@ -90,17 +93,19 @@ impl<M> Consumer<M> {
         } else if !self.prefetched.is_empty() {
             NextItem::User
         } else if self.cell().turn_status.has_emptied() && !state.is_notified() && self.terminations.is_none() {
-            // Any later send notifies this turn, so a lone message needs no second look at the queue.
+            // Any send since the last message was taken would have set the notified flag, so the queue need not be
+            // locked again.
             NextItem::Empty
         } else {
-            // Some of those that were ahead of a death may have been evicted.
+            // If the queue is empty, deliver a pending notice now. The messages that were ahead of it may have been
+            // evicted.
             Some(self.refill())
                 .filter(|&next| next == NextItem::User || self.terminations.is_none())
                 .unwrap_or(NextItem::Terminated)
         }
     }
 
-    /// Whether [`next`](Self::next) is sure to say `User`, as it does in the middle of a run of messages.
+    /// Whether [`next`](Self::next) is sure to return `User`, as it does in the middle of a batch.
     #[inline]
     pub(crate) fn is_mid_batch(&self) -> bool {
         let state = self.cell.state.load();
@@ -112,7 +117,7 @@ impl<M> Consumer<M> {
 
     #[inline]
     pub(crate) fn take(&mut self) -> Option<Envelope<M>> {
-        // The message leaves last, so that it is copied only once.
+        // The message is popped last, so that it is copied only once.
         let (stamp, left) = (self.prefetched.front()?.stamp, self.prefetched.len() - 1);
         if !mem::take(&mut self.is_counted) {
             self.cell.set_prefetched(left);
@@ -143,7 +148,8 @@ impl<M> Consumer<M> {
         cell.system.events.publish_with(|| cell.metrics_event(kind(), mailbox.lengths().0));
     }
 
-    /// Puts the news behind the messages that are waiting now, among which are the last that the actor sent.
+    /// Queues the notice behind the messages that are waiting now, which include the last ones that the stopped actor
+    /// sent.
     pub(crate) fn queue_termination(&mut self, terminated: Terminated) {
         let due = self.taken + self.mailbox.lengths().0 as u64;
         self.terminations.get_or_insert_default().push_back((due, terminated));
@@ -175,7 +181,8 @@ impl<M> Consumer<M> {
         let next = mailbox.with_queue(|queue| {
             match &mut queue.store {
                 MessageStore::Fifo(waiting) if waiting.is_empty() => {}
-                // A bound has to see every waiting message, and a priority may be overtaken until the last moment.
+                // Only an unbounded FIFO queue is taken whole. A bounded one has to count every waiting message, and in
+                // a priority queue a later message may overtake until the last moment.
                 MessageStore::Fifo(waiting) if queue.bound.is_none() => mem::swap(prefetched, waiting),
                 store => prefetched.extend(store.pop_next()),
             }
@@ -188,7 +195,8 @@ impl<M> Consumer<M> {
             cell.turn_status.set_emptied(is_last_message);
             queue.is_consumer_waiting = prefetched.is_empty() || is_last_message;
             let Some(first) = prefetched.front() else { return on_empty_queue(mailbox, queue, prefetched) };
-            // Before its place can go to another, so that no reader sees more than the capacity.
+            // Count the dequeue before a sender can use the freed room, so that no reader sees a length above the
+            // capacity.
             cell.telemetry.dequeued(first.stamp);
             cell.set_prefetched(queue.batch);
             *is_counted = true;
@@ -254,7 +262,8 @@ impl<M> Consumer<M> {
 
         let waiting = core::iter::from_fn(|| prefetched.pop_front().or_else(|| store.pop_next()));
         for message in stashed.into_iter().chain(waiting.map(|envelope| envelope.message)) {
-            // A message's name and its `Drop` are users' code, and the rest still has to be counted.
+            // Naming and dropping a message run users' code. A panic there is caught, so that the other messages are
+            // still counted.
             let _ = crate::cell::unwind::catch(move || mailbox.dead_letter(DeadLetterReason::Abandoned, &message));
         }
     }
@@ -269,7 +278,7 @@ impl<M> Consumer<M> {
     }
 }
 
-/// What an empty queue tells its consumer.
+/// Updates the pressure of an empty queue, frees its large buffers, and returns `Empty` or `Drained`.
 #[inline]
 fn on_empty_queue<M>(
     mailbox: &Mailbox<M>,

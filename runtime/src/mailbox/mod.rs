@@ -29,7 +29,7 @@ use crate::{
     telemetry::Telemetry,
 };
 
-/// What a mailbox has to know of its messages.
+/// The functions that give a message's name and its priority.
 pub(crate) struct MessageAccessors<M> {
     pub(crate) name: fn(&M) -> Option<&'static str>,
     pub(crate) priority: Option<fn(&M) -> i32>,
@@ -37,10 +37,10 @@ pub(crate) struct MessageAccessors<M> {
 
 pub(crate) struct Mailbox<M> {
     pub(crate) cell: Arc<ActorCell>,
-    /// The cell's own, copied here so that a send touches none of the memory that the consumer writes.
+    /// A copy of the cell's telemetry, so that a send touches none of the memory that the consumer writes.
     telemetry: Telemetry,
     accessors: MessageAccessors<M>,
-    /// Unbounded and first in, first out.
+    /// Whether the mailbox is unbounded and first in, first out, which lets sends take the fast path.
     is_unbounded_fifo: bool,
     high_watermark: usize,
     low_watermark: usize,
@@ -50,13 +50,13 @@ pub(crate) struct Mailbox<M> {
 struct UserQueue<M> {
     store: MessageStore<M>,
     bound: Option<Box<Bound>>,
-    /// At least as many as the consumer holds of its last batch.
+    /// An upper bound on the messages that the consumer still holds from its last batch.
     batch: usize,
     is_closed: bool,
-    /// The consumer left nothing and has not looked since, so a sender has to schedule it.
+    /// The consumer emptied the queue and has not checked it since, so a sender has to schedule the mailbox.
     is_consumer_waiting: bool,
     is_under_pressure: bool,
-    /// A change of pressure has been posted, and its subscribers have yet to be woken.
+    /// A pressure event has been buffered, and its subscribers have to be woken once the lock is released.
     must_wake_subscribers: bool,
 }
 
@@ -65,7 +65,7 @@ struct Bound {
     overflow: Overflow,
     push_timeout: Option<Duration>,
     blocked_senders: BlockedSenders,
-    /// Senders that would wait are let in instead.
+    /// While this is set, senders that would have to wait are accepted past the capacity.
     is_lifted: bool,
 }
 
@@ -80,7 +80,7 @@ enum IfFull<'a> {
 enum PushOutcome<M> {
     Accepted,
     Refused(RejectReason, M),
-    /// With the mailbox's push timeout.
+    /// The sender has to wait for room. This holds its message and the mailbox's push timeout.
     MustWait(M, Option<Duration>),
 }
 
@@ -121,7 +121,7 @@ impl<M> Mailbox<M> {
         if !self.is_unbounded_fifo {
             return self.try_send_slowly(message);
         }
-        // The general way would do, but moves the message several times more.
+        // This is the fast path. `push` would give the same result, but moves the message several more times.
         let must_schedule = self.queue.with(|queue| {
             let keeps_pressure_state = |length| length + queue.batch < self.high_watermark || queue.is_under_pressure;
             match &mut queue.store {
@@ -150,7 +150,8 @@ impl<M> Mailbox<M> {
         self.send_result(self.push(message, IfFull::GiveUp))
     }
 
-    /// For a message that must not be lost to a full mailbox, and that nobody can wait with.
+    /// Sends a message even if the mailbox is full. It is for a sender such as a timer, which cannot wait and must not
+    /// lose the message.
     pub(crate) fn send_past_capacity(&self, message: M) -> Result<(), SendError<M>> {
         self.send_result(self.push(message, IfFull::Exceed))
     }
@@ -218,7 +219,7 @@ impl<M> Mailbox<M> {
         result
     }
 
-    /// Lets senders past the capacity rather than make them wait, or goes back to that.
+    /// Sets whether senders are accepted past the capacity rather than made to wait.
     pub(crate) fn lift_bound(&self, is_lifted: bool) {
         let blocked_senders = self.with_queue(|queue| {
             let bound = queue.bound.as_mut().filter(|bound| bound.overflow == Overflow::Wait)?;
@@ -228,7 +229,7 @@ impl<M> Mailbox<M> {
         blocked_senders.into_iter().flatten().for_each(Waker::wake);
     }
 
-    /// Takes a sender out of the line, and passes its turn on.
+    /// Removes a sender that has stopped waiting, and wakes the next one if there is room for it.
     fn remove_blocked_sender(&self, waiter_id: WaiterId) {
         let next = self.with_queue(|queue| {
             queue.bound.as_mut()?.blocked_senders.leave(waiter_id);
@@ -237,7 +238,8 @@ impl<M> Mailbox<M> {
         next.into_iter().for_each(Waker::wake);
     }
 
-    /// A sender of a full mailbox expects to be refused, and keeps its message. Any other refusal is a dead letter too.
+    /// Counts a refused send. It is also a dead letter, unless the mailbox was only full: such a sender expects the
+    /// refusal, and keeps its message.
     #[cold]
     fn refuse(&self, reason: RejectReason, message: M) -> SendError<M> {
         self.telemetry.rejected(reason);
@@ -257,7 +259,8 @@ impl<M> Mailbox<M> {
         (self.accessors.name)(message).unwrap_or(core::any::type_name::<M>())
     }
 
-    /// Posted under the queue's lock, so that high and low cannot overtake each other.
+    /// Buffers a pressure event if a watermark was crossed. The caller holds the queue's lock, so high and low events
+    /// stay in order.
     #[cold]
     fn update_pressure(&self, queue: &mut UserQueue<M>) {
         queue.batch = self.cell.prefetched();
@@ -297,7 +300,7 @@ impl<M> Mailbox<M> {
 }
 
 impl<M> UserQueue<M> {
-    /// The waiting sender, if any, that the newest free place is for.
+    /// The waker of the waiting sender, if any, that the most recently freed room is for.
     fn next_sender(&self) -> Option<Waker> {
         let bound = self.bound.as_ref()?;
         bound.blocked_senders.last_with_room(bound.capacity.saturating_sub(self.store.len()))
@@ -305,7 +308,7 @@ impl<M> UserQueue<M> {
 }
 
 impl Bound {
-    /// `None` if there is room for this sender; otherwise what is to be done.
+    /// Returns `None` if there is room for this sender, and otherwise the overflow strategy to apply.
     fn admit(&mut self, length: usize, if_full: IfFull<'_>) -> Option<Overflow> {
         let free = self.capacity.saturating_sub(length);
         match if_full {

@@ -84,7 +84,7 @@ impl<M> Future for Offer<'_, M> {
     }
 }
 
-/// The message is only ever moved, never pinned.
+/// An offer is `Unpin` for any message type, because it only moves the message and never pins it.
 impl<M> Unpin for Offer<'_, M> {}
 
 impl<M> Drop for Offer<'_, M> {

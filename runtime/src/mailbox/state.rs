@@ -1,5 +1,6 @@
-//! A mailbox's one atomic word: whether it is idle, scheduled or running, how often it is suspended, and whether it is
-//! closed. Whoever moves it to *scheduled* owes the ready queue its one entry, so it is never queued twice or run by two.
+//! A mailbox's one atomic word: whether it is idle, scheduled or running, how many times it is suspended, and whether
+//! it is closed. The thread that sets *scheduled* has to put the mailbox on the ready queue, so a mailbox is never
+//! queued twice or run by two workers.
 //!
 //! ```text
 //!            schedule                start
@@ -17,9 +18,9 @@ use crate::sync::{
 
 const SCHEDULED: u32 = 1;
 const RUNNING: u32 = 1 << 1;
-/// Work came during this turn, perhaps after the worker last looked.
+/// Work arrived during this turn, perhaps after the worker last checked for any.
 const NOTIFIED: u32 = 1 << 2;
-/// It is on its dispatcher's list of rejected executions.
+/// The mailbox is on its dispatcher's list of rejected executions.
 const REJECTED: u32 = 1 << 3;
 const KILLED: u32 = 1 << 4;
 const CLOSED: u32 = 1 << 5;
@@ -53,7 +54,7 @@ impl StateSnapshot {
         self.0 & NOTIFIED != 0
     }
 
-    /// Whether a turn is still to begin, which will see whatever was queued before this look.
+    /// Whether a turn is still to begin. That turn will see every message that was queued before this snapshot.
     #[inline]
     pub(crate) fn has_turn_due(self) -> bool {
         self.0 & (SCHEDULED | NOTIFIED) != 0
@@ -79,7 +80,7 @@ impl StateSnapshot {
 }
 
 impl MailboxState {
-    /// Starts out scheduled, so that nobody else queues it before its spawner has.
+    /// A new mailbox starts as scheduled, so that no sender queues it before its spawner has.
     pub(crate) fn new() -> Self {
         Self(AtomicU32::new(SCHEDULED))
     }
@@ -89,14 +90,15 @@ impl MailboxState {
         StateSnapshot(self.0.load(Acquire))
     }
 
-    /// Asks for a turn. User work counts for nothing while suspended; system work, and a handler's wake-up, always counts.
+    /// Asks for a turn. User work is ignored while the mailbox is suspended. System work, which includes a handler's
+    /// wake-up, never is.
     #[inline]
     pub(crate) fn schedule(&self, has_user_work: bool, has_system_work: bool) -> ScheduleAction {
         let before = self.0.fetch_update(AcqRel, Acquire, |state| {
             let wants_turn = has_system_work || (has_user_work && state < ONE_SUSPENSION);
             let wanted = state | if state & RUNNING != 0 { NOTIFIED } else { SCHEDULED };
-            // A user message is ordered by its queue's lock, so a turn that is already due will see it. Other work needs
-            // this write even if it changes nothing: it is what `start` and `end_turn` then acquire.
+            // A user message is ordered by its queue's lock, so a turn that is already due will see it. System work
+            // needs this write even if it changes no bit, because `start` and `end_turn` synchronize with it.
             (wants_turn && state & CLOSED == 0 && (wanted != state || has_system_work)).then_some(wanted)
         });
         if before.is_ok_and(|state| state & (SCHEDULED | RUNNING) == 0) {
@@ -113,7 +115,8 @@ impl MailboxState {
         debug_assert_eq!(before & (SCHEDULED | RUNNING), SCHEDULED);
     }
 
-    /// Going idle and looking for a notification are one step. As two, work that came between them would be stranded.
+    /// Ends a turn. It goes idle and checks for a notification in one atomic step, because work that arrived between
+    /// two separate steps would never be scheduled.
     #[inline]
     pub(crate) fn end_turn(&self, has_more: bool) -> ScheduleAction {
         let goes_on = |state| has_more || state & NOTIFIED != 0;
@@ -127,18 +130,18 @@ impl MailboxState {
         self.update(|state| state & !SCHEDULED | REJECTED) & REJECTED == 0
     }
 
-    /// Schedules a mailbox that has been taken off the list of the rejected.
+    /// Schedules a mailbox that has been taken off the list of rejected executions.
     pub(crate) fn retry(&self) -> ScheduleAction {
         self.0.fetch_and(!REJECTED, AcqRel);
         self.schedule(false, true)
     }
 
-    /// Returns whether this is the first suspension.
+    /// Adds a suspension, and returns whether it is the first.
     pub(crate) fn suspend(&self) -> bool {
         self.update(|state| state.checked_add(ONE_SUSPENSION).unwrap_or(state)) < ONE_SUSPENSION
     }
 
-    /// Returns whether this ended the last suspension.
+    /// Ends a suspension, and returns whether it was the last.
     pub(crate) fn resume(&self) -> bool {
         let before = self.0.fetch_update(AcqRel, Acquire, |state| state.checked_sub(ONE_SUSPENSION));
         before.is_ok_and(|state| state < 2 * ONE_SUSPENSION)
@@ -152,7 +155,7 @@ impl MailboxState {
         self.0.fetch_or(CLOSED, AcqRel);
     }
 
-    /// Returns the state before.
+    /// Applies `change` atomically, and returns the previous state.
     #[inline]
     fn update(&self, change: impl Fn(u32) -> u32) -> u32 {
         self.0.fetch_update(AcqRel, Acquire, |state| Some(change(state))).unwrap_or_else(|state| state)

@@ -8,7 +8,8 @@ use core::cmp::Reverse;
 
 use crate::telemetry::Stamp;
 
-/// With the message first, it is copied in the same pieces as it was written in, which the processor forwards faster.
+/// A message and its stamp. The message comes first, so that it is read in the same chunks as it was written in, which
+/// lets the processor forward the stores.
 #[repr(C)]
 pub(crate) struct Envelope<M> {
     pub(crate) message: M,
@@ -21,7 +22,8 @@ pub(super) enum MessageStore<M> {
 }
 
 pub(super) struct PriorityQueue<M> {
-    /// Each message with its number in the order of arrival. No level is empty, but for the last one that was used.
+    /// One queue for each priority, in which each message has its arrival number. Empty queues are removed, except for
+    /// the last one that was used.
     levels: BTreeMap<Reverse<i32>, VecDeque<(u64, Envelope<M>)>>,
     arrivals: u64,
     len: usize,
@@ -52,7 +54,8 @@ impl<M> MessageStore<M> {
     pub(super) fn push(&mut self, stamp: Stamp, message: M, priority: i32) {
         match self {
             Self::Fifo(queue) => {
-                // Most actors never have two waiting, and would be given room for four.
+                // Allocate room for one message. `VecDeque` would start with four, and most actors never have two
+                // waiting.
                 if queue.capacity() == 0 {
                     queue.reserve_exact(1);
                 }
@@ -84,7 +87,7 @@ impl<M> MessageStore<M> {
 impl<M> PriorityQueue<M> {
     #[inline(never)]
     fn push(&mut self, envelope: Envelope<M>, level: Reverse<i32>) {
-        // An empty mailbox keeps one level's room, so that steady traffic does not allocate for each message.
+        // An empty mailbox reuses its last queue, so that steady traffic does not allocate for each message.
         let spare = (self.len == 0).then(|| self.levels.pop_first()).flatten().map(|(_, queue)| queue);
         self.levels.entry(level).or_insert_with(|| spare.unwrap_or_default()).push_back((self.arrivals, envelope));
         self.arrivals += 1;

@@ -1,7 +1,8 @@
 //! The list of system messages: a Treiber stack that is only ever emptied whole, and can be closed.
 //!
-//! The rule that the `unsafe` blocks cite: a node belongs to its sender until the compare-and-swap that links it, then to
-//! the list, then to whoever swaps the head out. Nobody reads a node that they do not own, so there is no ABA to fear.
+//! The rule that the `unsafe` blocks cite: a node belongs to its sender until the compare-and-swap that links it, then
+//! to the list, then to the thread that swaps the head out. No thread reads a node that it does not own, so the ABA
+//! problem cannot arise.
 
 use alloc::boxed::Box;
 use core::{marker::PhantomData, ptr};
@@ -27,7 +28,7 @@ unsafe impl<T: Send> Send for SystemList<T> {}
 // SAFETY: as above.
 unsafe impl<T: Send> Sync for SystemList<T> {}
 
-/// No node is at this address, since nodes are aligned for a pointer.
+/// The head of a closed list. No node can be at this address, since nodes are aligned for a pointer.
 fn closed<T>() -> *mut Node<T> {
     ptr::without_provenance_mut(1)
 }
@@ -55,12 +56,12 @@ impl<T> SystemList<T> {
         self.head.load(Relaxed).addr() <= 1
     }
 
-    /// Everything pushed so far, oldest first.
+    /// Takes everything pushed so far, oldest first.
     pub(crate) fn take(&self) -> SystemBatch<T> {
         self.replace(ptr::null_mut())
     }
 
-    /// Refuses every later push, and returns the rest.
+    /// Refuses every later push, and returns the values that were still in the list.
     pub(crate) fn close(&self) -> SystemBatch<T> {
         self.replace(closed())
     }

@@ -44,7 +44,7 @@ impl ErrorKind {
     }
 }
 
-/// A kind with its words, which may have come from the other end.
+/// An error's kind and its message, which may have come from the other process.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct DeliveryError {
     pub(super) kind: ErrorKind,
@@ -60,7 +60,7 @@ impl DeliveryError {
 /// A remote `tell` was not accepted, or an `ask` got no answer.
 pub struct RemoteError<M> {
     problem: DeliveryError,
-    /// Keeps the error `Sync`, as `?` needs it to be, for a message that is not.
+    /// The wrapper keeps the error `Sync` even if the message is not, which `?` needs to convert it.
     message: Option<SyncWrapper<M>>,
 }
 
@@ -74,8 +74,8 @@ impl<M> RemoteError<M> {
         self.problem.kind
     }
 
-    /// The message, if it is certain that the actor never gets it, so that it is safe to send again. After a `tell`, it
-    /// always is.
+    /// Returns the message if it is certain that the actor never gets it, so that it is safe to send again. That is
+    /// always so for an error from `tell`.
     pub fn into_message(self) -> Option<M> {
         self.message.map(SyncWrapper::into_inner)
     }
@@ -96,7 +96,7 @@ impl<M> fmt::Display for RemoteError<M> {
 
 impl<M> Error for RemoteError<M> {}
 
-/// An option, a name, a certificate or an address will not do. The text gives the cause and the next step.
+/// An option, a name, a certificate or an address is invalid. The text gives the cause and the next step.
 #[derive(Clone, Debug)]
 pub struct SetupError(pub(super) String);
 

@@ -15,20 +15,21 @@ use super::{
 };
 use crate::{ActorRef, RejectReason, ReplyTo};
 
-/// The encoded reply to come.
+/// A future for the encoded reply to a question.
 pub(super) type ReplyFuture = BoxFuture<'static, Result<Vec<u8>, DeliveryError>>;
 /// Makes the actor's own message from a remote one's bytes.
 type DecodeFn<M> = Box<dyn Fn(&[u8]) -> Result<(M, Option<ReplyFuture>), DeliveryError> + Send + Sync>;
 
 /// An actor under a name, with the message types that other processes may send it. No other type reaches it.
 ///
-/// Each comes with a function that makes the actor's own message of it, so the actor needs no change.
+/// Each type comes with a function that converts it to the actor's own message, so the actor needs no change.
 #[must_use = "nothing is reachable until a listener exposes it"]
 pub struct Exposed<M> {
     name: String,
     actor: ActorRef<M>,
     routes: Vec<Route<M>>,
-    /// It has no permits, and is closed when the name is withdrawn or given to another actor.
+    /// This is closed when the name is withdrawn or given to another actor, which ends any wait for room. It has no
+    /// permits.
     withdrawn: Semaphore,
 }
 
@@ -39,19 +40,19 @@ struct Route<M> {
 }
 
 impl<M: Send + 'static> Exposed<M> {
-    /// The name has 1 to 255 bytes, and need not be the actor's own.
+    /// Prepares to expose `actor` under a name of 1 to 255 bytes, which need not be the actor's own.
     pub fn new(name: impl Into<String>, actor: &ActorRef<M>) -> Self {
         Self { name: name.into(), actor: actor.clone(), routes: Vec::new(), withdrawn: Semaphore::new(0) }
     }
 
-    /// Lets it be told a `T`. If that is the actor's own type, pass `|message| message`.
+    /// Lets other processes tell the actor a `T`. If that is the actor's own type, pass `|message| message`.
     pub fn tell<T: Message>(mut self, convert: impl Fn(T) -> M + Send + Sync + 'static) -> Self {
         let decode = Box::new(move |bytes: &[u8]| Ok((convert(message::decode(bytes, T::NAME)?), None)));
         self.routes.push(Route { message_type: message::name_of::<T>(), is_question: false, decode });
         self
     }
 
-    /// Lets it be asked a `Q`.
+    /// Lets other processes ask the actor a `Q`.
     pub fn ask<Q: Question>(mut self, convert: impl Fn(Q, ReplyTo<Q::Reply>) -> M + Send + Sync + 'static) -> Self {
         let actor = self.actor.clone();
         let decode = Box::new(move |bytes: &[u8]| {
@@ -110,7 +111,7 @@ impl<M: Send + 'static> Exposed<M> {
                         }
                     }
                 };
-                // The wait may be long, and the sender should know what has arrived before it.
+                // The wait may be long, so send the receipts for the earlier messages meanwhile.
                 join(room, receipts.flush()).await.0?
             }
         };
@@ -131,7 +132,7 @@ impl<M> Route<M> {
     }
 }
 
-/// A panic in the user's conversion or serde code costs that one message, and not the link.
+/// Turns a panic in the user's conversion or serde code into an error, so that it loses one message and not the link.
 fn catch_panic<T>(code: impl FnOnce() -> Result<T, DeliveryError>) -> Result<T, DeliveryError> {
     let panicked = |_| Err(DeliveryError::new(ErrorKind::Malformed, "the listener's conversion panicked; see its log"));
     catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(panicked)
@@ -139,10 +140,11 @@ fn catch_panic<T>(code: impl FnOnce() -> Result<T, DeliveryError>) -> Result<T, 
 
 /// An [`Exposed`] of any message type.
 pub(super) trait AnyExposed: Send + Sync {
-    /// Gives the messages to the actor in order, waiting for room. There is an asker for each question.
+    /// Gives the messages to the actor in order, waiting for room. `askers` has one entry for each question in the
+    /// batch.
     fn deliver<'a>(&'a self, batch: Batch<'a>, askers: Vec<RemoteAsker>, receipts: Receipts<'a>) -> BoxFuture<'a, ()>;
 
-    /// From now on no delivery waits for room, so that a stuck actor does not hold up the next one of its name.
+    /// Ends every current and later wait for room, so that a stuck actor does not hold up the next actor with its name.
     fn withdraw(&self);
 }
 

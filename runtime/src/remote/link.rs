@@ -24,9 +24,11 @@ use super::{
     writer::Writer,
 };
 
-/// A link that breaks sooner does not reset the back-off, or a peer that accepts and then fails would be hammered.
+/// The back-off is reset only by a link that lasts this long. Otherwise a peer that accepts and then fails would be
+/// retried at the highest rate.
 const STABLE_AFTER: Duration = Duration::from_secs(1);
-/// Frames on their way to the socket. Few, so that messages gather into batches in the mailbox instead.
+/// How many frames may wait for the socket. The number is small, so that messages gather into batches in the mailbox
+/// instead.
 const FRAMES_AHEAD: usize = 8;
 
 pub(super) struct Dialer {
@@ -46,7 +48,7 @@ struct Link {
 }
 
 impl Dialer {
-    /// Never returns.
+    /// Connects, and connects again whenever the link breaks. It never returns.
     pub(super) async fn keep_connected(self, writer: &Writer) {
         // The standard library seeds this from the operating system.
         let random = RandomState::new();
@@ -73,7 +75,7 @@ impl Dialer {
                 tracing::warn!(peer, error, "a peer is away; its mailbox is suspended until it is back");
             }
             writer.link_broke(error);
-            // At random, so that a listener's peers do not all come back at once.
+            // The pause is shortened at random, so that a listener's peers do not all reconnect at once.
             sleep(pause - pause / 2048 * (random.hash_one(attempt) % 1024) as u32).await;
             pause = longest.min(pause * 2);
         }
@@ -82,7 +84,7 @@ impl Dialer {
     async fn open(&self, hello: Frame<'_>, attempt: u64) -> Result<Link, String> {
         let found = lookup_host(&self.address).await.map_err(|error| format!("{error}; check the host's name"))?;
         let mut addresses = Vec::from_iter(found);
-        // An address that drops packets uses up the whole attempt, so each comes first in its turn.
+        // Each attempt starts at a different address, because one that drops packets uses up the whole attempt.
         let first = attempt as usize % addresses.len().max(1);
         addresses.rotate_left(first);
         let tcp = TcpStream::connect(&addresses[..]).await.and_then(|tcp| tcp.set_nodelay(true).map(|()| tcp));
@@ -127,13 +129,15 @@ impl Dialer {
 }
 
 impl Link {
-    /// Reads however the writing goes, so that neither end can wait on the other for ever.
+    /// Sends and receives frames until the link breaks. It keeps reading even while a write is blocked, so that the two
+    /// ends cannot deadlock.
     async fn exchange_frames(mut self, writer: &Writer) -> Result<Infallible, String> {
         let write = async {
             while let Ok(place) = self.outbound.reserve().await {
                 place.send(writer.next_frame().await);
             }
-            // The reader has yet to take the last receipts, and then learns the cause.
+            // The stream has closed. Leave it to the read side to end the link, since it still has to take the last
+            // receipts and learn the cause.
             core::future::pending().await
         };
         let read = async {

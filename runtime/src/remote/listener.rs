@@ -28,9 +28,9 @@ use super::{
 };
 use crate::ActorSystem;
 
-/// Receipts and answers on their way to the socket.
+/// How many receipts and answers may wait for the socket.
 const FRAMES_AHEAD: usize = 256;
-/// After a failed `accept`, as when the process is out of descriptors.
+/// The pause after a failed `accept`, which happens for example when the process is out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Lets other processes reach the actors that are exposed on it, and no others.
@@ -40,13 +40,13 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 pub struct Listener {
     address: SocketAddr,
     listener_state: Arc<ListenerState>,
-    /// Dropping it ends the task.
+    /// Dropping this sender ends the listener's task.
     open: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
 
 impl Listener {
-    /// Starts to set one up, on loopback and a port of the system's choosing.
+    /// Starts to set up a listener. By default it listens on loopback, on a port that the operating system chooses.
     pub fn builder() -> ListenerBuilder {
         ListenerBuilder {
             address: (Ipv4Addr::LOCALHOST, 0).into(),
@@ -57,7 +57,7 @@ impl Listener {
         }
     }
 
-    /// Where it listens.
+    /// The address that it listens on.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -74,8 +74,8 @@ impl Listener {
         Ok(())
     }
 
-    /// Makes a name unreachable from the next batch on, and refuses what has no room of the batch in hand. Returns whether
-    /// it was exposed.
+    /// Makes a name unreachable from the next batch on. Of a batch that is being delivered, the messages that find no
+    /// room are refused. Returns whether the name was exposed.
     pub fn withdraw(&self, name: &str) -> bool {
         self.listener_state
             .actors
@@ -128,13 +128,14 @@ impl ListenerBuilder {
         self
     }
 
-    /// As [a peer's](super::PeerBuilder::keepalive). `timeout` is also the time for each step of the handshake.
+    /// Sets the keepalive, as for [a peer](super::PeerBuilder::keepalive). `timeout` also limits each step of the
+    /// handshake.
     pub fn keepalive(mut self, interval: Duration, timeout: Duration) -> Self {
         self.keepalive = Keepalive { interval, timeout };
         self
     }
 
-    /// Further connections wait until one ends. Default: 1,024.
+    /// The most connections at once. Further ones wait until one ends. Default: 1,024.
     pub fn max_connections(mut self, connections: usize) -> Self {
         self.max_connections = connections;
         self
@@ -201,7 +202,7 @@ struct Server {
 type GrpcStreams = (Streaming<Vec<u8>>, Outbound);
 
 impl Server {
-    /// Never returns.
+    /// Accepts connections, up to `most` at once. It never returns.
     async fn accept(self: Arc<Self>, socket: TcpListener, connections: &mut JoinSet<()>, most: usize) {
         loop {
             let accepted = tokio::select! {
@@ -225,14 +226,15 @@ impl Server {
         }
     }
 
-    /// A connection carries one link. An error is a fault of the other end's; a link that merely breaks is none.
+    /// Serves one connection, which carries one link. It returns an error only if the other end is at fault, not if the
+    /// link merely breaks.
     async fn serve(&self, tcp: TcpStream) -> Result<(), String> {
         let limit = self.keepalive.timeout;
         _ = tcp.set_nodelay(true);
         let socket: Socket = match &self.tls {
             Some(tls) => match timeout(limit, tls.acceptor.accept(tcp)).await {
                 Ok(Ok(socket)) => Box::new(socket),
-                // A health check connects and leaves.
+                // This is not worth a warning, because a health check connects and leaves in this way.
                 Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => return Ok(()),
                 Ok(Err(error)) => return Err(explain(&error)),
                 Err(_) => return Err("it did not finish the TLS handshake in time".into()),
@@ -268,7 +270,7 @@ impl Server {
         );
         let outcome = if is_at_fault { Err(explain(&status)) } else { Ok(()) };
 
-        // The last receipts and the status still have to get there.
+        // Shut down gracefully, because the last receipts and the status still have to reach the sender.
         connection.as_mut().graceful_shutdown();
         let tell = async move { outbound.send(Err(status)).await };
         _ = timeout(limit, futures_util::future::join(tell, connection)).await;
@@ -276,7 +278,7 @@ impl Server {
     }
 }
 
-/// Starts the response to the one method, and hands both directions to the connection's task.
+/// Answers a call of the one gRPC method, and hands both directions of its stream to the connection's task.
 async fn handle_request(
     request: http::Request<Incoming>,
     calls: mpsc::Sender<GrpcStreams>,

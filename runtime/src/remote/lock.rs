@@ -1,4 +1,5 @@
-//! The system's mutex. The runtime's own lock spins, and these are held for a whole batch.
+//! A wrapper of the standard mutex. The runtime's own lock spins, which does not suit locks that are held for a whole
+//! batch.
 
 use std::sync::{Mutex, PoisonError};
 

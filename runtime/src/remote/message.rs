@@ -13,19 +13,20 @@ use super::{
     wire::{MAX_MESSAGE_BYTES, MAX_NAME_BYTES},
 };
 
-/// Deeper values could overflow the stack of whoever decodes a recursive type.
+/// The deepest nesting of a message. A deeper one could overflow the stack while a recursive type is decoded.
 const MAX_DEPTH: usize = 128;
 
 /// A message that can be sent to another process.
 pub trait Message: Serialize + DeserializeOwned + Send + 'static {
-    /// Its name on the wire, of 1 to 255 bytes, such as `shop.Charge`. Both ends go by this alone, so the Rust type may
-    /// move or be renamed. Give it a new one when old and new can no longer read each other.
+    /// The type's name on the wire, of 1 to 255 bytes, such as `shop.Charge`. Both ends identify the type by this name
+    /// alone, so the Rust type may move or be renamed. Change the name when the old and the new type can no longer read
+    /// each other.
     const NAME: &'static str;
 }
 
 /// A message that is [asked](super::RemoteRef::ask).
 pub trait Question: Message {
-    /// What comes back.
+    /// The type of the reply.
     type Reply: Serialize + DeserializeOwned + Send + 'static;
 }
 
@@ -34,7 +35,7 @@ pub(super) fn name_of<M: Message>() -> &'static str {
     M::NAME
 }
 
-/// `what` begins the sentence of an error.
+/// Encodes a message or a reply. `what` names the value at the start of an error's text.
 pub(super) fn encode(value: &impl Serialize, what: &str) -> Result<Vec<u8>, DeliveryError> {
     let mut bytes = Vec::with_capacity(56);
     rmp_serde::encode::write_named(&mut bytes, value)
@@ -54,9 +55,10 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T,
     })
 }
 
-/// The decoder's own limit does not count the nesting of enums, but skipping over a value counts all of it.
+/// Checks the nesting by skipping over the value. The decoder's own limit ignores nested enums when it decodes, but
+/// counts them when it skips.
 fn check_depth(bytes: &[u8]) -> Result<(), rmp_serde::decode::Error> {
-    // Each level takes a byte.
+    // Each level takes at least a byte, so a short message cannot be too deep.
     if bytes.len() > MAX_DEPTH {
         let mut skipper = rmp_serde::Deserializer::from_read_ref(bytes);
         skipper.set_max_depth(MAX_DEPTH + 1);

@@ -1,4 +1,4 @@
-//! [`Peer`], the way to one other process, and its options.
+//! [`Peer`], the connection to one other process, and its options.
 
 use core::{fmt, time::Duration};
 use std::{format, string::String, sync::Arc};
@@ -16,7 +16,7 @@ use super::{
 use crate::ActorSystem;
 
 const MAX_CAPACITY: usize = 1 << 24;
-/// How long a peer that nobody holds goes on delivering what is in its mailbox.
+/// How long a peer goes on delivering the messages in its mailbox after its last handle is dropped.
 const LINGER: Duration = Duration::from_secs(30);
 
 /// Another process's [`Listener`](super::Listener), with the `EndpointWriterMailbox` that holds the messages for it.
@@ -26,7 +26,7 @@ const LINGER: Duration = Duration::from_secs(30);
 #[derive(Clone)]
 pub struct Peer {
     pub(super) writer: Arc<Writer>,
-    /// The link's task notices when the last one is dropped.
+    /// The link's task learns through this sender that the last clone of the peer has been dropped.
     _holder: Arc<oneshot::Sender<()>>,
 }
 
@@ -45,7 +45,8 @@ impl Peer {
         }
     }
 
-    /// The actor that is exposed there under this name. Whether there is one shows when a message arrives.
+    /// A reference to the actor that the peer exposes under this name. The name is checked only when a message arrives
+    /// there.
     pub fn actor(&self, name: &str) -> RemoteRef {
         RemoteRef::new(self.clone(), name)
     }
@@ -60,13 +61,14 @@ impl Peer {
         self.writer.link_error()
     }
 
-    /// What has become of the messages that it accepted.
+    /// What has become of the messages that the peer's mailbox accepted.
     pub fn counts(&self) -> Counts {
         self.writer.counts()
     }
 
-    /// Waits until the mailbox is empty: each message was delivered, or is a dead letter. While the peer is away that is
-    /// for ever, so put a timeout around it. Call it before the system's shutdown, which does not wait for remote messages.
+    /// Waits until the mailbox is empty: each message was delivered, or is a dead letter. While the link is down it
+    /// waits without limit, so put a timeout around it. Call it before the system's shutdown, which does not wait for
+    /// remote messages. Cancel safe.
     pub async fn flush(&self) {
         self.writer.emptied().await;
     }
@@ -106,8 +108,8 @@ impl PeerBuilder {
 
     /// How many messages may be waiting or in flight before senders have to wait. Default: 8,192.
     ///
-    /// While the link is up, each actor may have 64 there even past this, so that a stuck one shuts no other out. In all,
-    /// the mailbox never holds over 4,096 more.
+    /// While the link is up, each remote actor may have 64 messages in the mailbox even if it is full, so that one
+    /// stuck actor does not block sends to the others. The mailbox never exceeds its capacity by more than 4,096.
     pub fn capacity(mut self, messages: usize) -> Self {
         self.capacity = messages;
         self
@@ -121,15 +123,15 @@ impl PeerBuilder {
         self
     }
 
-    /// The pause before an attempt to reconnect, which doubles from `first` to `longest`, less up to half at random.
-    /// Default: 50 ms and 5 s.
+    /// The pause before an attempt to reconnect. It doubles from `first` to `longest`, and each pause is shortened by
+    /// up to half at random. Default: 50 ms and 5 s.
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.backoff = (first, longest);
         self
     }
 
-    /// Pings after `interval` of silence, and takes the link for broken with no answer within `timeout`, which is also the
-    /// time to connect in. Default: 2 s and 8 s.
+    /// Sends a ping after `interval` of silence, and treats the link as broken if no answer comes within `timeout`.
+    /// `timeout` also limits each attempt to connect. Default: 2 s and 8 s.
     pub fn keepalive(mut self, interval: Duration, timeout: Duration) -> Self {
         self.keepalive = Keepalive { interval, timeout };
         self
@@ -210,7 +212,8 @@ impl PeerBuilder {
     }
 }
 
-/// However the task ends, with its executor too, senders stop waiting and the messages are accounted for.
+/// Closes the writer however the link's task ends, even if its executor shuts down, so that senders stop waiting and
+/// every message is accounted for.
 struct ClosesOnDrop(Arc<Writer>);
 
 impl Drop for ClosesOnDrop {

@@ -26,7 +26,9 @@ impl RemoteRef {
         Self { peer, name: name.into() }
     }
 
-    /// Sends a message, and waits for room if the mailbox is full. Dropped before it is ready, it has sent nothing.
+    /// Sends a message, and waits for room if the mailbox is full.
+    ///
+    /// It is cancel safe: if the future is dropped before it is ready, the message is dropped unsent.
     ///
     /// # Errors
     /// Hands the message back if the peer is closed, or the message is too large or cannot be encoded.
@@ -103,7 +105,7 @@ impl RemoteRef {
         }
     }
 
-    /// The name that it is exposed under.
+    /// The name that the actor is exposed under.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -125,7 +127,7 @@ impl RemoteRef {
     }
 }
 
-/// As `peer/actor`.
+/// A reference displays as `peer/actor`.
 impl fmt::Display for RemoteRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.peer.writer.name(), self.name)

@@ -1,6 +1,7 @@
-//! The listener's end of one link: the handshake, a lane for each actor, and the receipts and answers that go back.
+//! The listener's end of one link: the handshake, a queue for each actor, and the receipts and answers that go back.
 //!
-//! The link is always read. What cannot be delivered yet waits in its actor's lane, which the window bounds.
+//! The session keeps reading the link. A message that cannot be delivered yet waits in its actor's queue, whose size is
+//! limited by the flow-control window.
 
 use core::{convert::Infallible, mem, time::Duration};
 use std::{
@@ -23,9 +24,10 @@ use super::{
     wire::{self, Batch, Frame, VERSION},
 };
 
-/// For each actor: 1 MiB, or 4,096 small messages.
+/// The flow-control window of each actor: 1 MiB, or 4,096 small messages.
 const WINDOW: usize = 1 << 20;
-/// With this many refusals unsent, a sender that does not read is no longer read either.
+/// The session stops reading while this many refusals are unsent, so a sender that never reads cannot make them pile
+/// up.
 const MAX_REFUSALS: usize = 64;
 
 pub(super) type Outbound = mpsc::Sender<Result<Vec<u8>, Status>>;
@@ -38,13 +40,13 @@ pub(super) struct ListenerState {
     senders: BlockingLock<HashMap<u128, NewestLink>>,
 }
 
-/// A sender's newest link. The sender may have given an older one up while it still has messages here, and those must not
-/// arrive after newer ones.
+/// The record of a sender's newest link. A sender may reconnect while its old link still has messages queued here, and
+/// those must not be delivered after newer ones.
 struct NewestLink {
     link: u64,
-    /// Held by the link that delivers.
+    /// The link that is delivering holds this lock, so a new link waits until the old one has ended.
     delivery_lock: Arc<Mutex<()>>,
-    /// Dropping it ends that link.
+    /// Dropping this sender ends the link.
     _cancel_on_drop: oneshot::Sender<()>,
 }
 
@@ -55,7 +57,7 @@ struct DeliveryGuard<'a> {
 }
 
 impl ListenerState {
-    /// Ends the sender's older link, and waits until it has.
+    /// Makes this link the sender's newest: it ends the older link, and waits until that has stopped delivering.
     async fn replace_link(
         &self,
         sender: u128,
@@ -84,7 +86,7 @@ impl Drop for DeliveryGuard<'_> {
     fn drop(&mut self) {
         self.delivery_lock = None;
         self.listener_state.senders.with(|senders| {
-            // The seat stays while any link has the turn or waits for it.
+            // The record is kept while any link holds the delivery lock or waits for it.
             if senders.get(&self.sender).is_some_and(|newest| Arc::strong_count(&newest.delivery_lock) == 1) {
                 senders.remove(&self.sender);
             }
@@ -104,7 +106,8 @@ async fn next(inbound: &mut Streaming<Vec<u8>>) -> Result<Vec<u8>, Status> {
     inbound.message().await?.ok_or_else(|| Status::ok(""))
 }
 
-/// Serves a link until it ends, with the status for the sender. What is in the lanes then is never delivered.
+/// Serves a link until it ends, and returns the status for the sender. Messages that are still queued then are never
+/// delivered.
 pub(super) async fn serve(
     listener_state: &ListenerState,
     mut inbound: Streaming<Vec<u8>>,
@@ -134,22 +137,22 @@ pub(super) async fn serve(
 struct Session<'a> {
     listener_state: &'a ListenerState,
     outbound: &'a Outbound,
-    /// Those that are being delivered from.
+    /// The queues of the actors that have a delivery in progress.
     queues: BlockingLock<HashMap<String, InboundQueue>>,
-    /// Dropping an entry tells the question's task that its asker has left.
+    /// The open questions. Dropping an entry tells the question's task that its asker has stopped waiting.
     questions: Arc<Questions>,
 }
 
 #[derive(Default)]
 struct InboundQueue {
-    /// Batches as they came, each with its askers.
+    /// The encoded batches in the order of arrival, each with the askers of its questions.
     frames: VecDeque<(Vec<u8>, Vec<RemoteAsker>)>,
-    /// Of the messages that have no receipt yet.
+    /// How much of the window is used by messages that have no receipt yet.
     cost: usize,
 }
 
 impl Session<'_> {
-    /// The lanes run within this future, so that dropping it stops them at once.
+    /// Reads frames and delivers them. The deliveries run inside this future, so dropping it stops them at once.
     async fn run(&self, mut inbound: Streaming<Vec<u8>>) -> Result<Infallible, Status> {
         let (mut queues, mut refusals) = (FuturesUnordered::new(), FuturesUnordered::new());
         loop {
@@ -179,7 +182,7 @@ impl Session<'_> {
         }
     }
 
-    /// Takes a batch's cost out of its actor's window. Returns whether that opened the lane.
+    /// Adds a batch's cost to what its actor has used of its window. Returns whether that created the actor's queue.
     fn charge(&self, batch: &Batch<'_>) -> Result<bool, Status> {
         self.queues.with(|queues| {
             let is_new = !queues.contains_key(batch.actor);
@@ -199,7 +202,7 @@ impl Session<'_> {
             let Ok(Frame::Batch(batch)) = Frame::decode(&bytes) else { unreachable!("it was a batch when it came") };
             let mut receipts =
                 Receipts { session: self, actor: &actor, first: batch.first, count: 0, cost: 0, outcome: Ok(()) };
-            // Looked up for each batch, since the name may have been withdrawn or given to another actor.
+            // The actor is looked up for each batch, since the name may have been withdrawn or given to another actor.
             match self.listener_state.find(&actor) {
                 Some(exposed) => exposed.deliver(batch, askers, receipts).await,
                 None => {
@@ -228,7 +231,7 @@ impl Session<'_> {
         RemoteAsker { question, left, questions: Arc::downgrade(&self.questions), outbound: self.outbound.clone() }
     }
 
-    /// If the stream is gone, the reader finds out.
+    /// Sends a frame. An error is ignored, because the read loop also finds out that the stream is gone.
     async fn send(&self, frame: Frame<'_>) {
         _ = self.outbound.send(Ok(frame.encode())).await;
     }
@@ -269,14 +272,15 @@ impl Receipts<'_> {
         let (first, count, cost) = (self.first, mem::take(&mut self.count), mem::take(&mut self.cost));
         if count > 0 {
             self.first += u64::from(count);
-            // The window opens first, since the sender may use it as soon as it has the receipt.
+            // Free the window before sending the receipt, since the sender may use the window as soon as it has the
+            // receipt.
             self.session.queues.with(|queues| queues.get_mut(self.actor).map(|queue| queue.cost -= cost));
             self.session.send(Frame::Receipt { first, count, outcome: self.outcome.clone() }).await;
         }
     }
 }
 
-/// Whoever waits for the answer to one question, at the other end.
+/// Stands for the caller in the other process that waits for the answer to one question.
 pub(super) struct RemoteAsker {
     question: u64,
     left: oneshot::Receiver<()>,

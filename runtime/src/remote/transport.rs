@@ -21,10 +21,11 @@ use tonic::{
 
 use super::SetupError;
 
-/// The same in every version of the protocol, which the first frames agree on.
+/// The gRPC method. It is the same in every version of the protocol; the first frames negotiate the version.
 pub(super) const PATH: &str = "/actorscope.remote.Mailbox/Link";
 
-/// HTTP/2's own window. Both ends always read, so it only has to stay out of the way of the actors' windows.
+/// HTTP/2's own flow-control window. Both ends always read, so it only has to be large enough not to limit the actors'
+/// windows.
 pub(super) const HTTP_WINDOW_BYTES: u32 = 4 << 20;
 
 /// TCP, with or without TLS.
@@ -49,7 +50,7 @@ impl Keepalive {
     }
 }
 
-/// The upper limit keeps deadlines from overflowing.
+/// Checks that an option is from 1 ms to 24 h. The upper limit keeps deadlines from overflowing.
 pub(super) fn check_time(what: &str, time: Duration) -> Result<(), SetupError> {
     match (Duration::from_millis(1)..=Duration::from_secs(86_400)).contains(&time) {
         true => Ok(()),
@@ -90,7 +91,7 @@ impl Decoder for FrameCodec {
     type Item = Vec<u8>;
     type Error = Status;
 
-    /// Copies, or a small frame that waits for a stuck actor would keep the whole read buffer alive.
+    /// Copies the frame. Otherwise a small frame that waits for a stuck actor would keep the whole read buffer alive.
     fn decode(&mut self, input: &mut DecodeBuf<'_>) -> Result<Option<Vec<u8>>, Status> {
         let mut frame = Vec::with_capacity(input.remaining());
         frame.put(input);
@@ -102,7 +103,7 @@ pub(super) fn stream_of<T>(mut receiver: mpsc::Receiver<T>) -> impl Stream<Item 
     futures_util::stream::poll_fn(move |cx| receiver.poll_recv(cx))
 }
 
-/// An error with its causes, since the outer ones say little.
+/// Formats an error together with its causes, since the outer errors alone say little.
 pub(super) fn explain(error: &(dyn Error + 'static)) -> String {
     let mut text = error.downcast_ref::<Status>().map_or_else(|| error.to_string(), |status| status.message().into());
     for cause in core::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string) {

@@ -30,7 +30,7 @@ impl SystemBuilder {
         Self { config: SystemConfig::new(), guardian: Supervisor::default(), hub: None, shutdown_timeout }
     }
 
-    /// Its mailboxes, dispatchers and deployments, in place of any given so far.
+    /// Sets the mailboxes, dispatchers and deployments, in place of any given so far.
     pub fn config(mut self, config: SystemConfig) -> Self {
         self.config = config;
         self
@@ -78,7 +78,8 @@ impl SystemBuilder {
 
     /// Starts the system on any executor.
     pub fn build_on(self, handle: impl RuntimeHandle) -> ActorSystem {
-        // One that is invalid refuses every spawn, with the reason, and only has to exist.
+        // An invalid dispatcher is built with the defaults. It never runs anything, because every spawn on it fails
+        // with the reason.
         let dispatchers = self.config.descriptors().map(|(id, descriptor)| {
             Dispatcher::new(
                 id.into(),

@@ -24,10 +24,10 @@ use crate::{
     timer::Timers,
 };
 
-/// The top bit of the census.
+/// The top bit of `actor_count`. It is set once the shutdown refuses new top-level actors.
 const NOT_ADMITTING: usize = 1 << (usize::BITS - 1);
 
-/// A family of actors with their dispatchers, timers and events. Clones are handles to the same one.
+/// A group of actors with their dispatchers, timers and events. Clones are handles to the same system.
 ///
 /// It runs until it is [shut down](Self::shutdown) or its executor is, however few handles are left.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ pub(crate) struct System {
     pub(crate) handle: Box<dyn RuntimeHandle>,
     pub(crate) hub: ObservabilityHub,
     pub(crate) config: SystemConfig,
-    /// In the order of the config's.
+    /// The dispatchers, in the same order as in the config.
     pub(crate) dispatchers: Box<[Dispatcher]>,
     pub(crate) events: EventStream,
     pub(crate) timers: Timers,
@@ -47,7 +47,7 @@ pub(crate) struct System {
     pub(crate) dead_letters: AtomicU64,
     root: Arc<SupervisionGroup>,
     shutdown_timeout: Duration,
-    /// The number of live actors, and whether there may be more.
+    /// The number of live actors, and the `NOT_ADMITTING` bit.
     actor_count: AtomicUsize,
 }
 
@@ -65,7 +65,7 @@ impl ActorSystem {
         Self::builder().build()
     }
 
-    /// Starts to set one up.
+    /// Starts to set up a system with other options than the defaults.
     pub fn builder() -> SystemBuilder {
         SystemBuilder::new()
     }
@@ -78,7 +78,7 @@ impl ActorSystem {
         spawn::spawn(&self.0, &self.0.root, props.into())
     }
 
-    /// A guardian of its own, for top-level actors that need another strategy than the system's.
+    /// Makes a separate guardian, for top-level actors that need another strategy than the system's.
     pub fn guardian(&self, supervisor: Supervisor) -> Guardian {
         Guardian { system: self.clone(), group: SupervisionGroup::new(None, supervisor) }
     }
@@ -96,7 +96,7 @@ impl ActorSystem {
     /// Like [`inbox`](Self::inbox), with a mailbox of your choice.
     ///
     /// # Errors
-    /// If that mailbox is invalid, or goes by priority, which only an actor can rank for.
+    /// If that mailbox is invalid, or is a priority mailbox, which needs an actor to rank its messages.
     pub fn inbox_with<M>(&self, mailbox: MailboxConfig) -> Result<(ActorRef<M>, Inbox<M>), SpawnError> {
         mailbox.check().map_err(SpawnError::Invalid)?;
         match mailbox.is_priority {
@@ -105,7 +105,7 @@ impl ActorSystem {
         }
     }
 
-    /// Its events.
+    /// The system's event stream.
     pub fn events(&self) -> &EventStream {
         &self.0.events
     }
@@ -120,12 +120,12 @@ impl ActorSystem {
         self.0.dispatchers.iter().filter_map(Dispatcher::dump).collect()
     }
 
-    /// The time on its clock, from an arbitrary start.
+    /// The time on the system's clock, from an arbitrary start.
     pub fn now(&self) -> Duration {
         self.0.handle.now()
     }
 
-    /// Waits on its clock.
+    /// Waits for `duration` on the system's clock. Cancel safe.
     pub fn sleep(&self, duration: Duration) -> Sleep {
         Sleep::new(self.0.clone(), duration)
     }
@@ -133,9 +133,12 @@ impl ActorSystem {
     /// Shuts down once the actors have done their work, and waits for that.
     ///
     /// First the actors run on until none has a message, for up to half the [timeout](SystemBuilder::shutdown_timeout).
-    /// Then each top-level actor is [drained](ActorRef::drain), or stopped if it is suspended, when its messages are dead letters, as any stash is.
-    /// At the timeout, the rest are
-    /// killed. An actor has to call [`begin_shutdown`](Self::begin_shutdown) instead, or it would wait for itself.
+    /// Then each top-level actor is [drained](ActorRef::drain). A suspended one is stopped instead, and its waiting
+    /// messages become dead letters, as all stashed messages do. At the timeout, the remaining actors are killed.
+    ///
+    /// An actor has to call [`begin_shutdown`](Self::begin_shutdown) instead, or it would wait for itself.
+    ///
+    /// It is cancel safe: once it has been polled, the shutdown goes on even if the future is dropped.
     ///
     /// # Errors
     /// If actors had to be killed, or a guardian had escalated a failure.
@@ -149,7 +152,7 @@ impl ActorSystem {
         shutdown::begin(&self.0, None);
     }
 
-    /// Waits until the system has been shut down, by anyone.
+    /// Waits until the system has been shut down, by anyone. Cancel safe.
     ///
     /// # Errors
     /// As for [`shutdown`](Self::shutdown).
@@ -177,8 +180,8 @@ impl System {
         &self.dispatchers[number]
     }
 
-    /// Counts a new actor, which [`retire`](Self::retire) counts out. During a shutdown only children are admitted: an
-    /// actor may need them to finish its messages, and it waits for them.
+    /// Counts a new actor, until [`retire`](Self::retire) is called for it. During a shutdown only children are
+    /// admitted, because their parent may need them to finish its messages, and waits for them before it stops.
     pub(crate) fn admit(&self, is_child: bool) -> bool {
         self.actor_count
             .fetch_update(AcqRel, Acquire, |actor_count| {
@@ -203,7 +206,8 @@ impl System {
         self.actor_count.load(Acquire) & !NOT_ADMITTING
     }
 
-    /// Drains an actor on behalf of its parent or the shutdown, neither of which is going to resume it.
+    /// Drains an actor for its parent or the shutdown. A suspended actor stops instead, because neither is going to
+    /// resume it.
     pub(crate) fn drain(&self, cell: &ActorCell) {
         if let ConsumerKind::Dispatcher(number, index) = cell.consumer_kind
             && let Some(mailbox) = self

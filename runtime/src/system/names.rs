@@ -38,11 +38,12 @@ impl NameRegistry {
         }
     }
 
-    /// Frees the names of an actor that is being killed and of all below it, so that a new parent can use them at once.
+    /// Frees the names of an actor that is being killed and of all its descendants, so that a new parent can use them
+    /// at once.
     pub(crate) fn release_with_descendants(&self, actor: &ActorInfo) {
         self.release(actor);
         if let Some(name) = actor.name() {
-            // `0` is the character after the slash.
+            // `0` follows `/` in ASCII, so this range holds exactly the names that start with `name/`.
             let below = format!("{name}/")..format!("{name}0");
             drop(self.0.with(|names| names.extract_if(below, |_, _| true).collect::<Vec<_>>()));
         }

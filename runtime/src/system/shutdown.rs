@@ -18,10 +18,12 @@ use crate::{
     sync::{Arc, Lock},
 };
 
-/// The first pause between two looks at the actors. It doubles, since a look takes as long as there are actors.
+/// The first pause between two checks of the actors. It doubles each time, because a check takes time in proportion to
+/// the number of actors.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(64);
-/// A killed actor ends at its next `await`. One that blocks its thread is not waited for past this.
+/// How long the shutdown waits for killed actors. They end at their next `await`, but one that blocks its thread may
+/// never reach it.
 const KILL_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -33,12 +35,13 @@ struct ShutdownProgress {
     escalated: Option<Failure>,
     killed: Vec<ActorInfo>,
     has_ended: bool,
-    /// Each under its [`ShutdownWaiter`]'s number.
+    /// The wakers of the tasks that wait for the end, each with its [`ShutdownWaiter`]'s number.
     waiters: Vec<(usize, Waker)>,
     next_waiter: usize,
 }
 
-/// Takes its waker back when it is dropped, since a waker keeps its task's memory.
+/// A task's wait for the end of the system. Dropping it removes the waker, which would otherwise keep the task's memory
+/// alive.
 struct ShutdownWaiter<'a>(&'a ShutdownState, usize);
 
 impl ShutdownWaiter<'_> {
@@ -80,7 +83,8 @@ impl ShutdownState {
     }
 }
 
-/// Starts the shutdown, unless it has been. It runs as a task of its own, so it finishes whoever stops waiting for it.
+/// Starts the shutdown, unless it has already begun. It runs as a task of its own, so it finishes even if its caller
+/// stops waiting.
 pub(crate) fn begin(system: &Arc<System>, escalated: Option<Failure>) {
     let is_first = system.shutdown_state.0.with(|state| {
         state.escalated = state.escalated.take().or(escalated);
@@ -107,7 +111,7 @@ async fn run(system: &Arc<System>) {
         .dispatchers
         .iter()
         .flat_map(|dispatcher| dispatcher.registry.collect(|entry| Some(entry.mailbox.cell().clone())));
-    // One that has ended stays in the registry until its last turn is over.
+    // Leave out the actors that have stopped, which stay in the registry until their last turn is over.
     let left: Vec<_> = left.filter(|cell| !cell.state.load().is_closed()).collect();
     system.shutdown_state.0.with(|state| state.killed = left.iter().map(|cell| cell.info.clone()).collect());
     left.iter().for_each(|cell| cell.kill());
@@ -123,7 +127,8 @@ async fn wait_until(system: &Arc<System>, deadline: Duration, is_done: impl Fn()
     }
 }
 
-/// Actors are looked at one after another, so a message could pass behind the look. It would take a turn to do so.
+/// Whether no actor has work. Actors are checked one after another, so a message could reach one that was already
+/// checked. Sending it takes a turn, so the check also requires that no turn began meanwhile.
 fn is_quiet(system: &System) -> bool {
     let turns = || system.dispatchers.iter().map(|dispatcher| dispatcher.turns()).sum::<u64>();
     let is_at_rest = |mailbox: &dyn AnyMailbox| match mailbox.cell().actor_state() {
@@ -139,11 +144,12 @@ fn is_quiet(system: &System) -> bool {
         not_idle.all(|mailbox| is_at_rest(&*mailbox))
     };
     let before = turns();
-    // Twice, for a message that a turn which had already begun sent to an actor that had already been looked at.
+    // Check twice, because a turn that had begun earlier may have sent a message to an actor that was already checked.
     are_all_at_rest() && are_all_at_rest() && turns() == before
 }
 
-/// Held by each of a system's tasks. When one ends, for whatever reason, so does the system.
+/// Ends the system when it is dropped. Each of the system's tasks holds one, so the system ends when any of them does,
+/// for whatever reason.
 pub(crate) struct EndSystemOnDrop(pub(crate) Arc<System>);
 
 impl Drop for EndSystemOnDrop {

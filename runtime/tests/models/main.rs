@@ -36,7 +36,7 @@ use state::{MailboxState, ScheduleAction};
 use sync::{AtomicUsize, Lock, Ordering::Relaxed};
 use system_list::SystemList;
 
-/// A mailbox as the runtime has it. Whoever is told to enqueue it runs it there and then, as if it were a worker.
+/// A mailbox as the runtime has it. The thread that is told to enqueue it runs it at once, as a worker would.
 struct MailboxModel {
     state: MailboxState,
     signals: SystemList<u32>,
@@ -46,7 +46,7 @@ struct MailboxModel {
     actor: UnsafeCell<Vec<u32>>,
 }
 
-// SAFETY: that the state word makes this so is what the models check.
+// SAFETY: the state word lets only one turn at a time use the cell, which is what the models check.
 unsafe impl Sync for MailboxModel {}
 
 impl MailboxModel {
@@ -188,7 +188,7 @@ fn a_rejected_execution_is_picked_up_once_by_the_next_send_or_the_retry() {
 
 #[test]
 fn a_system_message_that_races_the_close_is_either_taken_or_handed_back_and_keeps_its_order() {
-    /// Written before it is pushed and read after it is taken, which loom holds the list's orderings to.
+    /// A value that is written before its push and read after it is taken, so loom checks the list's orderings.
     struct Payload(UnsafeCell<u32>);
 
     impl Payload {

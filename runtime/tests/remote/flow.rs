@@ -81,7 +81,7 @@ async fn a_backlog_is_always_timed_at_its_start_its_threshold_and_its_end() {
     until(|| peer.is_connected()).await;
 
     for _ in 0..ROUNDS {
-        // On this one thread, nothing leaves until all have come.
+        // The test has one thread, so no message is sent before all are in the mailbox.
         (0..200).for_each(|number| peer.actor("jobs").try_tell(Number(number)).unwrap());
         with_deadline(peer.flush()).await;
         let timed: Vec<_> = std::iter::from_fn(|| looks.try_recv())

@@ -1,4 +1,4 @@
-//! Each end against one that is written by hand, and keeps to the protocol or does not.
+//! Tests each end of a link against a mock of the other, which either follows the protocol or breaks it.
 
 use std::convert::Infallible;
 
@@ -102,7 +102,7 @@ impl RawStream {
 }
 
 fn numbers(first: u64, numbers: &[u8]) -> Vec<u8> {
-    // MessagePack has a small number as that byte.
+    // MessagePack encodes a small number as the single byte with that value.
     batch(first, "jobs", &numbers.chunks(1).map(|number| (Number::NAME, None, number)).collect::<Vec<_>>())
 }
 

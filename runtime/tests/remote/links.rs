@@ -19,7 +19,7 @@ async fn a_broken_link_loses_what_was_in_flight_and_keeps_the_rest_for_the_next(
     listener.expose(exposed("probe", &probe.0)).unwrap();
     (0..WINDOW + 110).for_each(|number| peer.actor("jobs").try_tell(Number(number)).unwrap());
     until(|| counts(&peer)[1] == 10).await;
-    // Lanes take turns, so after this many round trips the whole window has been sent.
+    // The actors' queues send in turn, so after this many round trips the whole window has been sent.
     for number in 0..10 {
         peer.actor("probe").try_tell(Number(number)).unwrap();
         probe.expect([number]).await;

@@ -72,7 +72,7 @@ async fn an_asker_that_leaves_closes_the_remote_reply_to() {
     let remote_inbox = &mut systems.remote_inbox(MailboxConfig::unbounded());
     let actor = systems.peer().actor("jobs");
 
-    // This one leaves before its question is sent, and the next after.
+    // This ask gives up before its question is sent, and the next one gives up after.
     let error = actor.ask(SpellNumber(1), 10 * MS).await.unwrap_err();
     assert_says(&error, "far/jobs did not reply in time");
     assert_eq!((error.kind(), error.into_message()), (ErrorKind::Timeout, None));
@@ -87,7 +87,7 @@ async fn an_asker_that_leaves_closes_the_remote_reply_to() {
     assert_eq!(systems.receiving.dead_letters(), 1);
 }
 
-/// Goes by `Spell`'s name with any contents, as a process of another release might.
+/// A message with `SpellNumber`'s wire name and any contents, as a process of another release might send.
 #[derive(Debug, Serialize, Deserialize)]
 struct Other<T>(T);
 

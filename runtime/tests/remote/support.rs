@@ -11,7 +11,7 @@ use actorscope_runtime::{
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpSocket;
 
-/// Only a broken product reaches it.
+/// A timeout so long that only a failing test reaches it.
 pub(crate) const LONG: Duration = Duration::from_secs(45);
 pub(crate) const MS: Duration = Duration::from_millis(1);
 /// How many small messages may be in flight to one actor.
@@ -56,7 +56,7 @@ pub(crate) fn exposed(name: &str, actor: &ActorRef<Received>) -> Exposed<Receive
         .ask(|SpellNumber(number), reply| Received::SpellNumber(number, reply))
 }
 
-/// The test plays the remote actor.
+/// An inbox that the test reads in place of a remote actor.
 pub(crate) struct RemoteInbox(pub(crate) ActorRef<Received>, pub(crate) Inbox<Received>);
 
 impl RemoteInbox {
@@ -105,12 +105,12 @@ impl TwoSystems {
         RemoteInbox(actor, inbox)
     }
 
-    /// A starved test machine must not look like a frozen peer.
+    /// A listener with a long keepalive, so that an overloaded test machine is not taken for a frozen peer.
     pub(crate) fn listener(&self) -> ListenerBuilder {
         Listener::builder().port(self.address.port()).keepalive(LONG, LONG)
     }
 
-    /// Listens, with this exposed as `door`.
+    /// Listens, with this inbox exposed as `jobs`.
     pub(crate) async fn listen(&self, remote_inbox: &RemoteInbox) -> Listener {
         self.listener().expose(exposed("jobs", &remote_inbox.0)).bind(&self.receiving).await.unwrap()
     }
@@ -136,7 +136,7 @@ impl TwoSystems {
     }
 }
 
-/// Waiting, delivered, undelivered and lost in flight, which have to add up.
+/// Returns the counts of waiting, delivered, undelivered and lost messages, and checks that they add up.
 pub(crate) fn counts(peer: &Peer) -> [u64; 4] {
     let counts = peer.counts();
     let parts = [counts.waiting, counts.delivered, counts.undelivered, counts.lost_in_flight];

@@ -60,7 +60,7 @@ async fn only_a_sender_with_a_valid_certificate_gets_in_and_only_to_a_listener_w
         assert_eq!(counts(&peer), [0, 0, 1, 0]);
     }
 
-    // A `Peer` cannot be without a certificate, so this is a plain TLS client.
+    // A `Peer` with TLS always has a certificate, so this test uses a plain TLS client.
     let mut roots = rustls::RootCertStore::empty();
     roots.add(ours.0.der().clone()).unwrap();
     #[allow(deprecated, reason = "it is the provider that the runtime uses")]

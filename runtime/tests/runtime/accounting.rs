@@ -1,4 +1,4 @@
-//! Whatever is sent, stopped, failed or overflowed: each sender's order is kept, and each message has exactly one fate.
+//! Whatever is sent, stopped, failed or overflowed: each sender's order is kept, and each message has exactly one outcome.
 
 use std::sync::{Arc, Mutex};
 
@@ -50,7 +50,7 @@ struct Id {
     number: usize,
 }
 
-/// Records its fate as it is dropped, so none can have two or none.
+/// A message that records its outcome when it is dropped, so each records exactly one.
 struct TrackedMessage {
     id: Id,
     effect: Effect,

@@ -71,7 +71,7 @@ fn a_restart_gets_past_a_child_that_waits_for_room_in_the_parents_mailbox() {
     });
 }
 
-/// Needs a child, and fails on `true`.
+/// An actor that spawns a child when it starts, and fails on the message `true`.
 struct Parent(Log);
 
 impl Actor for Parent {
@@ -209,7 +209,7 @@ fn a_stand_in_that_blocks_gets_a_stand_in_too() {
             let in_b = move |_: &mut ScriptedActor, _: &mut actorscope_runtime::Context<ScriptedActor>| {
                 b_runs.send(()).unwrap();
                 has_a_ended.recv().unwrap();
-                // Long enough for the regular workers to fall asleep.
+                // This pause is long enough for the regular workers to go idle.
                 std::thread::sleep(50 * MS);
                 c.send(Command::run(move |_, _| c_runs.send(()).unwrap()));
                 has_c_run.recv_timeout(LONG / 4).unwrap();

@@ -43,7 +43,7 @@ fn a_turn_also_ends_at_its_deadline() {
     assert_eq!(labels(&log), "aabbab");
 }
 
-/// Sends itself a message for each that it gets.
+/// An actor that sends itself a message for each that it gets.
 struct SelfSender;
 
 impl Actor for SelfSender {
@@ -68,7 +68,7 @@ fn hot_actors_starve_neither_other_actors_nor_other_tasks_nor_their_own_stop() {
                 hot.stopped().await;
             }
         };
-        // Timed from outside, since a starved runtime could not time itself out.
+        // The timeout runs outside the runtime, since a starved runtime could not time itself out.
         let (done, is_done) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
             tokio.worker_threads(2).enable_time().build().unwrap().block_on(test);
@@ -90,7 +90,7 @@ fn handlers_that_await_hold_no_worker() {
     });
 }
 
-/// Awaits once for each message.
+/// An actor that awaits once for each message.
 struct AwaitingActor;
 
 impl Actor for AwaitingActor {
@@ -139,7 +139,7 @@ fn rejected_executions_are_reported_and_every_message_is_still_handled() {
             |builder| builder.dispatcher("default", dispatcher.workers(1)).dispatcher("pool", dispatcher.workers(3)),
             async |env| {
                 let mut rejected = env.system.events().subscribe::<ExecutionRejected>();
-                // From inside a handler, so that the one worker cannot empty the queue meanwhile.
+                // The messages are sent from inside a handler, so that the one worker cannot empty the queue meanwhile.
                 let spawn = |scripted: &mut ScriptedActor, cx: &mut Context<ScriptedActor>| {
                     let props =
                         |nth: usize| ScriptedActor::props("a", &scripted.log).dispatcher(["default", "pool"][nth % 2]);

@@ -31,7 +31,7 @@ pub(crate) struct Env {
     hub: ObservabilityHub,
 }
 
-/// For a test that holds however threads interleave.
+/// Runs a test that holds however threads interleave.
 pub(crate) fn on_every_executor(test: impl AsyncFn(Env)) {
     on_every_executor_with(|builder| builder, test);
 }
@@ -40,7 +40,7 @@ pub(crate) fn on_every_executor_with(set_up: impl Fn(SystemBuilder) -> SystemBui
     run(&[TestExecutor::Test, TestExecutor::TokioPaused, TestExecutor::TokioThreads], set_up, test);
 }
 
-/// For a test that needs one thread, or time to stand still while actors work.
+/// Runs a test that needs one thread, or time to stand still while actors work.
 pub(crate) fn on_fake_clocks(test: impl AsyncFn(Env)) {
     on_fake_clocks_with(|builder| builder, test);
 }
@@ -143,7 +143,7 @@ impl Log {
         std::mem::take(&mut self.0.lock().unwrap())
     }
 
-    /// Takes the numbers that were said, and nothing else.
+    /// Takes the numbers that were logged, and nothing else.
     pub(crate) fn logged_numbers(&self) -> Vec<u32> {
         self.take().iter().filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect()
     }
@@ -152,9 +152,9 @@ impl Log {
 type Script = Box<dyn FnOnce(&mut ScriptedActor, &mut Context<ScriptedActor>) + Send>;
 
 pub(crate) enum Command {
-    /// Logs the number, or stashes it while the puppet is stashing. Thousands are its priority.
+    /// Logs the number, or stashes it while the actor is stashing. Its priority is the number divided by 1,000.
     LogNumber(u32),
-    /// Replies with how many numbers this instance has said.
+    /// Replies with how many numbers this instance has logged.
     Count(ReplyTo<u32>),
     Fail,
     Panic,

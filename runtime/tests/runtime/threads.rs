@@ -16,7 +16,7 @@ fn a_handler_that_sends_and_then_blocks_strands_neither_that_mailbox_nor_a_timeo
             |builder| builder.dispatcher("default", DispatcherDescriptor::new().workers(2).coordinator(coordinator)),
             async |env| {
                 let (blocker, other) = (env.spawn("blocker"), env.spawn("other"));
-                // Long enough for every worker to fall asleep, and the second time for the watchdog to doze.
+                // The pause lets every worker go idle, and the second time the watchdog too.
                 for pause in [20 * MS, 300 * MS] {
                     env.system.sleep(pause).await;
                     let ((handled, has_handled), (release, released)) = (mpsc::channel(), mpsc::channel());

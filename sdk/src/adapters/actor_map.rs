@@ -1,4 +1,4 @@
-//! Finds what an adapter knows of an actor by the library's id for it.
+//! A sharded map from a library's actor id to the adapter's state for that actor.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +14,7 @@ impl<T> ActorMap<T> {
         Self([const { Mutex::new(BTreeMap::new()) }; SHARDS])
     }
 
-    /// The part of it that has this id.
+    /// Locks the shard that holds this id.
     pub(super) fn shard(&self, id: u64) -> MutexGuard<'_, BTreeMap<u64, T>> {
         super::lock(&self.0[id as usize % SHARDS])
     }

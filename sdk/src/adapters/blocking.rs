@@ -14,7 +14,7 @@ use crate::{
 #[cfg_attr(not(feature = "crossbeam-channel-0_5"), expect(unreachable_pub))]
 pub struct Envelope<T> {
     stamp: Stamp,
-    /// Only for a timed message whose sender had to wait.
+    /// This is set only for a timed message whose sender had to wait for room.
     admission: Option<Arc<Admission>>,
     pub(super) message: T,
 }
@@ -36,7 +36,7 @@ pub(super) fn describe<'a>(name: impl Into<MailboxName<'a>>, capacity: Option<us
     }
 }
 
-/// A send to an unbounded channel, which only its closing can refuse.
+/// Sends to an unbounded channel, which fails only if the channel is closed.
 #[inline(always)]
 pub(super) fn push<T>(
     probe: &MailboxProbe,
@@ -54,7 +54,7 @@ pub(super) fn push<T>(
     })
 }
 
-/// A send to a bounded channel. If there is no room now, it goes on with `wait`, if there is one.
+/// Sends to a bounded channel. If there is no room now, it calls `wait`, or fails if there is no `wait`.
 #[inline(always)]
 pub(super) fn offer<T>(
     probe: &MailboxProbe,
@@ -82,7 +82,8 @@ pub(super) fn offer<T>(
     Ok(())
 }
 
-/// The receiving side. It is dropped after the channel's own, so that no send is refused before that is closed.
+/// The receiver's side of the probe. It is dropped after the library's receiver, so that no send is refused before the
+/// channel is closed.
 #[derive(Debug)]
 pub(super) struct BlockingReceiverProbe {
     pub(super) probe: MailboxProbe,
@@ -95,7 +96,8 @@ impl BlockingReceiverProbe {
         Self { for_guards: probe.is_enabled().then(|| Arc::new(probe.clone())), probe, location: Mutex::default() }
     }
 
-    /// `has_blocked` says that the caller is a thread which does nothing else meanwhile.
+    /// Counts a message as dequeued, and unwraps it. `has_blocked` says that the receive blocks its thread, which
+    /// therefore runs nothing else.
     #[inline]
     pub(super) fn open<T>(&self, envelope: Envelope<T>, has_blocked: bool) -> T {
         match envelope.stamp.is_picked() {
@@ -144,7 +146,7 @@ macro_rules! receiver {
             /// The next message, without waiting.
             ///
             /// # Errors
-            /// If the channel is empty, which says whether it is disconnected too.
+            /// If the channel is empty. The error says whether it is disconnected too.
             #[inline]
             pub fn try_recv(&self) -> Result<T, TryRecvError> {
                 self.inner.try_recv().map(|envelope| self.receiver_probe.open(envelope, false))
@@ -185,10 +187,10 @@ macro_rules! receiver {
 
         opaque_debug!(Receiver, Iter<'_>, TryIter<'_>, IntoIter);
 
-        /// From [`Receiver::iter`].
+        /// The iterator that [`Receiver::iter`] returns.
         pub struct Iter<'a, T>(&'a Receiver<T>);
 
-        /// From [`Receiver::try_iter`].
+        /// The iterator that [`Receiver::try_iter`] returns.
         pub struct TryIter<'a, T>(&'a Receiver<T>);
 
         /// A receiver as an iterator that blocks.
@@ -229,7 +231,7 @@ macro_rules! receiver {
 }
 pub(super) use receiver;
 
-/// `Debug`, without the bound on `T` that deriving would add.
+/// Implements `Debug` without the bound on `T` that deriving would add.
 macro_rules! opaque_debug {
     ($($name:ident $(<$lifetime:lifetime>)?),*) => {$(
         impl<T> core::fmt::Debug for $name<$($lifetime,)? T> {

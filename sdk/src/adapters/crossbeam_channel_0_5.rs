@@ -139,8 +139,8 @@ impl<T> Receiver<T> {
         self.inner.recv_deadline(deadline).map(|envelope| self.receiver_probe.open(envelope, true))
     }
 
-    /// crossbeam's own receiver, for `select!` and `Select`. [`open`](Self::open) all that comes out of it: a message
-    /// that is dropped unopened counts as waiting for ever.
+    /// crossbeam's own receiver, for `select!` and `Select`. Pass everything received from it to [`open`](Self::open),
+    /// because a message that is dropped unopened counts as waiting for ever.
     pub fn selectable(&self) -> &crossbeam_channel::Receiver<Envelope<T>> {
         &self.inner
     }
@@ -148,13 +148,13 @@ impl<T> Receiver<T> {
     /// Counts and unwraps what was received from this channel's [`selectable`](Self::selectable).
     ///
     /// # Errors
-    /// Passes on the one that it is given.
+    /// If `received` is an error, which is returned unchanged.
     pub fn open<E>(&self, received: Result<Envelope<T>, E>) -> Result<T, E> {
         received.map(|envelope| self.receiver_probe.open(envelope, true))
     }
 }
 
-/// What both ends can tell.
+/// Implements the methods that the sender and the receiver both have.
 macro_rules! end {
     ($name:ident { $($field:ident),* }) => {
         impl<T> $name<T> {
@@ -178,7 +178,7 @@ macro_rules! end {
                 self.inner.capacity()
             }
 
-            /// Whether both belong to one channel.
+            /// Whether `self` and `other` belong to the same channel.
             pub fn same_channel(&self, other: &Self) -> bool {
                 self.inner.same_channel(&other.inner)
             }

@@ -1,4 +1,5 @@
-//! A library's call of a handler, and a sender's waits, each ended however the code that it covers is left.
+//! Guards for a running handler and for a sender's waits. Each ends its measurement on a return, a panic or a
+//! cancellation.
 
 use core::{
     future::poll_fn,
@@ -37,7 +38,7 @@ impl<'a> HandlerGuard<'a> {
         result
     }
 
-    /// An error counts as a failure too.
+    /// Wraps an async handler. A panic or an error counts as a failure.
     #[inline]
     pub(super) fn drive<F>(self, handler: F) -> HandlerFuture<'a, F> {
         HandlerFuture { handler, run: self }
@@ -59,7 +60,8 @@ impl Drop for HandlerGuard<'_> {
 }
 
 pin_project_lite::pin_project! {
-    /// Not an `async fn`, which would hold the handler twice and copy it for every message.
+    /// The future of a measured handler. It is written by hand, because an `async fn` would store the handler twice and
+    /// copy it for every message.
     pub(super) struct HandlerFuture<'a, F> {
         #[pin]
         handler: F,

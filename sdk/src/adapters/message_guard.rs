@@ -1,4 +1,4 @@
-//! Stamps for libraries that take the message first, and say later whether it got a place.
+//! Counting for libraries that take the message first, and say only later whether the mailbox accepted it.
 
 use std::sync::Arc;
 
@@ -6,12 +6,14 @@ use portable_atomic::{AtomicBool, AtomicU64, Ordering};
 
 use crate::{MailboxProbe, QueueKind::User, Stamp};
 
-/// Shared by a sender that has to wait and its message, which is out of its reach by the time that it is admitted.
+/// The state that a waiting sender shares with its message. The sender no longer has the message when it is accepted,
+/// so it leaves the new stamp here.
 #[derive(Debug, Default)]
 pub(super) struct Admission {
     stamp: AtomicU64,
     is_counted: AtomicBool,
-    /// Set by the admission, and by the message's being dropped. Whichever comes second counts it as abandoned.
+    /// This is set when the message is accepted, and when it is dropped unhandled. The second of the two events counts
+    /// it as abandoned.
     is_admitted_or_dropped: AtomicBool,
 }
 
@@ -25,7 +27,8 @@ impl Admission {
         }
     }
 
-    /// A consumer that is quicker than the sender's return counts the message itself, as one that has not waited.
+    /// The stamp to dequeue with. If the consumer gets the message before its sender has returned, this counts it, with
+    /// a dwell of zero.
     pub(super) fn stamp(&self, probe: &MailboxProbe, offered: Stamp) -> Stamp {
         self.grant(probe, offered);
         Some(Stamp(self.stamp.load(Ordering::Relaxed)))
@@ -40,8 +43,8 @@ impl Admission {
     }
 }
 
-/// Travels with a message. Unless it is taken or voided, dropping it counts the message as abandoned, so a library
-/// that discards messages in silence leaves none counted as waiting.
+/// Travels with a message. Unless it is taken or disarmed, dropping it counts the message as abandoned, so a library
+/// that silently discards messages leaves none counted as waiting.
 #[derive(Debug, Default)]
 pub(super) struct MessageGuard {
     probe: MailboxProbe,
@@ -50,19 +53,20 @@ pub(super) struct MessageGuard {
 }
 
 impl MessageGuard {
-    /// For a message that is sure of its place.
+    /// Counts a message that the mailbox is sure to accept.
     #[inline]
     pub(super) fn enqueue(probe: &MailboxProbe) -> Self {
         Self { stamp: probe.enqueue(User), probe: probe.clone(), admission: None }
     }
 
-    /// For a push that succeeds or fails at once. Follow it with `accept`, or with [`disarm`](Self::disarm).
+    /// Guards a push that succeeds or fails at once. Follow it with the probe's `accept`, or with
+    /// [`disarm`](Self::disarm).
     #[inline]
     pub(super) fn offer(probe: &MailboxProbe, stamp: Stamp) -> Self {
         Self { stamp, probe: probe.clone(), admission: None }
     }
 
-    /// For a push that waits. It needs no voiding.
+    /// Guards a push that waits for room. If the push fails, the guard need not be disarmed.
     pub(super) fn pending(probe: &MailboxProbe, stamp: Stamp, admission: &Arc<Admission>) -> Self {
         Self { stamp, probe: probe.clone(), admission: Some(admission.clone()) }
     }

@@ -18,7 +18,7 @@ pub mod std_mpsc;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Nothing that these locks guard is left half changed by a panic.
+/// Locks a mutex and ignores poisoning, because no panic leaves the adapters' data half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,7 +10,7 @@ use crate::{Clock, Profile, clock::HubClock, sync::Arc};
 
 /// Sets up an [`ObservabilityHub`], with errors and every option.
 ///
-/// An option set here beats its environment variable.
+/// An option set here overrides its environment variable.
 ///
 /// ```
 /// # #[cfg(all(feature = "std", unix))] {
@@ -46,7 +46,8 @@ impl HubBuilder {
         self
     }
 
-    /// Keeps the segment in this memory, which is private too. A mailbox takes 320 bytes, and an actor type as many.
+    /// Keeps the segment in the given memory, which is private too. Each mailbox takes 320 bytes, and so does each
+    /// actor type.
     pub fn static_memory(mut self, memory: &'static mut [u64]) -> Self {
         self.static_memory = Some(memory);
         self
@@ -124,10 +125,11 @@ impl HubBuilder {
         self
     }
 
-    /// Makes a hub that only those who are handed it use. With `ACTORSCOPE_DISABLED` set, it is a disabled one.
+    /// Makes a hub without installing it, so only the probes that are given it use it. With `ACTORSCOPE_DISABLED` set,
+    /// the hub is disabled.
     ///
     /// # Errors
-    /// If an option or an environment variable is invalid, or the memory cannot be had.
+    /// If an option or an environment variable is invalid, or the memory cannot be allocated.
     pub fn build(self) -> Result<ObservabilityHub, HubError> {
         #[cfg(feature = "std")]
         let options = match self.options.with_environment() {

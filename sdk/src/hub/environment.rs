@@ -60,7 +60,7 @@ fn profile(value: &str) -> Result<Profile, String> {
     value.parse::<Profile>().map_err(|error| error.to_string())
 }
 
-/// OpenTelemetry asks that one bad entry discards them all.
+/// Parses `OTEL_RESOURCE_ATTRIBUTES`. One bad entry discards them all, as OpenTelemetry specifies.
 fn attributes(value: &str) -> Result<BTreeMap<String, String>, String> {
     let decode = |part: &str| Some(percent_decode_str(part.trim()).decode_utf8().ok()?.into_owned());
     let entry = |entry: &str| {
@@ -71,7 +71,7 @@ fn attributes(value: &str) -> Result<BTreeMap<String, String>, String> {
     let attributes: BTreeMap<_, _> = entries
         .map(|(n, text)| entry(text).ok_or_else(|| format!("entry {} is not key=value, percent-encoded", n + 1)))
         .collect::<Result<_, _>>()?;
-    // One place is kept for the service's name.
+    // One attribute is reserved for the service's name.
     if attributes.len() < max::RESOURCE_ATTRIBUTES {
         Ok(attributes)
     } else {

@@ -8,10 +8,11 @@ use portable_atomic::{AtomicPtr, Ordering};
 use super::{Hub, HubError, ObservabilityHub};
 use crate::sync::Arc;
 
-/// Null, or a box that is never freed.
+/// The installed hub. The pointer is null, or points to a box that is never freed.
 static INSTALLED: AtomicPtr<Arc<Hub>> = AtomicPtr::new(ptr::null_mut());
 
-/// A forked child has its parent's pointer but no hub, and may install its own.
+/// The hub behind the pointer, unless it is inherited. A forked child has its parent's pointer but cannot use that hub,
+/// and may install its own.
 fn usable(pointer: *mut Arc<Hub>) -> Option<&'static Arc<Hub>> {
     // SAFETY: the pointer came from `INSTALLED`, by a load that pairs with the release in `install`.
     unsafe { pointer.as_ref() }.filter(|hub| !hub.segment.region().is_inherited())
@@ -31,7 +32,7 @@ std::thread_local! {
     static ENTERED: core::cell::RefCell<Option<ObservabilityHub>> = const { core::cell::RefCell::new(None) };
 }
 
-/// From [`ObservabilityHub::enter`]. Dropping it brings back the hub that the thread had before.
+/// The guard that [`ObservabilityHub::enter`] returns. Dropping it brings back the hub that the thread had before.
 #[cfg(feature = "std")]
 #[derive(Debug)]
 #[must_use = "the hub is left again when this is dropped"]
@@ -90,7 +91,7 @@ pub(super) fn install(build: impl FnOnce() -> Result<ObservabilityHub, HubError>
 pub fn init(actor_system: impl Into<alloc::string::String>) -> HubGuard {
     use std::{format_args, io::Write};
 
-    // Not `eprintln`, which panics if standard error is closed.
+    // Avoid `eprintln`, which panics if standard error is closed.
     let warn = |text: core::fmt::Arguments<'_>| drop(writeln!(std::io::stderr(), "actorscope: {text}"));
     let (options, problems) = super::options::Options::new(actor_system.into()).with_environment();
     for problem in problems.iter().filter(|_| !options.disabled) {

@@ -6,7 +6,7 @@ use portable_atomic::{AtomicUsize, Ordering};
 
 use crate::{MessageType, layout::max};
 
-/// An open-addressed table that only grows. Writers take turns; readers need not.
+/// An open-addressed table from which nothing is removed. Writers hold the registry's lock; readers take none.
 #[derive(Debug)]
 pub(super) struct NameCache(Box<[CacheEntry]>);
 
@@ -14,7 +14,8 @@ pub(super) struct NameCache(Box<[CacheEntry]>);
 struct CacheEntry {
     /// Zero while the entry is free.
     address: AtomicUsize,
-    /// The name's length, since a name and its prefix can share an address, and below it the number.
+    /// The name's length and the type's number, packed together. The length is needed because a name and its prefix can
+    /// share an address.
     length_and_number: AtomicUsize,
 }
 
@@ -29,7 +30,8 @@ pub(super) enum Lookup<'a> {
 pub(super) struct Vacancy<'a>(&'a CacheEntry);
 
 impl NameCache {
-    /// One name can stand at several addresses, and names past the limit are remembered too.
+    /// The table has twice as many entries as the limit, because one name can be at several addresses, and names past
+    /// the limit are cached too.
     pub(super) fn new(message_types: usize) -> Self {
         Self((0..(2 * message_types).next_power_of_two()).map(|_| CacheEntry::default()).collect())
     }

@@ -1,4 +1,4 @@
-//! The hub: one process's segment, and the right to add mailboxes to it.
+//! The hub, which owns one process's segment and adds mailboxes to it.
 
 mod builder;
 #[cfg(feature = "std")]
@@ -100,7 +100,8 @@ pub(crate) struct Hub {
 }
 
 impl Hub {
-    /// `None` in a forked child, where the lock may be held by a thread that was left behind.
+    /// Runs `f` under the registry's lock. Returns `None` in a forked child, where the lock may be held by a thread
+    /// that only the parent has.
     pub(crate) fn with_registry<R>(&self, f: impl FnOnce(&mut SlotRegistry) -> R) -> Option<R> {
         (!self.segment.region().is_inherited()).then(|| self.registry.with(f))
     }

@@ -48,10 +48,11 @@ impl MailboxName<'_> {
     }
 }
 
-/// Leaves room for some of the name beside its hash.
+/// The lowest limit on a name's length. It leaves room for some of the name beside its hash.
 pub(super) const MIN_LIMIT: usize = 32;
 
-/// A name of at most `limit` bytes that is as distinct as the one given, and never empty, which a label cannot be.
+/// Fits a name into `limit` bytes. A longer one is cut and ends in a hash, so it stays distinct. An empty one is
+/// replaced, because a label cannot be empty.
 pub(super) fn fit(name: &str, limit: usize) -> Cow<'_, str> {
     if name.is_empty() {
         return "_unnamed".into();

@@ -17,7 +17,8 @@ use crate::{
     sync::{Arc, Lock},
 };
 
-/// 3 MiB, which holds 0.4 s of samples from 20 million messages a second.
+/// The default number of samples in the ring. It takes 3 MiB, and holds 0.4 s of samples from 20 million messages a
+/// second.
 const RING_CAPACITY: usize = 1 << 17;
 
 #[derive(Clone, Debug)]
@@ -117,7 +118,8 @@ impl Options {
                 })?;
                 Ok((segment, draft.publish()?))
             };
-            // A crash loop must not be kept out of shared memory by its own remains.
+            // If the folder is full, remove every ended segment and try again, so that an app in a crash loop is not
+            // locked out by its own old segments.
             attempt().or_else(|error: io::Error| match error.kind() {
                 io::ErrorKind::StorageFull if folder_lock.sweep(true) => attempt(),
                 _ => Err(error),
@@ -144,7 +146,7 @@ impl Options {
         };
         within("queue_latency_snapshot_interval", self.interval().into(), 1..=u16::MAX.into())?;
         within("max_mailboxes", self.limits.mailboxes, 1..=max::SLOTS)?;
-        // One of each is kept for `_other`.
+        // One actor type and one message type are reserved for `_other`.
         within("max_actor_types", self.limits.actor_types, 1..=max::ACTOR_TYPES - 1)?;
         within("max_message_types", self.limits.message_types, 1..=max::MESSAGE_TYPES - 1)?;
         within("max_name_bytes", self.limits.name_bytes, names::MIN_LIMIT..=max::NAME_BYTES)?;

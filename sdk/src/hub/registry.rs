@@ -37,7 +37,7 @@ const RING_CELLS_PER_SLOT: usize = 2;
 const RING_GROWTH: usize = 4;
 
 impl Limits {
-    /// More words than a segment within these limits can take.
+    /// An upper bound on the words that a segment within these limits can take.
     #[cfg(feature = "std")]
     pub(super) fn worst_case_words(&self, ring_capacity: usize) -> usize {
         use crate::layout::{header, ring};
@@ -70,7 +70,7 @@ struct ActorType {
 #[derive(Debug)]
 struct RegisteredType {
     shared: Arc<ActorType>,
-    /// The most recently freed is reused first, while it is still in the cache.
+    /// The free slots, as a stack. The most recently freed is reused first, while it is still in the cache.
     free: Vec<SlotLocation>,
     unnamed_actors: u64,
     message_types: BTreeMap<String, MessageType>,
@@ -85,7 +85,7 @@ struct SlotLocation {
     generation: u64,
 }
 
-/// One actor's tenancy of a slot.
+/// One actor's use of a slot, from its claim until its release.
 #[derive(Debug)]
 pub(crate) struct SlotLease {
     words: RegionView<{ slot::WORDS }>,
@@ -100,7 +100,8 @@ pub(crate) struct SlotRegistry {
     types: Vec<RegisteredType>,
     slots: usize,
     last_slot_block: usize,
-    /// When leftovers may next be removed to make room, so that a full folder is not listed for every mailbox.
+    /// The earliest time at which ended segments may be removed again, so that a full folder is not listed for every
+    /// mailbox.
     #[cfg(all(feature = "std", unix))]
     next_sweep_ms: u64,
 }
@@ -118,10 +119,11 @@ impl SlotRegistry {
         }
     }
 
-    /// `None` if a limit is reached or the memory is full.
+    /// Gives a mailbox a slot. Returns `None` if a limit is reached or the memory is full.
     pub(crate) fn claim(&mut self, hub: &Hub, name: &MailboxName<'_>, spec: MailboxSpec) -> Option<SlotLease> {
         let lease = self.try_claim(hub, name, spec);
-        // A crash loop must not be kept out of shared memory by its own remains.
+        // The folder may be full, so remove ended segments and try again. Otherwise an app in a crash loop would be
+        // locked out by its own old segments.
         #[cfg(all(feature = "std", unix))]
         if lease.is_none() && self.slots < self.limits.mailboxes && hub.clock.coarse_ms() >= self.next_sweep_ms {
             self.next_sweep_ms = hub.clock.coarse_ms() + 1000;
@@ -136,7 +138,8 @@ impl SlotRegistry {
         let (segment, name_bytes) = (&hub.segment, self.limits.name_bytes);
         let (number, pid) = match self.actor_type(segment, &names::fit(&name.actor_type, name_bytes), false) {
             Some(number) => (number, name.pid.as_deref().map(Cow::Borrowed)),
-            // The type's name is lost as a label, but can still tell the reader which actor this is.
+            // The type counts as `_other`, so its name goes into the pid, where it still tells the reader which actor
+            // this is.
             None => {
                 let pid = name.pid.as_ref().map(|pid| format!("{}/{pid}", name.actor_type).into());
                 (self.actor_type(segment, OTHER, true)?, Some(pid.unwrap_or(name.actor_type.clone())))
@@ -228,7 +231,8 @@ impl SlotRegistry {
         }
         let capacity = segment.ring_capacity();
         if ring_grows && index * RING_CELLS_PER_SLOT == capacity && capacity * RING_GROWTH <= max::RING_EVENTS {
-            // Without the room, the old ring goes on, and readers count what it loses.
+            // If there is no room for a larger ring, the old one stays in use, and readers count the samples that it
+            // loses.
             let _ = segment.add_ring(capacity * RING_GROWTH);
         }
         self.slots += 1;

@@ -25,8 +25,8 @@ pub(super) struct HeaderFields {
     pub(super) info: Vec<(String, String)>,
 }
 
-/// Offsets and sizes are kept here as well as in the segment, and never read back: the app must not depend on bytes
-/// that another process can change.
+/// A segment, as its writer sees it. Offsets and sizes are kept here as well as in the segment, and never read back,
+/// because the app must not depend on bytes that another process can change.
 #[derive(Debug)]
 pub(crate) struct Segment {
     region: Arc<Region>,
@@ -67,7 +67,7 @@ impl Segment {
         &self.region.words()[header::UNTRACKED]
     }
 
-    /// Adds a block of at least `words`, and returns its offset. Callers take turns.
+    /// Adds a block of at least `words`, and returns its offset. Calls must not overlap.
     pub(super) fn append(&self, kind: u64, words: usize, fill: impl FnOnce(&[AtomicU64])) -> Result<usize, GrowError> {
         let offset = self.used.load(Ordering::Relaxed);
         let end = offset + words.next_multiple_of(LINE);

@@ -8,14 +8,14 @@
 
 use crate::{DeadLetterReason, RejectReason};
 
-/// The union of what its mailboxes declared.
+/// The union of the measures that the type's mailboxes declared.
 pub(crate) const MEASURES: usize = 1;
 pub(crate) const FAILURES: usize = 2;
 pub(crate) const RESTARTS: usize = 3;
 pub(crate) const REJECTED: usize = 4;
-/// A count, with its sampler's state in the next word.
+/// The count of blocked sends. The next word holds their sampler's state.
 pub(crate) const BLOCKED_SENDS: usize = 8;
-/// A count, with its sampler's state in the next word.
+/// The count of resumes. The next word holds their sampler's state.
 pub(crate) const RESUMES: usize = 10;
 pub(crate) const DEAD_LETTERS: usize = 16;
 pub(crate) const NAME: usize = 32;

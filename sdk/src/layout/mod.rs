@@ -33,7 +33,7 @@ pub(crate) const LINE: usize = 8;
 /// Precise times are stored in units of 10 ns, so that 48 bits span a month.
 pub(crate) const TICK_NS: u64 = 10;
 
-/// The most that the format can number.
+/// The limits that the format sets on counts and sizes.
 pub(crate) mod max {
     pub(crate) const SLOTS: usize = 1 << 24;
     pub(crate) const SLOTS_PER_BLOCK: usize = 64;
@@ -62,7 +62,7 @@ pub(crate) mod header {
     pub(crate) const SLOTS_PER_BLOCK: usize = 7;
     /// Live mailboxes that got no slot.
     pub(crate) const UNTRACKED: usize = 8;
-    /// The process id in the writer's own namespace, or zero. It is for people; nothing depends on it.
+    /// The process id in the writer's own namespace, or zero. It is only displayed; nothing depends on it.
     pub(crate) const OS_PID: usize = 9;
     pub(crate) const WORDS: usize = 16;
 }

@@ -87,7 +87,8 @@ fn open(memory: &[AtomicU64], generation: u64) {
 
 /// The first actor leaves one message behind; `reader` runs while the second takes the slot and gets one too.
 fn race_a_reuse(reader: fn(&[AtomicU64])) {
-    // Even with no preemption, loom lets each of the reader's loads see any store that the orderings allow.
+    // Zero preemptions are enough, because loom still lets each of the reader's loads see any store that the orderings
+    // allow.
     model(0, move || {
         let memory = words(slot::WORDS);
         open(&memory, 1);

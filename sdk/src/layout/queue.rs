@@ -13,13 +13,16 @@ use super::{Bits, Word};
 
 const ENQUEUED: usize = 0;
 const SAMPLER: usize = 1;
-/// The message that was next to leave when the mark was made. While it still is, the queue has stood still.
+/// A mark for the message that was next to leave. While that message is still waiting, none has left since the mark's
+/// time.
 const HEAD_MARK: usize = 2;
-/// The newest message when the mark was made. It stays until that one leaves, so it ages with a moving backlog.
+/// A mark for the newest message at the time. It is kept until that message leaves, so it gives an age for a backlog
+/// that is moving.
 const WAITING_MARK: usize = 3;
 const PEAK: usize = 4;
 const EVICTED: usize = 5;
-/// Renewed every time. It dates a burst that ended before the consumer got stuck, when the other two have left.
+/// A mark for the newest message, renewed every time. It dates a burst that ended before the consumer got stuck, when
+/// the messages of the other two marks have left.
 const NEWEST_MARK: usize = 6;
 /// Numbers the messages that are stamped before the queue has accepted them.
 const OFFERS: usize = 7;
@@ -28,7 +31,8 @@ const OFFERS: usize = 7;
 const COUNT: Bits = Bits::new(0, 32);
 const TIME_MS: Bits = COUNT.then(32);
 
-/// Readers cannot reset the peak, so it gives way to a lower one once every reader has had time to see it.
+/// How long a peak is kept. Readers cannot reset it, so a lower peak replaces it once every reader has had time to see
+/// it.
 const PEAK_HOLD_MS: u64 = 4_000;
 
 pub(crate) struct QueueWords<'a, W> {
@@ -37,7 +41,7 @@ pub(crate) struct QueueWords<'a, W> {
     pub(super) abandoned: &'a W,
 }
 
-/// A lane's words, copied.
+/// A copy of one queue's words.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct QueueCopy {
     pub(crate) enqueued: u64,
@@ -67,7 +71,7 @@ impl<'a, W: Word> QueueWords<'a, W> {
         count_one(&self.line[OFFERS], is_exclusive)
     }
 
-    /// Brings the two ways of numbering messages level, so that a new sampler can start from either.
+    /// Sets the count of offers to the count of enqueues, so that a new sampler can start from either numbering.
     pub(crate) fn restart_offers(&self) {
         self.line[OFFERS].set(self.enqueued());
     }
@@ -98,12 +102,13 @@ impl<'a, W: Word> QueueWords<'a, W> {
         self.dequeued.get().wrapping_add(self.line[EVICTED].get()).wrapping_add(self.abandoned.get())
     }
 
-    /// Renews the marks and the peak, `number` having been accepted. Returns the time that it read.
+    /// Renews the marks and the peak after message `number` has been accepted. Returns the time that it read.
     ///
-    /// Senders may race here. Whichever store wins is a true statement, so none needs to be compared and swapped.
+    /// Senders may race here. Every value that they store is valid, so plain stores are enough.
     #[inline]
     pub(crate) fn mark(&self, number: u64, clock_ms: impl FnOnce() -> u64) -> u64 {
-        // The count before the time, or a pause between the two would date the last dequeue too early.
+        // Read the count before the time. In the other order, a pause between the two would date the last dequeue too
+        // early.
         let (removed, now_ms) = (self.removed(), clock_ms());
         let Some(length @ 1..) = number.checked_sub(removed) else { return now_ms };
         let now = TIME_MS.with(now_ms);
@@ -121,11 +126,13 @@ impl<'a, W: Word> QueueWords<'a, W> {
         now_ms
     }
 
-    /// Counts what the last owner left behind as abandoned, as readers have done since it closed.
+    /// Counts the messages that the slot's last owner left as abandoned. Readers have counted them so since the slot
+    /// closed.
     pub(super) fn abandon_leftovers(&self) {
         self.abandon(self.enqueued().saturating_sub(self.removed()));
         self.line[PEAK].set(0);
-        // A message that was taken back may have left marks, and the next owner's first will have its number.
+        // Reset the marks. A retracted message may have left some, and the next owner's first message will have the
+        // same number.
         for mark in [HEAD_MARK, WAITING_MARK, NEWEST_MARK] {
             self.line[mark].set(COUNT.with(self.removed()));
         }
@@ -133,8 +140,8 @@ impl<'a, W: Word> QueueWords<'a, W> {
 
     #[inline]
     pub(super) fn copy(&self) -> QueueCopy {
-        // What came in, before what went out: a message that passes between the two loads shortens the queue that we
-        // see. In the other order it would lengthen it, without limit if this thread were preempted.
+        // Load the count of enqueues before the counts of removals. A message that passes between the loads then makes
+        // the queue look shorter. In the other order it would look longer, without limit if this thread were preempted.
         let enqueued = self.line[ENQUEUED].acquire();
         let (dequeued, abandoned) = (self.dequeued.get(), self.abandoned.get());
         if enqueued | dequeued | abandoned == 0 {
@@ -154,7 +161,7 @@ impl<'a, W: Word> QueueWords<'a, W> {
     }
 }
 
-/// Writers that take turns need no atomic add. Returns the new count.
+/// Adds one, and returns the new count. A writer with exclusive access needs no atomic add.
 #[inline]
 fn count_one(word: &impl Word, is_exclusive: bool) -> u64 {
     if !is_exclusive {
@@ -165,7 +172,7 @@ fn count_one(word: &impl Word, is_exclusive: bool) -> u64 {
     count
 }
 
-/// Where a mark's message stands in the queue, from 1; zero or huge once it has left.
+/// The position of a mark's message in the queue, from 1. It is zero or huge once the message has left.
 #[inline]
 fn position(mark: u64, removed: u64) -> u64 {
     COUNT.of(mark).wrapping_sub(removed) & COUNT.max()

@@ -4,10 +4,10 @@
 //! word 0 block   1 capacity, a power of two   8 head   16.. cells of three words
 //! ```
 //!
-//! A writer takes a ticket from `head` and overwrites that ticket's cell. Each of the three words carries the lap that
-//! it was written on, and a reader believes a cell only if all three show the lap it expects. So a cell that is half
-//! written, or whose writer was killed or overtaken, is seen for what it is, with no lock and no retry. To pass for
-//! another, a write would have to be delayed by 4,096 laps.
+//! A writer takes a sequence number from `head`, and overwrites that number's cell. Each of the cell's three words
+//! carries the lap of the ring that it was written on, and a reader accepts a cell only if all three show the lap that
+//! it expects. So a reader detects a cell that is half written, or whose writer was killed or overtaken, with no lock
+//! and no retry. A write would have to be delayed by 4,096 laps to be mistaken for a later one.
 
 use alloc::collections::VecDeque;
 
@@ -31,7 +31,7 @@ const SLOT: Bits = LAP.then(24);
 pub(crate) const GENERATION: Bits = SLOT.then(12);
 const WEIGHT: Bits = GENERATION.then(16);
 
-/// How many half-written cells a reader comes back to. There is at most one for each of the app's threads.
+/// The most half-written cells that a reader checks again later. There is at most one for each of the app's threads.
 const MAX_UNFINISHED: usize = 256;
 
 pub(crate) const fn words_for(capacity: usize) -> usize {
@@ -44,7 +44,7 @@ pub(crate) struct RingEvent {
     pub(crate) time_ms: u64,
     pub(crate) ticks: u64,
     pub(crate) slot: u32,
-    /// Only its low bits are stored.
+    /// The slot's generation. Only its low bits are stored.
     pub(crate) generation: u64,
     pub(crate) weight: u16,
 }
@@ -64,7 +64,7 @@ impl RingEvent {
         ]
     }
 
-    /// `None` for a kind that a later release added.
+    /// Decodes a cell. Returns `None` for a kind of event that a later release added.
     fn decode([first, second, third]: [u64; CELL_WORDS]) -> Option<Self> {
         let kind = match KIND.of(second) {
             0 => SampleKind::Dwell(QueueKind::User),
@@ -99,7 +99,7 @@ impl<'a, W: Word> Ring<'a, W> {
 
     fn cell(&self, sequence: u64) -> (&'a [W], u64) {
         let start = CELLS + (sequence & (self.capacity - 1)) as usize * CELL_WORDS;
-        // From 1, so that fresh memory is no lap's.
+        // Laps count from 1, so that zeroed memory does not look like a written cell.
         let lap = LAP.with((sequence >> self.capacity.trailing_zeros()).wrapping_add(1));
         (&self.words[start..start + CELL_WORDS], lap)
     }
@@ -107,7 +107,8 @@ impl<'a, W: Word> Ring<'a, W> {
     pub(crate) fn push(&self, event: RingEvent) {
         let (cell, lap) = self.cell(self.words[HEAD].increase(1).wrapping_sub(1));
         for (word, value) in cell.iter().zip(event.encode()) {
-            // Release, so that a reader of the event also sees the slot and the names that it refers to.
+            // The store has release ordering, so that a reader of the event also sees the slot and the names that it
+            // refers to.
             word.publish(value | lap);
         }
     }
@@ -116,7 +117,7 @@ impl<'a, W: Word> Ring<'a, W> {
         self.words[HEAD].get()
     }
 
-    /// When the latest whole event was.
+    /// The time of the latest event that is completely written.
     pub(crate) fn latest_ms(&self) -> Option<u64> {
         let sequences = (0..self.head()).rev().take(MAX_UNFINISHED);
         sequences.filter_map(|sequence| RingEvent::decode(self.read(sequence)?)).map(|event| event.time_ms).max()
@@ -133,7 +134,7 @@ impl<'a, W: Word> Ring<'a, W> {
 #[derive(Debug, Default)]
 pub(crate) struct Cursor {
     next: u64,
-    /// Tickets that were taken but not yet written when the cursor passed.
+    /// The sequence numbers that a writer had taken but not yet written when the cursor passed them.
     unfinished: VecDeque<u64>,
     lost: u64,
 }
@@ -156,12 +157,12 @@ impl Cursor {
         self.unfinished.len() as u64
     }
 
-    /// Tickets taken since the last drain, those already overwritten included.
+    /// How many sequence numbers were taken since the last drain, including those whose cells are already overwritten.
     pub(crate) fn behind<W: Word>(&self, ring: &Ring<'_, W>) -> u64 {
         ring.head().saturating_sub(self.next)
     }
 
-    /// Looks at up to `limit` new tickets, and at the unfinished ones again. Returns how many new ones it looked at.
+    /// Reads up to `limit` new cells, and the unfinished ones again. Returns how many new ones it read.
     pub(crate) fn drain<W: Word>(&mut self, ring: &Ring<'_, W>, limit: u64, mut each: impl FnMut(RingEvent)) -> u64 {
         let head = ring.head();
         let oldest = head.saturating_sub(ring.capacity);

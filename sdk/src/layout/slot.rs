@@ -1,11 +1,11 @@
 //! A slot: one mailbox's 256 bytes, and the protocol by which it passes from one actor to the next.
 //!
 //! ```text
-//! line 0, senders    the user lane
+//! line 0, senders    the user queue
 //! line 1, identity   8 state   9 capacity, measures   10 born, pid's form and length   11..16 pid
-//! line 2, consumer   16..18 dequeued, by lane   18..20 abandoned, by lane   20 handler   21 suspension
+//! line 2, consumer   16..18 dequeued, by queue   18..20 abandoned, by queue   20 handler   21 suspension
 //!                    22 blocked senders, stashed   23 whom it waits on
-//! line 3, senders    the system lane
+//! line 3, senders    the system queue
 //! ```
 //!
 //! A slot stays with its actor type and its counters never reset, so a type's totals are sums over its slots, however
@@ -13,8 +13,8 @@
 //!
 //! 1. The state goes `Claiming → Open → Closed`, and then to `Claiming` with the next generation.
 //! 2. The identity changes only while `Claiming`.
-//! 3. Whatever a `Closed` slot still holds is abandoned. Readers count it so at once, and the next claim writes it down.
-//! 4. A reader believes the identity, and applies rule 3, only if the state is the same before and after its copy.
+//! 3. Messages left in a `Closed` slot are abandoned. Readers count them so at once; the next claim stores that count.
+//! 4. A reader accepts the identity, and applies rule 3, only if the state is the same before and after its copy.
 
 use alloc::string::String;
 
@@ -54,7 +54,7 @@ const CLAIMING: u64 = 1;
 const OPEN: u64 = 2;
 const CLOSED: u64 = 3;
 
-// SHAPE
+// SPEC
 const MEASURES: Bits = Bits::new(0, 16);
 const CAPACITY_IS_SOFT: Bits = MEASURES.then(1);
 /// The capacity plus one, or zero if there is none.
@@ -68,7 +68,8 @@ const NUMBERED: u64 = 0;
 const INLINE: u64 = 1;
 const LONG: u64 = 2;
 
-// LEVELS: signed. The stash is on top, where a caller's mistake that takes it below zero borrows from nothing.
+// GAUGES: both are signed. The stash is in the high half, so that if a caller's mistake takes it below zero, it does
+// not corrupt the other.
 const BLOCKED_SENDERS: Bits = Bits::new(0, 32);
 const STASHED: Bits = BLOCKED_SENDERS.then(32);
 
@@ -77,7 +78,7 @@ const USED: Bits = Bits::new(0, 1);
 const ACTIVE: Bits = USED.then(1);
 const MESSAGE_TYPE: Bits = ACTIVE.then(12);
 const STARTED_MS: Bits = MESSAGE_TYPE.then(40);
-/// The low bits of the user lane's count when the handler started.
+/// The low bits of the user queue's count of dequeues when the handler started.
 const DEQUEUED_THEN: Bits = STARTED_MS.then(10);
 const SUSPENDED_TICKS: Bits = ACTIVE.then(62);
 
@@ -132,7 +133,8 @@ impl<'a, W: Word> Slot<'a, W> {
     pub(crate) fn open(&self, identity: Identity<'_>, segment: &[W]) {
         let state = GENERATION.with(identity.generation) | ACTOR_TYPE.with(identity.actor_type.into());
         self.0[STATE].set(state | PHASE.with(CLAIMING));
-        // Pairs with the fence before a reader's second look: if it copied any store below, it sees `Claiming` or later.
+        // This pairs with the fence in `has_state`: a reader that copied any store below then sees `Claiming` or a
+        // later state.
         W::release_fence();
 
         for kind in QueueKind::ALL {
@@ -186,7 +188,8 @@ impl<'a, W: Word> Slot<'a, W> {
         (ACTIVE.of(handler) == 1).then_some(MessageType(MESSAGE_TYPE.of(handler) as u16))
     }
 
-    /// Says, of a handler that has started, what its message turned out to be, and that this has been dequeued.
+    /// Updates the running handler with its message's type, if given, and with the current count of dequeues. Its start
+    /// time is kept.
     #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn revise_handler(&self, message_type: Option<MessageType>) {
@@ -195,7 +198,7 @@ impl<'a, W: Word> Slot<'a, W> {
         }
     }
 
-    /// The one part of the identity that may change, since it is a single word.
+    /// Changes the capacity. This is the one exception to rule 2, and is safe because the capacity is in a single word.
     #[cfg(feature = "std")]
     pub(crate) fn set_capacity(&self, capacity: Option<u64>) {
         self.0[SPEC].set(self.0[SPEC].get() & !CAPACITY.with(u64::MAX) | capacity_bits(capacity));
@@ -206,7 +209,7 @@ impl<'a, W: Word> Slot<'a, W> {
         self.0[WAIT].publish(wait.0);
     }
 
-    /// Leaves a wait that began since.
+    /// Clears this wait, unless another wait has replaced it.
     #[inline]
     pub(crate) fn end_wait(&self, wait: WaitWord) {
         if self.0[WAIT].get() == wait.0 {
@@ -244,7 +247,7 @@ impl<'a, W: Word> Slot<'a, W> {
         (state != 0).then_some((ACTOR_TYPE.of(state) as usize, GENERATION.of(state)))
     }
 
-    /// `None` if the slot was never used.
+    /// Copies the slot. Returns `None` if it was never used.
     #[inline]
     pub(crate) fn copy(&self) -> Option<SlotCopy> {
         let before = self.0[STATE].acquire();
@@ -261,7 +264,8 @@ impl<'a, W: Word> Slot<'a, W> {
             wait: WaitWord(self.0[WAIT].get()),
             queues: [self.queue_words(QueueKind::User).copy(), self.queue_words(QueueKind::System).copy()],
         };
-        // Counters are true whoever has the slot, so one caught between two actors is shown as the first one, closed.
+        // The counters are valid whichever actor has the slot, so a slot that is changing owner is reported as closed,
+        // under its previous owner.
         if PHASE.of(before) == CLAIMING {
             copy.state = before.wrapping_sub(GENERATION.with(1)) | PHASE.with(CLOSED);
         } else if !self.has_state(before) {
@@ -290,7 +294,8 @@ impl<'a, W: Word> Slot<'a, W> {
         self.has_state(before).then_some(pid)
     }
 
-    /// Rule 4. The fence pairs with the one in [`open`](Self::open), and with the release of every later write.
+    /// Whether the state is unchanged, as rule 4 requires. The fence pairs with the one in [`open`](Self::open), and
+    /// with the release of every later write.
     #[inline]
     fn has_state(&self, state: u64) -> bool {
         W::acquire_fence();
@@ -298,7 +303,7 @@ impl<'a, W: Word> Slot<'a, W> {
     }
 }
 
-/// A capacity past 2^47 is as good as none.
+/// Encodes a capacity. One of 2^47 or more is stored as unbounded.
 fn capacity_bits(capacity: Option<u64>) -> u64 {
     CAPACITY.with(capacity.filter(|&capacity| capacity < CAPACITY.max()).map_or(0, |most| most + 1))
 }
@@ -339,7 +344,7 @@ impl SlotCopy {
         Measures(MEASURES.of(self.spec) as u16)
     }
 
-    /// What was declared, and what has been recorded besides.
+    /// The measures that were declared, plus those that have been recorded without being declared.
     #[inline]
     pub(crate) fn measures(&self) -> Measures {
         self.declared()
@@ -374,7 +379,7 @@ impl SlotCopy {
         (DEQUEUED_THEN.since(self.handler, self.queues[0].dequeued) == 0).then_some(started_ms)
     }
 
-    /// The latest of its times that never wrap.
+    /// The latest time in the slot, among the fields that are wide enough never to wrap.
     pub(crate) fn latest_ms(&self) -> u64 {
         let started_ms = self.handler().map_or(0, |(_, started_ms)| started_ms);
         self.born_ms().max(started_ms).max(self.suspended_since_ns().unwrap_or(0) / 1_000_000)

@@ -5,7 +5,7 @@ use super::Bits;
 const KIND: Bits = Bits::new(0, 2);
 const SLOT: Bits = KIND.then(24);
 const GENERATION: Bits = SLOT.then(12);
-/// The other mailbox's count of enqueues as the wait began, which for a question is its place in the queue.
+/// The other mailbox's count of enqueues when the wait began. For a question, that is its message number.
 const ENQUEUED_THEN: Bits = GENERATION.then(26);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,8 @@ impl WaitWord {
         GENERATION.since(self.0, generation) == 0
     }
 
-    /// The question's place in a queue that `removed` have left: 1 at the head, 0 if it left last, else very large.
+    /// The question's position in a queue that `removed` messages have left. It is 1 at the head, 0 if the question was
+    /// the last to leave, and very large if it left earlier.
     pub(crate) fn position(self, removed: u64) -> u64 {
         ENQUEUED_THEN.since(self.0, removed).wrapping_neg() & ENQUEUED_THEN.max()
     }

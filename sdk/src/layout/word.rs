@@ -2,7 +2,7 @@
 
 use portable_atomic::{AtomicU64, Ordering};
 
-/// The operations that the protocols use. A trait, so that loom can run the same code on its own atomics.
+/// The atomic operations that the protocols use. This is a trait so that loom can run the same code on its own atomics.
 ///
 /// Readers map segments read-only, where only relaxed loads are defined; so they acquire with a fence.
 pub(crate) trait Word {
@@ -91,7 +91,7 @@ impl Bits {
         (word >> self.shift) & self.max()
     }
 
-    /// The value in its place, less the high bits that do not fit.
+    /// Shifts a value into this field, and drops the high bits that do not fit.
     #[inline]
     pub(crate) const fn with(self, value: u64) -> u64 {
         (value & self.max()) << self.shift

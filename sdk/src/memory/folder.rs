@@ -1,4 +1,4 @@
-//! The folder where segments meet their collectors: its default place, the files' names, and the leftovers.
+//! The folder that holds the segments: its default location, the files' names, and the removal of ended segments.
 
 use std::{
     format,
@@ -20,9 +20,10 @@ const DRAFT: &str = "draft";
 
 /// How many ended segments are left for a collector that has yet to start.
 const LEFTOVERS: usize = 4;
-/// So many are left while they are young, however fast a crash loop turns.
+/// Up to this many ended segments are left while they are younger than `GRACE`, however fast an app crashes and
+/// restarts.
 const YOUNG_LEFTOVERS: usize = 8;
-/// A running collector has opened any segment of this age.
+/// A running collector has had time to open any segment of this age.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// The folder that apps and collectors use when none is named: the user's own, on tmpfs where the system has one.
@@ -32,7 +33,8 @@ pub fn default_dir() -> PathBuf {
     parent.join(format!("actorscope-{}", rustix::process::geteuid().as_raw()))
 }
 
-/// Its parent is open to all, so anyone could have made the default folder first.
+/// Checks that the default folder is this user's own. Its parent is writable by all, so anyone could have made it
+/// first.
 fn check_default(dir: &Path) -> io::Result<()> {
     let found = fs::symlink_metadata(dir)?;
     if found.is_dir() && found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o022 == 0 {
@@ -64,7 +66,8 @@ pub fn find_segments(dir: impl AsRef<Path>) -> io::Result<Vec<PathBuf>> {
 
 /// Removes every ended segment, for a live one that has no room to grow. Returns whether there was any.
 pub(crate) fn make_room(dir: &Path) -> bool {
-    // Without the turn, a draft that is not locked may be one that was made a moment ago.
+    // Drafts are left alone. Without the folder's lock, an unlocked draft may be one that another process made a moment
+    // ago.
     sweep(dir, &[SEGMENT], true)
 }
 
@@ -74,7 +77,7 @@ fn sweep(dir: &Path, extensions: &[&str], all: bool) -> bool {
         .filter(|path| is_ours(path) && !is_live(path))
         .filter_map(|path| Some((has_exited(&path), age(&path)?, path)))
         .collect();
-    // What a crash left is worth more than what a clean exit did.
+    // Crashed segments sort first and so are kept first, because they are more useful than those of a clean exit.
     ended.sort();
     let is_unwanted = |nth: usize, age: Duration| all || nth >= YOUNG_LEFTOVERS || (nth >= LEFTOVERS && age > GRACE);
     let unwanted = ended.iter().enumerate().filter(|&(nth, &(_, age, _))| is_unwanted(nth, age));
@@ -91,12 +94,12 @@ fn has_exited(path: &Path) -> bool {
 pub(crate) fn is_on_disk(dir: &Path) -> bool {
     #[cfg(target_os = "linux")]
     return rustix::fs::statfs(dir).is_ok_and(|found| i128::from(found.f_type) != i128::from(libc::TMPFS_MAGIC));
-    // Elsewhere there is no better place to suggest.
+    // Other systems have no tmpfs to suggest, so this is false for any real path.
     #[cfg(not(target_os = "linux"))]
     return dir.as_os_str().is_empty();
 }
 
-/// The folder, held for one process's turn to choose its name and add its segment.
+/// The lock on the folder, which a process holds while it chooses its name and adds its segment.
 #[derive(Debug)]
 pub(crate) struct FolderLock {
     dir: PathBuf,
@@ -111,7 +114,8 @@ impl FolderLock {
             check_default(dir)?;
         }
         let lock = File::open(dir)?;
-        // Whoever has the turn may be frozen. Going on without it risks only a shared name, which collectors resolve.
+        // Wait for at most a second, because the holder may be frozen. Going on without the lock risks only a duplicate
+        // name, which collectors resolve.
         let deadline = Instant::now() + Duration::from_secs(1);
         while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
@@ -119,7 +123,7 @@ impl FolderLock {
         Ok(Self { dir: dir.into(), lock })
     }
 
-    /// `process`, or with the lowest ordinal that no live process of this system has.
+    /// Returns `process` if no live process of this system has that name, and otherwise adds the lowest free ordinal.
     ///
     /// The app chooses, rather than a collector, so that the name outlasts the collector and all readers agree on it.
     pub(crate) fn free_name(&self, system: &str, process: &str) -> io::Result<String> {
@@ -149,7 +153,7 @@ impl FolderLock {
 
 impl Drop for FolderLock {
     fn drop(&mut self) {
-        // Closing is not enough if a child was forked meanwhile.
+        // Unlock explicitly. Closing the file would not release the lock if a child was forked meanwhile.
         let _ = self.lock.unlock();
     }
 }
@@ -161,7 +165,7 @@ pub(crate) struct Draft(PathBuf);
 impl Draft {
     pub(crate) fn create(&self) -> io::Result<File> {
         let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(&self.0)?;
-        // Whatever the umask: a collector may be another user of the same group.
+        // Set the mode regardless of the umask, because a collector may run as another user of the same group.
         file.set_permissions(Permissions::from_mode(0o640))?;
         file.lock()?;
         Ok(file)
@@ -185,14 +189,15 @@ fn stem(system: &str, process: &str) -> String {
     format!("{word}-{:016x}-", hash::of_text(&format!("{}:{system}{process}", system.len())))
 }
 
-/// Whether a file is named as [`FolderLock::draft`] names them. The folder may hold other people's `.seg` files.
+/// Whether a file is named as [`FolderLock::draft`] names them. The folder may hold other programs' `.seg` files.
 fn is_ours(path: &Path) -> bool {
     let name = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut parts = name.rsplit('-');
     [8, 16].iter().all(|&len| parts.next().is_some_and(|p| p.len() == len && p.bytes().all(|b| b.is_ascii_hexdigit())))
 }
 
-/// When in doubt, yes: that keeps a name from being shared and a file from being removed.
+/// Whether the segment's process is alive. An unclear case counts as alive, so that no name is shared and no file is
+/// wrongly removed.
 fn is_live(path: &Path) -> bool {
     let probe = read_only::open(path).and_then(|file| read_only::is_locked(&file));
     probe.unwrap_or_else(|error| error.kind() != io::ErrorKind::NotFound)

@@ -73,7 +73,7 @@ impl Region {
         unsafe { Self::new(words.as_mut_ptr().cast(), words.len(), Backing::Static) }
     }
 
-    /// Pages that cost nothing until they are touched.
+    /// Reserves private pages, which cost no memory until they are touched.
     #[cfg(feature = "std")]
     pub(crate) fn private(wanted_words: usize) -> std::io::Result<Self> {
         let reserved = cap_to_address_space(wanted_words);
@@ -88,7 +88,7 @@ impl Region {
         unsafe { slice::from_raw_parts(self.base.as_ptr(), self.committed.load(Ordering::Acquire)) }
     }
 
-    /// Makes the first `words` usable. Callers take turns.
+    /// Makes the first `words` usable. Calls must not overlap.
     pub(crate) fn commit(&self, words: usize) -> Result<(), GrowError> {
         if words <= self.words().len() {
             return Ok(());
@@ -128,7 +128,7 @@ impl Region {
 /// Why a region could not grow.
 #[derive(Debug)]
 pub(crate) enum GrowError {
-    /// It is limited to this many bytes.
+    /// The region is limited to this many bytes.
     Reserved(usize),
     #[cfg(all(feature = "std", unix))]
     File(std::io::Error),
@@ -144,7 +144,8 @@ impl core::fmt::Display for GrowError {
     }
 }
 
-/// Addresses are free, except where they are few or rationed; there the app needs them more than we do.
+/// Limits a reservation to 1/32 of the address space. That matters only where addresses are scarce or limited, and the
+/// app needs them more.
 #[cfg(feature = "std")]
 fn cap_to_address_space(wanted_words: usize) -> usize {
     #[cfg(unix)]
@@ -179,7 +180,7 @@ impl<const N: usize> Deref for RegionView<N> {
 
     #[inline]
     fn deref(&self) -> &Self::Target {
-        // SAFETY: rules 1 and 2; the window keeps its region alive.
+        // SAFETY: rules 1 and 2; the view keeps its region alive.
         unsafe { self.words.as_ref() }
     }
 }
@@ -194,7 +195,8 @@ unsafe fn blank_out(start: usize, bytes: usize, is_usable: bool) -> bool {
     const FLAGS: libc::c_int = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
     #[cfg(not(any(target_os = "linux", target_os = "android")))]
     const FLAGS: libc::c_int = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
-    // Under strict overcommit, pages that could be written are charged for, and a whole reservation might be refused.
+    // Unused pages get no access, because strict overcommit charges for writable pages and might refuse a whole
+    // reservation.
     let protection = if is_usable { libc::PROT_READ | libc::PROT_WRITE } else { libc::PROT_NONE };
     // SAFETY: the caller's promise, and rule 1.
     unsafe { libc::mmap(start as _, bytes, protection, FLAGS, -1, 0) != libc::MAP_FAILED }

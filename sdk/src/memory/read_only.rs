@@ -28,7 +28,8 @@ pub(crate) fn open(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
-/// Whether the process that created the segment still holds its lock. Probes share theirs, so they never collide.
+/// Whether the process that created the segment still holds its lock. Readers test with a shared lock, so they never
+/// block each other.
 pub(crate) fn is_locked(file: &File) -> io::Result<bool> {
     match file.try_lock_shared() {
         Ok(()) => file.unlock().map(|()| false),
@@ -54,7 +55,7 @@ impl Mapping {
         Ok(Self { pages, entry })
     }
 
-    /// For relaxed loads only: the pages are read-only.
+    /// The mapped words. Only relaxed loads are allowed on them, because the pages are read-only.
     #[inline]
     pub(crate) fn words(&self) -> &[AtomicU64] {
         // SAFETY: a mapping is page-aligned and lives as long as `self`; rules 1 and 2 hold for it as for a region.
@@ -77,7 +78,7 @@ impl Drop for Mapping {
 #[derive(Debug, Default)]
 struct MappingEntry {
     taken: AtomicBool,
-    /// Zero while the entry describes nothing.
+    /// The mapping's address, or zero while the entry is not in use.
     start: AtomicUsize,
     bytes: AtomicUsize,
     faulted: AtomicBool,
@@ -100,7 +101,7 @@ impl MappingEntry {
 
     fn blank_out_if_contains(&self, address: usize) -> bool {
         let (start, bytes) = (self.start.load(SeqCst), self.bytes.load(SeqCst));
-        // The second look rules out one mapping's start with the size of the entry's next.
+        // Load `start` again, in case the entry was reused between the loads and `bytes` belongs to another mapping.
         let ours = start != 0 && address.wrapping_sub(start) < bytes && self.start.load(SeqCst) == start;
         if ours {
             self.faulted.store(true, SeqCst);

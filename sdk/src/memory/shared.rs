@@ -23,7 +23,8 @@ const GROWTH_WORDS: usize = 128 * 1024 / 8;
 #[derive(Debug)]
 pub(super) struct SharedFile {
     pages: MmapRaw,
-    /// Holds the lock that says the process lives. A forked child has already closed it.
+    /// The file, whose lock shows that the process is alive. It is not dropped in a forked child, which has already
+    /// closed it.
     file: ManuallyDrop<File>,
     inherited: AtomicBool,
 }
@@ -32,7 +33,8 @@ impl Region {
     /// Maps the file that `create` returns, with room to grow to `wanted_words`.
     pub(crate) fn shared(wanted_words: usize, create: impl FnOnce() -> io::Result<File>) -> io::Result<Arc<Self>> {
         watch_forks();
-        // Held from before the file is opened, so that no child is forked with a descriptor that it does not know of.
+        // Lock the list before opening the file, so that no child is forked with a descriptor that the list does not
+        // have.
         let mut regions = regions();
         let file = create()?;
         let reserved = cap_to_address_space(wanted_words);
@@ -54,7 +56,7 @@ impl SharedFile {
     pub(super) fn grow(&self, from: usize, to: usize, reserved: usize) -> io::Result<usize> {
         static ZEROES: [u8; 32 * 1024] = [0; 32 * 1024];
         let to = to.next_multiple_of(GROWTH_WORDS).min(reserved);
-        // Past this limit the kernel would not return an error but kill the app.
+        // Check the limit on file size first, because past it the kernel kills the app rather than return an error.
         if self.is_inherited() || getrlimit(Resource::Fsize).current.is_some_and(|limit| to as u64 * 8 > limit) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
@@ -68,7 +70,8 @@ impl SharedFile {
         self.inherited.load(Relaxed)
     }
 
-    /// Leaves a forked child with private pages where the segment was, so that its probes need no check of their own.
+    /// In a forked child, replaces the segment with private pages and closes the file, so that probes need not check
+    /// for a fork.
     fn detach_in_child(&self, committed_words: usize) {
         if !self.inherited.swap(true, Relaxed) {
             // SAFETY: the mapping is ours (rule 1), and `inherited` keeps the descriptor from being used or closed again.
@@ -118,20 +121,21 @@ fn regions() -> Regions {
 
 static MAIN_PANICKED: AtomicBool = AtomicBool::new(false);
 
-/// A panic in `main` also ends in `exit`, but is no clean exit.
+/// Records a panic in `main`, so that the `exit` that follows it is not marked as clean.
 pub(crate) fn note_panic_in_main() {
     MAIN_PANICKED.store(true, Relaxed);
 }
 
 extern "C" fn at_exit() {
     if !MAIN_PANICKED.load(Relaxed) {
-        // In a forked child this writes to the private pages, which is as good as nothing.
+        // In a forked child this writes only to the private pages, so it does not mark the parent's segment.
         regions().iter().filter_map(Weak::upgrade).for_each(|region| region.mark_exited());
     }
 }
 
 std::thread_local! {
-    /// The list stays locked across a `fork`, so that the child gets it whole. No destructor, so it is always there.
+    /// Holds the list's lock across a `fork`, so that the child gets a consistent list. The value has no destructor, so
+    /// it is usable even while its thread exits.
     static FORKING: Cell<Option<ManuallyDrop<Regions>>> = const { Cell::new(None) };
 }
 

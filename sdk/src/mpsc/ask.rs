@@ -1,4 +1,4 @@
-//! A question and its reply, with the wait on record.
+//! `ask`: sends a question and waits for its reply, and records that wait for the collector.
 
 use core::{fmt, future::poll_fn, pin::Pin};
 
@@ -11,7 +11,7 @@ use crate::MailboxProbe;
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum AskError<T> {
-    /// The channel is closed. This is the question.
+    /// The channel is closed. This holds the question that was not sent.
     Closed(T),
     /// The reply's sender was dropped.
     NoReply,

@@ -1,4 +1,4 @@
-//! The sending half of a bounded channel. Every send reserves its place first, and is stamped and counted second.
+//! The sending half of a bounded channel. Every send first reserves room, and then stamps and counts its message.
 
 use core::{future::poll_fn, time::Duration};
 
@@ -55,7 +55,8 @@ sender_pair!(Sender, WeakSender);
 impl<T> Sender<T> {
     /// Sends a message, waiting for room.
     ///
-    /// If the future is dropped first, the message is dropped unsent and uncounted, and the place in line is lost.
+    /// It is not cancel safe: if the future is dropped before it is ready, the message is dropped unsent and uncounted,
+    /// and the sender loses its position among those that wait. To keep the message, use [`reserve`](Self::reserve).
     ///
     /// # Errors
     /// Hands the message back if the channel is closed.
@@ -119,7 +120,7 @@ impl<T> Sender<T> {
         wait::block_on(self.send(value))
     }
 
-    /// Waits for room for one message. Dropping the future loses only the place in line.
+    /// Waits for room for one message. Cancelling it loses no message, only the position among the waiting senders.
     ///
     /// # Errors
     /// If the channel is closed.
@@ -128,13 +129,13 @@ impl<T> Sender<T> {
         Ok(Permit { inner, probe: &self.probe })
     }
 
-    /// Waits for room for `n` messages. Dropping the future loses only the place in line.
+    /// Waits for room for `n` messages. Cancelling it loses no message, only the position among the waiting senders.
     ///
     /// # Errors
     /// If the channel is closed, or could never hold that many.
     pub async fn reserve_many(&self, n: usize) -> Result<PermitIterator<'_, T>, SendError<()>> {
         if n > self.max_capacity() {
-            // tokio gives the error of a closed channel here, but the reason is another.
+            // tokio returns the error of a closed channel here, but the send is counted as refused for lack of room.
             self.probe.reject(RejectReason::Full);
             return Err(SendError(()));
         }
@@ -164,7 +165,7 @@ impl<T> Sender<T> {
     /// Takes room for `n` messages if there is that much now.
     ///
     /// # Errors
-    /// If there is not, or the channel is closed.
+    /// If there is less room than that, or the channel is closed.
     pub fn try_reserve_many(&self, n: usize) -> Result<PermitIterator<'_, T>, TrySendError<()>> {
         let inner = self.inner.try_reserve_many(n).map_err(|error| refused(&self.probe, error, |()| ()))?;
         Ok(PermitIterator { inner, probe: &self.probe })

@@ -1,5 +1,5 @@
-//! One end of tokio's channel, with stamps or without. An unbounded channel that nobody measures has none, since even
-//! empty ones would take up cache lines.
+//! One end of a tokio channel, whose messages either have stamps or do not. An unbounded channel that is not measured
+//! has none, because even empty stamps would take up cache lines.
 
 use core::fmt;
 
@@ -9,7 +9,8 @@ use super::Envelope;
 
 #[derive(Clone)]
 pub(super) enum MaybeStamped<B, S, Possible = ()> {
-    /// `Possible` has no values for a kind of channel that is always stamped, so no code is made for this case.
+    /// The messages have no stamps. For a kind of channel that is always stamped, `Possible` is uninhabited, so the
+    /// compiler removes this case.
     Bare(B, Possible),
     Stamped(S),
 }

@@ -58,7 +58,7 @@ impl<T> Envelope<T> {
     }
 }
 
-/// `Debug`, and `Clone` if asked for, without the bounds on `T` that deriving would add.
+/// Implements `Debug`, and `Clone` if asked for, without the bounds on `T` that deriving would add.
 macro_rules! handle_traits {
     ($name:ident $(<$lifetime:lifetime>)?) => {
         impl<T> core::fmt::Debug for $name<$($lifetime,)? T> {
@@ -79,7 +79,7 @@ macro_rules! handle_traits {
 }
 use handle_traits;
 
-/// What the bounded and the unbounded sender have in common, with their weak forms.
+/// Implements the methods that the bounded and the unbounded sender have in common, and those of their weak forms.
 macro_rules! sender_pair {
     ($sender:ident, $weak:ident) => {
         handle_traits!($sender: Clone);

@@ -26,7 +26,8 @@ struct ReceiverProbe {
     probe: MailboxProbe,
     last: Stamp,
     location: ConsumerLocation,
-    /// What guards hold. A clone of the probe itself would be counted in memory that every sender reads.
+    /// The handle that `Handling` guards clone. Cloning the probe itself would change a reference count in memory that
+    /// every sender reads.
     for_guards: Option<Arc<MailboxProbe>>,
 }
 
@@ -62,7 +63,7 @@ impl Drop for ReceiverProbe {
     }
 }
 
-/// The future of `recv`. Unlike `poll_fn`, it is always inlined.
+/// The future of `recv`. It is written by hand because, unlike `poll_fn`, it is then always inlined.
 struct RecvFuture<'a, R>(&'a mut R);
 
 impl<R: Stream + Unpin> Future for RecvFuture<'_, R> {
@@ -74,7 +75,8 @@ impl<R: Stream + Unpin> Future for RecvFuture<'_, R> {
     }
 }
 
-/// The stamped end. If the pipe is bare, the function returns what the given call on that end does.
+/// Evaluates to the stamped end. If the channel has no stamps, it makes the enclosing function return the given call on
+/// the bare end.
 macro_rules! stamped {
     ($channel_end:expr, else $($call:tt)+) => {
         match &mut $channel_end {
@@ -89,9 +91,10 @@ macro_rules! receiver {
         $(#[$doc])*
         pub struct $name<T> {
             inner: MaybeStamped<tokio_mpsc::$name<T>, tokio_mpsc::$name<Envelope<T>>, $may_be_bare>,
-            /// Dropped after `inner`, so that no send is refused before the channel is closed.
+            /// This is dropped after `inner`, so that no send is refused before the channel is closed.
             receiver_probe: ReceiverProbe,
-            /// Empty between calls. Never locked: the mutex only keeps the receiver `Sync` for any `T: Send`.
+            /// The buffer for `recv_many`, which is empty between calls. The mutex is never locked; it only keeps the
+            /// receiver `Sync` for any `T: Send`.
             batch: Mutex<Vec<Envelope<T>>>,
         }
 
@@ -121,7 +124,7 @@ macro_rules! receiver {
             /// The next message, without waiting.
             ///
             /// # Errors
-            /// If the channel is empty, which says whether it is closed too.
+            /// If the channel is empty. The error says whether it is closed too.
             #[inline]
             pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
                 stamped!(self.inner, else try_recv()).try_recv().map(|envelope| self.receiver_probe.open(envelope))

@@ -56,8 +56,8 @@ impl<T> UnboundedSender<T> {
             MaybeStamped::Bare(tx, ()) => return tx.send(message),
             MaybeStamped::Stamped(tx) => tx,
         };
-        // There is no place to reserve, so the count comes before the outcome. Looking first keeps the taking back to
-        // the one send that races with the close.
+        // An unbounded channel has no room to reserve, so the message is counted before the send is known to succeed.
+        // Checking for a close first means that only a send which races with the close has to retract its count.
         if self.probe.is_refusing() {
             self.probe.reject(RejectReason::Closed);
             return Err(SendError(message));

@@ -1,4 +1,4 @@
-//! A sender's wait for room: noticing it, and blocking a thread on it.
+//! Records a sender's wait for room, and blocks a thread on that wait.
 
 use std::{
     future::poll_fn,
@@ -12,7 +12,7 @@ use tokio::{sync::mpsc::error::SendError, task::coop};
 use crate::{BlockedSend, MailboxProbe, RejectReason};
 
 /// Takes room if there is any now. Like tokio's `reserve`, this spends the task's budget, or a sender that always finds
-/// room would never yield. It cannot pass a waiting sender: room that is freed goes straight to those.
+/// room would never yield. It cannot overtake a waiting sender, because tokio gives freed room directly to those.
 #[inline]
 pub(super) fn poll_room<P>(cx: &mut Context<'_>, try_reserve: impl FnOnce() -> Option<P>) -> Poll<Option<P>> {
     coop::poll_proceed(cx).map(|budget| try_reserve().inspect(|_| budget.made_progress()))
@@ -43,7 +43,7 @@ where
         let poll = reserving.as_mut().poll(cx);
         match poll {
             Poll::Ready(Err(_)) => probe.reject(RejectReason::Closed),
-            // A task that has used up its budget is also told to wait, though there may be room.
+            // tokio also returns `Pending` to a task that has used up its budget, which is not a wait for room.
             Poll::Pending if waiting.blocked.is_none() && coop::has_budget_remaining() => {
                 waiting.blocked = Some(probe.start_blocked_send());
             }
@@ -57,10 +57,12 @@ where
 
 /// Blocks this thread on a future.
 ///
-/// tokio's own `blocking_send` will not do: it takes the message, stamp and all, before it starts to wait.
+/// tokio's own `blocking_send` cannot be used, because it takes the message before it waits, so the stamp would include
+/// the wait.
 #[track_caller]
 pub(super) fn block_on<F: Future>(future: F) -> F::Output {
-    /// Not `thread::park`, which would use up an `unpark` that was meant for the caller.
+    /// Wakes a blocked thread. It uses a condition variable, because `thread::park` would use up an `unpark` that was
+    /// meant for the caller.
     #[derive(Default)]
     struct ThreadWaker {
         is_woken: Mutex<bool>,
@@ -76,7 +78,8 @@ pub(super) fn block_on<F: Future>(future: F) -> F::Output {
 
     std::thread_local!(static THREAD_WAKER: Arc<ThreadWaker> = Arc::default());
 
-    // Borrows tokio's check, which is private: like `blocking_send`, this panics on a thread that drives async tasks.
+    // Panic on a thread that drives async tasks, as tokio's `blocking_send` does. tokio's check is private, but
+    // `blocking_lock` runs it.
     drop(tokio::sync::Mutex::new(()).blocking_lock());
 
     let thread_waker = THREAD_WAKER.try_with(Arc::clone).unwrap_or_default();

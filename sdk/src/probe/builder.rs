@@ -25,20 +25,21 @@ impl<'a> ProbeBuilder<'a> {
         Self { name, spec, exclusive: ExclusiveAccess::default(), interval: None, hub: None }
     }
 
-    /// The most messages that the user queue can ever hold. A message may be counted out a moment after its place has
-    /// gone to the next, so readers cut the length off here.
+    /// Declares the most messages that the user queue can ever hold. Readers cap the length at this number, because a
+    /// dequeue may be counted a moment after the next message has taken its room.
     pub fn capacity(mut self, messages: usize) -> Self {
         (self.spec.capacity, self.spec.capacity_is_soft) = (Some(messages as u64), false);
         self
     }
 
-    /// A capacity that the queue may exceed, as it does when a stash is put back. Readers show the length as it is.
+    /// Declares a capacity that the queue may exceed, as it does when a stash is put back. Readers do not cap the
+    /// length.
     pub fn soft_capacity(mut self, messages: usize) -> Self {
         (self.spec.capacity, self.spec.capacity_is_soft) = (Some(messages as u64), true);
         self
     }
 
-    /// What the owner reports. Default: [`Measures::USER_QUEUE`].
+    /// Declares what the mailbox's owner reports. Default: [`Measures::USER_QUEUE`].
     pub fn measures(mut self, measures: Measures) -> Self {
         self.spec.measures = measures;
         self
@@ -50,7 +51,8 @@ impl<'a> ProbeBuilder<'a> {
         self
     }
 
-    /// Promises the same of [`enqueue`](MailboxProbe::enqueue): there is one sender, or they hold the queue's lock.
+    /// Promises that calls of [`enqueue`](MailboxProbe::enqueue) never overlap, which saves an atomic add on each:
+    /// there is one sender, or senders hold the queue's lock.
     pub fn single_producer(mut self) -> Self {
         self.exclusive.enqueues = true;
         self

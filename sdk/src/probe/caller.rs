@@ -35,13 +35,15 @@ impl Caller {
 
 #[cfg(feature = "std")]
 std::thread_local! {
-    /// Null, or a reference that a call of `run_as` further up this thread's stack holds.
+    /// The mailbox that the running code consumes. It is null, or a reference that a call of `run_as` further up this
+    /// thread's stack holds.
     static DECLARED: core::cell::Cell<*const Arc<TrackedMailbox>> = const { core::cell::Cell::new(core::ptr::null()) };
 }
 
 #[cfg(feature = "std")]
 impl Caller {
-    /// `None` if the caller consumes no mailbox of the same hub.
+    /// Finds the caller's mailboxes, for a wait on `other`. Returns `None` if the caller consumes no mailbox of the
+    /// same hub.
     #[inline]
     pub(super) fn waiting_on(other: &TrackedMailbox) -> Option<Self> {
         // SAFETY: see `DECLARED`. `run_as` puts the earlier value back before its borrow ends, in a panic too.

@@ -1,4 +1,4 @@
-//! A handler as a guard, and its message's name.
+//! A guard that marks a handler as running, and the naming of the message that it handles.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::MessageType;
 /// Marks the message that a channel's receiver took last as being handled, until it is dropped. It does not borrow
 /// the receiver.
 ///
-/// Of guards that overlap, each is timed, but only the newest shows as running, and only until any is dropped.
+/// If guards overlap, each is timed, but only the newest shows as running, and only until any of them is dropped.
 #[derive(Debug)]
 #[must_use = "the handler ends when this is dropped; bind it, as `let _handling = …`"]
 pub struct Handling(Option<(Arc<MailboxProbe>, HandlerRun)>);
@@ -45,7 +45,8 @@ pub fn name_message(name: &'static str) {
     });
 }
 
-/// The name of an enum's variant, as a `&'static str`. The list has to be whole, so a new variant cannot be forgotten.
+/// The name of an enum's variant, as a `&'static str`. The list has to name every variant, so a new one cannot be
+/// forgotten.
 ///
 /// ```
 /// enum Payment { Charge(u32), Refund { order: u64 }, Settle }

@@ -1,4 +1,4 @@
-//! What the adapters need where a library gives no place to carry a stamp, or tells of an event only afterwards.
+//! Probe methods for adapters whose library cannot carry a stamp with a message, or reports an event only afterwards.
 
 use core::time::Duration;
 
@@ -10,7 +10,8 @@ use crate::{
 };
 
 impl MailboxProbe {
-    /// A stamp for a handler whose message came with none. No adapter has a system queue, so that one's sampler draws.
+    /// Decides whether to time a handler whose message has no stamp. It uses the system queue's sampler, because no
+    /// adapter has a system queue.
     #[inline]
     pub(crate) fn sample_handler(&self, is_exclusive: bool) -> Stamp {
         self.tracked.as_ref().map_or(Stamp::UNPICKED, |tracked| tracked.offer(QueueKind::System, is_exclusive))
@@ -27,7 +28,7 @@ impl MailboxProbe {
         self.tracked.as_ref().map_or(0, |tracked| tracked.queue_words(QueueKind::User).enqueued())
     }
 
-    /// The same sample, starting now.
+    /// Returns a stamp with the same weight and the current time.
     pub(crate) fn restamp(&self, stamp: Stamp) -> Stamp {
         let tracked = self.tracked.as_ref().filter(|_| stamp.is_picked());
         tracked.map_or(Stamp::UNPICKED, |tracked| tracked.stamp(stamp.weight()))
@@ -39,7 +40,8 @@ impl MailboxProbe {
         self.with(|tracked| tracked.record(kind, ticks, picked.weight(), tracked.hub.clock.now_ns()));
     }
 
-    /// Says that the message which was just dequeued is the one whose handler had already started.
+    /// Records that the running handler's own message has just been dequeued, for a library that starts the handler
+    /// first.
     #[inline]
     pub(crate) fn took_in_handler(&self) {
         self.with(|tracked| tracked.lease.slot().revise_handler(None));

@@ -32,8 +32,8 @@ use crate::{
 /// Reports one mailbox to a hub. Clones share the mailbox, so each sender and the consumer can hold one.
 ///
 /// Recording never allocates, locks, blocks, makes a system call or panics. With no hub it does nothing, and reads no
-/// clock. Only opening a mailbox, dropping its last probe and naming a message type for the first time take a lock; so,
-/// briefly, does a task that is about to wait, to find out which mailbox is its own.
+/// clock. A lock is taken only to open a mailbox, to drop its last probe, to name a message type for the first time,
+/// and briefly by a task that is about to wait, to find out which mailbox is its own.
 ///
 /// At rest, `enqueued = dequeued + evicted + abandoned + waiting`. A rejected send is outside that sum.
 ///
@@ -239,7 +239,8 @@ impl MailboxProbe {
         });
     }
 
-    /// Marks the mailbox as suspended, unless it already is. Calls of this and [`resume`](Self::resume) take turns.
+    /// Marks the mailbox as suspended, unless it already is. Calls of this and [`resume`](Self::resume) must not
+    /// overlap.
     pub fn suspend(&self) {
         self.with(|tracked| {
             if !tracked.lease.slot().is_suspended() {
@@ -266,8 +267,8 @@ impl MailboxProbe {
         self.with(|tracked| tracked.lease.slot().change_stashed(1));
     }
 
-    /// Counts messages out of the stash. [`enqueue`](Self::enqueue) each that goes back into the queue: with a new
-    /// stamp, its time in the stash is no part of its dwell.
+    /// Counts messages as leaving the stash. Call [`enqueue`](Self::enqueue) for each that goes back into the queue. It
+    /// gets a new stamp, so its time in the stash is not part of its dwell.
     pub fn unstash(&self, messages: usize) {
         self.with(|tracked| tracked.lease.slot().change_stashed((messages as i64).wrapping_neg()));
     }

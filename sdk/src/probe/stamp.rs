@@ -27,12 +27,13 @@ impl Stamp {
         self.weight() != 0
     }
 
-    /// A message that was not picked, but may yet be. Tick 0 would look like no time at all.
+    /// A stamp with a time and no weight, for a message that may be picked later. Its time is at least one tick,
+    /// because zero means no time.
     pub(super) fn dated(now_ns: u64) -> Self {
         Self(Self::new(now_ns, 0).0.max(TICKS.with(1)))
     }
 
-    /// The same time, as a sample that stands for itself alone.
+    /// Returns a stamp with the same time and weight 1.
     pub(super) fn forced(self) -> Self {
         if self == Self::UNPICKED { self } else { Self(TICKS.with(TICKS.of(self.0)) | WEIGHT.with(1)) }
     }
@@ -42,7 +43,7 @@ impl Stamp {
         WEIGHT.of(self.0) as u16
     }
 
-    /// Zero if the clock has stepped back.
+    /// The ticks from the stamp's time to `now_ns`, or zero if the clock has stepped back.
     pub(super) fn ticks_until(self, now_ns: u64) -> u64 {
         TICKS.elapsed(self.0, now_ns / TICK_NS)
     }

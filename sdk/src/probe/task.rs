@@ -1,7 +1,7 @@
 //! Which tokio task, or which thread, consumes each channel. Nothing here runs for a message that is not sampled.
 //!
-//! A task stands for an actor only as far as it does one thing at a time. Where there is a sign that it does not, its
-//! waits are left out, since a false deadlock is worse than a stall with no cause.
+//! A task can be treated as an actor only if it does one thing at a time. If there is a sign that it does not, its
+//! waits are not recorded, since a false deadlock is worse than a stall with no cause.
 
 use core::fmt;
 use std::{collections::BTreeMap, vec::Vec};
@@ -17,14 +17,16 @@ use crate::{
 };
 
 const SHARDS: usize = 16;
-/// A wait is written to each of them, so a task that merges thousands of channels speaks for the first few only.
+/// The most mailboxes that a task is recorded as consuming. Each wait is written to all of them, which would be slow
+/// for a task that merges thousands of channels.
 const MAILBOXES_PER_TASK: usize = 8;
-/// A receiver that has been in more tasks than this is shared by a pool, and no one of them speaks for it.
+/// A receiver that has been used by more tasks than this is taken to be shared by a pool, and no task's waits are
+/// recorded for it.
 const MOST_MOVES: u8 = 3;
 
 const KEY: Bits = Bits::new(0, 62);
 const IS_THREAD: u64 = 1 << 61;
-/// Without it, the key is that of the first sender.
+/// This bit says that the key is the consumer's. Without it, the key is that of the first sender.
 const IS_CONSUMER: u64 = 1 << 62;
 /// The consumer's task has sent to this mailbox from outside a handler, as the other arm of a `join!` would.
 const HAS_PRODUCER: u64 = 1 << 63;
@@ -34,7 +36,7 @@ type TaskMailboxes = Arc<[Arc<TrackedMailbox>]>;
 /// One hub's mailboxes, by the key of their consumer.
 pub(crate) struct ConsumerTasks {
     shards: [Lock<BTreeMap<u64, TaskMailboxes>>; SHARDS],
-    /// Spares an app with no channels the lock.
+    /// Whether any consumer was ever recorded. It spares an app with no channels the lock.
     has_had_any: AtomicBool,
 }
 
@@ -44,14 +46,15 @@ impl ConsumerTasks {
     }
 }
 
-/// Its mailboxes lead back to their hub, which holds this.
+/// This omits the mailboxes, because they refer back to the hub that holds this, and printing them would never end.
 impl fmt::Debug for ConsumerTasks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tasks").finish_non_exhaustive()
     }
 }
 
-/// `None` in a forked child, where the lock may be held by a thread that was left behind.
+/// Runs `f` under the lock of the key's shard. Returns `None` in a forked child, where the lock may be held by a thread
+/// that only the parent has.
 fn with_shard<R>(of: &TrackedMailbox, key: u64, f: impl FnOnce(&mut BTreeMap<u64, TaskMailboxes>) -> R) -> Option<R> {
     (!of.hub.segment.region().is_inherited()).then(|| of.hub.tasks.shards[key as usize % SHARDS].with(f))
 }
@@ -67,7 +70,7 @@ fn edit(of: &TrackedMailbox, key: u64, change: impl FnOnce(&mut Vec<Arc<TrackedM
     });
 }
 
-/// The running task's number, or else the thread's. Never zero.
+/// The running task's number, or else the thread's. It is never zero.
 fn current_key() -> u64 {
     static THREADS: AtomicU64 = AtomicU64::new(0);
     std::thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Relaxed) | IS_THREAD);
@@ -79,7 +82,7 @@ fn current_key() -> u64 {
     THREAD.with(|&key| key)
 }
 
-/// tokio gives out an id's number in no other way.
+/// Extracts a task id's number by hashing it, because tokio has no accessor for it.
 #[cfg(feature = "mpsc")]
 fn number_of(id: tokio::task::Id) -> u64 {
     use core::hash::{Hash, Hasher};
@@ -105,19 +108,20 @@ pub(super) fn waiting_on(other: &TrackedMailbox) -> Option<TaskMailboxes> {
     other.hub.tasks.has_had_any.load(Relaxed).then_some(())?;
     let (key, consumer) = (current_key(), other.consumer.load(Relaxed));
     let is_own = consumer & IS_CONSUMER != 0 && KEY.of(consumer) == key;
-    // Only a handler that sends to its own mailbox waits on itself.
+    // A task's wait on its own mailbox is recorded only inside a handler. Elsewhere, another part of the task may still
+    // be receiving.
     if is_own && (consumer & HAS_PRODUCER != 0 || other.lease.slot().running().is_none()) {
         return None;
     }
     with_shard(other, key, |shard| shard.get(&key).cloned())?
 }
 
-/// The receiving end's record of where it runs.
+/// A receiver's record of the task or thread that it runs in.
 #[derive(Debug, Default)]
 pub(crate) struct ConsumerLocation {
     key: u64,
     moves: u8,
-    /// It has blocked a thread, so that thread does nothing else.
+    /// Whether the receiver has made a blocking receive, which shows that its thread runs nothing else.
     pub(crate) blocks: bool,
 }
 
@@ -138,7 +142,8 @@ impl ConsumerLocation {
         };
         self.leave(probe);
         (self.key, self.moves) = (key, self.moves + 1);
-        // A runtime's worker, or another executor's thread, runs many unrelated things.
+        // A thread that never blocks on the channel may belong to another executor. Like an actor runtime's worker, it
+        // runs many unrelated things.
         let is_executor = key & IS_THREAD != 0 && !self.blocks;
         #[cfg(feature = "mpsc")]
         let is_executor = is_executor && tokio::runtime::Handle::try_current().is_err();
@@ -158,7 +163,8 @@ impl ConsumerLocation {
     }
 }
 
-/// A channel's own ways to count. They are those of any mailbox with many senders and one consumer, with fewer branches.
+/// The counting methods for `mpsc`. They do what the general ones do for many senders and one consumer, with fewer
+/// branches.
 #[cfg(feature = "mpsc")]
 impl MailboxProbe {
     /// [`enqueue`](Self::enqueue), which also notes the task that sends.

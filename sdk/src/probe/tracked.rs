@@ -1,4 +1,4 @@
-//! A mailbox that has a slot: the fast paths, and what happens on the few messages that leave them.
+//! A mailbox that has a slot: the fast paths, and the slow paths that a few messages take.
 
 use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -12,7 +12,7 @@ use crate::{
     terms::SampleKind,
 };
 
-/// Every so many messages, a sender renews the lane's marks and peak, and looks at the rate.
+/// Once in this many messages, a sender renews the queue's marks and peak, and adapts the sampling rate.
 const CHECK_EVERY: u64 = 16;
 
 pub(super) struct TrackedMailbox {
@@ -21,12 +21,14 @@ pub(super) struct TrackedMailbox {
     seed: u64,
     exclusive: ExclusiveAccess,
     interval: u16,
-    /// A handler has named its own message, so the slot knows the name better than the handler's start did.
+    /// Whether a handler has called `name_message`. If so, the type in the slot is more precise than the one that the
+    /// handler started with.
     pub(super) renames: AtomicBool,
-    /// A channel's own copy of tokio's flag, which shares its word with a count that every message changes.
+    /// Whether the channel is closed. tokio's own flag is costly to read, because it shares its word with a count that
+    /// every message changes.
     #[cfg(feature = "std")]
     pub(super) is_refusing: AtomicBool,
-    /// See [`task`](super::task).
+    /// The key and flags of the task that consumes this mailbox. See [`task`](super::task).
     #[cfg(feature = "std")]
     pub(super) consumer: AtomicU64,
 }
@@ -40,7 +42,7 @@ pub(super) struct ExclusiveAccess {
 
 impl TrackedMailbox {
     pub(super) fn new(hub: Arc<Hub>, lease: SlotLease, exclusive: ExclusiveAccess, interval: Option<u16>) -> Self {
-        // Mailboxes with the same traffic must not pick the same messages.
+        // Each mailbox gets its own seed, so that mailboxes with the same traffic do not pick the same messages.
         let seed = hash::of_number(hash::of_number(hub.seed) ^ u64::from(lease.index()) ^ lease.generation() << 24);
         Self {
             interval: interval.unwrap_or(hub.budget.interval),
@@ -61,7 +63,7 @@ impl TrackedMailbox {
         self.lease.slot().queue_words(kind)
     }
 
-    /// One atomic add, one load and a hash, for most messages.
+    /// Counts and stamps a message. For most messages that costs one atomic add, one load and a hash.
     #[inline]
     pub(super) fn enqueue(&self, kind: QueueKind) -> Stamp {
         self.enqueue_numbered(kind).1
@@ -73,7 +75,8 @@ impl TrackedMailbox {
         (number, self.needs_check(kind, number).map_or(Stamp::UNPICKED, |weight| self.check(kind, number, weight)))
     }
 
-    /// `None` for most messages. One that needs a [`check`](Self::check) has its weight, if it is picked.
+    /// Returns `Some` for the few messages that need a [`check`](Self::check). The inner value is the message's weight,
+    /// if it is picked.
     #[inline]
     pub(super) fn needs_check(&self, kind: QueueKind, number: u64) -> Option<Option<u16>> {
         let state = self.queue_words(kind).sampler().get();

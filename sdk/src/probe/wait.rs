@@ -10,8 +10,8 @@ use crate::{
 
 /// Shows the caller's own mailbox as waiting on another, until it is dropped.
 ///
-/// A mailbox shows one wait at a time. [`renew`](Self::renew) it at each poll that is pending, so that of several at once,
-/// one that is still going on shows.
+/// A mailbox shows one wait at a time. Call [`renew`](Self::renew) at each poll that is pending, so that if several
+/// waits overlap, the one that shows is still going on.
 #[must_use = "the wait ends when this is dropped"]
 pub struct Wait(Option<(Caller, WaitWord)>);
 

@@ -13,7 +13,7 @@ pub struct ReadError(pub(super) ReadErrorKind);
 pub(super) enum ReadErrorKind {
     #[cfg(all(feature = "std", unix))]
     Gone,
-    /// With the next step already in the text.
+    /// The file could not be opened or mapped. The text already includes the next step.
     #[cfg_attr(not(all(feature = "std", unix)), expect(dead_code, reason = "only files fail to open"))]
     Unopened(String),
     NotASegment,

@@ -19,7 +19,7 @@ use crate::{
 pub(super) struct IndexedType {
     pub(super) offset: usize,
     pub(super) name: String,
-    /// By number; the first is `_other`.
+    /// The names of its message types, by number. The first is `_other`.
     pub(super) message_types: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ pub(super) struct BlockIndex {
 }
 
 impl BlockIndex {
-    /// Checks the header. `words` holds at least that.
+    /// Checks the header, and starts an empty index. `words` has to hold at least the header.
     pub(super) fn new(words: &[AtomicU64]) -> Result<Self, ReadErrorKind> {
         if words[header::MAGIC].get() != layout::MAGIC {
             return Err(ReadErrorKind::NotASegment);
@@ -79,8 +79,8 @@ impl BlockIndex {
         })
     }
 
-    /// Takes in the blocks that `words` has beyond the known ones. A ring that is there `at_first` may have wrapped
-    /// before this reader came, which is no loss of the reader's.
+    /// Indexes the blocks that `words` has beyond the known ones. With `is_opening`, a ring is read from its oldest
+    /// event, because events that were overwritten before this reader opened the segment do not count as lost.
     pub(super) fn extend(&mut self, words: &[AtomicU64], is_opening: bool) -> Result<(), ReadErrorKind> {
         while let Some(first) = words.get(self.end).map(Word::get) {
             let length = usize::try_from(block::LENGTH.of(first)).ok().filter(|&n| n > 0 && n.is_multiple_of(LINE));
@@ -155,7 +155,7 @@ impl BlockIndex {
         words.get(offset..)?.first_chunk().map(Slot)
     }
 
-    /// Readies a slot's [`owner`](Slot::owner), so that those of many are fetched at once.
+    /// Prefetches the cache line that holds a slot's [`owner`](Slot::owner), so that the loads for many slots overlap.
     pub(super) fn prefetch_owner(&self, words: &[AtomicU64], index: usize) {
         self.slot(words, index).into_iter().for_each(|slot| prefetch(&slot.0[LINE]));
     }
@@ -173,10 +173,11 @@ impl BlockIndex {
     }
 }
 
-/// In words. Slots are cold or in the app's cache, and the processor does not read ahead past a page by itself.
+/// How far ahead slots are prefetched, in words. Slots are cold or in the app's cache, and the processor does not
+/// prefetch across a page by itself.
 const PREFETCH_DISTANCE: usize = 12 * slot::WORDS;
 
-/// Asks for a cache line. Any address will do.
+/// Prefetches a cache line. The address need not be valid.
 #[inline]
 fn prefetch(_word: *const AtomicU64) {
     // SAFETY: a prefetch changes nothing, and never faults.

@@ -53,10 +53,10 @@ pub struct MailboxSyncHandle {
     clock: HubClock,
     index: BlockIndex,
     status: ProcessStatus,
-    /// When it was last known to live. Once it has ended, its clock stands there.
+    /// The last time at which the process was known to be alive. Once it has ended, `now` stays at this time.
     alive_ns: u64,
     is_from_first_sample: bool,
-    /// Samples that named a slot which does not exist.
+    /// The number of samples that were dropped because they named a slot which does not exist.
     invalid_samples: u64,
 }
 
@@ -89,8 +89,8 @@ impl MailboxSyncHandle {
         Ok(handle)
     }
 
-    /// Learns whether the process lives, and then of new mailboxes and names. So once the [`status`](Self::status) says
-    /// that it has ended, what is read is final.
+    /// Checks whether the process is alive, and then reads any new mailboxes and names. Because of that order, once the
+    /// [`status`](Self::status) says that the process has ended, what is read is final.
     ///
     /// # Errors
     /// If the segment has been damaged or cut short.
@@ -101,7 +101,7 @@ impl MailboxSyncHandle {
     /// Confirms that what was read so far came from a whole segment.
     ///
     /// # Errors
-    /// If it did not. Throw those values away.
+    /// If the segment was damaged or cut short. Discard the values that were read since the last refresh.
     pub fn verify(&self) -> Result<(), ReadError> {
         let has_magic = self.source.words()[header::MAGIC].get() == layout::MAGIC;
         match self.source.is_whole(self.index.end) {
@@ -128,7 +128,8 @@ impl MailboxSyncHandle {
         (self.status == ProcessStatus::Exited).then(|| std::time::UNIX_EPOCH + Duration::from_nanos(unix_ns))
     }
 
-    /// The time on the app's clock. Once the process has ended, it stands at the last sign of life, so no age grows on.
+    /// The time on the app's clock. Once the process has ended, it stays at the last time that the process was seen
+    /// alive, so ages stop growing.
     pub fn now(&self) -> Duration {
         Duration::from_nanos(self.now_ns())
     }
@@ -157,7 +158,7 @@ impl MailboxSyncHandle {
     /// Every slot that has been used, in order. Their ages are as of this call.
     #[inline]
     pub fn slots(&self) -> impl Iterator<Item = SlotSnapshot> {
-        // The time first: a message that we then find still waiting was waiting at this time too.
+        // Read the time before the slots, so that a message which is found waiting has waited at least until that time.
         self.slots_at(self.now_ns())
     }
 
@@ -233,7 +234,7 @@ impl MailboxSyncHandle {
         self.index.rings.last().map_or(0, |entry| entry.capacity as u64)
     }
 
-    /// Samples that were overwritten, or left half written by a death, since this reader opened the segment.
+    /// Samples that were overwritten, or left half written when the process died, since this reader opened the segment.
     pub fn samples_lost(&self) -> u64 {
         let has_ended = self.status != ProcessStatus::Running;
         let cursors = self.index.rings.iter().map(|entry| &entry.cursor);
@@ -256,7 +257,8 @@ impl MailboxSyncHandle {
             return self.index_new_blocks(is_opening);
         }
         let before_ns = self.clock.now_ns();
-        // The lock before the mark: a process sets its mark and then lets go.
+        // Check the lock before the exit mark. A process sets the mark before it releases the lock, so the other order
+        // could report a clean exit as a crash.
         let is_held = self.source.is_held();
         self.status = match (is_held, self.source.words()[header::EXITED].acquire()) {
             (Some(true), _) | (None, 0) => ProcessStatus::Running,
@@ -271,15 +273,17 @@ impl MailboxSyncHandle {
 
     /// The latest time that the segment holds.
     fn last_write_ns(&self) -> u64 {
-        /// More than a coarse stamp can be ahead.
+        /// An upper bound on how far a coarse time can be ahead of the clock.
         const AHEAD_MS: u64 = 1000;
-        /// Less than half the time after which a peak's stamp wraps.
+        /// How long after its last write a segment is still compared with this clock. It is less than half the time
+        /// after which a peak's stamp wraps.
         const SPAN_MS: u64 = 20 * 86_400_000;
 
         let words = self.source.words();
         let of_rings = self.index.rings.iter().filter_map(|entry| entry.ring(words)?.latest_ms());
         let known_ms = self.slots_at(0).map(|slot| slot.copy.latest_ms()).chain(of_rings).max().unwrap_or(0);
-        // A segment that was copied from another host or boot has nothing to do with this clock.
+        // Use the clock only if it is near the segment's times. It is unrelated to a segment that was copied from
+        // another host or boot.
         let is_near =
             |now_ns: &u64| (known_ms.saturating_sub(AHEAD_MS)..known_ms + SPAN_MS).contains(&(now_ns / 1_000_000));
         let now_ns =

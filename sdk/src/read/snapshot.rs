@@ -64,7 +64,7 @@ impl ProcessInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProcessStatus {
-    /// It exists. It may well be frozen.
+    /// The process exists, although it may be frozen.
     Running,
     /// It returned from `main`, called `exit`, or dropped its hub.
     Exited,
@@ -85,7 +85,7 @@ impl<'a> ActorTypeSnapshot<'a> {
         self.name
     }
 
-    /// What its mailboxes declared, and what these counters show besides.
+    /// The measures that the type's mailboxes declared, plus those whose counters here are not zero.
     pub fn measures(&self) -> Measures {
         let declared = Measures(self.words[actor_type::MEASURES] as u16);
         let seen = DeadLetterReason::ALL.iter().filter(|&&reason| self.dead_letters(reason) > 0);
@@ -134,7 +134,7 @@ pub struct SlotSnapshot {
 }
 
 impl SlotSnapshot {
-    /// Its number in the segment, from 0.
+    /// The slot's number in the segment, from 0.
     #[inline]
     pub fn index(&self) -> usize {
         self.index
@@ -146,25 +146,25 @@ impl SlotSnapshot {
         self.copy.actor_type()
     }
 
-    /// How many actors have had it. With the index, this tells one actor from every other.
+    /// How many actors have had the slot. Together with the index, this identifies one actor.
     #[inline]
     pub fn generation(&self) -> u64 {
         self.copy.generation()
     }
 
-    /// Whether the last of them still lives. If not, only the counts mean anything.
+    /// Whether the slot's latest actor is still alive. If not, only the counts are meaningful.
     #[inline]
     pub fn is_live(&self) -> bool {
         self.copy.is_open()
     }
 
-    /// What the mailbox declared, and what it has recorded besides.
+    /// The measures that the mailbox declared, plus those that it has recorded without declaring them.
     #[inline]
     pub fn measures(&self) -> Measures {
         self.copy.measures()
     }
 
-    /// What the mailbox declared, which it reports without fail.
+    /// The measures that the mailbox declared, and so always reports.
     #[inline]
     #[doc(hidden)]
     pub fn declared(&self) -> Measures {
@@ -239,7 +239,7 @@ impl SlotSnapshot {
     }
 }
 
-/// One consumer's wait on another mailbox. Two are equal if nothing tells them apart as two waits.
+/// One consumer's wait on another mailbox. Two snapshots are equal if they may be of the same wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(hidden)]
 pub struct WaitSnapshot(WaitWord);
@@ -255,10 +255,11 @@ impl WaitSnapshot {
         self.0.what() == Some(WaitKind::Reply)
     }
 
-    /// Whether ending the wait is still up to `other`. Once it has finished with a question, anyone may have the reply.
+    /// Whether the wait still depends on `other`. It does not once `other` has finished with the question, because any
+    /// task may then hold the reply.
     pub fn is_up_to(&self, other: &SlotSnapshot) -> bool {
         let queue_copy = &other.copy.queues[QueueKind::User as usize];
-        // actix carries a message on in a suspension.
+        // A suspended mailbox counts as handling, because an actix handler continues its work inside `ctx.wait`.
         let may_be_handling =
             other.handler().is_some() || other.suspended().is_some() || !other.measures().contains(Measures::HANDLERS);
         let is_pending = match (self.is_for_reply(), self.0.position(queue_copy.removed())) {
@@ -318,12 +319,13 @@ impl QueueSnapshot<'_> {
         (length.min(self.most), Duration::from_millis(ago_ms))
     }
 
-    /// How long the oldest message has waited, as far as this one look can tell. The history of the counts tells more.
+    /// How long the oldest message has waited, as far as one snapshot can tell. A history of the counts gives a better
+    /// bound.
     pub fn oldest_age(&self) -> Duration {
         Duration::from_millis(self.queue_copy.oldest_ms(self.now_ms))
     }
 
-    /// How long messages have waited with none leaving, as far as this one look can tell.
+    /// How long messages have waited with none leaving, as far as one snapshot can tell.
     pub fn stalled(&self) -> Duration {
         let in_handler_ms = self.nothing_taken_since_ms.map_or(0, |since_ms| self.now_ms.saturating_sub(since_ms));
         let by_handler_ms = in_handler_ms.min(self.queue_copy.oldest_ms(self.now_ms));

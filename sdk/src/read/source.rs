@@ -33,7 +33,7 @@ impl SegmentSource {
         if words <= self.words().len() { Ok(()) } else { Err(ReadErrorKind::Truncated) }
     }
 
-    /// Whether the first `words` have been there all along.
+    /// Whether the first `words` have been readable the whole time, so that no read saw zeroes in their place.
     pub(super) fn is_whole(&self, words: usize) -> bool {
         match self {
             Self::Region(region) => words <= region.words().len(),

@@ -114,7 +114,7 @@ macro_rules! run_bounded {
                 ChannelCall::CancelSend => drop(sends.pop_back()),
                 _ => {}
             }
-            // Newest first, which would show a send that passes one that waits.
+            // The newest send is polled first, which would reveal a send that overtakes a waiting one.
             let mut polls = match call {
                 ChannelCall::StartSend => 1,
                 ChannelCall::PollSends => sends.len(),

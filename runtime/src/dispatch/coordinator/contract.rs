@@ -1,4 +1,4 @@
-//! One suite for every coordinator.
+//! The tests that every kind of coordinator has to pass.
 
 use std::{
     boxed::Box,
@@ -119,7 +119,7 @@ fn a_worker_that_finds_work_by_itself_takes_no_wake_up_from_one_that_sleeps() {
     });
 }
 
-/// A lost wake-up would hang this.
+/// This test hangs if a wake-up is lost.
 #[test]
 fn racing_workers_that_sleep_when_idle_drain_every_registration_once() {
     const EACH: u32 = 20_000;

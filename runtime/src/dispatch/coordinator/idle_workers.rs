@@ -1,7 +1,7 @@
-//! The workers that wait beside a lock-free queue. While all are busy, a registration takes no lock.
+//! The workers that are waiting for a lock-free queue to get work. While all are busy, a registration takes no lock.
 //!
-//! The one who registers writes the queue and then reads the count; a worker writes the count and then reads the queue.
-//! With a full fence between each pair, at least one of them sees the other.
+//! A registering thread writes the queue and then reads the count of idle workers. A worker writes that count and then
+//! reads the queue. Each has a full fence between its two steps, so at least one of them sees the other's write.
 
 use alloc::vec::Vec;
 use core::task::{Context, Poll, Waker};
@@ -15,12 +15,12 @@ use crate::sync::{
 #[derive(Default)]
 pub(crate) struct IdleWorkers {
     count: AtomicUsize,
-    /// The last to come is the first to be woken, since its cache is the warmest.
+    /// A stack: the worker that went idle last is woken first, because its cache is the warmest.
     wakers: Lock<Vec<(usize, Waker)>>,
 }
 
 impl IdleWorkers {
-    /// Call it after adding work.
+    /// Wakes one idle worker, if there is one. Call it after adding work.
     #[inline]
     pub(crate) fn wake_one(&self) {
         fence(SeqCst);
@@ -33,7 +33,8 @@ impl IdleWorkers {
         self.change(core::mem::take).into_iter().for_each(|(_, waker)| waker.wake());
     }
 
-    /// A worker that is told to go on is not on the list, where it would take a wake-up that was meant for another.
+    /// Returns `Ready` if there is work, and otherwise lists the worker as idle. A worker that gets `Ready` is taken
+    /// off the list, because there it would use up a wake-up that another worker needs.
     pub(crate) fn poll_wait(&self, worker: usize, cx: &mut Context<'_>, has_work: impl Fn() -> bool) -> Poll<()> {
         let leave = |wakers: &mut Vec<(usize, Waker)>| wakers.retain(|&(idle_worker, _)| idle_worker != worker);
         if !has_work() {

@@ -1,4 +1,5 @@
-//! The coordinator for several workers: crossbeam's bounded queue, which never allocates, with a locked spill behind it.
+//! The coordinator for several workers. It uses crossbeam's bounded queue, which never allocates, and spills into a
+//! locked queue when that is full.
 
 use alloc::{collections::VecDeque, vec::Vec};
 use core::task::{Context, Poll};
@@ -11,12 +12,13 @@ use crate::sync::{
     Ordering::{Acquire, Relaxed, Release},
 };
 
-/// The most that is set aside up front.
+/// The most entries that the lock-free array is allocated with. Further ones go to `spill`.
 const MAX_ARRAY_CAPACITY: usize = 2048;
 
 pub(super) struct LockFree {
     ready: ArrayQueue<MailboxIndex>,
-    /// Younger than all of `ready`. While it has any, newcomers join it too, which keeps the order.
+    /// The entries that did not fit in `ready`, all of them newer than those. While it is not empty, new entries go
+    /// here too, which keeps the order.
     spill: Lock<VecDeque<MailboxIndex>>,
     spilled: AtomicUsize,
     most_spilled: usize,
@@ -58,7 +60,7 @@ impl LockFree {
     fn with_spill<R>(&self, f: impl FnOnce(&mut VecDeque<MailboxIndex>) -> R) -> R {
         self.spill.with(|spill| {
             let result = f(spill);
-            // Pairs with the acquires that are followed by a look at the array.
+            // This release pairs with the acquire loads of `spilled` that come before a read of the array.
             self.spilled.store(spill.len(), Release);
             result
         })
@@ -70,7 +72,8 @@ impl ReadyQueueCoordinator for LockFree {
         self.push(index).map(|()| self.idle_workers.wake_one())
     }
 
-    /// The array cannot be searched, so it is emptied and filled again. Only a dispatcher that is ending needs this.
+    /// The array cannot be searched, so this empties it and fills it again. That is slow, but only a dispatcher that is
+    /// closing calls it.
     fn unregister(&self, index: MailboxIndex) {
         self.with_spill(|spill| {
             let front: Vec<_> = core::iter::from_fn(|| self.ready.pop()).collect();
@@ -89,7 +92,8 @@ impl ReadyQueueCoordinator for LockFree {
     }
 
     fn poll_wait_signal(&self, worker: usize, cx: &mut Context<'_>) -> Poll<()> {
-        // The spill before the array: in the other order, a refill could slip everything past both looks.
+        // Check the spill first and the array second. In the other order, a refill between the two checks could make
+        // both look empty.
         let has_work = || self.spilled.load(Acquire) > 0 || !self.ready.is_empty() || self.is_closed.load(Relaxed);
         self.idle_workers.poll_wait(worker, cx, has_work)
     }
@@ -107,7 +111,8 @@ impl ReadyQueueCoordinator for LockFree {
     }
 
     fn close(&self) {
-        // The sleepers' lock orders this before the second look of any worker that it does not find there.
+        // Relaxed is enough. `wake_all` takes the idle workers' lock, so a worker that joins the list afterwards sees
+        // this store when it checks again.
         self.is_closed.store(true, Relaxed);
         self.idle_workers.wake_all();
     }

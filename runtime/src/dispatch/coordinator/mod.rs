@@ -2,7 +2,7 @@
 //!
 //! The contract, which `contract.rs` holds every kind to:
 //!
-//! 1. Each registration is drained once, by one worker, in order. The state word sees to it that a mailbox has at most one.
+//! 1. Each registration is drained once, by one worker, in order. The state word allows a mailbox only one.
 //! 2. Each registration wakes one waiting worker, if there is one.
 //! 3. A worker is never left waiting while a registration is undrained, unless another worker is awake to drain it.
 
@@ -31,13 +31,15 @@ pub trait ReadyQueueCoordinator: Send + Sync {
     /// Takes a mailbox off the queue, if it is there.
     fn unregister(&self, index: MailboxIndex);
 
-    /// The next mailbox. One at a time: any that a worker took ahead would be stranded if its handler blocked.
+    /// Takes the next mailbox. Workers take one at a time, because any that a worker took in advance would have to wait
+    /// if its handler blocked.
     fn drain_ready_cycle(&self) -> Option<MailboxIndex>;
 
     /// Ready once there may be a mailbox to drain, or the queue is closed. `worker` tells the waiting workers apart.
     fn poll_wait_signal(&self, worker: usize, cx: &mut Context<'_>) -> Poll<()>;
 
-    /// Ends a turn. One that `Yielded` goes to the back, and wakes nobody: the caller is about to drain again.
+    /// Ends a turn. A mailbox that `Yielded` goes to the back of the queue. No worker is woken, because the caller is
+    /// about to drain the queue again.
     fn handle_invoke_result(&self, index: MailboxIndex, result: InvokeResult) -> Result<(), Rejected>;
 
     /// The most messages for one turn.
@@ -46,7 +48,7 @@ pub trait ReadyQueueCoordinator: Send + Sync {
     /// How many mailboxes are queued.
     fn queued(&self) -> usize;
 
-    /// Wakes every worker, now and whenever it would wait.
+    /// Wakes every worker, and makes every later wait return at once.
     fn close(&self);
 }
 

@@ -12,7 +12,7 @@ pub(super) const VERSION: u16 = 1;
 
 /// The most bytes that one message or reply may have when it is encoded: 4 MiB.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
-/// Room for the largest message with the longest names.
+/// The largest frame, which has room for the largest message with the longest names.
 pub(super) const MAX_FRAME_BYTES: usize = MAX_MESSAGE_BYTES + 1024;
 pub(super) const MAX_NAME_BYTES: usize = u8::MAX as usize;
 pub(super) const MAX_BATCH: usize = 512;
@@ -28,7 +28,7 @@ const CANCEL: u8 = 5;
 const HAS_TYPE: u8 = 1;
 const IS_QUESTION: u8 = 2;
 
-/// A problem's code is its place here, from 1.
+/// The error kinds that can be sent. A kind's code on the wire is its position here, counted from 1.
 const CODES: [ErrorKind; 8] = [
     ErrorKind::Full,
     ErrorKind::Closed,
@@ -40,27 +40,28 @@ const CODES: [ErrorKind; 8] = [
     ErrorKind::NoReply,
 ];
 
-/// What a message takes of its actor's window. The floor bounds the number of messages as well as their bytes.
+/// How much of its actor's window a message uses. The minimum makes the window limit the number of messages as well as
+/// their bytes.
 pub(super) fn cost(payload: &[u8]) -> usize {
     payload.len().max(256)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Frame<'a> {
-    /// Opens a link. `link` counts the attempts of one `sender`.
+    /// Opens a link. `link` numbers the connection attempts of one `sender`.
     Hello {
         lowest: u16,
         highest: u16,
         sender: u128,
         link: u64,
     },
-    /// A message may be sent while those in flight to its actor [`cost`] less than `window`.
+    /// Accepts a link. A message may be sent while the messages in flight to its actor [`cost`] less than `window`.
     Welcome {
         version: u16,
         window: u32,
     },
     Batch(Batch<'a>),
-    /// The fate of the next `count` messages of one batch.
+    /// Reports the outcome of the next `count` messages of one batch.
     Receipt {
         first: u64,
         count: u16,
@@ -70,7 +71,7 @@ pub(super) enum Frame<'a> {
         question: u64,
         reply: Result<&'a [u8], DeliveryError>,
     },
-    /// The asker has left.
+    /// Says that the asker has stopped waiting for an answer.
     Cancel {
         question: u64,
     },
@@ -91,11 +92,11 @@ pub(super) struct BatchEntry<'a> {
     pub(super) payload: &'a [u8],
 }
 
-/// What is wrong with a frame, to follow "a frame".
+/// What is wrong with a frame, worded to follow "a frame" in an error message.
 type FrameError = &'static str;
 
 impl<'a> Frame<'a> {
-    /// Names and sizes are within their limits by now.
+    /// Encodes the frame. The caller has already checked that names and sizes are within their limits.
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(64);
         match self {
@@ -131,8 +132,8 @@ impl<'a> Frame<'a> {
         out
     }
 
-    /// Trusts no length, and allocates at most a batch's entries or a problem's text. Bytes after a frame's last field
-    /// are ignored, so that a later version can add fields.
+    /// Decodes a frame. It checks every length, and allocates at most a batch's entries or an error's text. Bytes after
+    /// a frame's last field are ignored, so that a later version can add fields.
     pub(super) fn decode(bytes: &'a [u8]) -> Result<Self, FrameError> {
         let mut input = FrameReader(bytes);
         Ok(match input.u8()? {
@@ -215,7 +216,7 @@ fn put_outcome(out: &mut Vec<u8>, outcome: Result<&[u8], &DeliveryError>) {
     out.put_slice(rest);
 }
 
-/// A decoder's error may quote the whole message.
+/// Shortens an error's text for the wire, because a decoder's error may quote the whole message.
 fn truncate_text(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
 }
@@ -256,7 +257,7 @@ impl<'a> FrameReader<'a> {
         self.text(length.into())
     }
 
-    /// Takes the rest of the frame.
+    /// Reads an outcome, which takes up the rest of the frame.
     fn outcome(&mut self) -> Result<Result<&'a [u8], DeliveryError>, FrameError> {
         let Some(place) = self.u8()?.checked_sub(1) else { return Ok(Ok(self.0)) };
         let kind = *CODES.get(usize::from(place)).ok_or("has an unknown code")?;

@@ -1,4 +1,4 @@
-//! The decoder, on frames spelled out from the docs and on any bytes.
+//! Tests the decoder on the frames that the docs describe, and on damaged ones.
 
 #[path = "../../../tests/remote/wire.rs"]
 mod documented_frames;

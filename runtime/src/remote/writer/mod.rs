@@ -1,8 +1,8 @@
 //! The `EndpointWriterMailbox`: the messages for one peer, from their send until the peer's receipt for them.
 //!
-//! Each remote actor has a lane. A lane sends while its actor's window is open, so a slow actor holds up only its own.
-//! The lanes share the capacity, and a lane that is nearly empty may go past it, so a slow actor that has filled the
-//! mailbox shuts no other out. This file is the senders' side, and `ledger` the link's.
+//! Each remote actor has its own queue, which sends while that actor's window is open, so a slow actor delays only its
+//! own messages. The queues share the capacity. A nearly empty queue may exceed it, so a slow actor that has filled the
+//! mailbox does not block sends to the others. This file has the senders' side, and `unacked` has the link's.
 
 mod telemetry;
 mod unacked;
@@ -40,22 +40,23 @@ pub(super) struct Writer {
     unacked: BlockingLock<UnackedMessages>,
 }
 
-/// What senders use without the ledger's lock.
+/// The state that senders use without locking the `UnackedMessages`.
 struct WriterShared {
     telemetry: WriterTelemetry,
-    /// A permit for each free place. It is closed with the mailbox.
+    /// This has a permit for each message that there is room for. It is closed with the mailbox.
     room: Semaphore,
-    /// There may be a frame to send.
+    /// This is notified when there may be a frame to send.
     has_work: Notify,
-    /// The link has come up, there is room past the capacity again, or the mailbox has been closed.
+    /// This is notified when the link comes up, when there is room past the capacity again, and when the mailbox is
+    /// closed.
     changed: Arc<Notify>,
     emptied: Notify,
 }
 
-/// Why a letter was not taken.
+/// Why a message was not accepted.
 enum PushError {
     Closed,
-    /// With the signal that it may now go past the capacity.
+    /// The mailbox is full. The future is ready when the message may be allowed past the capacity.
     Full(EncodedMessage, OwnedNotified),
 }
 
@@ -78,7 +79,7 @@ impl Writer {
         })
     }
 
-    /// Cancel safe: the letter is taken in the poll that returns.
+    /// Adds a message, waiting for room. It is cancel safe, because the message is accepted in the poll that returns.
     pub(super) async fn push(&self, actor: &Arc<str>, encoded: EncodedMessage) -> Result<(), DeliveryError> {
         let Err(refusal) = self.offer(actor, encoded) else { return Ok(()) };
         let PushError::Full(encoded, may_exceed) = refusal else { return Err(closed()) };
@@ -97,7 +98,7 @@ impl Writer {
         encoded: EncodedMessage,
         may_exceed: OwnedNotified,
     ) -> Result<(), DeliveryError> {
-        // Made once, so that the sender keeps its place in the line.
+        // The future is made once, outside the loop, so that the sender keeps its position in the semaphore's queue.
         let mut place = pin!(self.shared.room.acquire());
         let mut refusal = PushError::Full(encoded, may_exceed);
         while let PushError::Full(encoded, may_exceed) = refusal {
@@ -119,7 +120,8 @@ impl Writer {
         self.unacked.with(|unacked| unacked.accept(actor, encoded, has_permit))
     }
 
-    /// Counts a send that was refused. As with a local mailbox, it is a dead letter too, unless for want of room.
+    /// Counts a send that was refused. As with a local mailbox, it is also a dead letter, unless the mailbox was only
+    /// full.
     pub(super) fn refused(&self, actor: &str, message_type: &'static str, kind: ErrorKind) {
         let telemetry = &self.shared.telemetry;
         match kind {
@@ -157,7 +159,7 @@ impl Writer {
         }
     }
 
-    /// From here on its messages are in flight. Cancel safe.
+    /// Waits for the next frame to send, and marks its messages as in flight. Cancel safe.
     pub(super) async fn next_frame(&self) -> Vec<u8> {
         loop {
             match self.unacked.with(UnackedMessages::next_outgoing) {
@@ -167,7 +169,7 @@ impl Writer {
         }
     }
 
-    /// An error says what is wrong with the frame.
+    /// Handles a frame from the listener. An error says what is wrong with the frame.
     pub(super) fn receive(&self, frame: Frame<'_>) -> Result<(), &'static str> {
         match frame {
             Frame::Receipt { first, count, outcome } => {
@@ -222,7 +224,7 @@ fn closed() -> DeliveryError {
     DeliveryError::new(ErrorKind::Closed, "the peer has been closed, or its actor system has ended")
 }
 
-/// An asker's interest in its answer. Dropping it tells the other end not to bother.
+/// An ask that is waiting for its answer. Dropping it tells the other process that the answer is no longer wanted.
 pub(super) struct AskGuard<'a> {
     writer: &'a Writer,
     pub(super) id: u64,

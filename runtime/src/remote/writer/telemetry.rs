@@ -13,14 +13,14 @@ use crate::{
 };
 
 const ACTOR_TYPE: &str = "EndpointWriterMailbox";
-/// Refusals come by the thousand, and each is a dead letter anyway.
+/// The shortest time between two log lines about refusals. There can be thousands, and each is also a dead letter.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct WriterTelemetry {
     pub(super) system: ActorSystem,
     pub(super) probe: MailboxProbe,
     info: ActorInfo,
-    /// 80% and 50% of the capacity, as a local mailbox has.
+    /// The watermarks are 80% and 50% of the capacity, as for a local mailbox.
     high_watermark: u64,
     low_watermark: u64,
     logged_at: BlockingLock<Option<Duration>>,
@@ -51,7 +51,7 @@ impl WriterTelemetry {
         self.info.name().unwrap_or_default()
     }
 
-    /// The event names `peer/actor`, or only the peer if the actor is not known.
+    /// Counts and publishes a dead letter. The event names `peer/actor`, or only the peer if the actor is not known.
     pub(super) fn dead_letter(&self, actor: Option<&str>, message_type: &'static str, reason: DeadLetterReason) {
         self.probe.dead_letter(reason);
         self.system.0.dead_letters.fetch_add(1, Relaxed);
@@ -61,7 +61,8 @@ impl WriterTelemetry {
         });
     }
 
-    /// A subscriber is the user's code, so the ledger must not be locked.
+    /// Logs a refusal, unless one was logged recently. The caller must not hold the writer's lock, because a `tracing`
+    /// subscriber is the user's code.
     pub(super) fn log_refusal(&self, problem: &DeliveryError) {
         let now = self.system.now();
         let is_due = self.logged_at.with(|logged_at| {
@@ -88,16 +89,17 @@ impl WriterTelemetry {
     }
 }
 
-/// The part that changes, which the ledger's lock guards. Each `length` is the mailbox's after the change.
+/// The part of the telemetry that changes, which the writer's lock guards. In each method, `length` is the mailbox's
+/// length after the change.
 pub(super) struct BacklogState {
     suspended_at: Option<Duration>,
-    /// Since the mailbox was last empty, a message has had to wait: behind another, or for the link.
+    /// Whether a message has had to wait, behind another or for the link, since the mailbox was last empty.
     has_backlog: bool,
     is_under_pressure: bool,
 }
 
 impl BacklogState {
-    /// There is no link yet.
+    /// Starts as suspended, because there is no link yet.
     pub(super) fn start(telemetry: &WriterTelemetry) -> Self {
         let mut backlog = Self { suspended_at: None, has_backlog: false, is_under_pressure: false };
         backlog.suspend(telemetry, 0);
@@ -105,7 +107,7 @@ impl BacklogState {
     }
 
     pub(super) fn enqueued(&mut self, telemetry: &WriterTelemetry, length: u64) -> Stamp {
-        // Any message may turn out to be the last of a backlog.
+        // Every stamp gets a time, because any message may turn out to be the last of a backlog, which is always timed.
         let stamp = telemetry.probe.enqueue_dated(User);
         let starts_backlog = (length > 1 || self.suspended_at.is_some()) && !mem::replace(&mut self.has_backlog, true);
         let crosses = length >= telemetry.high_watermark && !mem::replace(&mut self.is_under_pressure, true);

@@ -1,4 +1,5 @@
-//! Where each message of a writer is: waiting in its actor's lane, or in flight. It leaves only through `count_out`.
+//! The messages that a writer has accepted and has no receipt for. Each is either waiting in its actor's queue or in
+//! flight, and is removed only by `remove_messages`.
 
 use core::mem;
 use std::{
@@ -22,11 +23,12 @@ use crate::{
     },
 };
 
-/// A lane with fewer messages than this may go past the capacity.
+/// An actor with fewer messages than this in the mailbox may be sent more even when the mailbox is full.
 const RESERVE: usize = 64;
-/// How far all of them together may go past it.
+/// The most messages by which the mailbox may exceed its capacity, for all actors together.
 const MAX_EXCESS: usize = 4096;
-/// A batch stays within this unless it has one message, so that the lanes take short turns.
+/// The size limit of a batch of more than one message. It is small, so that one actor's batches do not delay another's
+/// for long.
 const BATCH_BYTES: usize = 64 << 10;
 
 /// What has become of the messages that a [`Peer`](crate::remote::Peer) accepted. At any moment,
@@ -34,11 +36,11 @@ const BATCH_BYTES: usize = 64 << 10;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {
-    /// All of them.
+    /// Every message that the mailbox accepted.
     pub accepted: u64,
-    /// Those in the mailbox: not yet sent, or with no receipt yet.
+    /// The messages in the mailbox: not yet sent, or with no receipt yet.
     pub waiting: u64,
-    /// Those that the remote actor's mailbox took.
+    /// The messages that the remote actor's mailbox took.
     pub delivered: u64,
     /// Dead letters that the actor never got: the other end refused them, or the peer was closed before they were sent.
     pub undelivered: u64,
@@ -50,16 +52,16 @@ pub(super) struct UnackedMessages {
     shared: Arc<WriterShared>,
     pub(super) counts: Counts,
     pub(super) link_error: Option<String>,
-    /// Each actor's window, while there is a link.
+    /// The size of each actor's flow-control window, or `None` while there is no link.
     window: Option<usize>,
     reserve: usize,
-    /// Messages that went past the capacity. As many have to leave before a place is free.
+    /// How many messages were accepted past the capacity. That many have to leave before a permit is released.
     excess: usize,
-    /// Only those that have messages.
+    /// The queue of each remote actor that has messages.
     queues: BTreeMap<Arc<str>, OutboundQueue>,
-    /// The lanes that can send, in the order of their turns.
+    /// The actors whose queues can send, in round-robin order.
     ready: VecDeque<Arc<str>>,
-    /// What is left of each batch, by the number of its next message.
+    /// The messages of each sent batch that have no receipt yet, keyed by the number of the first of them.
     in_flight: BTreeMap<u64, (Arc<str>, VecDeque<InFlightMessage>)>,
     next_number: u64,
     askers: HashMap<u64, PendingAsk>,
@@ -71,11 +73,11 @@ pub(super) struct UnackedMessages {
 #[derive(Default)]
 struct OutboundQueue {
     waiting: VecDeque<(Stamp, EncodedMessage)>,
-    /// With those in flight.
+    /// The number of messages, including those in flight.
     length: usize,
     cost_in_flight: usize,
     is_ready: bool,
-    /// The length has fallen below the reserve.
+    /// This is notified when the length falls below the reserve.
     below_reserve: Option<Arc<Notify>>,
 }
 
@@ -91,7 +93,7 @@ struct PendingAsk {
     is_sent: bool,
 }
 
-/// A frame that has yet to be encoded, which is done outside the lock.
+/// A frame that has yet to be encoded. Encoding is done outside the lock.
 pub(super) enum Outgoing {
     Batch { first: u64, actor: Arc<str>, messages: Vec<EncodedMessage> },
     Cancel { question: u64 },
@@ -121,7 +123,8 @@ impl UnackedMessages {
         self.window.is_some()
     }
 
-    /// `has_place` says that the sender brings one of the places within the capacity.
+    /// Adds a message to its actor's queue. `has_permit` says that the sender holds a permit for room within the
+    /// capacity.
     pub(super) fn accept(
         &mut self,
         actor: &Arc<str>,
@@ -187,7 +190,7 @@ impl UnackedMessages {
         Some(Outgoing::Batch { first, actor, messages })
     }
 
-    /// Takes a receipt.
+    /// Applies a receipt, which removes `count` messages from those in flight.
     pub(super) fn apply_receipt(
         &mut self,
         first: u64,
@@ -288,7 +291,7 @@ impl UnackedMessages {
         self.shared.changed.notify_waiters();
     }
 
-    /// Nothing is sent twice, so what has no receipt by now is given up.
+    /// Records that the link broke. No message is sent twice, so those in flight become dead letters.
     pub(super) fn link_broke(&mut self, error: String) {
         if self.shared.room.is_closed() {
             return;
@@ -336,7 +339,8 @@ impl UnackedMessages {
 }
 
 impl OutboundQueue {
-    /// If so, the caller owes it a place among the ready ones.
+    /// Marks the queue as ready if it can send and was not marked yet. If it returns true, the caller has to add the
+    /// actor to `ready`.
     #[must_use]
     fn becomes_ready(&mut self, window: Option<usize>) -> bool {
         let can_send = !self.waiting.is_empty() && window.is_some_and(|window| self.cost_in_flight < window);

@@ -1,4 +1,4 @@
-//! An address that says whose queue its messages go to, and sees what is refused and who waits.
+//! An address that tells the adapter which queue its messages go to, and records refused sends and waits for replies.
 
 use core::{
     fmt,
@@ -20,7 +20,8 @@ use crate::{MailboxProbe, RejectReason, Wait};
 pub struct ObservedAddr<A: Actor> {
     addr: Addr<A>,
     probe: MailboxProbe,
-    /// Otherwise the queue is the whole type's, and a wait on it says nothing of which actor is waited on.
+    /// Whether `probe` is this actor's own. If not, it is shared by the whole type, so a wait on it would not say which
+    /// actor is waited on.
     has_own_queue: bool,
 }
 
@@ -66,7 +67,8 @@ impl<A: Actor> ObservedAddr<A> {
         })
     }
 
-    /// As [`Addr::send`]. An actor that awaits it within `ctx.wait` shows as waiting on this one, if this has a name.
+    /// As [`Addr::send`]. If this actor has a name, an actor that awaits the reply within `ctx.wait` shows as waiting
+    /// on it.
     #[inline]
     pub fn send<M>(&self, message: M) -> ObservedRequest<A, M>
     where
@@ -133,7 +135,7 @@ where
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
         let RequestState { probe, has_own_queue, is_admitted, wait } = this.state;
-        // A request that found the mailbox full gets in at its first poll, so no sender ever waits for room.
+        // actix accepts a request that found the mailbox full at its first poll, so no sender ever waits for room.
         let (poll, is_admitted_now) = send_counted_by::<A, _>(probe, || this.request.poll(cx));
         *is_admitted |= is_admitted_now;
         match (poll.is_ready(), *is_admitted) {

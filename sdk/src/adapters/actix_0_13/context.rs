@@ -1,4 +1,4 @@
-//! The context, which is where actix lets others pack a message, unpack it, and see a wait.
+//! The actor's context. It is the only place where actix lets an adapter pack a message, unpack it, and see a wait.
 
 use alloc::{boxed::Box, rc::Rc};
 use core::{
@@ -24,7 +24,7 @@ use crate::{
     adapters::{guards::HandlerGuard, message_guard::MessageGuard},
 };
 
-/// What is reported of one actor.
+/// One actor's probe, and which queue its messages are counted in.
 #[derive(Debug)]
 pub(super) struct ActorProbe {
     pub(super) probe: MailboxProbe,
@@ -34,11 +34,11 @@ pub(super) struct ActorProbe {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum QueueMode {
-    /// With a queue of its own.
+    /// The actor has a name, and a queue of its own.
     Own,
-    /// On its type's queue.
+    /// The actor reports on the queue that its type shares.
     SharedByType,
-    /// With no queue.
+    /// The actor reports no queue, because another actor of its type reports on the shared one.
     None,
 }
 
@@ -49,7 +49,7 @@ impl ActorProbe {
         let (queue_mode, probe) = match name {
             Some(name) => {
                 let measures = per_actor | Measures::USER_QUEUE | Measures::REJECTIONS;
-                // `do_send` ignores the capacity.
+                // The capacity is soft, because `do_send` ignores it.
                 let probe = MailboxProbe::builder(name).measures(measures).soft_capacity(capacity).single_consumer();
                 (QueueMode::Own, probe.build())
             }
@@ -80,7 +80,7 @@ impl Drop for ActorProbe {
     }
 }
 
-/// A seat on its actor's own thread.
+/// The state that a context shares with its wait futures, on the actor's own thread.
 #[derive(Debug)]
 struct ContextState {
     actor_probe: ActorProbe,
@@ -113,7 +113,7 @@ impl<A: Actor<Context = Self>> ObservedContext<A> {
         self.parts.curr_handle()
     }
 
-    /// Sets the mailbox's capacity. With 0 it has none.
+    /// Sets the mailbox's capacity. With 0, the mailbox is unbounded.
     pub fn set_mailbox_capacity(&mut self, capacity: usize) {
         self.parts.set_mailbox_capacity(capacity);
         if self.context_state.actor_probe.queue_mode == QueueMode::Own {
@@ -182,7 +182,8 @@ impl<A: Actor<Context = Self>> fmt::Debug for ObservedContext<A> {
     }
 }
 
-/// The mailbox stands still until this is dropped, so whatever the future waits on, the actor does.
+/// Wraps a future given to `ctx.wait`. The actor takes no message until this is dropped, so the future's waits are
+/// recorded as the actor's.
 struct WaitFuture<F> {
     future: Pin<Box<F>>,
     context_state: Rc<ContextState>,
@@ -233,7 +234,7 @@ where
     M: Message,
 {
     fn handle(&mut self, actor: &mut A, ctx: &mut ObservedContext<A>) {
-        // actix skips a request that nobody waits for any more. Its ticket then counts it as abandoned.
+        // actix skips a request that nobody waits for any more. Dropping its guard then counts it as abandoned.
         let is_wanted = self.reply.as_ref().is_none_or(|reply| !reply.is_closed());
         let Some(message) = self.message.take_if(|_| is_wanted) else { return };
         let ((queue, stamp), context_state) = (self.guard.take(), ctx.context_state.clone());

@@ -1,4 +1,4 @@
-//! Starting an actor, since actix's own ways insist on its own context.
+//! Starts observed actors. actix's own functions cannot, because they require its own context type.
 
 use core::{
     fmt,
@@ -15,12 +15,12 @@ use actix::{
 use super::{ObservedAddr, ObservedContext, context::ActorProbe};
 use crate::MailboxName;
 
-/// actix's default.
+/// The mailbox capacity that actix uses by default.
 const CAPACITY: usize = 16;
 
 type ContextFuture<A> = ContextFut<A, ObservedContext<A>>;
 
-/// In place of `actor.start()`.
+/// Starts an actor, in place of `actor.start()`.
 pub fn start<A: Actor<Context = ObservedContext<A>>>(actor: A) -> Addr<A> {
     Launch::new().start(actor).into()
 }
@@ -33,12 +33,12 @@ pub struct Launch<A: Actor<Context = ObservedContext<A>>> {
 }
 
 impl<A: Actor<Context = ObservedContext<A>>> Launch<A> {
-    /// Of an actor that shares its Rust type's name and queue.
+    /// Prepares an actor that shares its Rust type's name and queue.
     pub fn new() -> Self {
         Self { name: None, restart: None }
     }
 
-    /// Of an actor with a name and a queue of its own.
+    /// Prepares an actor with a name and a queue of its own.
     pub fn named<'a>(name: impl Into<MailboxName<'a>>) -> Self {
         Self { name: Some(name.into().into_owned()), restart: None }
     }

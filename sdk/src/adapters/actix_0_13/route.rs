@@ -1,4 +1,5 @@
-//! Which queue a message is counted in. actix packs it knowing only the actor's type.
+//! Finds the queue that a message is counted in. That takes a lookup, because actix gives only the actor's type when it
+//! packs a message.
 
 use core::{
     any::TypeId,
@@ -29,24 +30,28 @@ pub(super) fn actor_measures() -> Measures {
 pub(super) struct TypeState {
     pub(super) name: String,
     hub: ObservabilityHub,
-    /// Opened on first use, since named actors that are sent to by name have no need of it.
+    /// The shared queue's probe. It is opened on first use, since named actors that are sent to through an
+    /// `ObservedAddr` do not need it.
     queue: OnceLock<MailboxProbe>,
-    /// One actor at a time shows its handlers on the shared queue, so that a type with one actor is one mailbox.
+    /// Whether an actor shows its handlers on the shared queue. One at a time does, so that a type with one actor
+    /// appears as one mailbox.
     pub(super) is_queue_claimed: AtomicBool,
     is_closed: AtomicBool,
 }
 
-/// Keeps a [`TypeState`] open. Each of its actors has one.
+/// Keeps a [`TypeState`] open. Each actor of the type holds a reference to it.
 #[derive(Debug)]
 pub(super) struct TypeHandle(pub(super) Arc<TypeState>);
 
-/// By their hub's address, which cannot be reused while one of its kinds lives.
+/// The live types, keyed by their hub's address and their id. The address cannot be reused while one of the hub's types
+/// is alive.
 static TYPES: Mutex<BTreeMap<(usize, TypeId), Weak<TypeHandle>>> = Mutex::new(BTreeMap::new());
 
 std::thread_local! {
-    /// Spares a sender the lock.
+    /// This thread's cache of `TYPES`, which spares a sender the lock.
     static TYPE_CACHE: RefCell<Vec<(TypeId, Arc<TypeState>)>> = const { RefCell::new(Vec::new()) };
-    /// The probe of an address that is sending further up this thread's stack, until a message is packed for it.
+    /// The probe of the `ObservedAddr` that is sending further up this thread's stack. It is cleared when the message
+    /// is packed.
     static TARGET: Cell<Option<(TypeId, *const MailboxProbe)>> = const { Cell::new(None) };
 }
 
@@ -81,7 +86,7 @@ impl Drop for TypeHandle {
 impl TypeState {
     #[inline]
     pub(super) fn queue(&self) -> &MailboxProbe {
-        // Handlers are not declared: none running here does not mean that no actor of the type is in one.
+        // `HANDLERS` is not declared, because other actors of the type may be in a handler while this probe shows none.
         let open = || {
             MailboxProbe::builder((&*self.name, "all")).hub(&self.hub).measures(Measures::USER_QUEUE | actor_measures())
         };
@@ -111,7 +116,7 @@ pub(super) fn guard_message<A: 'static>() -> MessageGuard {
     let id = TypeId::of::<A>();
     if let Some((_, probe)) = TARGET.get().filter(|(wanted, _)| *wanted == id) {
         TARGET.set(None);
-        // SAFETY: `toward` borrows the probe for as long as the pointer is there, in a panic too.
+        // SAFETY: `send_counted_by` borrows the probe for as long as the pointer is there, in a panic too.
         return MessageGuard::enqueue(unsafe { &*probe });
     }
     let cached = TYPE_CACHE.try_with(|cached| {

@@ -45,7 +45,7 @@ where
     /// Sends the message, waiting for room, and awaits the reply.
     ///
     /// # Errors
-    /// kameo's own, with the bare message in them.
+    /// As for kameo's own ask. An error that hands the message back holds it without its stamp.
     pub async fn send(self) -> AskResult<A, M> {
         let (to, timeouts) = (self.to, (self.mailbox_timeout, self.reply_timeout));
         if Self::is_forwarded() {
@@ -60,7 +60,7 @@ where
     /// Sends the message if there is room now, and awaits the reply.
     ///
     /// # Errors
-    /// kameo's own, with the bare message in them.
+    /// As for kameo's own ask. An error that hands the message back holds it without its stamp.
     pub async fn try_send(self) -> AskResult<A, M> {
         let to = self.to;
         if Self::is_forwarded() {
@@ -69,17 +69,17 @@ where
         self.offer().await.unwrap_or_else(|(_, error)| Err(to.refused(error)))
     }
 
-    /// If the actor that it is forwarded to hands the message back, kameo panics unless that is of the type that was
-    /// sent. So such a message goes bare, and uncounted.
+    /// Whether the handler forwards its reply. Such a message is sent with no stamp and is not counted, because kameo
+    /// panics if the next actor hands back a message of another type than the one that was sent.
     fn is_forwarded() -> bool {
         core::any::type_name::<ReplyOf<A, M>>().starts_with("kameo::reply::ForwardedReply<")
     }
 
-    /// The outer error is a refusal.
+    /// Asks without waiting for room. The outer error means that the mailbox refused the message.
     async fn offer(self) -> Result<AskResult<A, M>, (Stamp, SendError<M, <ReplyOf<A, M> as Reply>::Error>)> {
         let (to, (stamp, stamped)) = (self.to, self.to.offer(self.message));
         let mut asked = pin!(try_ask_with(&to.actor, stamped, self.reply_timeout));
-        // Its first poll is the push.
+        // kameo pushes the message in the future's first poll.
         let first = match poll_fn(|cx| Poll::Ready(asked.as_mut().poll(cx))).await {
             Poll::Ready(Err(error @ (SendError::MailboxFull(_) | SendError::ActorNotRunning(_)))) => {
                 return Err((stamp, error.map_msg(Stamped::take_back)));
@@ -91,8 +91,8 @@ where
         Ok(answer.map_err(|error| error.map_msg(Stamped::into_inner)))
     }
 
-    /// kameo's `enqueue` would tell when the message gets its place, but it panics if that never comes. So this goes by
-    /// the waker: the poll after the first wake is the push, unless it fails.
+    /// Asks, waiting for room. kameo's `enqueue` would say when the message is accepted, but it panics if that never
+    /// happens. So this watches the waker: the poll after the first wake-up pushes the message, unless it fails.
     async fn wait(
         to: &ObservedRef<A>,
         stamp: Stamp,
@@ -100,7 +100,7 @@ where
         timeouts: (Option<Duration>, Option<Duration>),
     ) -> AskResult<A, M> {
         let (blocked, admission, stamped) = to.wait(stamp, message);
-        // A task that has used up its budget is woken too, with no room.
+        // The task's budget is turned off, because using it up would also cause a wake-up, although there is no room.
         let mut asked = pin!(tokio::task::coop::unconstrained(ask_with(&to.actor, stamped, timeouts)));
         let has_room = Arc::new(AtomicBool::new(false));
         let pushed = blocked.until(poll_fn(|cx| {

@@ -13,22 +13,23 @@ use crate::{MailboxProbe, QueueKind::User, Stamp, adapters::lock, terms::SampleK
 #[derive(Debug)]
 pub(super) struct CountedMailbox {
     pub(super) probe: MailboxProbe,
-    /// By the message's number.
+    /// The stamps of the timed messages that are waiting, ordered by message number.
     stamps: Mutex<VecDeque<(u64, Stamp)>>,
-    /// The first of those numbers.
+    /// The lowest message number in `stamps`, so that the receiver can skip the lock until then.
     due: AtomicU64,
     consumer: ReceiverCounts,
 }
 
-/// Only the receiver writes these, so they keep away from the line that senders read.
+/// The counts that only the receiver writes. They have a cache line of their own, apart from the one that senders read.
 #[derive(Debug)]
 #[repr(align(64))]
 struct ReceiverCounts {
     /// The number of the last message that left.
     left: AtomicU64,
-    /// The actor is stopping, and what it receives it does not handle.
+    /// Whether the actor is stopping, and so receives messages without handling them.
     is_draining: AtomicBool,
-    /// Those messages. After a restart, kameo delivers the tells among them first, without counting them again.
+    /// How many messages were received while draining. After a restart, kameo first delivers the tells among them,
+    /// without counting them again.
     drained: AtomicU64,
 }
 
@@ -39,7 +40,7 @@ impl CountedMailbox {
         Self { probe, stamps: Mutex::default(), due: u64::MAX.into(), consumer }
     }
 
-    /// A message has been pushed, and may have been taken already.
+    /// Counts a message that has been pushed. The receiver may have taken it already.
     #[inline]
     pub(super) fn sent(&self) {
         let (number, stamp) = self.probe.enqueue_numbered();
@@ -48,7 +49,7 @@ impl CountedMailbox {
         }
     }
 
-    /// The receiver has taken a message, or else another signal.
+    /// Records that the receiver has taken a signal. `is_message` says whether it is a message.
     #[inline]
     pub(super) fn received(&self, is_message: bool) {
         let ReceiverCounts { left, is_draining, drained } = &self.consumer;
@@ -65,7 +66,7 @@ impl CountedMailbox {
         }
     }
 
-    /// A message has reached the actor.
+    /// Records that a message has reached the actor. One that was drained before a restart counts as dequeued now.
     #[inline]
     pub(super) fn delivered(&self) {
         if let Some(rest) = self.consumer.drained.load(Relaxed).checked_sub(1) {
@@ -82,7 +83,7 @@ impl CountedMailbox {
     fn dequeue(&self) {
         let number = self.consumer.left.load(Relaxed) + 1;
         self.consumer.left.store(number, Relaxed);
-        // A stamp that was filed only after its message had left tells that it did not wait.
+        // If a stamp was stored only after its message had left, that message did not wait, so its dwell is zero.
         let unwaited = |late| self.probe.record(SampleKind::Dwell(User), Duration::ZERO, late);
         let stamp = if self.due.load(Relaxed) <= number { self.take_stamp(number, unwaited) } else { Stamp::default() };
         self.probe.dequeue(User, stamp);
@@ -96,7 +97,7 @@ impl CountedMailbox {
         self.due.store(stamps[0].0, Relaxed);
     }
 
-    /// The stamp of this message, if it has one. Those of earlier ones go to `passed`.
+    /// Takes the stamp of this message, if it has one. The stamps of earlier messages are given to `passed`.
     #[cold]
     fn take_stamp(&self, number: u64, passed: impl Fn(Stamp)) -> Stamp {
         let mut stamps = lock(&self.stamps);

@@ -25,20 +25,20 @@ pub struct Stamped<M> {
 }
 
 impl<M> Stamped<M> {
-    /// The message, counted as taken from the mailbox. For its handler.
+    /// Unwraps the message for its handler, and counts it as dequeued.
     #[inline]
     pub fn open(mut self) -> M {
         self.guard.take().0.took_in_handler();
         self.into_inner()
     }
 
-    /// The message, counted as abandoned.
+    /// Unwraps the message, and counts it as abandoned.
     #[inline]
     pub fn into_inner(self) -> M {
         self.message
     }
 
-    /// The message of a send that was refused.
+    /// Unwraps the message of a send that was refused, and counts nothing.
     pub(super) fn take_back(mut self) -> M {
         self.guard.disarm();
         self.into_inner()

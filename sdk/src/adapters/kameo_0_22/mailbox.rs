@@ -7,8 +7,8 @@
 //! It works for any actor. With [`observe!`](super::observe) as well, a stall names its handler, and what a stopping
 //! actor drains counts as abandoned rather than taken. Refused and blocked sends are not seen.
 //!
-//! kameo registers a mailbox's `metrics` counters as it makes it, and these stand in for them. Your own recorder still
-//! gets its counts.
+//! kameo registers a mailbox's `metrics` counters when it makes the mailbox, and this module intercepts them. Your own
+//! recorder still gets its counts.
 
 use core::cell::Cell;
 use std::sync::Arc;
@@ -53,8 +53,8 @@ std::thread_local! {
     static DETECTED: Cell<Option<Arc<CountedMailbox>>> = const { Cell::new(None) };
 }
 
-/// Learns from an actor's first receive whether its mailbox is a counted one. A mailbox is made before its actor has an
-/// id, so there is no other way to tell.
+/// Detects, during an actor's first receive, whether its mailbox is a counted one. There is no other way to tell,
+/// because a mailbox is made before its actor has an id.
 pub(super) struct MailboxDetection(());
 
 impl MailboxDetection {
@@ -112,7 +112,7 @@ impl CounterFn for InterceptingCounter {
     }
 }
 
-/// Only the receiver holds this one.
+/// Only the receiver holds the counter of received messages, so dropping that one means that the mailbox has closed.
 impl Drop for InterceptingCounter {
     fn drop(&mut self) {
         if self.kind == CounterKind::Received {

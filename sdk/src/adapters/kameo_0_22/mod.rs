@@ -8,7 +8,7 @@
 //! | Envelope | The reference's type, to [`ObservedRef`] | What is sent through that, with refusals, blocked senders and who waits on whom |
 //! | Counters, with the feature `kameo-0_22-counters` | The mailbox that is spawned with, to `mailbox::bounded(name, 64)` | Every send, by any reference |
 //!
-//! The counters are a feature apart since they need kameo's `metrics` feature, and with that, kameo's `recv_many`,
+//! The counters are a separate feature because they need kameo's `metrics` feature. With that on, kameo's `recv_many`,
 //! `blocking_recv_many` and `poll_recv_many` panic on an empty buffer, anywhere in the program. kameo's own loop calls
 //! none of them.
 //!
@@ -118,7 +118,7 @@ macro_rules! __observe_kameo_0_22 {
         }
     };
     (@message $actor:ty) => {};
-    // The orphan rule keeps this out of our crate.
+    // This impl has to be in the user's crate, because the orphan rule forbids it in this one.
     (@message $actor:ty, envelope) => {
         impl<M> $crate::kameo_0_22::__kameo::message::Message<$crate::kameo_0_22::Stamped<M>> for $actor
         where

@@ -1,4 +1,5 @@
-//! The reference that stamps messages. Each send tries for a place first, which tells a wait for room from dwell.
+//! The reference that stamps messages. Each send first tries without waiting, so that a wait for room is measured apart
+//! from dwell.
 
 use alloc::boxed::Box;
 use core::{fmt, ops::Deref, pin::Pin, time::Duration};
@@ -31,22 +32,23 @@ pub struct ObservedRef<A: Actor> {
 }
 
 impl<A: Actor> ObservedRef<A> {
-    /// In place of `A::spawn(args)`, for an actor that has [`observe!`](super::observe), `with envelope`.
+    /// Spawns an actor, in place of `A::spawn(args)`. The actor needs [`observe!`](super::observe) `with envelope`.
     pub fn spawn<'a>(name: impl Into<MailboxName<'a>>, args: A::Args) -> Self {
         Self::spawn_prepared(name, A::prepare(), args)
     }
 
-    /// The same for an actor that was prepared, as with a mailbox of your choice.
+    /// Like [`spawn`](Self::spawn), for an actor that was prepared, for example with a mailbox of your choice.
     pub fn spawn_prepared<'a>(name: impl Into<MailboxName<'a>>, actor: PreparedActor<A>, args: A::Args) -> Self {
         let observed = Self::new(name, actor.actor_ref().clone());
         actor.spawn(args);
         observed
     }
 
-    /// For an actor that is already running, such as a supervised one. It takes a lock, so keep it.
+    /// Observes an actor that is already running, such as a supervised one. This takes a lock, so keep the result
+    /// rather than call it for each send.
     ///
-    /// An actor's first name stays, and one that has handled a message by now has its type's. Do not use it on an actor
-    /// that has a counted mailbox, or its messages count twice.
+    /// An actor keeps the first name that it gets, and one that has already handled a message is named after its type.
+    /// Do not use this on an actor that has a counted mailbox, or its messages count twice.
     pub fn new<'a>(name: impl Into<MailboxName<'a>>, actor: ActorRef<A>) -> Self {
         let capacity = actor.mailbox_sender().max_capacity();
         let open = || {
@@ -103,7 +105,8 @@ impl<A: Actor> ObservedRef<A> {
         error
     }
 
-    /// kameo's own send to a bounded mailbox spends the task's budget, or a sender that finds room would never yield.
+    /// Spends the task's budget, as kameo's own send to a bounded mailbox does. Otherwise a sender that always finds
+    /// room would never yield.
     async fn consume_budget(&self) {
         if self.is_bounded {
             tokio::task::coop::consume_budget().await;
@@ -137,7 +140,7 @@ impl<A: Message<Stamped<M>>, M: Send + 'static> Tell<'_, A, M> {
             (_, sent) => return sent.map_err(|error| to.refused(error)),
         };
         let (blocked, admission, stamped) = to.wait(stamp, message);
-        // Boxed, so that a send which finds room has less to move.
+        // The wait is boxed, so that the future of a send which finds room is smaller to move.
         let sent = Box::pin(blocked.until(async {
             match timeout {
                 Some(timeout) => to.actor.tell(stamped).mailbox_timeout(timeout).send().await,

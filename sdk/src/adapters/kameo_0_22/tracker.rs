@@ -1,8 +1,8 @@
-//! What is known of one kameo actor, and how it is found and when it is let go.
+//! The adapter's state for one kameo actor: how it is found, and when it is released.
 //!
-//! kameo has no hook that every end passes through, and a restart keeps the mailbox. So whenever an actor leaves our
-//! hooks in a way that may be its end, a task keeps a *vigil*: it waits for the actor to stop, and then for its mailbox
-//! to close. The vigil is dismissed as soon as the actor is back for its next message.
+//! kameo has no hook that runs whenever an actor ends, and a restart keeps the mailbox. So whenever an actor leaves a
+//! hook in a way that may be its end, the adapter spawns a `StopWatcher` task. That task waits for the actor to stop,
+//! and then for its mailbox to close. It is cancelled as soon as the actor comes back for its next message.
 
 use alloc::{boxed::Box, collections::VecDeque};
 use core::{cell::Cell, ops::Deref, pin::Pin};
@@ -26,17 +26,19 @@ use crate::{
 static TRACKERS: ActorMap<Arc<ActorTracker>> = ActorMap::new();
 
 std::thread_local! {
-    /// Passes the watch from one hook to the next with no lock and no count.
+    /// The tracker that this thread used last. It passes from one hook to the next with no lock and no reference
+    /// counting.
     static LAST: Cell<Option<Arc<ActorTracker>>> = const { Cell::new(None) };
 }
 
 /// Makes a future that is ready when the actor's mailbox has closed.
 type MakeClosedFuture = Box<dyn Fn() -> Pin<Box<dyn Future<Output = ()> + Send>> + Send>;
 
-/// Only a sender can wait for that, and one that was held before the actor has stopped would keep it from stopping.
+/// Waits for the actor to stop before it upgrades to a sender. Only a sender can wait for the mailbox to close, but
+/// holding one earlier would keep the actor from stopping.
 fn closed<A: Actor>(actor: WeakActorRef<A>) -> MakeClosedFuture {
     let wait = |actor: WeakActorRef<A>| async move {
-        // A task that was aborted never says that it has stopped.
+        // Skip this wait if the mailbox is already closed, because an aborted actor never reports its shutdown.
         if actor.mailbox_sender().upgrade().is_none_or(|sender| !sender.is_closed()) {
             actor.wait_for_shutdown().await;
         }
@@ -52,22 +54,24 @@ pub(super) struct ActorTracker {
     probe: OnceLock<MailboxProbe>,
     #[cfg(feature = "kameo-0_22-counters")]
     pub(super) counted: OnceLock<Option<Arc<CountedMailbox>>>,
-    /// The type of the message that `next` has returned and `on_message` has yet to get, plus one.
+    /// The type number, plus one, of the message that `next` has returned and `on_message` has yet to get. Zero means
+    /// none.
     taken: AtomicU32,
-    /// Those of messages that kameo has set aside until the actor has started.
+    /// The types of the messages that kameo has set aside until the actor has started.
     deferred_types: Mutex<VecDeque<MessageType>>,
     incarnation: Mutex<Incarnation>,
     is_outside_hooks: AtomicBool,
-    /// Unless something overrules it, the actor is stopping.
+    /// Whether the actor last left a hook as if to stop. If it then starts again, that counts as a restart.
     was_ending: AtomicBool,
 }
 
 #[derive(Default)]
 struct Incarnation {
-    /// Of the present incarnation; `None` once it is over.
+    /// Makes the future that waits for this incarnation's mailbox to close. It is `None` once the actor has ended.
     closed: Option<MakeClosedFuture>,
     stop_watcher: Option<(AbortHandle, Arc<AtomicBool>)>,
-    /// A callback or a link's death, which shows as a running handler until the actor is back.
+    /// The run of a callback or of `on_link_died`, which shows as a running handler until the actor asks for its next
+    /// message.
     signal_handler: Option<HandlerRun>,
 }
 
@@ -75,19 +79,20 @@ struct Incarnation {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum HookExit {
     Continues,
-    /// For a callback or a link's death, of which we see no more.
+    /// The actor goes on to a callback or to `on_link_died`, which no hook of the adapter covers.
     Unobserved,
     MayStop,
 }
 
-/// The actor's stay in one of our hooks. If that is cancelled or panics, the actor is taken to be ending.
+/// Lasts while the actor is in one of the adapter's hooks. If the hook is cancelled or panics, the actor is assumed to
+/// be stopping.
 pub(super) struct HookGuard {
     tracker: Option<Arc<ActorTracker>>,
     pub(super) exit: HookExit,
 }
 
 impl HookGuard {
-    /// `None` if there is no hub.
+    /// Enters a hook. Returns `None` if there is no hub.
     #[inline]
     pub(super) fn begin<A: Actor>(id: u64, actor: impl FnOnce() -> WeakActorRef<A>) -> Option<Self> {
         let last = LAST.try_with(Cell::take).ok().flatten().filter(|tracker| tracker.id == id);
@@ -116,7 +121,8 @@ impl Drop for HookGuard {
 }
 
 impl ActorTracker {
-    /// Handlers are not declared, since `on_start` and `on_panic` run out of our sight.
+    /// Opens an actor's probe. `HANDLERS` is not declared, because the adapter cannot see `on_start` and `on_panic`
+    /// run.
     pub(super) fn open(name: MailboxName<'_>, more: Measures) -> MailboxProbe {
         MailboxProbe::builder(name).measures(Measures::FAILURES | Measures::RESTARTS | more).single_consumer().build()
     }
@@ -128,7 +134,7 @@ impl ActorTracker {
         }
         let tracker = Self::find(actor.id().sequence_id(), || actor.downgrade());
         let probe = tracker.probe.get_or_init(open).clone();
-        // It may fail to start, and never reach a hook.
+        // Watch for a stop from now on, because the actor may fail to start and never reach a hook.
         tracker.watch_for_stop(HookExit::Continues);
         probe
     }
@@ -152,7 +158,7 @@ impl ActorTracker {
         tracker.clone()
     }
 
-    /// An actor that nobody has named is reported under its type's name.
+    /// The actor's probe. An actor that nobody has named is reported under its type's name.
     #[inline]
     pub(super) fn probe<A: Actor>(&self) -> &MailboxProbe {
         self.probe.get_or_init(|| Self::open(short_type_name(A::name()).into(), Measures::NONE))
@@ -165,7 +171,7 @@ impl ActorTracker {
         }
     }
 
-    /// The actor has come for a message.
+    /// Records that the actor has asked for its next message, which shows that it is still running.
     #[inline]
     pub(super) fn on_next<A: Actor>(&self, actor: &WeakActorRef<A>) {
         if self.is_outside_hooks.load(Relaxed) {
@@ -200,7 +206,7 @@ impl ActorTracker {
         lock(&self.incarnation).signal_handler = self.probe.get().map(start);
     }
 
-    /// With `GoesOn`, only for an actor that has yet to reach a hook.
+    /// Spawns the `StopWatcher` task. With `Continues`, it does so only for an actor that has yet to reach a hook.
     #[cold]
     fn watch_for_stop(self: Arc<Self>, exit: HookExit) {
         let incarnation = lock(&self.incarnation);
@@ -210,12 +216,14 @@ impl ActorTracker {
         self.is_outside_hooks.store(true, Relaxed);
         self.was_ending.store(exit == HookExit::MayStop, Relaxed);
         self.set_draining(true);
-        // A thread outside the runtime has no way to wait, and the actor's own hooks will see to its end.
+        // A thread outside the runtime cannot spawn the task. For a new actor that is fine, since its own hooks will
+        // notice its end.
         let runtime = Handle::try_current().ok();
         let is_cancelled = Arc::new(AtomicBool::new(runtime.is_none() && exit == HookExit::Continues));
         let stop_watcher = StopWatcher { tracker: self.clone(), is_cancelled: is_cancelled.clone() };
         let closed = incarnation.closed.as_ref().map(|closed| closed());
-        // A runtime that is shutting down drops the task at once, and that takes the lock.
+        // Release the lock before spawning. A runtime that is shutting down drops the task at once, and that drop takes
+        // the lock.
         drop(incarnation);
         let Some((runtime, closed)) = runtime.zip(closed) else { return };
         let task = runtime.spawn(async move {
@@ -255,7 +263,8 @@ fn cancel((task, is_cancelled): (AbortHandle, Arc<AtomicBool>)) {
     task.abort();
 }
 
-/// Ends the watch when the mailbox has closed, or the runtime has gone.
+/// Closes the probe and removes the tracker when its task ends: when the mailbox has closed, or the runtime has shut
+/// down.
 struct StopWatcher {
     tracker: Arc<ActorTracker>,
     is_cancelled: Arc<AtomicBool>,

@@ -1,4 +1,4 @@
-//! A factory as one mailbox of jobs, from what it tells its stats layer.
+//! Reports a ractor factory as one mailbox of jobs, from the calls that the factory makes to its stats layer.
 
 use std::{sync::Mutex, time::SystemTime};
 
@@ -8,8 +8,9 @@ use crate::{HandlerRun, MailboxName, MailboxProbe, QueueKind::User, Stamp, adapt
 
 /// Reports a factory's jobs: those in its queue and its workers' queues, their waits, and their running times.
 ///
-/// Give it to the factory's arguments, as `.stats(Arc::new(FactoryStats::new("resize")))`. A factory does not say that
-/// it has stopped, so keep no clone, or [`close`](Self::close) it then: its last jobs would count as waiting for ever.
+/// Give it to the factory's arguments, as `.stats(Arc::new(FactoryStats::new("resize")))`. A factory does not report
+/// that it has stopped. So either keep no clone of the `Arc`, or call [`close`](Self::close) when it stops; otherwise
+/// its last jobs count as waiting for ever.
 ///
 /// A factory does not say when a worker starts a job, so the job counts as waiting until the factory's next report to
 /// itself, 100 ms later at most, and its dwell is known only when it ends. Jobs that the factory has yet to take from
@@ -24,16 +25,16 @@ pub struct FactoryStats {
 struct JobCounts {
     waiting: usize,
     running: usize,
-    /// What the report in progress says is running.
+    /// The number of running jobs in the report that the factory is making now.
     reported_running: usize,
-    /// Since a report at which jobs were running, none has ended.
+    /// The handler that shows as running. It starts at a report with running jobs, and ends when any job does.
     run: Option<HandlerRun>,
 }
 
 const JOB: &str = "Job";
 
 impl FactoryStats {
-    /// For one factory.
+    /// Opens the mailbox for one factory.
     pub fn new<'a>(name: impl Into<MailboxName<'a>>) -> Self {
         Self { probe: MailboxProbe::new(name), jobs: Mutex::default() }
     }
@@ -101,7 +102,8 @@ impl FactoryStatsLayer for FactoryStats {
         let jobs = &mut *lock(&self.jobs);
         let running = jobs.reported_running;
         self.start(jobs, running.saturating_sub(jobs.running));
-        // The factory says nothing of a job that it refuses while draining, or that dies with its worker.
+        // Count missing jobs as abandoned. The factory does not report a job that it refuses while draining, or that
+        // dies with its worker.
         let lost = jobs.waiting.saturating_sub(in_flight.saturating_sub(running));
         self.probe.abandon(User, lost);
         (jobs.waiting, jobs.running) = (jobs.waiting - lost, running);

@@ -1,4 +1,4 @@
-//! The actor that stands around the user's, and sees each call of it.
+//! The actor that wraps the user's actor, and measures each call to it.
 
 #[cfg(feature = "ractor-0_16-async-trait")]
 use alloc::boxed::Box;
@@ -10,7 +10,7 @@ use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use super::{Stamped, reference::MAILBOXES};
 use crate::{MailboxName, MailboxProbe, Measures, MessageType, Stamp, adapters::guards::HandlerGuard};
 
-/// Counts a message as dequeued, if it was counted in.
+/// Counts a message as dequeued and returns its stamp, if it was counted as enqueued.
 type DequeueFn<A> = fn(&mut <A as Actor>::Msg) -> Option<Stamp>;
 
 /// An actor, reported under a name. It has the same messages, state and arguments, and behaves the same.
@@ -48,7 +48,8 @@ impl<A: Actor> Observed<A> {
         HandlerGuard::start(&self.probe, self.message_type, stamp)
     }
 
-    /// A call that is no message's. It is not timed, but an actor that hangs in it says so.
+    /// Starts a call that handles no message. It is not timed, but shows as the running handler if the actor hangs in
+    /// it.
     fn hook(&self, name: &'static str) -> HandlerGuard<'_> {
         HandlerGuard::start(&self.probe, self.probe.message_type(name), Stamp::default())
     }
@@ -114,7 +115,7 @@ impl<A: Actor> Actor for Observed<A> {
     }
 }
 
-/// `post_stop` is skipped after a kill, a panic or an error, so the end is here.
+/// The probe is closed here and not in `post_stop`, because ractor skips that after a kill, a panic or an error.
 impl<A: Actor> Drop for Observed<A> {
     fn drop(&mut self) {
         self.probe.close();

@@ -16,7 +16,7 @@ use crate::{
     adapters::{actor_map::ActorMap, guards, message_guard::MessageGuard},
 };
 
-/// Those of the live actors that take stamped messages.
+/// The probes of the live actors that take stamped messages.
 pub(super) static MAILBOXES: ActorMap<MailboxProbe> = ActorMap::new();
 
 /// A message with its time of sending. One that is made with `from` has none: it is handled, but not counted.
@@ -26,7 +26,7 @@ pub struct Stamped<M> {
 }
 
 impl<M> Stamped<M> {
-    /// The message.
+    /// Unwraps the message.
     #[inline]
     pub fn into_inner(self) -> M {
         self.message
@@ -51,7 +51,7 @@ impl<M: fmt::Debug> fmt::Debug for Stamped<M> {
     }
 }
 
-/// On the wire it is the bare message.
+/// A stamped message is serialized as the plain message, with no stamp.
 #[cfg(feature = "ractor-0_16-cluster")]
 impl<M: Message> Message for Stamped<M> {
     fn serializable() -> bool {
@@ -74,8 +74,9 @@ pub struct ObservedRef<M> {
 }
 
 impl<M: Message> ObservedRef<M> {
-    /// Takes any reference: the one from `spawn`, `myself`, or one from the registry. It takes a lock, so
-    /// keep it. Messages count only for an [`Observed::stamped`](super::Observed::stamped) actor, from its `pre_start` on.
+    /// Wraps any reference: the one from `spawn`, `myself`, or one from the registry. This takes a lock, so keep the
+    /// result. Messages count only for an [`Observed::stamped`](super::Observed::stamped) actor, from its `pre_start`
+    /// on.
     pub fn new(actor: ActorRef<Stamped<M>>) -> Self {
         let observed = Self { actor, probe: OnceLock::new() };
         observed.probe();
@@ -87,7 +88,8 @@ impl<M: Message> ObservedRef<M> {
         self.probe.get().unwrap_or_else(|| self.look_up())
     }
 
-    /// An actor from `spawn_instant` may be listed only later.
+    /// Looks up the actor's probe. A miss is not cached while the actor is starting, because one from `spawn_instant`
+    /// may be listed only later.
     #[cold]
     fn look_up(&self) -> &MailboxProbe {
         static NONE: MailboxProbe = MailboxProbe::disabled();
@@ -122,7 +124,7 @@ impl<M: Message> ObservedRef<M> {
     /// The same as [`send_message`](Self::send_message).
     ///
     /// # Errors
-    /// The same.
+    /// As for [`send_message`](Self::send_message).
     #[inline]
     pub fn cast(&self, message: M) -> Result<(), MessagingErr<M>> {
         self.send_message(message)
@@ -178,7 +180,7 @@ impl<M: Message> ObservedRef<M> {
     }
 }
 
-/// For stopping, linking and the like.
+/// It derefs to the actor's cell, which has the methods to stop and link it.
 impl<M> Deref for ObservedRef<M> {
     type Target = ActorCell;
 
