@@ -5,6 +5,29 @@ use crate::{ActorInfo, Context, Failure, RequiresMessageQueue};
 /// State that is reached only through messages, one at a time. Write its methods as `async fn`.
 ///
 /// While a method awaits, the actor takes no other message, and holds no worker.
+///
+/// ```
+/// use actorscope_runtime::{Actor, Context, Failure, ReplyTo};
+///
+/// struct Greeter;
+///
+/// impl Actor for Greeter {
+///     type Message = (&'static str, ReplyTo<String>);
+///
+///     async fn handle(&mut self, (name, reply): Self::Message, _: &mut Context<Self>) -> Result<(), Failure> {
+///         reply.send(format!("Hello, {name}"));
+///         Ok(())
+///     }
+/// }
+///
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let greeter = system.spawn(|| Greeter).unwrap();
+/// let greeting = greeter.ask(|reply| ("Ada", reply), Duration::from_secs(5)).await;
+/// assert_eq!(greeting.unwrap(), "Hello, Ada");
+/// # });
+/// ```
 pub trait Actor: Send + Sized + 'static {
     /// What it receives, usually an enum.
     type Message: Send + 'static;
@@ -75,6 +98,16 @@ pub trait Actor: Send + Sized + 'static {
 }
 
 /// Why an actor stopped.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let counter = system.spawn(|| Counter(0)).unwrap();
+/// counter.kill();
+/// assert!(matches!(counter.stopped().await, StopReason::Killed));
+/// # });
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum StopReason {
@@ -87,6 +120,8 @@ pub enum StopReason {
 }
 
 /// The notice that a watched actor has stopped.
+///
+/// [`Context::watch`] has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Terminated {

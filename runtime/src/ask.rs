@@ -27,6 +27,19 @@ enum ReplyState<R> {
 /// Where the answer to an [`ask`](crate::ActorRef::ask) goes. It can be kept, or passed on to another actor.
 ///
 /// Dropping it gives the asker [`AskError::NoReply`] at once.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let counter = system.spawn(|| Counter(7)).unwrap();
+/// // `Command::Get` holds a `ReplyTo<u64>`, and the handler calls `reply.send(self.0)`.
+/// assert_eq!(counter.ask(Command::Get, Duration::from_secs(5)).await.unwrap(), 7);
+///
+/// let ignored = counter.ask(|_dropped: ReplyTo<u64>| Command::Add(1), Duration::from_secs(5)).await;
+/// assert!(matches!(ignored, Err(AskError::NoReply)));
+/// # });
+/// ```
 pub struct ReplyTo<R>(Option<Arc<Lock<ReplyState<R>>>>);
 
 impl<R> ReplyTo<R> {

@@ -15,6 +15,30 @@ use crate::{
 const SHORTEST_PERIOD: Duration = Duration::from_micros(1);
 
 /// An actor's view of itself and its system, handed to each of its methods.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// struct Countdown;
+///
+/// impl Actor for Countdown {
+///     type Message = u32;
+///
+///     async fn handle(&mut self, left: u32, cx: &mut Context<Self>) -> Result<(), Failure> {
+///         match left {
+///             0 => cx.stop(),
+///             _ => cx.myself().try_tell(left - 1)?,
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let countdown = system.spawn(|| Countdown).unwrap();
+/// countdown.tell(3).await.unwrap();
+/// assert!(matches!(countdown.stopped().await, StopReason::Normal));
+/// # });
+/// ```
 pub struct Context<A: Actor> {
     pub(crate) consumer: Consumer<A::Message>,
     /// The supervision group that this actor is a member of.
@@ -59,6 +83,32 @@ impl<A: Actor> Context<A> {
 
     /// Spawns a child, which is stopped before this actor stops or restarts.
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// struct Shop;
+    ///
+    /// impl Actor for Shop {
+    ///     type Message = ();
+    ///
+    ///     async fn handle(&mut self, (): (), cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.spawn(Props::new(|| Counter(0)).name("sales"))?;
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let shop = system.spawn(Props::new(|| Shop).name("shop")).unwrap();
+    /// shop.tell(()).await.unwrap();
+    /// system.sleep(Duration::from_secs(1)).await;
+    /// let sales = system.lookup::<Command>("shop/sales").unwrap();
+    ///
+    /// shop.stop();
+    /// shop.stopped().await;
+    /// assert!(sales.is_closed());
+    /// # });
+    /// ```
+    ///
     /// # Errors
     /// As for [`ActorSystem::spawn`].
     pub fn spawn<C: Actor>(&mut self, props: impl Into<Props<C>>) -> Result<ActorRef<C::Message>, SpawnError> {
@@ -67,6 +117,29 @@ impl<A: Actor> Context<A> {
     }
 
     /// Sets the strategy for this actor's children, including those that it already has.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// struct Shop;
+    ///
+    /// impl Actor for Shop {
+    ///     type Message = ReplyTo<ActorRef<Command>>;
+    ///
+    ///     async fn handle(&mut self, reply: Self::Message, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.supervise(Supervisor::one_for_one().decide(|_| Directive::Stop));
+    ///         reply.send(cx.spawn(|| Counter(0))?);
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let shop = system.spawn(|| Shop).unwrap();
+    /// let child = shop.ask(|reply| reply, Duration::from_secs(5)).await.unwrap();
+    /// child.tell(Command::Fail).await.unwrap();
+    /// assert!(matches!(child.stopped().await, StopReason::Failed(_)));
+    /// # });
+    /// ```
     pub fn supervise(&mut self, supervisor: Supervisor) {
         self.child_group_or_create().supervise(supervisor);
     }
@@ -77,6 +150,34 @@ impl<A: Actor> Context<A> {
     }
 
     /// Watches another actor: [`Actor::terminated`] runs once when it has stopped, even if it has stopped already.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// /// Stops when the actor that it is sent has stopped.
+    /// struct Follower;
+    ///
+    /// impl Actor for Follower {
+    ///     type Message = ActorRef<Command>;
+    ///
+    ///     async fn handle(&mut self, other: Self::Message, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.watch(&other);
+    ///         Ok(())
+    ///     }
+    ///
+    ///     async fn terminated(&mut self, _: Terminated, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.stop();
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let (follower, counter) = (system.spawn(|| Follower).unwrap(), system.spawn(|| Counter(0)).unwrap());
+    /// follower.tell(counter.clone()).await.unwrap();
+    /// counter.stop();
+    /// assert!(matches!(follower.stopped().await, StopReason::Normal));
+    /// # });
+    /// ```
     pub fn watch<M>(&mut self, actor: &ActorRef<M>) {
         let (own, other) = (self.cell().clone(), actor.cell());
         if self.resources().watched.insert(other.info.id(), other.clone()).is_none()
@@ -93,6 +194,31 @@ impl<A: Actor> Context<A> {
     }
 
     /// Sends this actor a message after a delay. It is accepted even if the mailbox is full.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// struct Session;
+    ///
+    /// impl Actor for Session {
+    ///     type Message = &'static str;
+    ///
+    ///     async fn started(&mut self, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.send_after(Duration::from_secs(60), "expired");
+    ///         Ok(())
+    ///     }
+    ///
+    ///     async fn handle(&mut self, _: &'static str, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.stop();
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// system.spawn(|| Session).unwrap().stopped().await;
+    /// assert_eq!(system.now(), Duration::from_secs(60));
+    /// # });
+    /// ```
     pub fn send_after(&mut self, delay: Duration, message: A::Message) -> TimerId {
         let (mailbox, mut message) = (self.consumer.mailbox.clone(), Some(message));
         self.start_timer(
@@ -106,6 +232,30 @@ impl<A: Actor> Context<A> {
     ///
     /// A tick that finds the mailbox full is a dead letter, and ticks that a pause of the process missed are skipped.
     /// A panic in `message` is this actor's failure.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// struct Ticker(ActorRef<Duration>);
+    ///
+    /// impl Actor for Ticker {
+    ///     type Message = ();
+    ///
+    ///     async fn started(&mut self, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.send_every(Duration::from_secs(10), || ());
+    ///         Ok(())
+    ///     }
+    ///
+    ///     async fn handle(&mut self, (): (), cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         Ok(self.0.try_tell(cx.system().now())?)
+    ///     }
+    /// }
+    ///
+    /// let (ticks, _inbox) = system.inbox();
+    /// system.spawn(Props::once(Ticker(ticks.clone()))).unwrap();
+    /// runtime.advance(Duration::from_secs(35));
+    /// assert_eq!(ticks.len(), 3);
+    /// ```
     pub fn send_every(
         &mut self,
         period: Duration,
@@ -125,16 +275,95 @@ impl<A: Actor> Context<A> {
     /// Cancels a timer, and returns whether it was still running. A message that it has sent already stays sent.
     ///
     /// A stop or a restart cancels them all.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// struct Session;
+    ///
+    /// impl Actor for Session {
+    ///     type Message = Option<ReplyTo<bool>>;
+    ///
+    ///     async fn handle(&mut self, reply: Self::Message, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         let timer = cx.send_after(Duration::from_secs(60), None);
+    ///         reply.unwrap().send(cx.cancel_timer(timer));
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let session = system.spawn(|| Session).unwrap();
+    /// assert!(session.ask(Some, Duration::from_secs(5)).await.unwrap());
+    /// # });
+    /// ```
     pub fn cancel_timer(&mut self, timer: TimerId) -> bool {
         self.cell().system.timers.cancel(timer)
     }
 
     /// Waits on the system's clock, so that a test can skip the wait.
+    ///
+    /// It is cancel safe. The actor takes no other message while its handler sleeps.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// struct Slow;
+    ///
+    /// impl Actor for Slow {
+    ///     type Message = ReplyTo<Duration>;
+    ///
+    ///     async fn handle(&mut self, reply: Self::Message, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         cx.sleep(Duration::from_secs(3)).await;
+    ///         reply.send(cx.system().now());
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let slow = system.spawn(|| Slow).unwrap();
+    /// assert_eq!(slow.ask(|reply| reply, Duration::from_secs(5)).await.unwrap(), Duration::from_secs(3));
+    /// # });
+    /// ```
     pub fn sleep(&self, duration: Duration) -> Sleep {
         Sleep::new(self.cell().system.clone(), duration)
     }
 
     /// Sets a message aside until it is unstashed. A restart unstashes everything; a stop sends it to dead letters.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// /// Holds orders back until it is told "open".
+    /// struct Shop {
+    ///     is_open: bool,
+    ///     done: ActorRef<&'static str>,
+    /// }
+    ///
+    /// impl Actor for Shop {
+    ///     type Message = &'static str;
+    ///
+    ///     async fn handle(&mut self, message: &'static str, cx: &mut Context<Self>) -> Result<(), Failure> {
+    ///         match message {
+    ///             "open" => {
+    ///                 self.is_open = true;
+    ///                 cx.unstash_all();
+    ///             }
+    ///             order if self.is_open => self.done.tell(order).await?,
+    ///             order => cx.stash(order)?,
+    ///         }
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let (done, mut inbox) = system.inbox();
+    /// let shop = system.spawn(Props::once(Shop { is_open: false, done })).unwrap();
+    /// for message in ["socks", "open", "hat"] {
+    ///     shop.tell(message).await.unwrap();
+    /// }
+    /// assert_eq!([inbox.recv().await, inbox.recv().await], [Some("socks"), Some("hat")]);
+    /// # });
+    /// ```
     ///
     /// # Errors
     /// Hands the message back if the stash is full, or the mailbox goes by priority.

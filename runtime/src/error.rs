@@ -9,6 +9,17 @@ use sync_wrapper::SyncWrapper;
 use crate::{ActorInfo, Failure};
 
 /// A message was not accepted.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let (orders, _inbox) = system.inbox_with(MailboxConfig::bounded(1)).unwrap();
+/// orders.try_tell("socks").unwrap();
+///
+/// let error = orders.try_tell("hat").unwrap_err();
+/// assert_eq!(error.reason(), RejectReason::Full);
+/// assert_eq!(error.into_message(), "hat");
+/// ```
 pub struct SendError<M> {
     reason: RejectReason,
     /// The wrapper keeps the error `Sync` even if the message is not, which `?` needs to convert it.
@@ -50,6 +61,20 @@ impl<M> fmt::Display for SendError<M> {
 impl<M> Error for SendError<M> {}
 
 /// An [`ask`](crate::ActorRef::ask) got no answer.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let counter = system.spawn(|| Counter(0)).unwrap();
+/// counter.suspend();
+/// assert!(matches!(counter.ask(Command::Get, Duration::from_secs(5)).await, Err(AskError::Timeout)));
+///
+/// counter.stop();
+/// counter.stopped().await;
+/// assert!(matches!(counter.ask(Command::Get, Duration::from_secs(5)).await, Err(AskError::NotSent(_))));
+/// # });
+/// ```
 #[non_exhaustive]
 pub enum AskError<M> {
     /// The question never entered the mailbox, so it is safe to ask again.
@@ -83,6 +108,8 @@ impl<M> fmt::Display for AskError<M> {
 impl<M> Error for AskError<M> {}
 
 /// A message could not be stashed.
+///
+/// [`Context::stash`](crate::Context::stash) returns it, and has an example.
 pub struct StashError<M> {
     /// The stash's capacity, or `None` for a priority mailbox, which has no stash.
     capacity: Option<usize>,
@@ -127,6 +154,14 @@ impl<M> fmt::Display for StashError<M> {
 impl<M> Error for StashError<M> {}
 
 /// An actor could not be spawned.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let sales = || Props::new(|| Counter(0)).name("sales");
+/// system.spawn(sales()).unwrap();
+/// assert_eq!(system.spawn(sales()).unwrap_err(), SpawnError::NameTaken("sales".into()));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SpawnError {
@@ -153,6 +188,18 @@ impl fmt::Display for SpawnError {
 impl Error for SpawnError {}
 
 /// A system did not end well: actors had to be killed when the time ran out, or a guardian escalated a failure.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let guardian = system.guardian(Supervisor::one_for_one().decide(|_| Directive::Escalate));
+/// guardian.spawn(|| Counter(0)).unwrap().tell(Command::Fail).await.unwrap();
+///
+/// let error = system.ended().await.unwrap_err();
+/// assert_eq!(error.escalated().unwrap().to_string(), "told to fail");
+/// # });
+/// ```
 #[derive(Clone, Debug)]
 pub struct ShutdownError {
     pub(crate) killed: Vec<ActorInfo>,

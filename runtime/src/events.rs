@@ -18,6 +18,18 @@ use crate::{
 const BUFFERED: usize = 1024;
 
 /// A message that nobody will handle.
+///
+/// ```
+/// use actorscope_runtime::events::DeadLetter;
+///
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let mut dead_letters = system.events().subscribe::<DeadLetter>();
+/// let (orders, inbox) = system.inbox();
+/// orders.try_tell("socks").unwrap();
+/// drop(inbox);
+/// assert_eq!(dead_letters.try_recv().unwrap().reason, DeadLetterReason::Abandoned);
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeadLetter {
@@ -30,6 +42,19 @@ pub struct DeadLetter {
 }
 
 /// A mailbox reached its high [watermark](crate::MailboxConfig::watermarks), or fell back to its low one. The two alternate.
+///
+/// ```
+/// use actorscope_runtime::events::MailboxPressure;
+///
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let mut pressure = system.events().subscribe::<MailboxPressure>();
+/// let (orders, _inbox) = system.inbox_with(MailboxConfig::bounded(10)).unwrap();
+/// (0..10).for_each(|order| orders.try_tell(order).unwrap());
+///
+/// let event = pressure.try_recv().unwrap();
+/// assert_eq!((event.is_high, event.length), (true, 8));
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MailboxPressure {
@@ -42,6 +67,16 @@ pub struct MailboxPressure {
 }
 
 /// A mailbox's length, reported at a sampled dequeue, a suspension or a resume.
+///
+/// ```
+/// use actorscope_runtime::events::{MailboxMetricsEvent, MailboxMetricsKind};
+///
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let mut events = system.events().subscribe::<MailboxMetricsEvent>();
+/// system.spawn(|| Counter(0)).unwrap().suspend();
+/// assert_eq!(events.try_recv().unwrap().kind, MailboxMetricsKind::Suspended);
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MailboxMetricsEvent {
@@ -68,6 +103,18 @@ pub enum MailboxMetricsKind {
 }
 
 /// An actor failed.
+///
+/// ```
+/// use actorscope_runtime::events::ActorFailed;
+///
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let mut failures = system.events().subscribe::<ActorFailed>();
+/// system.spawn(|| Counter(0)).unwrap().tell(Command::Fail).await.unwrap();
+/// assert_eq!(failures.recv().await.directive, Directive::Restart);
+/// # });
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ActorFailed {
@@ -188,6 +235,20 @@ impl fmt::Debug for EventStream {
 }
 
 /// The events of one type, in order. It holds 1,024, and then drops the oldest.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// #[derive(Clone, Debug, PartialEq)]
+/// struct PriceChanged(u32);
+///
+/// let mut prices = system.events().subscribe::<PriceChanged>();
+/// system.events().publish(PriceChanged(250));
+/// assert_eq!(prices.recv().await, PriceChanged(250));
+/// assert_eq!(prices.try_recv(), None);
+/// # });
+/// ```
 pub struct Subscription<E: Send + 'static> {
     stream: EventStream,
     buffer: SharedBuffer<E>,

@@ -9,6 +9,18 @@ use crate::sync::Arc;
 ///
 /// `?` turns any error into one. For an outcome that the actor can live with, such as a declined card, reply with it
 /// instead.
+///
+/// ```
+/// use std::num::ParseIntError;
+/// use actorscope_runtime::Failure;
+///
+/// fn parse(text: &str) -> Result<u32, Failure> {
+///     Ok(text.parse()?)
+/// }
+///
+/// assert!(parse("seven").unwrap_err().downcast_ref::<ParseIntError>().is_some());
+/// assert_eq!(Failure::new("out of stock").to_string(), "out of stock");
+/// ```
 #[derive(Clone)]
 pub struct Failure(Arc<FailureCause>);
 

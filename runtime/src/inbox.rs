@@ -16,6 +16,18 @@ use crate::{
 ///
 /// Its [`ActorRef`](crate::ActorRef) is like any other, which makes it the way to hear from actors in a task or a test.
 /// Dropping it stops that "actor".
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let (orders, mut inbox) = system.inbox();
+/// orders.tell("socks").await.unwrap();
+/// orders.drain();
+/// assert_eq!(inbox.recv().await, Some("socks"));
+/// assert_eq!(inbox.recv().await, None);
+/// # });
+/// ```
 pub struct Inbox<M>(pub(crate) Consumer<M>);
 
 impl<M> Inbox<M> {

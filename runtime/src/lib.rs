@@ -34,6 +34,10 @@
 //! }
 //! ```
 //!
+//! The other examples in this crate use this `Counter`, with one more command, `Fail`, which makes its handler return
+//! an error. Unless they show otherwise, their `system` runs on a [`TestRuntime`] named `runtime`, which skips every
+//! wait.
+//!
 //! # Features
 //!
 //! - `tokio` (default): [`ActorSystem::new`] and [`TokioHandle`].

@@ -7,6 +7,27 @@ use crate::{ActorInfo, Failure, cell::unwind::catch};
 /// Runs before and after each message of one actor. Add it with [`Props::middleware`](crate::Props::middleware).
 ///
 /// Layers nest: the first added has the first `before` and the last `after`. They outlive restarts.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// struct Cap(u64);
+///
+/// impl Middleware<Command> for Cap {
+///     fn before(&mut self, _: &Invocation<'_>, command: &mut Command) -> Result<(), Failure> {
+///         if let Command::Add(amount) = command {
+///             *amount = self.0.min(*amount);
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let counter = system.spawn(Props::new(|| Counter(0)).middleware(Cap(10))).unwrap();
+/// counter.tell(Command::Add(500)).await.unwrap();
+/// assert_eq!(counter.ask(Command::Get, Duration::from_secs(5)).await.unwrap(), 10);
+/// # });
+/// ```
 pub trait Middleware<M>: Send + 'static {
     /// Sees, and may change, the message. An error fails the actor, and the message goes no further.
     fn before(&mut self, invocation: &Invocation<'_>, message: &mut M) -> Result<(), Failure> {

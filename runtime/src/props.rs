@@ -32,6 +32,15 @@ pub(crate) enum MailboxChoice {
 
 /// How to make one actor, with its name, mailbox, dispatcher and middleware. A method that takes `Props` also takes a
 /// closure that makes the actor.
+///
+/// Its options are checked at the spawn, which fails with a [`SpawnError`](crate::SpawnError).
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let props = Props::new(|| Counter(0)).name("sales").mailbox(MailboxConfig::bounded(100)).dispatcher("blocking");
+/// assert_eq!(system.spawn(props).unwrap().info().name(), Some("sales"));
+/// ```
 #[must_use]
 pub struct Props<A: Actor> {
     pub(crate) factory: Factory<A>,
@@ -43,11 +52,33 @@ pub struct Props<A: Actor> {
 
 impl<A: Actor> Props<A> {
     /// An actor that `make` creates, at the start and at each restart, on the actor's own dispatcher.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// let counter = system.spawn(Props::new(|| Counter(0))).unwrap();
+    /// counter.tell(Command::Add(5)).await.unwrap();
+    /// counter.tell(Command::Fail).await.unwrap();
+    /// // The restart has made a new counter.
+    /// assert_eq!(counter.ask(Command::Get, Duration::from_secs(5)).await.unwrap(), 0);
+    /// # });
+    /// ```
     pub fn new(make: impl FnMut() -> A + Send + 'static) -> Self {
         Self::of(Factory::Many(Box::new(make)))
     }
 
     /// An actor with only this one instance. It stops where another actor would be restarted.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// let counter = system.spawn(Props::once(Counter(0))).unwrap();
+    /// counter.tell(Command::Fail).await.unwrap();
+    /// assert!(matches!(counter.stopped().await, StopReason::Failed(_)));
+    /// # });
+    /// ```
     pub fn once(actor: A) -> Self {
         Self::of(Factory::Once(Some(Box::new(actor))))
     }

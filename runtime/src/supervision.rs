@@ -27,13 +27,20 @@ type Decide = dyn Fn(&Failure) -> Directive + Send + Sync;
 /// The default restarts the one actor that failed, at once and without limit.
 ///
 /// ```
-/// use std::time::Duration;
-/// use actorscope_runtime::{Directive, Supervisor};
-///
-/// let supervisor = Supervisor::all_for_one()
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let supervisor = Supervisor::one_for_one()
 ///     .decide(|failure| if failure.is_panic() { Directive::Restart } else { Directive::Resume })
 ///     .max_restarts(5, Duration::from_secs(60))
 ///     .backoff(Duration::from_millis(100), Duration::from_secs(10));
+///
+/// let counter = system.guardian(supervisor).spawn(|| Counter(0)).unwrap();
+/// counter.tell(Command::Add(5)).await.unwrap();
+/// counter.tell(Command::Fail).await.unwrap();
+/// // The failure was an error and not a panic, so the counter has kept its state.
+/// assert_eq!(counter.ask(Command::Get, Duration::from_secs(5)).await.unwrap(), 5);
+/// # });
 /// ```
 #[derive(Clone, Default)]
 #[must_use]
@@ -51,6 +58,17 @@ impl Supervisor {
     }
 
     /// Restarts or stops the failed actor's siblings with it. They share one count of restarts.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// let guardian = system.guardian(Supervisor::all_for_one().decide(|_| Directive::Stop));
+    /// let [first, second] = [(); 2].map(|()| guardian.spawn(|| Counter(0)).unwrap());
+    /// first.tell(Command::Fail).await.unwrap();
+    /// assert!(matches!(second.stopped().await, StopReason::Failed(_)));
+    /// # });
+    /// ```
     pub fn all_for_one() -> Self {
         Self { is_all_for_one: true, ..Self::default() }
     }
@@ -62,6 +80,18 @@ impl Supervisor {
     }
 
     /// Stops, rather than restarts, once there have been this many restarts within the window.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// let guardian = system.guardian(Supervisor::one_for_one().max_restarts(1, Duration::from_secs(60)));
+    /// let counter = guardian.spawn(|| Counter(0)).unwrap();
+    /// counter.tell(Command::Fail).await.unwrap();
+    /// counter.tell(Command::Fail).await.unwrap();
+    /// assert!(matches!(counter.stopped().await, StopReason::Failed(_)));
+    /// # });
+    /// ```
     pub fn max_restarts(mut self, restarts: usize, within: Duration) -> Self {
         self.limit = Some((restarts, within));
         self
@@ -69,6 +99,18 @@ impl Supervisor {
 
     /// Waits `first` before a restart, and twice as long before each further one, up to `longest`. The delay goes back
     /// to `first` once an actor has run for `longest`. During the delay its mailbox is suspended, and accepts messages.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// let supervisor = Supervisor::one_for_one().backoff(Duration::from_secs(2), Duration::from_secs(30));
+    /// let counter = system.guardian(supervisor).spawn(|| Counter(0)).unwrap();
+    /// counter.tell(Command::Fail).await.unwrap();
+    /// counter.ask(Command::Get, Duration::from_secs(60)).await.unwrap();
+    /// assert_eq!(system.now(), Duration::from_secs(2));
+    /// # });
+    /// ```
     pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.backoff = Some((first, longest.max(first)));
         self

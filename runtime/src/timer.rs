@@ -188,6 +188,17 @@ pub(crate) async fn run(system: &System) {
 }
 
 /// A wait on the system's clock, which in a test is the [`TestRuntime`](crate::TestRuntime)'s.
+///
+/// Dropping it cancels the timer.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// system.sleep(Duration::from_secs(60)).await;
+/// assert_eq!(system.now(), Duration::from_secs(60));
+/// # });
+/// ```
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Sleep {
     system: Arc<System>,

@@ -8,6 +8,21 @@ use portable_atomic::{AtomicU64, Ordering::Relaxed};
 use crate::sync::Arc;
 
 /// A monotonic clock, for a hub in private memory: a device's timer, or a [`ManualClock`] in a test.
+///
+/// ```
+/// use actorscope::Clock;
+///
+/// /// A device's timer that ticks once a microsecond.
+/// struct Timer(fn() -> u64);
+///
+/// impl Clock for Timer {
+///     fn now_ns(&self) -> u64 {
+///         self.0() * 1000
+///     }
+/// }
+///
+/// assert_eq!(Timer(|| 2500).coarse_ms(), 3);
+/// ```
 pub trait Clock: Send + Sync + 'static {
     /// Nanoseconds since any fixed moment. It must not block, allocate or panic.
     fn now_ns(&self) -> u64;
@@ -21,6 +36,15 @@ pub trait Clock: Send + Sync + 'static {
 }
 
 /// A clock that moves only when told to. Its clones share one time.
+///
+/// ```
+/// use std::time::Duration;
+/// use actorscope::{Clock, ManualClock};
+///
+/// let clock = ManualClock::new();
+/// clock.clone().advance(Duration::from_micros(5));
+/// assert_eq!(clock.now_ns(), 5000);
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct ManualClock(Arc<AtomicU64>);
 

@@ -4,16 +4,22 @@
 //! outside, so it still sees an app that is deadlocked, frozen or just killed. This crate starts no thread and opens no
 //! socket.
 //!
-//! ```no_run
+//! ```
 //! # #[cfg(feature = "mpsc")]
-//! # async fn example() {
+//! # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+//! # let dir = tempfile::tempdir().unwrap();
+//! # // SAFETY: each example runs in a process of its own, and this one has no other thread.
+//! # unsafe { std::env::set_var("ACTORSCOPE_DIR", dir.path()) };
 //! let _hub = actorscope::init("shop");
 //! let (tx, mut rx) = actorscope::mpsc::channel::<u64>("orders", 1024);
 //!
 //! tx.send(7).await.unwrap();
 //! assert_eq!(rx.recv().await, Some(7));
-//! # }
+//! # });
 //! ```
+//!
+//! Many examples in this crate check their result through `reader`, the [`MailboxSyncHandle`] of a private hub that
+//! they have [entered](ObservabilityHub::enter).
 //!
 //! | To | Use |
 //! |---|---|

@@ -4,6 +4,13 @@ use alloc::string::String;
 use core::{fmt, str::FromStr};
 
 /// A named set of defaults, shared by the app and the collector.
+///
+/// ```
+/// use actorscope::Profile;
+///
+/// let profile: Profile = "staging".parse().unwrap();
+/// assert_eq!(profile.queue_latency_snapshot_interval(), 8);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Profile {
@@ -51,6 +58,11 @@ impl FromStr for Profile {
 }
 
 /// The text names no [`Profile`].
+///
+/// ```
+/// let error = "test".parse::<actorscope::Profile>().unwrap_err();
+/// assert!(error.to_string().contains("is not a profile"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ParseProfileError(String);
 

@@ -3,6 +3,10 @@
 use core::ops::BitOr;
 
 /// Which of a mailbox's two queues. The segment has room for no third.
+///
+/// ```
+/// assert_eq!(actorscope::QueueKind::ALL.map(|kind| kind.as_str()), ["user", "system"]);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum QueueKind {
     /// The application's messages.
@@ -25,6 +29,19 @@ impl QueueKind {
 }
 
 /// Why a send was refused. The sender keeps the message.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// use actorscope::RejectReason;
+///
+/// MailboxProbe::new("orders").reject(RejectReason::Full);
+/// reader.refresh().unwrap();
+/// assert_eq!(reader.actor_types().next().unwrap().rejected(RejectReason::Full), 1);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RejectReason {
@@ -51,6 +68,19 @@ impl RejectReason {
 }
 
 /// Why a message went to dead letters.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// use actorscope::DeadLetterReason;
+///
+/// MailboxProbe::new("orders").dead_letter(DeadLetterReason::Closed);
+/// reader.refresh().unwrap();
+/// assert_eq!(reader.actor_types().next().unwrap().dead_letters(DeadLetterReason::Closed), 1);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DeadLetterReason {
@@ -100,6 +130,21 @@ impl DeadLetterReason {
 ///
 /// Recording something shows it whether it was declared or not. Declaring it shows its zero from the start, without
 /// which Prometheus' `increase` misses the first event.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// use actorscope::Measures;
+///
+/// let _probe = MailboxProbe::builder("orders").measures(Measures::USER_QUEUE | Measures::HANDLERS).build();
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// assert!(slot.measures().contains(Measures::HANDLERS) && !slot.measures().contains(Measures::STASH));
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Measures(pub(crate) u16);
 
@@ -182,6 +227,20 @@ pub enum SampleKind {
 /// A message type's number among those of its actor type, from [`MailboxProbe::message_type`](crate::MailboxProbe::message_type).
 ///
 /// The default is `_other`, which also stands for every type past the hub's limit.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let probe = MailboxProbe::new("payments");
+/// let charge = probe.message_type("Charge");
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// assert_eq!(reader.message_type_name(slot.actor_type(), charge), "Charge");
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct MessageType(pub(crate) u16);
 

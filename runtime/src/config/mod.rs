@@ -13,6 +13,15 @@ use crate::{ActorInfo, DispatcherDescriptor, MailboxConfig, props::MailboxChoice
 const DEFAULT: &str = "default";
 
 /// Kinds of mailbox by id. `default` is always there, and starts out unbounded.
+///
+/// ```
+/// use actorscope_runtime::{MailboxConfig, SystemConfig};
+///
+/// let mut config = SystemConfig::new();
+/// config.mailboxes().register("orders", MailboxConfig::bounded(100));
+/// assert_eq!(config.mailboxes().get("orders"), Some(MailboxConfig::bounded(100)));
+/// assert_eq!(config.mailboxes().get("default"), Some(MailboxConfig::unbounded()));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Mailboxes(BTreeMap<String, MailboxConfig>);
 
@@ -29,6 +38,15 @@ impl Mailboxes {
 }
 
 /// Dispatchers by id. `default` and `blocking` are always there.
+///
+/// ```
+/// use actorscope_runtime::{DispatcherDescriptor, SystemConfig};
+///
+/// let mut config = SystemConfig::new();
+/// let database = DispatcherDescriptor::blocking().workers(4);
+/// config.dispatchers().register("database", database);
+/// assert_eq!(config.dispatchers().get("database"), Some(database));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Dispatchers(BTreeMap<String, DispatcherDescriptor>);
 
@@ -45,6 +63,18 @@ impl Dispatchers {
 }
 
 /// A system's [`Mailboxes`] and [`Dispatchers`], built in code or read from YAML.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// let mut config = SystemConfig::new();
+/// config.mailboxes().register("default", MailboxConfig::bounded(1));
+///
+/// let runtime = TestRuntime::new();
+/// let system = ActorSystem::builder().config(config).build_on(runtime.handle());
+/// let counter = system.spawn(|| Counter(0)).unwrap();
+/// assert!(counter.try_tell(Command::Add(1)).is_ok());
+/// assert!(counter.try_tell(Command::Add(1)).is_err());
+/// ```
 #[derive(Clone, Debug)]
 pub struct SystemConfig {
     mailboxes: Mailboxes,

@@ -13,6 +13,11 @@ use super::{Deployment, SystemConfig, find};
 use crate::{CoordinatorKind, DispatcherDescriptor, MailboxConfig, Overflow};
 
 /// A configuration was refused. The message gives the place, the cause and the next step.
+///
+/// ```
+/// let error = actorscope_runtime::SystemConfig::from_yaml("mailboxes: { orders: { mailbox-type: bounded } }");
+/// assert_eq!(error.unwrap_err().to_string(), "mailboxes.orders: a bounded mailbox needs a mailbox-capacity");
+/// ```
 #[derive(Clone, Debug)]
 pub struct ConfigError(String);
 
@@ -28,7 +33,9 @@ impl SystemConfig {
     /// Reads a configuration. The text adds to the defaults, or replaces them.
     ///
     /// ```
-    /// let config = actorscope_runtime::SystemConfig::from_yaml("
+    /// use actorscope_runtime::{DispatcherDescriptor, SystemConfig};
+    ///
+    /// let mut config = SystemConfig::from_yaml("
     /// mailboxes:
     ///   orders: { mailbox-type: bounded, mailbox-capacity: 1000, mailbox-push-timeout-time: 10s }
     /// dispatchers:
@@ -36,6 +43,7 @@ impl SystemConfig {
     /// deployment:
     ///   Payments: { mailbox: orders, dispatcher: database }
     /// ")?;
+    /// assert_eq!(config.dispatchers().get("database"), Some(DispatcherDescriptor::blocking().workers(4)));
     /// # Ok::<(), actorscope_runtime::ConfigError>(())
     /// ```
     ///

@@ -4,6 +4,14 @@ use alloc::string::String;
 use core::time::Duration;
 
 /// How a dispatcher's ready queue is built.
+///
+/// ```
+/// use actorscope_runtime::{CoordinatorKind, DispatcherDescriptor};
+///
+/// let default = DispatcherDescriptor::new();
+/// assert_eq!(default.coordinator(CoordinatorKind::Adaptive), default);
+/// assert_ne!(default.coordinator(CoordinatorKind::Locked), default);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CoordinatorKind {
@@ -18,11 +26,19 @@ pub enum CoordinatorKind {
 
 /// A pool of workers that share the actors given to it.
 ///
-/// ```
-/// use actorscope_runtime::DispatcherDescriptor;
+/// An invalid option, such as zero workers, makes every spawn on the dispatcher fail with
+/// [`SpawnError::Invalid`](crate::SpawnError::Invalid).
 ///
-/// let database = DispatcherDescriptor::blocking().workers(4);
-/// let fair = DispatcherDescriptor::new().throughput(1);
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// let runtime = TestRuntime::new();
+/// let system = ActorSystem::builder()
+///     .dispatcher("database", DispatcherDescriptor::blocking().workers(4))
+///     .dispatcher("fair", DispatcherDescriptor::new().throughput(1))
+///     .build_on(runtime.handle());
+///
+/// system.spawn(Props::new(|| Counter(0)).dispatcher("database")).unwrap();
+/// assert_eq!(system.dump()[0].workers.len(), 4);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]

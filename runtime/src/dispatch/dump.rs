@@ -58,6 +58,14 @@ pub enum ResumeCondition {
 }
 
 /// One dispatcher, from [`ActorSystem::dump`](crate::ActorSystem::dump). Its parts are read one after another while it runs.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// system.spawn(Props::new(|| Counter(0)).name("sales")).unwrap();
+/// runtime.run_until_idle();
+/// assert!(system.dump()[0].to_string().contains("Counter/sales: Idle, 0 waiting"));
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DispatcherDump {

@@ -101,6 +101,13 @@ impl TestRuntime {
 
     /// Runs a future and the actors until the future is ready. Whenever all are waiting, the clock jumps to the next timer.
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// let counter = system.spawn(|| Counter(7)).unwrap();
+    /// assert_eq!(runtime.block_on(counter.ask(Command::Get, Duration::from_secs(5))).unwrap(), 7);
+    /// ```
+    ///
     /// # Panics
     /// If all are waiting and there is no timer, since the future could then never be ready.
     #[track_caller]
@@ -120,11 +127,29 @@ impl TestRuntime {
     }
 
     /// Runs the actors until none has anything to do at the present time.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// let counter = system.spawn(|| Counter(0)).unwrap();
+    /// counter.try_tell(Command::Add(1)).unwrap();
+    /// assert_eq!(counter.len(), 1);
+    /// runtime.run_until_idle();
+    /// assert!(counter.is_empty());
+    /// ```
     pub fn run_until_idle(&self) {
         self.advance(Duration::ZERO);
     }
 
     /// Moves the clock forward, stopping at each timer on the way to let the actors finish what that starts.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let runtime = actorscope_runtime::TestRuntime::new();
+    /// runtime.advance(Duration::from_secs(90));
+    /// assert_eq!(runtime.now(), Duration::from_secs(90));
+    /// ```
     pub fn advance(&self, by: Duration) {
         let until = self.now().saturating_add(by);
         loop {

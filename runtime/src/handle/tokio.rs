@@ -7,6 +7,15 @@ use tokio::{runtime::Handle, time::Instant};
 use super::{RuntimeHandle, Task, park};
 
 /// Runs a system on a tokio runtime, which needs its timers enabled. It follows tokio's clock, paused or not.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+/// let system = ActorSystem::builder().build_on(TokioHandle::new(runtime.handle().clone()));
+///
+/// let counter = system.spawn(|| Counter(7)).unwrap();
+/// assert_eq!(runtime.block_on(counter.ask(Command::Get, Duration::from_secs(60))).unwrap(), 7);
+/// ```
 #[derive(Clone, Debug)]
 pub struct TokioHandle {
     runtime: Handle,

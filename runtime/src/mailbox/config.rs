@@ -7,6 +7,16 @@ use core::{fmt, ops::BitOr, time::Duration};
 const UNBOUNDED_WATERMARKS: (usize, usize) = (1024, 512);
 
 /// What a full mailbox does with one more message.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let latest_only = MailboxConfig::bounded(1).overflow(Overflow::DropOldest);
+/// let (prices, mut inbox) = system.inbox_with(latest_only).unwrap();
+/// prices.try_tell(250).unwrap();
+/// prices.try_tell(260).unwrap();
+/// assert_eq!((inbox.try_recv(), system.dead_letters()), (Some(260), 1));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Overflow {
@@ -25,11 +35,15 @@ pub enum Overflow {
 
 /// A kind of mailbox. The default is unbounded.
 ///
-/// ```
-/// use actorscope_runtime::{MailboxConfig, Overflow};
+/// An invalid one, such as a capacity of 0, makes the spawn fail with
+/// [`SpawnError::Invalid`](crate::SpawnError::Invalid).
 ///
-/// let latest_prices = MailboxConfig::bounded(100).overflow(Overflow::DropOldest);
-/// let urgent_first = MailboxConfig::unbounded().priority();
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// let counter = system.spawn(Props::new(|| Counter(0)).mailbox(MailboxConfig::bounded(1))).unwrap();
+/// assert!(counter.try_tell(Command::Add(1)).is_ok());
+/// assert_eq!(counter.try_tell(Command::Add(2)).unwrap_err().reason(), RejectReason::Full);
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
@@ -54,6 +68,32 @@ impl MailboxConfig {
     }
 
     /// Takes messages by [`Actor::priority`](crate::Actor::priority) instead. Such a mailbox has no stash.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// struct Triage(ActorRef<i32>);
+    ///
+    /// impl Actor for Triage {
+    ///     type Message = i32;
+    ///
+    ///     fn priority(urgency: &i32) -> i32 {
+    ///         *urgency
+    ///     }
+    ///
+    ///     async fn handle(&mut self, urgency: i32, _: &mut Context<Self>) -> Result<(), Failure> {
+    ///         Ok(self.0.tell(urgency).await?)
+    ///     }
+    /// }
+    ///
+    /// let (done, mut inbox) = system.inbox();
+    /// let triage = system.spawn(Props::once(Triage(done)).mailbox(MailboxConfig::unbounded().priority())).unwrap();
+    /// triage.try_tell(1).unwrap();
+    /// triage.try_tell(9).unwrap();
+    /// assert_eq!(inbox.recv().await, Some(9));
+    /// # });
+    /// ```
     pub fn priority(mut self) -> Self {
         self.is_priority = true;
         self
@@ -66,6 +106,17 @@ impl MailboxConfig {
     }
 
     /// How long `tell` waits for room before it hands the message back. Default: for ever.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// let mailbox = MailboxConfig::bounded(1).push_timeout(Duration::from_secs(5));
+    /// let (orders, _inbox) = system.inbox_with(mailbox).unwrap();
+    /// orders.tell("socks").await.unwrap();
+    /// assert_eq!(orders.tell("hat").await.unwrap_err().reason(), RejectReason::Timeout);
+    /// # });
+    /// ```
     pub fn push_timeout(mut self, timeout: Duration) -> Self {
         self.push_timeout = Some(timeout);
         self
@@ -114,6 +165,22 @@ impl MailboxConfig {
 
 /// What an actor needs of its mailbox, as its [`REQUIRES`](crate::Actor::REQUIRES). The spawn fails if the mailbox does
 /// not offer it, so the mistake shows at once and not at the first stash.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// struct Uploader;
+///
+/// impl Actor for Uploader {
+///     type Message = Vec<u8>;
+///     const REQUIRES: RequiresMessageQueue = RequiresMessageQueue::BOUNDED;
+/// #
+/// #     async fn handle(&mut self, _: Vec<u8>, _: &mut Context<Self>) -> Result<(), Failure> { Ok(()) }
+/// }
+///
+/// assert!(matches!(system.spawn(|| Uploader), Err(SpawnError::Invalid(_))));
+/// assert!(system.spawn(Props::new(|| Uploader).mailbox(MailboxConfig::bounded(8))).is_ok());
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct RequiresMessageQueue(u8);
 

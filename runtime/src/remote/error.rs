@@ -58,6 +58,21 @@ impl DeliveryError {
 }
 
 /// A remote `tell` was not accepted, or an `ask` got no answer.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// # let listener = listen(&system).await;
+/// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+/// peer.close();
+/// let error = peer.actor("stock").try_tell(Restock(3)).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Closed);
+/// assert!(matches!(error.into_message(), Some(Restock(3))));
+/// # Ok(())
+/// # }
+/// ```
 pub struct RemoteError<M> {
     problem: DeliveryError,
     /// The wrapper keeps the error `Sync` even if the message is not, which `?` needs to convert it.
@@ -97,6 +112,17 @@ impl<M> fmt::Display for RemoteError<M> {
 impl<M> Error for RemoteError<M> {}
 
 /// An option, a name, a certificate or an address is invalid. The text gives the cause and the next step.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// let error = Peer::builder("no port").connect(&system).unwrap_err();
+/// assert!(error.to_string().contains("use host:port"));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct SetupError(pub(super) String);
 

@@ -23,6 +23,24 @@ type DecodeFn<M> = Box<dyn Fn(&[u8]) -> Result<(M, Option<ReplyFuture>), Deliver
 /// An actor under a name, with the message types that other processes may send it. No other type reaches it.
 ///
 /// Each type comes with a function that converts it to the actor's own message, so the actor needs no change.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// let (stock, mut inbox) = system.inbox::<StockCommand>();
+/// let exposed = Exposed::new("stock", &stock)
+///     .tell(|Restock(items)| StockCommand::Add(items))
+///     .ask(|InStock, reply| StockCommand::Count(reply));
+/// let listener = Listener::builder().expose(exposed).bind(&system).await?;
+///
+/// let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+/// peer.actor("stock").tell(Restock(3)).await?;
+/// assert!(matches!(inbox.recv().await, Some(StockCommand::Add(3))));
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "nothing is reachable until a listener exposes it"]
 pub struct Exposed<M> {
     name: String,

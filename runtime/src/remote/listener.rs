@@ -36,6 +36,18 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Lets other processes reach the actors that are exposed on it, and no others.
 ///
 /// It listens until it is dropped or [closed](Self::close), or its actor system ends.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// let listener = Listener::builder().bind(&system).await?;
+/// assert!(listener.address().ip().is_loopback());
+/// listener.close().await;
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "dropping a listener closes it"]
 pub struct Listener {
     address: SocketAddr,
@@ -64,6 +76,21 @@ impl Listener {
 
     /// Exposes one more actor, in place of any that had its name, which is [withdrawn](Self::withdraw).
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// let listener = Listener::builder().bind(&system).await?;
+    /// let (stock, _inbox) = system.inbox::<Restock>();
+    /// listener.expose(Exposed::new("stock", &stock).tell(|restock: Restock| restock))?;
+    ///
+    /// assert!(listener.withdraw("stock"));
+    /// assert!(!listener.withdraw("stock"));
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
     /// # Errors
     /// If the name is invalid, or it has no message type or one twice.
     pub fn expose<M: Send + 'static>(&self, actor: Exposed<M>) -> Result<(), SetupError> {
@@ -85,6 +112,8 @@ impl Listener {
     }
 
     /// Ends every link, and waits until the port is free and nothing more is delivered.
+    ///
+    /// It is cancel safe: the listener closes even if the future is dropped.
     pub async fn close(self) {
         drop(self.open);
         _ = self.task.await;
@@ -98,6 +127,17 @@ impl fmt::Debug for Listener {
 }
 
 /// The options of a [`Listener`].
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// let builder = Listener::builder().max_connections(16).keepalive(Duration::from_secs(5), Duration::from_secs(20));
+/// assert_ne!(builder.bind(&system).await?.address().port(), 0);
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "a builder does nothing until it is bound"]
 pub struct ListenerBuilder {
     address: SocketAddr,
@@ -148,6 +188,20 @@ impl ListenerBuilder {
     }
 
     /// Starts to listen, on the tokio runtime that the caller is in.
+    ///
+    /// It is cancel safe: if the future is dropped before it is ready, nothing is left listening.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// let listener = Listener::builder().bind(&system).await?;
+    /// let same_port = Listener::builder().address(listener.address()).bind(&system).await;
+    /// assert!(same_port.unwrap_err().to_string().starts_with("cannot listen on"));
+    /// # Ok(())
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// If the address cannot be bound, an option or an exposed actor is invalid, or two have one name.

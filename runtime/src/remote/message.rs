@@ -17,6 +17,19 @@ use super::{
 const MAX_DEPTH: usize = 128;
 
 /// A message that can be sent to another process.
+///
+/// ```
+/// use actorscope_runtime::remote::Message;
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Restock(u32);
+///
+/// impl Message for Restock {
+///     const NAME: &str = "shop.Restock";
+/// }
+///
+/// assert_eq!(Restock::NAME, "shop.Restock");
+/// ```
 pub trait Message: Serialize + DeserializeOwned + Send + 'static {
     /// The type's name on the wire, of 1 to 255 bytes, such as `shop.Charge`. Both ends identify the type by this name
     /// alone, so the Rust type may move or be renamed. Change the name when the old and the new type can no longer read
@@ -25,6 +38,33 @@ pub trait Message: Serialize + DeserializeOwned + Send + 'static {
 }
 
 /// A message that is [asked](super::RemoteRef::ask).
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Price(String);
+///
+/// impl Message for Price {
+///     const NAME: &str = "shop.Price";
+/// }
+///
+/// impl Question for Price {
+///     type Reply = u32;
+/// }
+///
+/// let (prices, mut inbox) = system.inbox::<ReplyTo<u32>>();
+/// tokio::spawn(async move { inbox.recv().await.unwrap().send(250) });
+/// let exposed = Exposed::new("prices", &prices).ask(|_: Price, reply| reply);
+/// let listener = Listener::builder().expose(exposed).bind(&system).await?;
+///
+/// let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+/// assert_eq!(peer.actor("prices").ask(Price("socks".into()), Duration::from_secs(60)).await?, 250);
+/// # Ok(())
+/// # }
+/// ```
 pub trait Question: Message {
     /// The type of the reply.
     type Reply: Serialize + DeserializeOwned + Send + 'static;

@@ -16,17 +16,20 @@
 //! # #[tokio::main]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let system = ActorSystem::new();
-//! let (door, mut inbox) = system.inbox::<String>();
-//! let exposed = Exposed::new("door", &door).tell(|Greeting(text)| text);
+//! let (greeter, mut inbox) = system.inbox::<String>();
+//! let exposed = Exposed::new("greeter", &greeter).tell(|Greeting(text)| text);
 //! let listener = Listener::builder().expose(exposed).bind(&system).await?;
 //!
 //! // In another process:
 //! let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
-//! peer.actor("door").tell(Greeting("hello".into())).await?;
+//! peer.actor("greeter").tell(Greeting("hello".into())).await?;
 //! # assert_eq!(inbox.recv().await.unwrap(), "hello");
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! In the other examples of this module, `listener` exposes an actor as `stock`, and `peer` is connected to it. That
+//! actor can be told `Restock(u32)`, and asked `InStock`, to which it replies with the sum so far.
 
 // The sending side: `reference` → `writer` → `link`. The receiving side: `listener` → `session` → `exposed`.
 mod error;

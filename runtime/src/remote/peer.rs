@@ -23,6 +23,20 @@ const LINGER: Duration = Duration::from_secs(30);
 ///
 /// Clones share the mailbox and the link. It is closed by [`close`](Self::close), by the end of its actor system, or once
 /// the last clone and [`RemoteRef`] are gone and its messages have left, for which they get 30 s.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// # let listener = listen(&system).await;
+/// let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+/// peer.actor("stock").tell(Restock(3)).await?;
+/// peer.flush().await;
+/// assert_eq!(peer.counts().delivered, 1);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Peer {
     pub(super) writer: Arc<Writer>,
@@ -69,6 +83,20 @@ impl Peer {
     /// Waits until the mailbox is empty: each message was delivered, or is a dead letter. While the link is down it
     /// waits without limit, so put a timeout around it. Call it before the system's shutdown, which does not wait for
     /// remote messages. Cancel safe.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// # let listener = listen(&system).await;
+    /// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+    /// peer.actor("stock").tell(Restock(3)).await?;
+    /// peer.flush().await;
+    /// assert_eq!(peer.counts().waiting, 0);
+    /// # Ok(())
+    /// # }
+    /// ```
     pub async fn flush(&self) {
         self.writer.emptied().await;
     }
@@ -86,6 +114,22 @@ impl fmt::Debug for Peer {
 }
 
 /// The options of a [`Peer`].
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// # let listener = listen(&system).await;
+/// let peer = Peer::builder(listener.address().to_string())
+///     .name("warehouse")
+///     .capacity(1000)
+///     .backoff(Duration::from_millis(100), Duration::from_secs(10))
+///     .connect(&system)?;
+/// assert_eq!(peer.actor("stock").to_string(), "warehouse/stock");
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a builder does nothing until it connects"]
 pub struct PeerBuilder {
@@ -150,6 +194,19 @@ impl PeerBuilder {
     }
 
     /// Opens the mailbox, and connects in the background for as long as it takes. Messages are accepted at once.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// # let listener = listen(&system).await;
+    /// let address = listener.address().to_string();
+    /// assert!(Peer::builder(&address).connect(&system).is_ok());
+    /// assert!(Peer::builder(&address).capacity(0).connect(&system).is_err());
+    /// # Ok(())
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// If the address or an option is invalid, or the caller is not in a tokio runtime.

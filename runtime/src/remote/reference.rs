@@ -15,6 +15,20 @@ use super::{
 ///
 /// A send succeeds once the peer's `EndpointWriterMailbox` has the message. If it then cannot be delivered, it is a
 /// [`DeadLetter`](crate::events::DeadLetter) of the sender's system.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// # let listener = listen(&system).await;
+/// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+/// let stock: RemoteRef = peer.actor("stock");
+/// stock.tell(Restock(3)).await?;
+/// assert_eq!(stock.ask(InStock, Duration::from_secs(60)).await?, 3);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct RemoteRef {
     peer: Peer,
@@ -30,6 +44,21 @@ impl RemoteRef {
     ///
     /// It is cancel safe: if the future is dropped before it is ready, the message is dropped unsent.
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// # let listener = listen(&system).await;
+    /// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+    /// // The send succeeds although there is no such actor, and the message becomes a dead letter later.
+    /// peer.actor("nobody").tell(Restock(3)).await?;
+    /// peer.flush().await;
+    /// assert_eq!(system.dead_letters(), 1);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
     /// # Errors
     /// Hands the message back if the peer is closed, or the message is too large or cannot be encoded.
     pub async fn tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
@@ -42,6 +71,19 @@ impl RemoteRef {
 
     /// Sends a message without waiting, from any thread.
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// # let listener = listen(&system).await;
+    /// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+    /// peer.actor("stock").try_tell(Restock(3))?;
+    /// assert_eq!(peer.counts().accepted, 1);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
     /// # Errors
     /// As for [`tell`](Self::tell), and if there is no room.
     pub fn try_tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
@@ -50,6 +92,20 @@ impl RemoteRef {
     }
 
     /// [`tell`](Self::tell) for a thread that is not running async code.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// # let listener = listen(&system).await;
+    /// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+    /// let stock = peer.actor("stock");
+    /// tokio::task::spawn_blocking(move || stock.blocking_tell(Restock(3))).await??;
+    /// assert_eq!(peer.counts().accepted, 1);
+    /// # Ok(())
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// As for `tell`.
@@ -60,6 +116,23 @@ impl RemoteRef {
     /// Sends a question, and waits for its reply. The waits for room and for the link count toward `timeout`.
     ///
     /// As with a local ask, a question that the mailbox has taken is still delivered after its time has run out.
+    ///
+    /// It is not cancel safe, for the same reason: dropping the future does not take such a question back. It only
+    /// tells the other process that the reply is no longer wanted.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let system = ActorSystem::new();
+    /// # let listener = listen(&system).await;
+    /// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+    /// let timeout = Duration::from_secs(60);
+    /// assert_eq!(peer.actor("stock").ask(InStock, timeout).await?, 0);
+    /// assert_eq!(peer.actor("nobody").ask(InStock, timeout).await.unwrap_err().kind(), ErrorKind::UnknownActor);
+    /// # Ok(())
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// If the question is refused at either end or dropped unanswered, the link breaks, or the time runs out.

@@ -19,6 +19,26 @@ use super::SetupError;
 /// One process's identity and whom it trusts, for a [`Listener`](super::Listener), a [`Peer`](super::Peer) or both.
 ///
 /// Whoever has a certificate from one of the authorities can reach every exposed actor, so use an authority of your own.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// # let (authorities, certificate, key) = certificates_for_loopback();
+/// // These are the contents of three PEM files.
+/// let tls = Tls::from_pem(authorities.as_bytes(), certificate.as_bytes(), key.as_bytes())?;
+///
+/// let (stock, mut inbox) = system.inbox::<u32>();
+/// let exposed = Exposed::new("stock", &stock).tell(|Restock(items)| items);
+/// let listener = Listener::builder().tls(tls.clone()).expose(exposed).bind(&system).await?;
+///
+/// let peer = Peer::builder(listener.address().to_string()).tls(tls).connect(&system)?;
+/// peer.actor("stock").tell(Restock(3)).await?;
+/// assert_eq!(inbox.recv().await, Some(3));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Tls {
     pub(super) acceptor: TlsAcceptor,

@@ -15,6 +15,20 @@ use crate::{
 };
 
 /// Sets up an [`ActorSystem`].
+///
+/// An invalid mailbox or dispatcher does not fail the build. Each spawn that uses it fails instead.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// let runtime = TestRuntime::new();
+/// let system = ActorSystem::builder()
+///     .mailbox("small", MailboxConfig::bounded(10))
+///     .shutdown_timeout(Duration::from_secs(5))
+///     .build_on(runtime.handle());
+///
+/// assert!(system.spawn(Props::new(|| Counter(0)).mailbox_id("small")).is_ok());
+/// assert!(system.spawn(Props::new(|| Counter(0)).mailbox_id("large")).is_err());
+/// ```
 #[derive(Debug)]
 #[must_use = "a builder does nothing until it is built"]
 pub struct SystemBuilder {
@@ -55,6 +69,19 @@ impl SystemBuilder {
     }
 
     /// Reports to this hub, rather than the one that is installed when the system is built.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # #[cfg(feature = "std")] {
+    /// let hub = actorscope::ObservabilityHub::builder("shop").private().build().unwrap();
+    /// let runtime = TestRuntime::new();
+    /// let system = ActorSystem::builder().hub(&hub).build_on(runtime.handle());
+    /// system.spawn(|| Counter(0)).unwrap();
+    ///
+    /// let reader = hub.sync_handle().unwrap();
+    /// assert_eq!(reader.actor_types().next().unwrap().name(), "Counter");
+    /// # }
+    /// ```
     pub fn hub(mut self, hub: &ObservabilityHub) -> Self {
         self.hub = Some(hub.clone());
         self
@@ -67,6 +94,15 @@ impl SystemBuilder {
     }
 
     /// Starts the system on the tokio runtime that the caller is in.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let system = ActorSystem::builder().shutdown_timeout(Duration::from_secs(60)).build();
+    /// assert!(system.shutdown().await.is_ok());
+    /// # }
+    /// ```
     ///
     /// # Panics
     /// Outside a tokio runtime, or in one with no timers.

@@ -30,6 +30,17 @@ const NOT_ADMITTING: usize = 1 << (usize::BITS - 1);
 /// A group of actors with their dispatchers, timers and events. Clones are handles to the same system.
 ///
 /// It runs until it is [shut down](Self::shutdown) or its executor is, however few handles are left.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let counter = system.spawn(|| Counter(0)).unwrap();
+/// counter.tell(Command::Add(2)).await.unwrap();
+/// system.shutdown().await.unwrap();
+/// assert!(counter.is_closed());
+/// # });
+/// ```
 #[derive(Clone)]
 pub struct ActorSystem(pub(crate) Arc<System>);
 
@@ -56,6 +67,16 @@ impl ActorSystem {
     ///
     /// It reports to the hub that `actorscope::init` has installed by now, if any.
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let system = ActorSystem::new();
+    /// let counter = system.spawn(|| Counter(7)).unwrap();
+    /// assert_eq!(counter.ask(Command::Get, Duration::from_secs(60)).await.unwrap(), 7);
+    /// # }
+    /// ```
+    ///
     /// # Panics
     /// Outside a tokio runtime, or in one with no timers.
     #[cfg(feature = "tokio")]
@@ -72,6 +93,14 @@ impl ActorSystem {
 
     /// Spawns a top-level actor, from [`Props`] or a closure that makes it. It accepts messages at once.
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// let unnamed = system.spawn(|| Counter(0)).unwrap();
+    /// let named = system.spawn(Props::new(|| Counter(0)).name("sales")).unwrap();
+    /// assert_eq!((unnamed.info().name(), named.info().name()), (None, Some("sales")));
+    /// ```
+    ///
     /// # Errors
     /// If its name is taken, an id is unknown, its mailbox is not what it requires, or the system is shutting down.
     pub fn spawn<A: Actor>(&self, props: impl Into<Props<A>>) -> Result<ActorRef<A::Message>, SpawnError> {
@@ -84,16 +113,39 @@ impl ActorSystem {
     }
 
     /// The live actor with this full name; `None` if there is none, or its messages are not of type `M`.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// let counter = system.spawn(Props::new(|| Counter(0)).name("sales")).unwrap();
+    /// assert_eq!(system.lookup::<Command>("sales"), Some(counter));
+    /// assert_eq!(system.lookup::<String>("sales"), None);
+    /// ```
     pub fn lookup<M: 'static>(&self, name: &str) -> Option<ActorRef<M>> {
         self.0.names.lookup(name)
     }
 
     /// An unbounded mailbox that plain async code reads. Its actor type is `Inbox`.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// let (orders, mut inbox) = system.inbox();
+    /// orders.try_tell("socks").unwrap();
+    /// assert_eq!(inbox.try_recv(), Some("socks"));
+    /// ```
     pub fn inbox<M>(&self) -> (ActorRef<M>, Inbox<M>) {
         self.open_inbox(&MailboxConfig::unbounded())
     }
 
     /// Like [`inbox`](Self::inbox), with a mailbox of your choice.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// assert!(system.inbox_with::<u32>(MailboxConfig::bounded(10)).is_ok());
+    /// assert!(system.inbox_with::<u32>(MailboxConfig::bounded(10).priority()).is_err());
+    /// ```
     ///
     /// # Errors
     /// If that mailbox is invalid, or is a priority mailbox, which needs an actor to rank its messages.
@@ -116,6 +168,16 @@ impl ActorSystem {
     }
 
     /// The workers, the ready queue and each mailbox's state, for each dispatcher that has had an actor.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// system.spawn(|| Counter(0)).unwrap();
+    /// runtime.run_until_idle();
+    ///
+    /// let dump = system.dump();
+    /// assert_eq!((dump[0].id.as_str(), dump[0].mailboxes[0].state), ("default", ActorState::Idle));
+    /// ```
     pub fn dump(&self) -> Vec<DispatcherDump> {
         self.0.dispatchers.iter().filter_map(Dispatcher::dump).collect()
     }
@@ -140,6 +202,17 @@ impl ActorSystem {
     ///
     /// It is cancel safe: once it has been polled, the shutdown goes on even if the future is dropped.
     ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// system.spawn(|| Counter(0)).unwrap().tell(Command::Add(1)).await.unwrap();
+    /// system.shutdown().await.unwrap();
+    /// assert_eq!(system.dead_letters(), 0);
+    /// assert_eq!(system.spawn(|| Counter(0)).unwrap_err(), SpawnError::ShuttingDown);
+    /// # });
+    /// ```
+    ///
     /// # Errors
     /// If actors had to be killed, or a guardian had escalated a failure.
     pub async fn shutdown(&self) -> Result<(), ShutdownError> {
@@ -153,6 +226,15 @@ impl ActorSystem {
     }
 
     /// Waits until the system has been shut down, by anyone. Cancel safe.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// system.begin_shutdown();
+    /// assert!(system.ended().await.is_ok());
+    /// # });
+    /// ```
     ///
     /// # Errors
     /// As for [`shutdown`](Self::shutdown).
@@ -223,6 +305,17 @@ impl System {
 }
 
 /// Supervises top-level actors with one strategy. Under all-for-one, they are each other's siblings.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+/// # let (runtime, system) = test_system();
+/// # runtime.block_on(async {
+/// let guardian = system.guardian(Supervisor::one_for_one().decide(|_| Directive::Stop));
+/// let counter = guardian.spawn(|| Counter(0)).unwrap();
+/// counter.tell(Command::Fail).await.unwrap();
+/// assert!(matches!(counter.stopped().await, StopReason::Failed(_)));
+/// # });
+/// ```
 #[derive(Clone)]
 pub struct Guardian {
     system: ActorSystem,

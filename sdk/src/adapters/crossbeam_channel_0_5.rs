@@ -26,11 +26,26 @@ use super::blocking::{self, BlockingReceiverProbe, RejectedSend, opaque_debug, r
 use crate::{Handling, MailboxName, MailboxProbe, RejectReason};
 
 /// Like [`crossbeam_channel::unbounded`], and reported under `name`.
+///
+/// ```
+/// let (tx, rx) = actorscope::crossbeam_channel_0_5::unbounded("jobs");
+/// tx.send(7).unwrap();
+/// assert_eq!(rx.recv(), Ok(7));
+/// ```
 pub fn unbounded<'a, T>(name: impl Into<MailboxName<'a>>) -> (Sender<T>, Receiver<T>) {
     observe(name.into(), crossbeam_channel::unbounded())
 }
 
 /// Like [`crossbeam_channel::bounded`], and reported under `name`.
+///
+/// ```
+/// use actorscope::crossbeam_channel_0_5::{TrySendError, bounded};
+///
+/// let (tx, rx) = bounded("jobs", 1);
+/// tx.send(7).unwrap();
+/// assert_eq!(tx.try_send(8), Err(TrySendError::Full(8)));
+/// assert_eq!(rx.recv(), Ok(7));
+/// ```
 pub fn bounded<'a, T>(name: impl Into<MailboxName<'a>>, capacity: usize) -> (Sender<T>, Receiver<T>) {
     observe(name.into(), crossbeam_channel::bounded(capacity))
 }
@@ -46,6 +61,15 @@ fn observe<T>(name: MailboxName<'_>, (tx, rx): CrossbeamChannel<T>) -> (Sender<T
 }
 
 /// Like [`crossbeam_channel::Sender`]. It cannot be an arm of `select!`.
+///
+/// ```
+/// use actorscope::crossbeam_channel_0_5::{SendError, unbounded};
+///
+/// let (tx, rx) = unbounded("jobs");
+/// assert_eq!(tx.send(7), Ok(()));
+/// drop(rx);
+/// assert_eq!(tx.send(8), Err(SendError(8)));
+/// ```
 pub struct Sender<T> {
     inner: crossbeam_channel::Sender<Envelope<T>>,
     probe: MailboxProbe,
@@ -53,6 +77,14 @@ pub struct Sender<T> {
 }
 
 /// Like [`crossbeam_channel::Receiver`].
+///
+/// ```
+/// let (tx, jobs) = actorscope::crossbeam_channel_0_5::unbounded::<u32>("jobs");
+/// let workers = [jobs.clone(), jobs].map(|jobs| std::thread::spawn(move || jobs.iter().sum::<u32>()));
+/// (1..=4).for_each(|job| tx.send(job).unwrap());
+/// drop(tx);
+/// assert_eq!(workers.into_iter().map(|worker| worker.join().unwrap()).sum::<u32>(), 10);
+/// ```
 pub struct Receiver<T> {
     inner: crossbeam_channel::Receiver<Envelope<T>>,
     receiver_probe: Arc<BlockingReceiverProbe>,

@@ -8,7 +8,7 @@
 //! drop(tx);
 //! for order in &rx {
 //!     let _handling = rx.handling_as("Order"); // optional
-//!     println!("order {order}");
+//!     assert_eq!(order, 7);
 //! }
 //! ```
 
@@ -20,6 +20,12 @@ use super::blocking::{self, BlockingReceiverProbe, Envelope, RejectedSend, opaqu
 use crate::{Handling, MailboxName, MailboxProbe, RejectReason};
 
 /// Like [`std::sync::mpsc::channel`], and reported under `name`.
+///
+/// ```
+/// let (tx, rx) = actorscope::std_mpsc::channel("orders");
+/// tx.send(7).unwrap();
+/// assert_eq!(rx.recv(), Ok(7));
+/// ```
 pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (Sender<T>, Receiver<T>) {
     let ((tx, rx), probe) = (std_channel::channel(), blocking::describe(name, None).single_consumer().build());
     (
@@ -29,6 +35,12 @@ pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (Sender<T>, Receiver<
 }
 
 /// Like [`std::sync::mpsc::sync_channel`], and reported under `name`.
+///
+/// ```
+/// let (tx, rx) = actorscope::std_mpsc::sync_channel("orders", 1);
+/// std::thread::spawn(move || (1..=3).for_each(|order| tx.send(order).unwrap()));
+/// assert_eq!(Vec::from_iter(rx), [1, 2, 3]);
+/// ```
 pub fn sync_channel<'a, T>(name: impl Into<MailboxName<'a>>, bound: usize) -> (SyncSender<T>, Receiver<T>) {
     let ((tx, rx), probe) =
         (std_channel::sync_channel(bound), blocking::describe(name, Some(bound)).single_consumer().build());
@@ -39,18 +51,44 @@ pub fn sync_channel<'a, T>(name: impl Into<MailboxName<'a>>, bound: usize) -> (S
 }
 
 /// Like [`std::sync::mpsc::Sender`].
+///
+/// ```
+/// use actorscope::std_mpsc::{SendError, channel};
+///
+/// let (tx, rx) = channel("orders");
+/// assert_eq!(tx.send(7), Ok(()));
+/// drop(rx);
+/// assert_eq!(tx.send(8), Err(SendError(8)));
+/// ```
 pub struct Sender<T> {
     inner: std_channel::Sender<Envelope<T>>,
     probe: MailboxProbe,
 }
 
 /// Like [`std::sync::mpsc::SyncSender`].
+///
+/// ```
+/// use actorscope::std_mpsc::{TrySendError, sync_channel};
+///
+/// let (tx, _rx) = sync_channel("orders", 1);
+/// tx.send(7).unwrap();
+/// assert_eq!(tx.try_send(8), Err(TrySendError::Full(8)));
+/// ```
 pub struct SyncSender<T> {
     inner: std_channel::SyncSender<Envelope<T>>,
     probe: MailboxProbe,
 }
 
 /// Like [`std::sync::mpsc::Receiver`].
+///
+/// ```
+/// use actorscope::std_mpsc::{TryRecvError, channel};
+///
+/// let (tx, rx) = channel("orders");
+/// assert_eq!(rx.try_recv(), Err(TryRecvError::Empty));
+/// tx.send(7).unwrap();
+/// assert_eq!(rx.recv(), Ok(7));
+/// ```
 pub struct Receiver<T> {
     inner: std_channel::Receiver<Envelope<T>>,
     receiver_probe: BlockingReceiverProbe,

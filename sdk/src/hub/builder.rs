@@ -33,6 +33,14 @@ impl HubBuilder {
     }
 
     /// The folder for the segment's file, best on tmpfs. Default: `ACTORSCOPE_DIR`, else the collector's own default.
+    ///
+    /// ```
+    /// # #[cfg(unix)] {
+    /// let dir = tempfile::tempdir().unwrap();
+    /// let hub = actorscope::ObservabilityHub::builder("shop").dir(dir.path()).build().unwrap();
+    /// assert!(hub.path().unwrap().starts_with(dir.path()));
+    /// # }
+    /// ```
     #[cfg(feature = "std")]
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.options.dir = Some(dir.into());
@@ -48,6 +56,14 @@ impl HubBuilder {
 
     /// Keeps the segment in the given memory, which is private too. Each mailbox takes 320 bytes, and so does each
     /// actor type.
+    ///
+    /// ```
+    /// use actorscope::{MailboxProbe, ManualClock, ObservabilityHub};
+    ///
+    /// let memory = vec![0; 2048].leak(); // On a device, this is a static array.
+    /// let hub = ObservabilityHub::builder("sensor").static_memory(memory).clock(ManualClock::new()).build().unwrap();
+    /// assert!(MailboxProbe::builder("readings").hub(&hub).build().is_enabled());
+    /// ```
     pub fn static_memory(mut self, memory: &'static mut [u64]) -> Self {
         self.static_memory = Some(memory);
         self
@@ -128,6 +144,16 @@ impl HubBuilder {
     /// Makes a hub without installing it, so only the probes that are given it use it. With `ACTORSCOPE_DISABLED` set,
     /// the hub is disabled.
     ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// use actorscope::ObservabilityHub;
+    ///
+    /// let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// assert!(hub.is_enabled());
+    /// assert!(!ObservabilityHub::installed().is_enabled());
+    /// # }
+    /// ```
+    ///
     /// # Errors
     /// If an option or an environment variable is invalid, or the memory cannot be allocated.
     pub fn build(self) -> Result<ObservabilityHub, HubError> {
@@ -142,6 +168,16 @@ impl HubBuilder {
     }
 
     /// Makes the hub that every later probe and channel of this process uses. It lasts until the process exits.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// use actorscope::{MailboxProbe, ObservabilityHub};
+    ///
+    /// let _hub = ObservabilityHub::builder("shop").private().install().unwrap();
+    /// assert!(MailboxProbe::new("orders").is_enabled());
+    /// assert!(ObservabilityHub::builder("shop").private().install().is_err());
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// As for [`build`](Self::build), and if a hub is already installed.

@@ -87,6 +87,15 @@ pub(super) fn install(build: impl FnOnce() -> Result<ObservabilityHub, HubError>
 /// | `ACTORSCOPE_SNAPSHOT_INTERVAL` | The mean gap between timed messages | The profile's |
 /// | `ACTORSCOPE_DISABLED` | Nothing is measured | `false` |
 /// | `OTEL_SERVICE_NAME`, `OTEL_RESOURCE_ATTRIBUTES` | The OTLP resource | The actor system's name |
+///
+/// ```
+/// # let dir = tempfile::tempdir().unwrap();
+/// # // SAFETY: each example runs in a process of its own, and this one has no other thread.
+/// # unsafe { std::env::set_var("ACTORSCOPE_DIR", dir.path()) };
+/// let hub = actorscope::init("shop");
+/// assert!(hub.is_enabled());
+/// assert!(actorscope::MailboxProbe::new("orders").is_enabled());
+/// ```
 #[cfg(feature = "std")]
 pub fn init(actor_system: impl Into<alloc::string::String>) -> HubGuard {
     use std::{format_args, io::Write};
@@ -124,6 +133,16 @@ pub fn init(actor_system: impl Into<alloc::string::String>) -> HubGuard {
 /// The installed hub. Keep it in `main`: a panic that unwinds past it is then reported as a crash, not a clean exit.
 ///
 /// Dropping it ends nothing. The hub lasts until the process exits, so the work of shutting down is counted too.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// use actorscope::{HubGuard, ObservabilityHub};
+///
+/// let hub: HubGuard = ObservabilityHub::builder("shop").private().install().unwrap();
+/// drop(hub);
+/// assert!(ObservabilityHub::installed().is_enabled());
+/// # }
+/// ```
 #[derive(Debug)]
 #[must_use = "keep it in `main`, as `let _hub = …`, so that a panic there is reported as a crash"]
 pub struct HubGuard(ObservabilityHub);

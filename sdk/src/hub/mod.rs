@@ -36,6 +36,16 @@ use crate::{
 ///
 /// Most apps only call [`init`](crate::init). Clones share the segment. A hub that was not installed ends, cleanly,
 /// when its last clone and its last probe are dropped.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// use actorscope::{MailboxProbe, ObservabilityHub};
+///
+/// let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// let _probe = MailboxProbe::builder("orders").hub(&hub).build();
+/// assert_eq!(hub.sync_handle().unwrap().slots().count(), 1);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct ObservabilityHub(pub(crate) Option<Arc<Hub>>);
 
@@ -56,6 +66,16 @@ impl ObservabilityHub {
     }
 
     /// Stands in for the installed hub on this thread, until the guard is dropped. It gives each test a hub of its own.
+    ///
+    /// ```
+    /// use actorscope::{MailboxProbe, ObservabilityHub};
+    ///
+    /// let hub = ObservabilityHub::builder("test").private().build().unwrap();
+    /// let entered = hub.enter();
+    /// assert!(MailboxProbe::new("orders").is_enabled());
+    /// drop(entered);
+    /// assert!(!MailboxProbe::new("orders").is_enabled());
+    /// ```
     #[cfg(feature = "std")]
     pub fn enter(&self) -> EnteredHub {
         EnteredHub::new(self.clone())
@@ -80,6 +100,14 @@ impl ObservabilityHub {
     }
 
     /// A reader of this hub, within this process; `None` if the hub is disabled.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// let hub = actorscope::ObservabilityHub::builder("shop").private().build().unwrap();
+    /// assert_eq!(hub.sync_handle().unwrap().process().actor_system(), "shop");
+    /// assert!(actorscope::ObservabilityHub::disabled().sync_handle().is_none());
+    /// # }
+    /// ```
     pub fn sync_handle(&self) -> Option<MailboxSyncHandle> {
         let hub = self.0.as_ref()?;
         MailboxSyncHandle::of_region(hub.segment.region().clone(), hub.clock.clone()).ok()
@@ -114,6 +142,13 @@ impl Drop for Hub {
 }
 
 /// A hub could not be set up. The message gives the cause and the next step.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// let error = actorscope::ObservabilityHub::builder("shop").private().ring_capacity(1000).build().unwrap_err();
+/// assert!(error.to_string().contains("use a power of two"));
+/// # }
+/// ```
 #[derive(Debug)]
 pub struct HubError(String);
 

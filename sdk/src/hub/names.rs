@@ -8,6 +8,19 @@ use crate::hash;
 ///
 /// Counters and histograms are kept for each actor type, so keep ids out of it. A mailbox with no pid gets one such as
 /// `orders-1`.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let _probes = [MailboxProbe::new("orders"), MailboxProbe::new(("payments", "p-3"))];
+///
+/// reader.refresh().unwrap();
+/// let pids: Vec<_> = reader.slots().filter_map(|slot| reader.pid(&slot)).collect();
+/// assert_eq!(pids, ["orders-1", "p-3"]);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct MailboxName<'a> {
     pub(crate) actor_type: Cow<'a, str>,

@@ -27,6 +27,11 @@ const YOUNG_LEFTOVERS: usize = 8;
 const GRACE: Duration = Duration::from_secs(10);
 
 /// The folder that apps and collectors use when none is named: the user's own, on tmpfs where the system has one.
+///
+/// ```
+/// let name = actorscope::default_dir().file_name().unwrap().to_owned();
+/// assert!(name.to_string_lossy().starts_with("actorscope-"));
+/// ```
 pub fn default_dir() -> PathBuf {
     let shm = Path::new("/dev/shm");
     let parent = if shm.is_dir() { shm.into() } else { std::env::temp_dir() };
@@ -53,6 +58,12 @@ fn list(dir: &Path, extensions: &[&str]) -> io::Result<Vec<PathBuf>> {
 }
 
 /// The files in a folder that are named as segments are.
+///
+/// ```
+/// let dir = tempfile::tempdir().unwrap();
+/// let hub = actorscope::ObservabilityHub::builder("shop").dir(dir.path()).build().unwrap();
+/// assert_eq!(actorscope::read::find_segments(dir.path()).unwrap(), [hub.path().unwrap()]);
+/// ```
 ///
 /// # Errors
 /// If the folder cannot be listed, or is the [`default_dir`] and belongs to another user.

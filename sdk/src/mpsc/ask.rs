@@ -8,6 +8,18 @@ use super::{Sender, UnboundedSender};
 use crate::MailboxProbe;
 
 /// Why an `ask` has no reply.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// use actorscope::mpsc::{AskError, channel};
+/// use tokio::sync::oneshot;
+///
+/// let (tx, mut rx) = channel::<oneshot::Sender<u32>>("inventory", 8);
+/// tokio::spawn(async move { drop(rx.recv().await) });
+/// assert!(matches!(tx.ask(|reply| reply).await, Err(AskError::NoReply)));
+/// # }
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum AskError<T> {
@@ -22,6 +34,9 @@ impl<T> Sender<T> {
     ///
     /// It does what a `send` and a oneshot of your own would, but the collector learns whom the caller waits on, and can
     /// trace a stall or a deadlock through it. For a time limit, wrap it in [`tokio::time::timeout`].
+    ///
+    /// It is not cancel safe. If the future is dropped while it waits for room, nothing is sent. If it is dropped
+    /// later, the receiver still gets the question, and its reply is lost.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -51,6 +66,17 @@ impl<T> Sender<T> {
 
 impl<T> UnboundedSender<T> {
     /// Like [`Sender::ask`].
+    ///
+    /// It is not cancel safe: the question is sent at the first poll, and stays sent if the future is dropped.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let (tx, mut rx) = actorscope::mpsc::unbounded_channel::<tokio::sync::oneshot::Sender<u32>>("inventory");
+    /// tokio::spawn(async move { rx.recv().await.unwrap().send(3) });
+    /// assert_eq!(tx.ask(|reply| reply).await.unwrap(), 3);
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// If the channel is closed, or the question is dropped unanswered.

@@ -15,6 +15,15 @@ use crate::{MailboxName, MailboxProbe, Measures, ObservabilityHub, RejectReason}
 
 /// Like [`tokio::sync::mpsc::channel`], and reported to the installed hub under `name`.
 ///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let (tx, mut rx) = actorscope::mpsc::channel("orders", 1024);
+/// tx.send(7).await.unwrap();
+/// assert_eq!(rx.recv().await, Some(7));
+/// # }
+/// ```
+///
 /// # Panics
 /// If `buffer` is zero, or more than tokio allows.
 #[track_caller]
@@ -23,6 +32,17 @@ pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>, buffer: usize) -> (Sende
 }
 
 /// Like [`channel`], on a hub of the caller's choice.
+///
+/// ```
+/// use actorscope::{ObservabilityHub, QueueKind::User, mpsc};
+///
+/// let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// let (tx, _rx) = mpsc::channel_in(&hub, "orders", 1024);
+/// tx.try_send(7).unwrap();
+///
+/// let slot = hub.sync_handle().unwrap().slots().next().unwrap();
+/// assert_eq!((slot.queue(User).length(), slot.capacity()), (1, Some(1024)));
+/// ```
 ///
 /// # Panics
 /// If `buffer` is zero, or more than tokio allows.
@@ -39,12 +59,32 @@ pub fn channel_in<'a, T>(
 }
 
 /// Sends to a bounded channel, like [`tokio::sync::mpsc::Sender`].
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let (tx, mut rx) = actorscope::mpsc::channel("orders", 8);
+/// for order in [1, 2] {
+///     let tx = tx.clone();
+///     tokio::spawn(async move { tx.send(order).await });
+/// }
+/// assert_eq!(rx.recv().await.unwrap() + rx.recv().await.unwrap(), 3);
+/// # }
+/// ```
 pub struct Sender<T> {
     pub(super) inner: tokio_mpsc::Sender<Envelope<T>>,
     pub(super) probe: MailboxProbe,
 }
 
 /// A [`Sender`] that does not keep its channel open, like [`tokio::sync::mpsc::WeakSender`].
+///
+/// ```
+/// let (tx, _rx) = actorscope::mpsc::channel::<u32>("orders", 8);
+/// let weak = tx.downgrade();
+/// assert!(weak.upgrade().is_some());
+/// drop(tx);
+/// assert!(weak.upgrade().is_none());
+/// ```
 pub struct WeakSender<T> {
     inner: tokio_mpsc::WeakSender<Envelope<T>>,
     probe: MailboxProbe,
@@ -57,6 +97,16 @@ impl<T> Sender<T> {
     ///
     /// It is not cancel safe: if the future is dropped before it is ready, the message is dropped unsent and uncounted,
     /// and the sender loses its position among those that wait. To keep the message, use [`reserve`](Self::reserve).
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let (tx, rx) = actorscope::mpsc::channel("orders", 8);
+    /// assert!(tx.send(7).await.is_ok());
+    /// drop(rx);
+    /// assert_eq!(tx.send(8).await.unwrap_err().0, 8);
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// Hands the message back if the channel is closed.
@@ -74,6 +124,14 @@ impl<T> Sender<T> {
 
     /// Sends a message if there is room now.
     ///
+    /// ```
+    /// use actorscope::mpsc::{channel, error::TrySendError};
+    ///
+    /// let (tx, _rx) = channel("orders", 1);
+    /// assert_eq!(tx.try_send(7), Ok(()));
+    /// assert_eq!(tx.try_send(8), Err(TrySendError::Full(8)));
+    /// ```
+    ///
     /// # Errors
     /// Hands the message back if the channel is full or closed.
     #[inline]
@@ -88,6 +146,20 @@ impl<T> Sender<T> {
     }
 
     /// Sends a message, waiting for room for at most `timeout`.
+    ///
+    /// Like [`send`](Self::send), it is not cancel safe: dropping the future drops the message.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() {
+    /// use std::time::Duration;
+    /// use actorscope::mpsc::{channel, error::SendTimeoutError};
+    ///
+    /// let (tx, _rx) = channel("orders", 1);
+    /// tx.send(7).await.unwrap();
+    /// assert_eq!(tx.send_timeout(8, Duration::from_secs(5)).await, Err(SendTimeoutError::Timeout(8)));
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// Hands the message back if the time runs out or the channel is closed.
@@ -110,6 +182,12 @@ impl<T> Sender<T> {
 
     /// Sends a message from synchronous code, blocking the thread until there is room.
     ///
+    /// ```
+    /// let (tx, mut rx) = actorscope::mpsc::channel("orders", 1);
+    /// std::thread::spawn(move || tx.blocking_send(7));
+    /// assert_eq!(rx.blocking_recv(), Some(7));
+    /// ```
+    ///
     /// # Errors
     /// Hands the message back if the channel is closed.
     ///
@@ -121,6 +199,17 @@ impl<T> Sender<T> {
     }
 
     /// Waits for room for one message. Cancelling it loses no message, only the position among the waiting senders.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let (tx, mut rx) = actorscope::mpsc::channel("orders", 1);
+    /// let permit = tx.reserve().await.unwrap();
+    /// assert!(tx.try_send(8).is_err());
+    /// permit.send(7);
+    /// assert_eq!(rx.recv().await, Some(7));
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// If the channel is closed.
@@ -144,6 +233,8 @@ impl<T> Sender<T> {
     }
 
     /// Like [`reserve`](Self::reserve), with a permit that owns this sender.
+    ///
+    /// Cancelling it loses no message, but drops this sender and its position among the waiting senders.
     ///
     /// # Errors
     /// If the channel is closed.

@@ -16,7 +16,7 @@
 //! while let Some(order) = rx.recv().await {
 //!     // Optional: adds handler times, and names the message that a stuck consumer is in.
 //!     let _handling = rx.handling_as("Order");
-//!     println!("order {order}");
+//!     assert_eq!(order, 7);
 //! }
 //! # }
 //! ```

@@ -8,6 +8,14 @@ use super::{Envelope, Sender, handle_traits};
 use crate::MailboxProbe;
 
 /// Room for one message, like [`tokio::sync::mpsc::Permit`]. Dropping it gives the room back.
+///
+/// ```
+/// let (tx, _rx) = actorscope::mpsc::channel::<u32>("orders", 1);
+/// let permit = tx.try_reserve().unwrap();
+/// assert_eq!(tx.capacity(), 0);
+/// drop(permit);
+/// assert_eq!(tx.capacity(), 1);
+/// ```
 pub struct Permit<'a, T> {
     pub(super) inner: tokio_mpsc::Permit<'a, Envelope<T>>,
     pub(super) probe: &'a MailboxProbe,
@@ -23,6 +31,17 @@ impl<T> Permit<'_, T> {
 }
 
 /// Room for several messages, like [`tokio::sync::mpsc::PermitIterator`].
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let (tx, rx) = actorscope::mpsc::channel("orders", 8);
+/// for (permit, order) in tx.reserve_many(2).await.unwrap().zip([7, 8]) {
+///     permit.send(order);
+/// }
+/// assert_eq!(rx.len(), 2);
+/// # }
+/// ```
 pub struct PermitIterator<'a, T> {
     pub(super) inner: tokio_mpsc::PermitIterator<'a, Envelope<T>>,
     pub(super) probe: &'a MailboxProbe,
@@ -46,6 +65,16 @@ impl<T> ExactSizeIterator for PermitIterator<'_, T> {}
 impl<T> FusedIterator for PermitIterator<'_, T> {}
 
 /// Room for one message, together with its sender, like [`tokio::sync::mpsc::OwnedPermit`].
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let (tx, mut rx) = actorscope::mpsc::channel("orders", 8);
+/// let permit = tx.reserve_owned().await.unwrap();
+/// tokio::spawn(async move { permit.send(7) });
+/// assert_eq!(rx.recv().await, Some(7));
+/// # }
+/// ```
 pub struct OwnedPermit<T> {
     pub(super) inner: tokio_mpsc::OwnedPermit<Envelope<T>>,
     pub(super) probe: MailboxProbe,

@@ -109,6 +109,17 @@ macro_rules! receiver {
             }
 
             /// The next message, or `None` once the channel is closed and empty. Cancel safe.
+            ///
+            /// ```
+            /// # #[tokio::main(flavor = "current_thread")]
+            /// # async fn main() {
+            /// let (tx, mut rx) = actorscope::mpsc::channel("orders", 8);
+            /// tx.send(7).await.unwrap();
+            /// drop(tx);
+            /// assert_eq!(rx.recv().await, Some(7));
+            /// assert_eq!(rx.recv().await, None);
+            /// # }
+            /// ```
             #[inline]
             pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
                 RecvFuture(self)
@@ -117,11 +128,32 @@ macro_rules! receiver {
             /// Waits for a message, then adds up to `limit` to `buffer` and returns how many. Cancel safe.
             ///
             /// It returns 0 only if `limit` is, or once the channel is closed and empty.
+            ///
+            /// ```
+            /// # #[tokio::main(flavor = "current_thread")]
+            /// # async fn main() {
+            /// let (tx, mut rx) = actorscope::mpsc::channel("orders", 8);
+            /// (1..=3).for_each(|order| tx.try_send(order).unwrap());
+            ///
+            /// let mut batch = Vec::new();
+            /// assert_eq!(rx.recv_many(&mut batch, 2).await, 2);
+            /// assert_eq!(batch, [1, 2]);
+            /// # }
+            /// ```
             pub async fn recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
                 poll_fn(|cx| self.poll_recv_many(cx, buffer, limit)).await
             }
 
             /// The next message, without waiting.
+            ///
+            /// ```
+            /// use actorscope::mpsc::{channel, error::TryRecvError};
+            ///
+            /// let (tx, mut rx) = channel("orders", 8);
+            /// assert_eq!(rx.try_recv(), Err(TryRecvError::Empty));
+            /// tx.try_send(7).unwrap();
+            /// assert_eq!(rx.try_recv(), Ok(7));
+            /// ```
             ///
             /// # Errors
             /// If the channel is empty. The error says whether it is closed too.
@@ -231,11 +263,34 @@ macro_rules! receiver {
 
 receiver! {
     /// Receives from a bounded channel, like [`tokio::sync::mpsc::Receiver`].
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let (tx, mut rx) = actorscope::mpsc::channel("orders", 8);
+    /// tx.send(7).await.unwrap();
+    /// rx.close();
+    /// assert!(tx.send(8).await.is_err());
+    /// assert_eq!(rx.recv().await, Some(7));
+    /// # }
+    /// ```
     Receiver, Infallible
 }
 
 receiver! {
     /// Receives from an unbounded channel, like [`tokio::sync::mpsc::UnboundedReceiver`].
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// use futures_util::StreamExt;
+    ///
+    /// let (tx, rx) = actorscope::mpsc::unbounded_channel("orders");
+    /// (1..=3).for_each(|order| tx.send(order).unwrap());
+    /// drop(tx);
+    /// assert_eq!(rx.collect::<Vec<_>>().await, [1, 2, 3]);
+    /// # }
+    /// ```
     UnboundedReceiver, ()
 }
 

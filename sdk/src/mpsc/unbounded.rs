@@ -10,11 +10,29 @@ use super::{
 use crate::{MailboxName, MailboxProbe, Measures, ObservabilityHub, QueueKind, RejectReason};
 
 /// Like [`tokio::sync::mpsc::unbounded_channel`], and reported to the installed hub under `name`.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let (tx, mut rx) = actorscope::mpsc::unbounded_channel("orders");
+/// tx.send(7).unwrap();
+/// assert_eq!(rx.recv().await, Some(7));
+/// # }
+/// ```
 pub fn unbounded_channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (UnboundedSender<T>, UnboundedReceiver<T>) {
     unbounded_channel_in(&ObservabilityHub::installed(), name)
 }
 
 /// Like [`unbounded_channel`], on a hub of the caller's choice.
+///
+/// ```
+/// use actorscope::{ObservabilityHub, QueueKind::User, mpsc};
+///
+/// let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// let (tx, _rx) = mpsc::unbounded_channel_in(&hub, "orders");
+/// tx.send(7).unwrap();
+/// assert_eq!(hub.sync_handle().unwrap().slots().next().unwrap().queue(User).length(), 1);
+/// ```
 pub fn unbounded_channel_in<'a, T>(
     hub: &ObservabilityHub,
     name: impl Into<MailboxName<'a>>,
@@ -32,12 +50,26 @@ pub fn unbounded_channel_in<'a, T>(
 }
 
 /// Sends to an unbounded channel, like [`tokio::sync::mpsc::UnboundedSender`].
+///
+/// ```
+/// let (tx, rx) = actorscope::mpsc::unbounded_channel("orders");
+/// assert!(tx.send(7).is_ok());
+/// drop(rx);
+/// assert_eq!(tx.send(8).unwrap_err().0, 8);
+/// ```
 pub struct UnboundedSender<T> {
     inner: UnboundedTx<T>,
     pub(super) probe: MailboxProbe,
 }
 
 /// An [`UnboundedSender`] that does not keep its channel open, like [`tokio::sync::mpsc::WeakUnboundedSender`].
+///
+/// ```
+/// let (tx, _rx) = actorscope::mpsc::unbounded_channel::<u32>("orders");
+/// let weak = tx.downgrade();
+/// drop(tx);
+/// assert!(weak.upgrade().is_none());
+/// ```
 pub struct WeakUnboundedSender<T> {
     inner: WeakUnboundedTx<T>,
     probe: MailboxProbe,

@@ -9,6 +9,19 @@ use crate::{
 };
 
 /// Describes a mailbox, and opens its [`MailboxProbe`].
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let _probe = MailboxProbe::builder(("payments", "p-3")).capacity(64).single_consumer().build();
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// assert_eq!(slot.capacity(), Some(64));
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "a builder does nothing until it is built"]
 pub struct ProbeBuilder<'a> {
@@ -71,6 +84,19 @@ impl<'a> ProbeBuilder<'a> {
     }
 
     /// Opens the mailbox. This allocates and takes a lock, and now and then grows the segment.
+    ///
+    /// It never fails. With no hub, or no room in the hub, the probe does nothing, and
+    /// [`is_enabled`](MailboxProbe::is_enabled) says so.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// use actorscope::{MailboxProbe, ObservabilityHub};
+    ///
+    /// let hub = ObservabilityHub::builder("shop").private().max_mailboxes(1).build().unwrap();
+    /// let probes = ["first", "second"].map(|pid| MailboxProbe::builder(("orders", pid)).hub(&hub).build());
+    /// assert!(probes[0].is_enabled() && !probes[1].is_enabled());
+    /// # }
+    /// ```
     pub fn build(self) -> MailboxProbe {
         let Some(hub) = self.hub.map_or_else(ObservabilityHub::installed, Clone::clone).0 else {
             return MailboxProbe::disabled();

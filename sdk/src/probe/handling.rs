@@ -11,6 +11,23 @@ use crate::MessageType;
 /// the receiver.
 ///
 /// If guards overlap, each is timed, but only the newest shows as running, and only until any of them is dropped.
+///
+/// ```
+/// # #[cfg(feature = "mpsc")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let (tx, mut rx) = actorscope::mpsc::unbounded_channel("orders");
+/// tx.send(7).unwrap();
+/// let _order = rx.try_recv().unwrap();
+///
+/// let handling = rx.handling_as("Order");
+/// reader.refresh().unwrap();
+/// assert!(reader.slot(0).unwrap().handler().is_some());
+/// drop(handling);
+/// assert!(reader.slot(0).unwrap().handler().is_none());
+/// # }
+/// ```
 #[derive(Debug)]
 #[must_use = "the handler ends when this is dropped; bind it, as `let _handling = …`"]
 pub struct Handling(Option<(Arc<MailboxProbe>, HandlerRun)>);
@@ -35,6 +52,21 @@ impl Drop for Handling {
 ///
 /// Call it first in a handler of kameo, ractor, actix or the actorscope runtime, or within
 /// [`MailboxProbe::as_consumer`]. Anywhere else it does nothing; a channel's receiver has `handling_as`.
+///
+/// ```
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let probe = MailboxProbe::new("payments");
+/// let run = probe.start_handler(probe.message_type("Payment"), Default::default());
+/// probe.as_consumer(|| actorscope::name_message("Refund"));
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// let (message_type, _) = slot.handler().unwrap();
+/// assert_eq!(reader.message_type_name(slot.actor_type(), message_type), "Refund");
+/// probe.end_handler(run);
+/// ```
 #[inline]
 pub fn name_message(name: &'static str) {
     Caller::with_declared(|tracked| {

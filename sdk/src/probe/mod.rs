@@ -50,7 +50,7 @@ use crate::{
 /// let (stamp, order) = queue.pop_front().unwrap();
 /// probe.dequeue(User, stamp);
 /// let run = probe.start_handler(probe.message_type("Order"), stamp);
-/// println!("handling {order}");
+/// assert_eq!(order, "order 7");
 /// probe.end_handler(run);
 /// ```
 #[derive(Clone, Default)]
@@ -61,6 +61,18 @@ pub struct MailboxProbe {
 
 impl MailboxProbe {
     /// Opens an unbounded mailbox on the installed hub.
+    ///
+    /// It never fails. With no hub, or no room in the hub, the probe does nothing.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// use actorscope::{MailboxProbe, ObservabilityHub};
+    ///
+    /// assert!(!MailboxProbe::new("too early").is_enabled());
+    /// let _hub = ObservabilityHub::builder("shop").private().install().unwrap();
+    /// assert!(MailboxProbe::new("orders").is_enabled());
+    /// # }
+    /// ```
     pub fn new<'a>(name: impl Into<MailboxName<'a>>) -> Self {
         Self::builder(name).build()
     }
@@ -82,6 +94,21 @@ impl MailboxProbe {
     }
 
     /// Counts a message that the queue is sure to accept. Call it just before the push, and push the stamp too.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let probe = MailboxProbe::new("orders");
+    /// let stamps = [probe.enqueue(User), probe.enqueue(User)];
+    /// probe.dequeue(User, stamps[0]);
+    ///
+    /// reader.refresh().unwrap();
+    /// let slot = reader.slot(0).unwrap();
+    /// assert_eq!((slot.queue(User).enqueued(), slot.queue(User).length()), (2, 1));
+    /// # }
+    /// ```
     #[inline]
     #[must_use = "without its stamp, the message's dwell is not measured"]
     pub fn enqueue(&self, queue: QueueKind) -> Stamp {
@@ -115,6 +142,27 @@ impl MailboxProbe {
     /// Stamps a message without counting it, for a push that may fail. If it succeeds, call [`accept`](Self::accept).
     ///
     /// The pair costs one atomic add more than [`enqueue`](Self::enqueue). Keep to one of the two ways for each queue.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let probe = MailboxProbe::new("orders");
+    /// let (tx, _rx) = std::sync::mpsc::sync_channel(1);
+    /// for order in [7, 8] {
+    ///     let stamp = probe.offer(User);
+    ///     match tx.try_send((stamp, order)) {
+    ///         Ok(()) => probe.accept(User, stamp),
+    ///         Err(_) => probe.reject(actorscope::RejectReason::Full),
+    ///     }
+    /// }
+    ///
+    /// reader.refresh().unwrap();
+    /// let slot = reader.slot(0).unwrap();
+    /// assert_eq!(slot.queue(User).enqueued(), 1);
+    /// # }
+    /// ```
     #[inline]
     #[must_use = "without its stamp, the message's dwell is not measured"]
     pub fn offer(&self, queue: QueueKind) -> Stamp {
@@ -177,6 +225,21 @@ impl MailboxProbe {
     /// Says that the consumer is gone for good. What is waiting is abandoned, and so is whatever is enqueued later.
     ///
     /// Dropping the last clone does the same.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let probe = MailboxProbe::new("orders");
+    /// let _stamp = probe.enqueue(User);
+    /// probe.close();
+    ///
+    /// reader.refresh().unwrap();
+    /// let slot = reader.slot(0).unwrap();
+    /// assert_eq!((slot.is_live(), slot.queue(User).abandoned()), (false, 1));
+    /// # }
+    /// ```
     pub fn close(&self) {
         self.with(|tracked| tracked.lease.slot().close());
     }
@@ -216,6 +279,23 @@ impl MailboxProbe {
     /// Marks a message as being handled. Its handler is timed if its stamp was picked.
     ///
     /// A mailbox shows one handler at a time: the one that started last, until any ends.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let probe = MailboxProbe::new("orders");
+    /// let stamp = probe.enqueue(User);
+    /// probe.dequeue(User, stamp);
+    /// let run = probe.start_handler(probe.message_type("Order"), stamp);
+    ///
+    /// reader.refresh().unwrap();
+    /// let slot = reader.slot(0).unwrap();
+    /// assert!(slot.handler().is_some());
+    /// probe.end_handler(run);
+    /// # }
+    /// ```
     #[inline]
     pub fn start_handler(&self, message_type: MessageType, stamp: Stamp) -> HandlerRun {
         let mut start = Stamp::UNPICKED;
@@ -241,6 +321,21 @@ impl MailboxProbe {
 
     /// Marks the mailbox as suspended, unless it already is. Calls of this and [`resume`](Self::resume) must not
     /// overlap.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let probe = MailboxProbe::new("orders");
+    /// probe.suspend();
+    ///
+    /// reader.refresh().unwrap();
+    /// let slot = reader.slot(0).unwrap();
+    /// assert!(slot.suspended().is_some());
+    /// probe.resume();
+    /// # }
+    /// ```
     pub fn suspend(&self) {
         self.with(|tracked| {
             if !tracked.lease.slot().is_suspended() {

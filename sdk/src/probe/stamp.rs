@@ -12,6 +12,21 @@ const TICKS: Bits = WEIGHT.then(48);
 /// Eight bytes that travel with a message: when it was accepted and its weight, if it was picked as a sample.
 ///
 /// The default is a message that was not picked.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// use std::time::Duration;
+/// use actorscope::{MailboxProbe, ManualClock, ObservabilityHub, QueueKind::User};
+///
+/// let clock = ManualClock::new();
+/// let hub = ObservabilityHub::builder("shop").clock(clock.clone()).build().unwrap();
+/// let probe = MailboxProbe::builder("orders").hub(&hub).build();
+///
+/// let stamp = probe.enqueue(User); // A mailbox's first message is always picked.
+/// clock.advance(Duration::from_millis(5));
+/// assert_eq!(probe.waited(stamp), Some(Duration::from_millis(5)));
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp(pub(crate) u64);
 
@@ -50,6 +65,8 @@ impl Stamp {
 }
 
 /// A handler that has started. Give it to [`MailboxProbe::end_handler`](crate::MailboxProbe::end_handler).
+///
+/// [`MailboxProbe::start_handler`](crate::MailboxProbe::start_handler) has an example.
 #[derive(Debug)]
 #[must_use = "until it is ended, the handler shows as running"]
 pub struct HandlerRun {
@@ -58,6 +75,21 @@ pub struct HandlerRun {
 }
 
 /// A sender that waits. Give it to [`MailboxProbe::end_blocked_send`](crate::MailboxProbe::end_blocked_send).
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let probe = MailboxProbe::new("orders");
+/// let blocked = probe.start_blocked_send();
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// assert_eq!(slot.blocked_senders(), 1);
+/// probe.end_blocked_send(blocked);
+/// # }
+/// ```
 #[derive(Debug)]
 #[must_use = "until it is ended, the sender shows as blocked"]
 pub struct BlockedSend {

@@ -12,6 +12,8 @@ use crate::{
 ///
 /// A mailbox shows one wait at a time. Call [`renew`](Self::renew) at each poll that is pending, so that if several
 /// waits overlap, the one that shows is still going on.
+///
+/// [`MailboxProbe::as_consumer`] has an example.
 #[must_use = "the wait ends when this is dropped"]
 pub struct Wait(Option<(Caller, WaitWord)>);
 
@@ -56,6 +58,25 @@ impl MailboxProbe {
     /// A [blocked send](Self::start_blocked_send) or a [wait for a reply](Self::wait_for_reply) that starts inside it is
     /// this mailbox's, which is how a stall is traced to its root and a deadlock is found. It needs the `std` feature
     /// to have any effect.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let (orders, payments) = (MailboxProbe::new("orders"), MailboxProbe::new("payments"));
+    ///
+    /// // The handler of `orders` asks `payments`.
+    /// let wait = orders.as_consumer(|| {
+    ///     let _stamp = payments.enqueue(User);
+    ///     payments.wait_for_reply()
+    /// });
+    /// reader.refresh().unwrap();
+    /// assert!(reader.slot(0).unwrap().wait().is_some());
+    /// drop(wait);
+    /// assert!(reader.slot(0).unwrap().wait().is_none());
+    /// # }
+    /// ```
     #[inline]
     pub fn as_consumer<R>(&self, consume: impl FnOnce() -> R) -> R {
         Caller::run_as(self.tracked.as_ref(), consume)

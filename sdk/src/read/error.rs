@@ -6,6 +6,14 @@ use core::fmt;
 use crate::layout::VERSION;
 
 /// A segment could not be read. The message gives the cause and the next step; the caller knows the path.
+///
+/// ```
+/// # #[cfg(all(feature = "std", unix))] {
+/// let dir = tempfile::tempdir().unwrap();
+/// let error = actorscope::MailboxSyncHandle::open(dir.path().join("gone.seg")).unwrap_err();
+/// assert!(error.is_not_found());
+/// # }
+/// ```
 #[derive(Debug)]
 pub struct ReadError(pub(super) ReadErrorKind);
 

@@ -66,6 +66,17 @@ impl MailboxSyncHandle {
     /// The first call installs a SIGBUS handler, so that a file which is cut short while it is mapped gives an error
     /// rather than killing this process. Every other SIGBUS goes on to the handler that was there before.
     ///
+    /// ```
+    /// use actorscope::{MailboxSyncHandle, ObservabilityHub, read::find_segments};
+    ///
+    /// let dir = tempfile::tempdir().unwrap();
+    /// let _hub = ObservabilityHub::builder("shop").dir(dir.path()).build().unwrap();
+    ///
+    /// // In another process:
+    /// let reader = MailboxSyncHandle::open(&find_segments(dir.path()).unwrap()[0]).unwrap();
+    /// assert_eq!(reader.process().actor_system(), "shop");
+    /// ```
+    ///
     /// # Errors
     /// If the file cannot be opened, is no segment, is damaged, or is of a later format.
     #[cfg(all(feature = "std", unix))]
@@ -91,6 +102,20 @@ impl MailboxSyncHandle {
 
     /// Checks whether the process is alive, and then reads any new mailboxes and names. Because of that order, once the
     /// [`status`](Self::status) says that the process has ended, what is read is final.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let _probe = MailboxProbe::new("orders");
+    /// assert_eq!(reader.slots().count(), 0);
+    ///
+    /// reader.refresh().unwrap();
+    /// assert_eq!(reader.slots().count(), 1);
+    /// reader.verify().unwrap();
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// If the segment has been damaged or cut short.
@@ -197,6 +222,20 @@ impl MailboxSyncHandle {
     }
 
     /// Replaces the contents of `batch` with the next samples, about `limit` at most. Returns whether more are waiting.
+    ///
+    /// ```
+    /// # #[cfg(feature = "std")] {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let probe = MailboxProbe::new("orders");
+    /// probe.dequeue(User, probe.enqueue(User));
+    ///
+    /// let mut batch = Vec::new();
+    /// let has_more = reader.read_samples(&mut batch, 64).unwrap();
+    /// assert_eq!((batch.len(), has_more), (1, false));
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// As for [`refresh`](Self::refresh): a sample may name a mailbox or a message type that is new.

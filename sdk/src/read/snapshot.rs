@@ -16,6 +16,14 @@ use crate::{
 };
 
 /// What a process says about itself.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// let hub = actorscope::ObservabilityHub::builder("shop").private().process("web-1").build().unwrap();
+/// let reader = hub.sync_handle().unwrap();
+/// assert_eq!((reader.process().actor_system(), reader.process().name()), ("shop", "web-1"));
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct ProcessInfo {
     pub(super) actor_system: String,
@@ -61,6 +69,20 @@ impl ProcessInfo {
 }
 
 /// Whether a process lives.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// use actorscope::{ObservabilityHub, read::ProcessStatus};
+///
+/// let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// let mut reader = hub.sync_handle().unwrap();
+/// assert_eq!(reader.status(), ProcessStatus::Running);
+///
+/// drop(hub);
+/// reader.refresh().unwrap();
+/// assert_eq!(reader.status(), ProcessStatus::Exited);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ProcessStatus {
@@ -73,6 +95,19 @@ pub enum ProcessStatus {
 }
 
 /// An actor type, with the counters that are not kept for each mailbox.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// MailboxProbe::new("payments").failure();
+///
+/// reader.refresh().unwrap();
+/// let payments = reader.actor_types().next().unwrap();
+/// assert_eq!((payments.name(), payments.failures()), ("payments", 1));
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct ActorTypeSnapshot<'a> {
     pub(super) name: &'a str,
@@ -126,6 +161,21 @@ impl<'a> ActorTypeSnapshot<'a> {
 /// One slot: the counts of every actor that has had it, and the state of the one that has it now.
 ///
 /// A slot stays with one actor type and its counts never reset, so a type's totals are the sums over its slots.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let _probe = MailboxProbe::new(("payments", "p-3"));
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// assert!(slot.is_live());
+/// assert_eq!(reader.actor_type_name(slot.actor_type()), "payments");
+/// assert_eq!(reader.pid(&slot).unwrap(), "p-3");
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct SlotSnapshot {
     pub(super) index: usize,
@@ -272,6 +322,22 @@ impl WaitSnapshot {
 }
 
 /// One queue of a [`SlotSnapshot`].
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// use std::time::Duration;
+/// use actorscope::{MailboxProbe, ManualClock, ObservabilityHub, QueueKind::User};
+///
+/// let clock = ManualClock::new();
+/// let hub = ObservabilityHub::builder("shop").clock(clock.clone()).build().unwrap();
+/// let probe = MailboxProbe::builder("orders").hub(&hub).build();
+/// let _stamp = probe.enqueue(User);
+/// clock.advance(Duration::from_secs(3));
+///
+/// let slot = hub.sync_handle().unwrap().slots().next().unwrap();
+/// assert_eq!((slot.queue(User).length(), slot.queue(User).stalled()), (1, Duration::from_secs(3)));
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct QueueSnapshot<'a> {
     queue_copy: &'a QueueCopy,
@@ -334,6 +400,20 @@ impl QueueSnapshot<'_> {
 }
 
 /// One timed event, which stands for [`weight`](Self::weight) of its kind.
+///
+/// ```
+/// # #[cfg(feature = "std")] {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let probe = MailboxProbe::new("orders");
+/// probe.dequeue(User, probe.enqueue(User));
+///
+/// let mut samples = Vec::new();
+/// reader.read_samples(&mut samples, 64).unwrap();
+/// assert_eq!((samples[0].kind(), samples[0].weight()), (actorscope::read::SampleKind::Dwell(User), 1));
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
     pub(super) event: RingEvent,

@@ -33,6 +33,23 @@ const BATCH_BYTES: usize = 64 << 10;
 
 /// What has become of the messages that a [`Peer`](crate::remote::Peer) accepted. At any moment,
 /// `accepted = waiting + delivered + undelivered + lost_in_flight`.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let system = ActorSystem::new();
+/// # let listener = listen(&system).await;
+/// # let peer = Peer::builder(listener.address().to_string()).connect(&system)?;
+/// peer.actor("stock").tell(Restock(3)).await?;
+/// peer.actor("nobody").tell(Restock(3)).await?;
+/// peer.flush().await;
+///
+/// let counts = peer.counts();
+/// assert_eq!((counts.accepted, counts.delivered, counts.undelivered), (2, 1, 1));
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {

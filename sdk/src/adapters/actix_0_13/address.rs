@@ -17,6 +17,16 @@ use super::route::send_counted_by;
 use crate::{MailboxProbe, RejectReason, Wait};
 
 /// An [`Addr`] with the same three ways to send. It derefs to the plain one for everything else.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/actix.rs")); } use setup::*;
+/// # actix::System::new().block_on(async {
+/// let payments: ObservedAddr<Payments> = Launch::named(("payments", "p-3")).start(Payments(0));
+/// payments.do_send(Charge(100));
+/// payments.try_send(Charge(100)).unwrap();
+/// assert_eq!(payments.send(Charge(50)).await.unwrap(), 250);
+/// # });
+/// ```
 pub struct ObservedAddr<A: Actor> {
     addr: Addr<A>,
     probe: MailboxProbe,
@@ -69,6 +79,20 @@ impl<A: Actor> ObservedAddr<A> {
 
     /// As [`Addr::send`]. If this actor has a name, an actor that awaits the reply within `ctx.wait` shows as waiting
     /// on it.
+    ///
+    /// It is not cancel safe: as in actix, a dropped request is skipped if its handler has not started, and is handled
+    /// otherwise.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/actix.rs")); } use setup::*;
+    /// # actix::System::new().block_on(async {
+    /// let payments = Launch::named("payments").start(Payments(0));
+    /// assert_eq!(payments.send(Charge(250)).await.unwrap(), 250);
+    /// # });
+    /// ```
+    ///
+    /// # Errors
+    /// The future gives a [`MailboxError`] if the actor has stopped, or the request's timeout passes.
     #[inline]
     pub fn send<M>(&self, message: M) -> ObservedRequest<A, M>
     where

@@ -89,6 +89,23 @@ struct ContextState {
 }
 
 /// Takes the place of [`actix::Context`], with the same methods.
+///
+/// ```
+/// use actix::prelude::*;
+/// use actorscope::actix_0_13::{self as observed, ObservedContext};
+///
+/// struct Payments;
+///
+/// impl Actor for Payments {
+///     type Context = ObservedContext<Self>;
+///
+///     fn started(&mut self, ctx: &mut Self::Context) {
+///         ctx.set_mailbox_capacity(64);
+///     }
+/// }
+///
+/// System::new().block_on(async { assert!(observed::start(Payments).connected()) });
+/// ```
 pub struct ObservedContext<A: Actor<Context = Self>> {
     parts: ContextParts<A>,
     context_state: Rc<ContextState>,

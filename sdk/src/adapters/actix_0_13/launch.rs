@@ -21,11 +21,35 @@ const CAPACITY: usize = 16;
 type ContextFuture<A> = ContextFut<A, ObservedContext<A>>;
 
 /// Starts an actor, in place of `actor.start()`.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/actix.rs")); } use setup::*;
+/// # actix::System::new().block_on(async {
+/// let payments: actix::Addr<Payments> = actorscope::actix_0_13::start(Payments(0));
+/// assert_eq!(payments.send(Charge(250)).await.unwrap(), 250);
+/// # });
+/// ```
+///
+/// # Panics
+/// Outside an actix system, as actix's own `start` does.
 pub fn start<A: Actor<Context = ObservedContext<A>>>(actor: A) -> Addr<A> {
     Launch::new().start(actor).into()
 }
 
 /// The other ways to start an actor: with a name, supervised, from its context, or on another arbiter.
+///
+/// Except for [`start_in_arbiter`](Self::start_in_arbiter), starting panics outside an actix system.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/actix.rs")); } use setup::*;
+/// # actix::System::new().block_on(async {
+/// let payments = Launch::named(("payments", "p-3")).create(|ctx| {
+///     ctx.set_mailbox_capacity(64);
+///     Payments(0)
+/// });
+/// assert_eq!(payments.send(Charge(250)).await.unwrap(), 250);
+/// # });
+/// ```
 #[must_use = "a launch does nothing until it is started"]
 pub struct Launch<A: Actor<Context = ObservedContext<A>>> {
     name: Option<MailboxName<'static>>,

@@ -15,8 +15,11 @@
 //! System::new().block_on(async {
 //!     let all_as_one: Addr<Payments> = observed::start(Payments);
 //!     let seen_by_itself = observed::Launch::named(("payments", "p-3")).start(Payments);
+//!     assert!(all_as_one.connected() && seen_by_itself.connected());
 //! });
 //! ```
+//!
+//! In the other examples of this module, `Payments(u32)` handles `Charge(u32)`, and replies with the sum so far.
 //!
 //! actix does not say which mailbox a message is on its way to, so what is sent through an `Addr` or a `Recipient` is
 //! counted in one queue for the Rust type, with the pid `all`. What is sent through the [`ObservedAddr`] of a

@@ -17,6 +17,18 @@ use super::{ObservedRef, Stamped};
 use crate::{QueueKind::User, Stamp, adapters::guards};
 
 /// A message that expects a reply. Await it, or call one of its sends.
+///
+/// Its sends are not cancel safe: once the mailbox has accepted the message, the actor handles it even if the future is
+/// dropped.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/kameo.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let payments = ObservedRef::<Payments>::spawn("payments", Payments(0));
+/// assert_eq!(payments.ask(Charge(250)).try_send().await.unwrap(), 250);
+/// # }
+/// ```
 #[must_use = "nothing is sent until this is awaited"]
 pub struct Ask<'a, A: Actor, M> {
     pub(super) to: &'a ObservedRef<A>,

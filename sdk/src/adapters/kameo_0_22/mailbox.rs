@@ -25,11 +25,34 @@ use crate::{MailboxName, MailboxProbe};
 type MailboxPair<A> = (MailboxSender<A>, MailboxReceiver<A>);
 
 /// Like [`kameo::mailbox::bounded`], and reported under `name`.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/kameo.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let mailbox = actorscope::kameo_0_22::mailbox::bounded("payments", 64);
+/// let payments = Payments::spawn_with_mailbox(Payments(0), mailbox);
+/// assert_eq!(payments.ask(Charge(250)).await.unwrap(), 250);
+/// # }
+/// ```
+///
+/// # Panics
+/// If `capacity` is zero, as kameo's own does.
 pub fn bounded<'a, A: Actor>(name: impl Into<MailboxName<'a>>, capacity: usize) -> MailboxPair<A> {
     make_counted(name.into(), Some(capacity), || kameo::mailbox::bounded(capacity))
 }
 
 /// Like [`kameo::mailbox::unbounded`], and reported under `name`.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/kameo.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let mailbox = actorscope::kameo_0_22::mailbox::unbounded("payments");
+/// let payments = Payments::spawn_with_mailbox(Payments(0), mailbox);
+/// assert_eq!(payments.ask(Charge(250)).await.unwrap(), 250);
+/// # }
+/// ```
 pub fn unbounded<'a, A: Actor>(name: impl Into<MailboxName<'a>>) -> MailboxPair<A> {
     make_counted(name.into(), None, kameo::mailbox::unbounded)
 }

@@ -33,6 +33,8 @@
 //! assert_eq!(payments.ask(250).await.unwrap(), 250);
 //! # }
 //! ```
+//!
+//! In the other examples of this module, `Payments(u32)` handles `Charge(u32)`, and replies with the sum so far.
 
 mod ask;
 #[cfg(feature = "kameo-0_22-counters")]
@@ -64,6 +66,31 @@ pub use crate::__observe_kameo_0_22 as observe;
 /// For an [`ObservedRef`], write `observe!(impl Actor for Payments, with envelope);` or
 /// `observe!(Payments, with envelope);`. An actor that has a `next` or an `on_message` of its own calls both [`next`]
 /// and [`on_message`] itself, and a generic one implements `Message<Stamped<M>>` as [`Stamped`] shows.
+///
+/// ```
+/// use actorscope::kameo_0_22::observe;
+/// use kameo::prelude::*;
+///
+/// struct Payments;
+///
+/// impl Actor for Payments {
+///     type Args = Self;
+///     type Error = std::convert::Infallible;
+///
+///     async fn on_start(actor: Self, _: ActorRef<Self>) -> Result<Self, Self::Error> {
+///         Ok(actor)
+///     }
+///
+///     observe!();
+/// }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let payments = Payments::spawn(Payments);
+/// payments.wait_for_startup().await;
+/// assert!(payments.is_alive());
+/// # }
+/// ```
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __observe_kameo_0_22 {

@@ -25,6 +25,16 @@ use crate::{
 
 /// An [`ActorRef`] whose `tell` and `ask` are counted. It derefs to the plain one, and what is sent through that is
 /// handled and timed, but not counted as waiting.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/kameo.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let payments = ObservedRef::<Payments>::spawn(("payments", "p-3"), Payments(0));
+/// payments.tell(Charge(200)).await.unwrap();
+/// assert_eq!(payments.ask(Charge(50)).await.unwrap(), 250);
+/// # }
+/// ```
 pub struct ObservedRef<A: Actor> {
     pub(super) actor: ActorRef<A>,
     pub(super) probe: MailboxProbe,
@@ -33,6 +43,18 @@ pub struct ObservedRef<A: Actor> {
 
 impl<A: Actor> ObservedRef<A> {
     /// Spawns an actor, in place of `A::spawn(args)`. The actor needs [`observe!`](super::observe) `with envelope`.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/kameo.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let payments = ObservedRef::<Payments>::spawn("payments", Payments(0));
+    /// assert_eq!(payments.ask(Charge(250)).await.unwrap(), 250);
+    /// # }
+    /// ```
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
     pub fn spawn<'a>(name: impl Into<MailboxName<'a>>, args: A::Args) -> Self {
         Self::spawn_prepared(name, A::prepare(), args)
     }
@@ -49,6 +71,15 @@ impl<A: Actor> ObservedRef<A> {
     ///
     /// An actor keeps the first name that it gets, and one that has already handled a message is named after its type.
     /// Do not use this on an actor that has a counted mailbox, or its messages count twice.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/kameo.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let payments = ObservedRef::new("payments", Payments::spawn(Payments(0)));
+    /// assert_eq!(payments.ask(Charge(250)).await.unwrap(), 250);
+    /// # }
+    /// ```
     pub fn new<'a>(name: impl Into<MailboxName<'a>>, actor: ActorRef<A>) -> Self {
         let capacity = actor.mailbox_sender().max_capacity();
         let open = || {
@@ -115,6 +146,19 @@ impl<A: Actor> ObservedRef<A> {
 }
 
 /// A message that expects no reply. Await it, or call one of its sends.
+///
+/// If the future is dropped while it waits for room, the message is dropped unsent.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/kameo.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let payments = ObservedRef::<Payments>::spawn("payments", Payments(0));
+/// payments.tell(Charge(100)).await.unwrap();
+/// payments.tell(Charge(150)).try_send().unwrap();
+/// assert_eq!(payments.ask(Charge(0)).await.unwrap(), 250);
+/// # }
+/// ```
 #[must_use = "nothing is sent until this is awaited"]
 pub struct Tell<'a, A: Actor, M> {
     to: &'a ObservedRef<A>,

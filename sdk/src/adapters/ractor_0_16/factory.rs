@@ -15,6 +15,22 @@ use crate::{HandlerRun, MailboxName, MailboxProbe, QueueKind::User, Stamp, adapt
 /// A factory does not say when a worker starts a job, so the job counts as waiting until the factory's next report to
 /// itself, 100 ms later at most, and its dwell is known only when it ends. Jobs that the factory has yet to take from
 /// its own mailbox are not seen. A job that is shed, limited or expired counts as evicted.
+///
+/// ```
+/// use std::sync::Arc;
+/// use actorscope::ractor_0_16::FactoryStats;
+/// use ractor::factory::stats::FactoryStatsLayer;
+///
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let stats: Arc<dyn FactoryStatsLayer> = Arc::new(FactoryStats::new("resize"));
+/// stats.new_job("resize"); // The factory makes this call for each job.
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// assert_eq!(slot.queue(User).length(), 1);
+/// ```
 #[derive(Debug)]
 pub struct FactoryStats {
     probe: MailboxProbe,

@@ -12,6 +12,9 @@
 //!
 //! ractor's `async-trait` and `cluster` features change its traits. If your build has one, turn on
 //! `ractor-0_16-async-trait` or `ractor-0_16-cluster` here.
+//!
+//! In this module's examples, `Payments` takes a `Stamped<Payment>`. `Payment::Charge(u32)` adds to a sum, and
+//! `Payment::Total` replies with it.
 
 mod factory;
 mod observed;

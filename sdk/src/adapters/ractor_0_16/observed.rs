@@ -14,6 +14,22 @@ use crate::{MailboxName, MailboxProbe, Measures, MessageType, Stamp, adapters::g
 type DequeueFn<A> = fn(&mut <A as Actor>::Msg) -> Option<Stamp>;
 
 /// An actor, reported under a name. It has the same messages, state and arguments, and behaves the same.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/ractor.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+/// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+/// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+/// let (payments, _) = Actor::spawn(None, Observed::new("payments", Payments), ()).await.unwrap();
+/// payments.cast(Payment::Charge(250).into()).unwrap();
+///
+/// reader.refresh().unwrap();
+/// let slot = reader.slot(0).unwrap();
+/// assert_eq!(reader.pid(&slot).unwrap(), "payments-1");
+/// # }
+/// ```
 pub struct Observed<A: Actor> {
     actor: A,
     probe: MailboxProbe,
@@ -29,6 +45,22 @@ impl<A: Actor> Observed<A> {
     }
 
     /// Measures the queue too, as far as its messages are sent through an [`ObservedRef`](super::ObservedRef).
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/ractor.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind::User};
+    /// # let hub = ObservabilityHub::builder("shop").private().build().unwrap();
+    /// # let (_entered, mut reader) = (hub.enter(), hub.sync_handle().unwrap());
+    /// let (payments, _) = Actor::spawn(None, Observed::stamped("payments", Payments), ()).await.unwrap();
+    /// ObservedRef::new(payments).cast(Payment::Charge(250)).unwrap();
+    ///
+    /// reader.refresh().unwrap();
+    /// let slot = reader.slot(0).unwrap();
+    /// assert_eq!(slot.queue(User).enqueued(), 1);
+    /// # }
+    /// ```
     pub fn stamped<'a, M>(name: impl Into<MailboxName<'a>>, actor: A) -> Self
     where
         A: Actor<Msg = Stamped<M>>,

@@ -20,6 +20,12 @@ use crate::{
 pub(super) static MAILBOXES: ActorMap<MailboxProbe> = ActorMap::new();
 
 /// A message with its time of sending. One that is made with `from` has none: it is handled, but not counted.
+///
+/// ```
+/// use actorscope::ractor_0_16::Stamped;
+///
+/// assert_eq!(Stamped::from(250).into_inner(), 250);
+/// ```
 pub struct Stamped<M> {
     guard: MessageGuard,
     message: M,
@@ -68,6 +74,17 @@ impl<M: Message> Message for Stamped<M> {
 }
 
 /// Sends `M` to an actor that takes [`Stamped<M>`], with [`ActorRef`]'s methods, so `cast!`, `call!` and `call_t!` work.
+///
+/// ```
+/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/ractor.rs")); } use setup::*;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() {
+/// let (payments, _) = Actor::spawn(None, Observed::stamped("payments", Payments), ()).await.unwrap();
+/// let payments = ObservedRef::new(payments);
+/// ractor::cast!(payments, Payment::Charge(250)).unwrap();
+/// assert_eq!(ractor::call!(payments, Payment::Total).unwrap(), 250);
+/// # }
+/// ```
 pub struct ObservedRef<M> {
     actor: ActorRef<Stamped<M>>,
     probe: OnceLock<MailboxProbe>,
@@ -131,6 +148,18 @@ impl<M: Message> ObservedRef<M> {
     }
 
     /// Sends a message and awaits its reply. Meanwhile a calling actor shows as waiting on this one.
+    ///
+    /// It is not cancel safe: the message is sent at the first poll, and is handled even if the future is then dropped.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/ractor.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let (payments, _) = Actor::spawn(None, Observed::stamped("payments", Payments), ()).await.unwrap();
+    /// let total = ObservedRef::new(payments).call(Payment::Total, None).await.unwrap();
+    /// assert_eq!(total.unwrap(), 0);
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// As [`send_message`](Self::send_message).
