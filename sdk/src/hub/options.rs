@@ -107,7 +107,7 @@ impl Options {
         let dir = self.dir.clone().unwrap_or_else(folder::default_dir);
         let create = || -> io::Result<(Segment, PathBuf)> {
             let folder_lock = folder::FolderLock::take(&dir)?;
-            folder_lock.sweep(false);
+            folder_lock.remove_ended(false);
             let process = folder_lock.free_name(&self.system, &self.process_name())?;
             let attempt = || {
                 let draft = folder_lock.draft(&self.system, &process);
@@ -121,7 +121,7 @@ impl Options {
             // If the folder is full, remove every ended segment and try again, so that an app in a crash loop is not
             // locked out by its own old segments.
             attempt().or_else(|error: io::Error| match error.kind() {
-                io::ErrorKind::StorageFull if folder_lock.sweep(true) => attempt(),
+                io::ErrorKind::StorageFull if folder_lock.remove_ended(true) => attempt(),
                 _ => Err(error),
             })
         };

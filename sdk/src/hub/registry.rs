@@ -103,7 +103,7 @@ pub(crate) struct SlotRegistry {
     /// The earliest time at which ended segments may be removed again, so that a full folder is not listed for every
     /// mailbox.
     #[cfg(all(feature = "std", unix))]
-    next_sweep_ms: u64,
+    next_cleanup_ms: u64,
 }
 
 impl SlotRegistry {
@@ -115,7 +115,7 @@ impl SlotRegistry {
             slots: 0,
             last_slot_block: 0,
             #[cfg(all(feature = "std", unix))]
-            next_sweep_ms: 0,
+            next_cleanup_ms: 0,
         }
     }
 
@@ -125,8 +125,8 @@ impl SlotRegistry {
         // The folder may be full, so remove ended segments and try again. Otherwise an app in a crash loop would be
         // locked out by its own old segments.
         #[cfg(all(feature = "std", unix))]
-        if lease.is_none() && self.slots < self.limits.mailboxes && hub.clock.coarse_ms() >= self.next_sweep_ms {
-            self.next_sweep_ms = hub.clock.coarse_ms() + 1000;
+        if lease.is_none() && self.slots < self.limits.mailboxes && hub.clock.coarse_ms() >= self.next_cleanup_ms {
+            self.next_cleanup_ms = hub.clock.coarse_ms() + 1000;
             if hub.path.as_ref().and_then(|path| path.parent()).is_some_and(crate::memory::folder::make_room) {
                 return self.try_claim(hub, name, spec);
             }

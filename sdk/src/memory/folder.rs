@@ -79,10 +79,10 @@ pub fn find_segments(dir: impl AsRef<Path>) -> io::Result<Vec<PathBuf>> {
 pub(crate) fn make_room(dir: &Path) -> bool {
     // Drafts are left alone. Without the folder's lock, an unlocked draft may be one that another process made a moment
     // ago.
-    sweep(dir, &[SEGMENT], true)
+    remove_ended(dir, &[SEGMENT], true)
 }
 
-fn sweep(dir: &Path, extensions: &[&str], all: bool) -> bool {
+fn remove_ended(dir: &Path, extensions: &[&str], all: bool) -> bool {
     let age = |path: &Path| Some(fs::symlink_metadata(path).ok()?.modified().ok()?.elapsed().unwrap_or_default());
     let mut ended: Vec<_> = (list(dir, extensions).unwrap_or_default().into_iter())
         .filter(|path| is_ours(path) && !is_live(path))
@@ -153,8 +153,8 @@ impl FolderLock {
     }
 
     /// Removes ended segments that no collector came for, so that they cannot pile up. Returns whether it removed any.
-    pub(crate) fn sweep(&self, all: bool) -> bool {
-        sweep(&self.dir, &[SEGMENT, DRAFT], all)
+    pub(crate) fn remove_ended(&self, all: bool) -> bool {
+        remove_ended(&self.dir, &[SEGMENT, DRAFT], all)
     }
 
     pub(crate) fn draft(&self, system: &str, process: &str) -> Draft {
