@@ -89,6 +89,8 @@ pub struct MailboxMetricsEvent {
 }
 
 /// What caused a [`MailboxMetricsEvent`].
+///
+/// [`MailboxMetricsEvent`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MailboxMetricsKind {

@@ -42,6 +42,8 @@ pub trait Middleware<M>: Send + 'static {
 }
 
 /// One run of a handler.
+///
+/// [`Middleware`] has an example.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Invocation<'a> {

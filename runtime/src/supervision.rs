@@ -6,6 +6,8 @@ use core::{fmt, time::Duration};
 use crate::{Failure, sync::Arc};
 
 /// What follows a failure. The message that failed is never handled again.
+///
+/// [`Supervisor`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Directive {

@@ -19,6 +19,8 @@ use crate::{
 };
 
 /// Names one of an actor's timers, for [`Context::cancel_timer`](crate::Context::cancel_timer).
+///
+/// [`Context::cancel_timer`](crate::Context::cancel_timer) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TimerId(u64);
 

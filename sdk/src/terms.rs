@@ -211,6 +211,8 @@ impl BitOr for Measures {
 }
 
 /// What a sample timed.
+///
+/// [`Sample`](crate::read::Sample) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SampleKind {

@@ -6,6 +6,8 @@ use core::fmt;
 use crate::ActorInfo;
 
 /// What an actor is doing.
+///
+/// [`ActorSystem::dump`](crate::ActorSystem::dump) has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ActorState {
@@ -80,6 +82,8 @@ pub struct DispatcherDump {
 }
 
 /// One mailbox of a [`DispatcherDump`].
+///
+/// [`ActorSystem::dump`](crate::ActorSystem::dump) has an example.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct MailboxDump {

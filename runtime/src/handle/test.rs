@@ -40,6 +40,8 @@ const MAIN: u64 = 0;
 pub struct TestRuntime(TestHandle);
 
 /// A [`TestRuntime`], as a system's [`RuntimeHandle`].
+///
+/// [`TestRuntime`] has an example.
 #[derive(Clone, Default)]
 pub struct TestHandle {
     inner: Arc<Lock<ExecutorState>>,

@@ -16,6 +16,8 @@ use crate::{SendError, timer::TimerEntry};
 ///
 /// Senders get room in the order in which they began to wait. It is cancel safe: dropped before it is ready, it has not
 /// sent its message, and the next sender has its turn.
+///
+/// [`ActorRef::tell`](crate::ActorRef::tell) has an example.
 #[must_use = "nothing is sent unless this is awaited"]
 pub struct Offer<'a, M> {
     mailbox: &'a Mailbox<M>,

@@ -8,6 +8,8 @@ use sync_wrapper::SyncWrapper;
 use crate::DeadLetterReason;
 
 /// What went wrong with a remote `tell` or `ask`.
+///
+/// [`RemoteError`] has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {

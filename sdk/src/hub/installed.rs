@@ -33,6 +33,8 @@ std::thread_local! {
 }
 
 /// The guard that [`ObservabilityHub::enter`] returns. Dropping it brings back the hub that the thread had before.
+///
+/// [`ObservabilityHub::enter`] has an example.
 #[cfg(feature = "std")]
 #[derive(Debug)]
 #[must_use = "the hub is left again when this is dropped"]

@@ -114,6 +114,8 @@ impl<A: Actor> ObservedAddr<A> {
 
 pin_project_lite::pin_project! {
     /// The reply to an [`ObservedAddr::send`], as [`Request`] is to actix's.
+    ///
+    /// [`ObservedAddr::send`] has an example.
     #[must_use = "a request that is dropped is not handled"]
     pub struct ObservedRequest<A, M>
     where
