@@ -72,7 +72,7 @@ impl Bench {
         let dir = segment_dir();
         Self {
             #[cfg(feature = "collector")]
-            _sidecar: (!args.alone).then(|| crate::sidecar::Child::start(dir.path())),
+            _sidecar: (!args.alone).then(|| crate::sidecar::Child::start(dir.path(), true)),
             args,
             results: String::new(),
             _hub: hub_in(&dir, 64).install().unwrap(),
@@ -83,6 +83,12 @@ impl Bench {
     /// Whether the command line asks for this workload.
     pub fn wants(&self, workload: &str) -> bool {
         workload.contains(&self.args.workload)
+    }
+
+    /// The number of rounds that the command line asks for.
+    #[cfg(feature = "collector")]
+    pub fn rounds(&self) -> Option<usize> {
+        self.args.rounds
     }
 
     /// Prints a figure that is not a time.

@@ -42,6 +42,11 @@ struct Args {
 fn main() {
     // SAFETY: there is no other thread yet.
     unsafe { std::env::set_var("HOTPATH_METRICS_SERVER_OFF", "true") };
+    #[cfg(feature = "collector")]
+    if std::env::args().next().is_some_and(|name| name == sidecar::COMMAND_NAME) {
+        actorscope_collector::cli::main();
+        return;
+    }
     let args = Args::parse();
     #[cfg(feature = "collector")]
     if let Some(settings) = &args.sidecar {

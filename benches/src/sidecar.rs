@@ -1,9 +1,10 @@
-//! A real sidecar in a process of its own, which exports OTLP to this one and is scraped by it.
+//! A real sidecar in a process of its own, which can export OTLP to this one and is scraped by it.
 
 use std::{
     fs,
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
+    os::unix::process::CommandExt,
     path::Path,
     process::{self, Command, Stdio},
     thread,
@@ -11,6 +12,15 @@ use std::{
 };
 
 use actorscope_collector::{Config, Sidecar};
+
+/// Started under this name, the benchmark is the `actorscope` command.
+pub const COMMAND_NAME: &str = "actorscope";
+
+/// What `actorscope dump` prints for a folder.
+pub fn dump(dir: &Path) -> String {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    String::from_utf8(command.arg0(COMMAND_NAME).args(["dump", "--dir"]).arg(dir).output().unwrap().stdout).unwrap()
+}
 
 /// Runs until the parent closes standard input.
 pub fn serve(settings: &str) {
@@ -25,11 +35,12 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(dir: &Path) -> Self {
+    pub fn start(dir: &Path, exports_otlp: bool) -> Self {
         let back_end = TcpListener::bind("127.0.0.1:0").unwrap();
         let endpoint = back_end.local_addr().unwrap();
         thread::spawn(move || back_end.incoming().flatten().for_each(|export| _ = accept(&export)));
-        let settings = format!("{{dir: {dir:?}, listen: '127.0.0.1:0', otlp: {{endpoint: 'http://{endpoint}'}}}}");
+        let otlp = if exports_otlp { format!("otlp: {{endpoint: 'http://{endpoint}'}}") } else { String::new() };
+        let settings = format!("{{dir: {dir:?}, listen: '127.0.0.1:0', {otlp}}}");
         let mut command = Command::new(std::env::current_exe().unwrap());
         let mut process =
             command.args(["--sidecar", &settings]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -37,9 +48,9 @@ impl Child {
         Self { process, address }
     }
 
-    pub fn scrape(&self) -> String {
+    pub fn get(&self, path: &str) -> String {
         let (mut stream, mut text) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
         stream.read_to_string(&mut text).unwrap();
         text
     }

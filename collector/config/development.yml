@@ -1,4 +1,4 @@
-# actorscope collector: development, with every message timed.
+# actorscope collector: the development profile.
 #
 #   actorscope check --config development.yml    # prints what is in force, and why
 #   actorscope run --config development.yml
@@ -6,115 +6,142 @@
 # Every value that is set here is the default, so delete what you don't change. To use a line that starts
 # with "#key:", remove the "#". Flags and environment variables beat this file.
 
-# production, staging or development. Give the apps the same one, through ACTORSCOPE_PROFILE.
+# production, staging (or canary) or development. Give the apps the same one.
 profile: development
 
-# Where the apps keep their segments: their ACTORSCOPE_DIR, best on tmpfs. By default, a folder of this user's own.
+# Where the apps keep their segments, best on tmpfs.
+# Default: the user's own folder on tmpfs.
 #dir: /run/actorscope
 
-# Serves /metrics. To be scraped from another host or pod, write 0.0.0.0:9464.
+# The IP address and port to serve on. To be scraped from elsewhere, write 0.0.0.0:9464.
 listen: 127.0.0.1:9464
 
-# Beyond loopback, set a token and TLS. Replacing their files needs no restart.
 http:
-  # Every route but /healthz then needs it, as a bearer token or as any user's password.
+  # A file with the token that every route but /healthz needs: 16 to 4,096 ASCII characters.
   #token_file: token
-  # Past this, a new connection closes an old one, first of those that have not been let in.
+  # The most open connections. Past it, a new one closes an old one. Allowed: 1 to 10000.
   max_connections: 128
-  # From connecting to the first request, and from each request to the next.
+  # How long a connection stays open after it was made, or after its last request. Allowed: 10ms or more.
   timeout: 20s
   tls:
+    # The server's PEM certificate chain. With it, the port speaks only HTTPS.
     #cert_file: server.pem
+    # Its PEM key.
     #key_file: server.key
 
-# A busy mailbox times one message in this many. Counts are exact at any value.
-# Apps choose their own; with this set, the collector warns about an app that differs.
+# The mean gap between timed messages. If set, the collector warns about an app that differs. Allowed: 1 to 65535.
+# Default: 64, 8 or 1, by profile.
 #queue_latency_snapshot_interval: 1
 
-# How often each process is read.
+# How often a process is read. Allowed: 10ms or more.
 mailbox_metrics_poll_interval: 250ms
-# While a process is quiet, polling backs off to this. Past 4s, a short peak can be missed.
+
+# What polling backs off to while a process is quiet. Past 4 s, a short peak can be missed. Allowed: 10ms or more.
+# Default: 1s, or the poll interval if that is longer.
 #mailbox_metrics_max_poll_interval: 1s
-# A process can count as quiet below this rate.
+
+# The rate below which a process can count as quiet. Allowed: 0 to 1000000000.
 quiet_messages_per_second: 100
 
-# What percentiles and peaks look back over.
+# What percentiles and peaks look back over. Allowed: 1s or more.
 window: 1m
-# A mailbox is stalled once messages have waited this long with none taken. Unset, it follows a lower alert.
+
+# How long messages wait, with none taken, before a mailbox is stalled. Allowed: 10ms or more.
+# Default: 5s, or a lower threshold of MailboxStalled or HandlerStuck.
 #stalled_after: 5s
-# How long a process is still reported after a crash, and after a clean exit.
+
+# How long a crashed process is still reported.
 keep_crashed_for: 5m
+
+# How long a process is still reported after a clean exit.
 keep_exited_for: 30s
 
-# The most series that one process can cause.
+# The most series that one process can cause. Allowed: 1000 to 1000000000.
 series_per_process: 50000
 
-# Which actors get series of their own. Every actor counts in its type's totals, listed or not.
 listing:
+  # How many actors of a type get series of their own. All count in the type's totals. Allowed: 1 to 1000000.
   actors_per_type: 20
-  # A healthy actor has to live this long first, so that short lives don't churn series.
+  # How long a healthy actor has to live to be listed, so that short lives don't churn series.
   min_age: 5s
-  # A queue this long lists an actor at once. Unset, it follows a lower MailboxBacklog.
+  # The queue length that lists an actor at once. Allowed: 1 to 1000000000.
+  # Default: 256, or a lower threshold of MailboxBacklog.
   #backlog: 256
-  # So does a waiting message, a running handler or a suspension this old.
+  # The age of a waiting message, running handler or suspension that lists an actor at once. Allowed: 10ms or more.
   old_message: 1s
 
-# A report of each unclean death, which `actorscope dump` reads. The oldest go first.
 crashes:
-  # By default, "crashes" in the folder of the segments. On a disk, they outlast the pod or the host.
+  # Where crash reports are kept. On a disk, they outlast the pod or the host.
+  # Default: crashes in dir.
   #dir: /var/lib/actorscope/crashes
+  # The most reports. The oldest go first, and 0 keeps none. Allowed: 0 to 10000.
   keep: 20
+  # The most that they take together. Allowed: 4096 to 1000000000.
   max_bytes: 8388608
 
 log:
-  # error, warn, info, debug or trace
+  # How much is logged. Allowed: error, warn, info, debug, trace.
   level: info
-  # text or json
+  # The form of a log line. Allowed: text, json.
   format: text
 
-# These shape both the rules that `actorscope bundle` writes and the collector's own evaluation.
-# `actorscope check` prints every alert's settings, in a form that can be pasted here.
 alerts:
-  # Where alerts link to: this, then the alert's name. By default, the collector's own /runbooks.
+  # An alert links to this, then its name; or to this with its name in place of {alert}.
+  # Default: the collector's /runbooks.
   #runbook_base_url: https://wiki.example.com/runbooks
-  #MailboxDwellHigh: {warning: {threshold: 5ms, for: 5m}, critical: {threshold: 20ms, for: 3m}}
+  # These shape both the rules that `actorscope bundle` writes and the collector's own evaluation.
+  #ActorDeadlock: {for: 10s, keep_firing_for: 3m}
+  #MailboxStalled: {threshold: 30s, for: 0s, keep_firing_for: 3m}
+  #HandlerStuck: {threshold: 1m, for: 0s, keep_firing_for: 1m}
+  #MailboxSuspended: {for: 5s, keep_firing_for: 1m}
+  #MailboxBacklog: {warning: {threshold: 1024, for: 30s}, critical: {threshold: 4096, for: 30s}, keep_firing_for: 2m}
+  #MailboxDwellHigh: {warning: {threshold: 5ms, for: 5m}, critical: {threshold: 20ms, for: 3m}, keep_firing_for: 2m}
+  #MailboxNearlyFull: {threshold: 90%, for: 2m, keep_firing_for: 2m}
+  #MessagesDropped: {threshold: 10, for: 0s, window: 5m, keep_firing_for: 1m}
+  #ActorRestartLoop: {threshold: 5, for: 0s, window: 5m, keep_firing_for: 1m}
+  #ActorProcessLost: {warning: {for: 1m}, critical: {threshold: 2, for: 0s}, window: 15m, keep_firing_for: 1m}
+  #TelemetryDegraded: {threshold: 0, for: 5m, window: 2m, keep_firing_for: 1m}
+  #CollectorDown: {for: 2m, window: 1m, keep_firing_for: 0s}
   actor_types:
     #payments: {MailboxDwellHigh: {warning: 50ms, critical: 200ms}}
     #reports: {MailboxDwellHigh: off}
 
-# With no Prometheus, the collector can post its alerts itself. List every peer, and no load balancer.
 alertmanager:
+  # Where the collector posts its alerts itself. List every peer, and no load balancer.
   #urls: [http://alertmanager-0:9093, http://alertmanager-1:9093]
-  # An alert expires after four of these, if the collector falls silent.
+  # How often alerts are posted again. Each lasts four times as long. Allowed: 10ms or more.
   resend_interval: 30s
-  # Trusted in place of the system's roots.
+  # The PEM certificates to trust.
+  # Default: the system's roots.
   #ca_file: ca.pem
 
-# Nothing is exported until there is an endpoint. The standard OTEL_EXPORTER_OTLP_* variables work too.
 otlp:
-  # Over HTTP, /v1/metrics is added unless it is there.
+  # Where to export to. Nothing is exported without it.
   #endpoint: https://otel.example.com:4318
-  # http/protobuf or grpc. Unset, it is grpc for port 4317 and http/protobuf for any other.
+  # How to export. Allowed: http/protobuf, grpc.
+  # Default: grpc on port 4317, else http/protobuf.
   #protocol: http/protobuf
-  # To keep secrets out of this file, set OTEL_EXPORTER_OTLP_HEADERS instead.
-  #headers:
-    #authorization: Bearer replace-me
-  # none or gzip
+  # Headers for each request. The variable keeps secrets out of the file, and replaces the map.
+  #headers: {authorization: Bearer replace-me}
+  # How requests are compressed. Allowed: none, gzip.
   compression: none
   # The limit for one request.
   timeout: 10s
+  # The time between exports. Allowed: 10ms or more.
   export_interval: 10s
   # The limit for one export, with its retries.
   export_timeout: 30s
-  # Whether a gRPC endpoint with no scheme goes without TLS.
+  # Turns TLS off for a gRPC endpoint with no scheme. It never skips a certificate check. Allowed: true, false.
   insecure: false
-  # These two take no other value.
+  # How counters and histograms are sent. Allowed: cumulative.
   temporality: cumulative
+  # The kind of histogram. Allowed: explicit_bucket_histogram.
   histogram_aggregation: explicit_bucket_histogram
-  # PEM files, relative to this one.
   tls:
-    # Trusted in place of the system's roots.
+    # The PEM certificates to trust.
+    # Default: the system's roots.
     #ca_file: ca.pem
-    # For mutual TLS.
+    # The PEM certificate chain for mutual TLS.
     #cert_file: client.pem
+    # Its PEM key.
     #key_file: client.key

@@ -20,8 +20,8 @@
 //! ));
 //! ```
 //!
-//! The modules follow the data: `discover`, `poll`, `aggregate`, `diagnose`, then one `report` that `alert` judges and
-//! every `output` reads.
+//! The source folders follow the data, and each imports only those before it: `text`, `source`, `aggregate`, `diagnose`,
+//! `report`, `alert`, `incident`, `output`, `bundle`, `config`, `engine` and `cli`.
 
 // One error, and an empty crate that gives no others. A false `cfg` keeps only the attributes that come before it.
 #![cfg_attr(not(unix), doc = compile_error!("the actorscope collector needs Linux or macOS; on Windows, use WSL"))]
@@ -31,30 +31,24 @@ mod aggregate;
 mod alert;
 #[cfg(feature = "cli")]
 mod bundle;
-mod catalog;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line has flags to resolve"))]
 mod config;
-mod crash;
 mod diagnose;
-mod discover;
-mod in_process;
+mod engine;
+#[cfg(test)]
+mod generated;
+mod incident;
 mod output;
-mod poll;
 mod report;
-mod runbook;
-mod service;
-mod sidecar;
-mod view;
-mod words;
+mod source;
+mod text;
 
-pub use config::{Config, ConfigError};
-pub use in_process::{InProcess, InProcessBuilder};
-pub use poll::MailboxMetricsCollector;
-pub use report::{Alert, Histogram, Report, Series, Severity, Value};
-pub use sidecar::{Sidecar, StartError};
+pub use config::{Config, ConfigBuilder, ConfigError};
+pub use engine::{InProcess, InProcessBuilder, MailboxMetricsCollector, Sidecar, StartError};
+pub use report::{Alert, Histogram, Problem, Report, Series, Severity, Value};
 
 /// Compiles the manual's examples.
 #[cfg(doctest)]
@@ -63,6 +57,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/adapters/own-queue.md")]
     struct OwnQueue;
+    #[doc = include_str!("../../docs/configuration.md")]
+    struct Configuration;
     #[doc = include_str!("../../docs/getting-started.md")]
     struct GettingStarted;
     #[cfg(all(feature = "metrics-0_25", feature = "opentelemetry-0_33"))]

@@ -219,7 +219,7 @@ spec:
         - alert: MailboxNearlyFull
           expr: |-
             max without (queue_kind) (nexus_actor_mailbox_queue_length{queue_kind="user"})
-            / (nexus_actor_mailbox_capacity > 0) >= 0.9
+            / (nexus_actor_mailbox_capacity > 1) >= 0.9
           for: 2m
           keep_firing_for: 2m
           labels:

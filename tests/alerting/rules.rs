@@ -77,7 +77,10 @@ fn holds() -> Vec<Case> {
             .fires("MailboxNearlyFull warning payments", 130..260)
             .of("unbounded/1")
             .with(LENGTH, "90")
-            .with("mailbox_capacity", "0"),
+            .with("mailbox_capacity", "0")
+            .of("rendezvous/1")
+            .with(LENGTH, "1")
+            .with("mailbox_capacity", "1"),
         // The last sample from before the rise leaves the window at step 310.
         case("losses")
             .of("payments")

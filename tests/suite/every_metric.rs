@@ -172,16 +172,13 @@ impl FullApp {
     }
 }
 
-/// The catalog is private to the collector, so its names are read from its source.
+/// The catalog is private to the collector, so its names are read from the tables that it generates.
 fn catalog_names() -> BTreeSet<String> {
-    let (mut prefix, mut names) = ("", BTreeSet::new());
-    for line in include_str!("../../collector/src/catalog.rs").lines() {
-        match line.split_whitespace().map(|word| word.trim_matches('"')).collect::<Vec<_>>()[..] {
-            [_, scope_prefix, "{"] if scope_prefix.ends_with('_') => prefix = scope_prefix,
-            [_, "Gauge" | "Counter", name, ..] => drop(names.insert(format!("{prefix}{name}"))),
-            [_, "Histogram", name, ..] => {
-                names.extend(["bucket", "count", "sum"].map(|s| format!("{prefix}{name}_{s}")))
-            }
+    let mut names = BTreeSet::new();
+    for line in include_str!("../../docs/metrics.md").lines() {
+        match line.split('|').map(|cell| cell.trim_matches([' ', '`'])).collect::<Vec<_>>()[..] {
+            ["", name, "gauge" | "counter", ..] => drop(names.insert(name.into())),
+            ["", name, "histogram", ..] => names.extend(["bucket", "count", "sum"].map(|it| format!("{name}_{it}"))),
             _ => {}
         }
     }

@@ -18,6 +18,7 @@ mod manual;
 mod names;
 mod otlp;
 mod outages;
+mod ranking;
 mod real_servers;
 mod released_formats;
 mod serving;

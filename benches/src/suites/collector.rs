@@ -1,7 +1,9 @@
-//! What the sidecar costs, exporting every 10 s and scraped as often.
+//! What the sidecar costs, scraped every 10 s and exporting as often, and how long `actorscope dump` takes.
 
 use std::{
     collections::VecDeque,
+    path::Path,
+    sync::mpsc,
     thread,
     time::{Duration, Instant},
 };
@@ -16,10 +18,13 @@ use crate::{
 
 const TYPES: usize = 20;
 const STEP: Duration = Duration::from_millis(10);
-/// In steps. The warm-up outlasts the age at which healthy actors are listed.
-const SCRAPE_EVERY: u32 = 1000;
-const WARM_UP: u32 = 800;
-const MEASURED: u32 = 2000;
+/// The mailboxes of each process on a crowded host. With 20 types, every one of them is listed.
+const HOST_MAILBOXES: usize = 333;
+/// It outlasts the age at which healthy actors are listed.
+const WARM_UP: Duration = Duration::from_secs(8);
+const SCRAPE_EVERY: Duration = Duration::from_secs(10);
+/// How many scrape intervals are measured, unless `--rounds` says otherwise.
+const SCRAPES: usize = 2;
 
 /// How long each message stays in its mailbox.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,16 +34,40 @@ enum Waits {
     OneStep,
 }
 
+/// What the apps do. Each "process" is a hub with a segment of its own, which is all that a collector knows of one.
+#[derive(Clone, Copy)]
+struct Load {
+    processes: usize,
+    mailboxes: usize,
+    /// Messages a second, in all. They go to the mailboxes in turn.
+    per_second: usize,
+    waits: Waits,
+}
+
 pub fn run(bench: &mut Bench) {
     use Waits::{NoTime, OneStep};
+    let load = |processes, mailboxes, per_second, waits| Load { processes, mailboxes, per_second, waits };
+    let host = |processes, each_per_second, waits| {
+        load(processes, processes * HOST_MAILBOXES, processes * HOST_MAILBOXES * each_per_second, waits)
+    };
     bench.compare("collector: a poll, for each mailbox", 21, || vec![poll()]);
-    load(bench, "collector: 100 quiet mailboxes", 1, 100, 50, NoTime);
-    load(bench, "collector: 100 slow mailboxes", 1, 100, 100, OneStep);
-    load(bench, "collector: 100,000 mailboxes, 1 million messages a second", 1, 100_000, 1_000_000, OneStep);
-    load(bench, "collector: the same with no waits", 1, 100_000, 1_000_000, NoTime);
-    load(bench, "collector: 1,000,000 mailboxes, 1 million messages a second", 1, 1_000_000, 1_000_000, OneStep);
-    load(bench, "collector: one process of 2,000 mailboxes, 20,000 messages a second", 1, 2000, 20_000, OneStep);
-    load(bench, "collector: 50 processes of that size", 50, 100_000, 1_000_000, OneStep);
+    for (name, load, exports_otlp) in [
+        ("100 quiet mailboxes", load(1, 100, 50, NoTime), true),
+        ("100 slow mailboxes", load(1, 100, 100, OneStep), true),
+        ("100,000 mailboxes, 1 million messages a second", load(1, 100_000, 1_000_000, OneStep), true),
+        ("the same with no waits", load(1, 100_000, 1_000_000, NoTime), true),
+        ("1,000,000 mailboxes, 1 million messages a second", load(1, 1_000_000, 1_000_000, OneStep), true),
+        ("one process of 2,000 mailboxes, 20,000 messages a second", load(1, 2000, 20_000, OneStep), true),
+        ("50 processes of that size", load(50, 100_000, 1_000_000, OneStep), true),
+        ("300 processes, scraped", host(300, 1, NoTime), false),
+        ("300 processes, ten times as busy and with waits", host(300, 10, OneStep), false),
+        ("300 processes, exported too", host(300, 1, NoTime), true),
+    ] {
+        sidecar(bench, &format!("collector: {name}"), load, exports_otlp);
+    }
+    for processes in [25, 100, 300] {
+        dump(bench, &format!("collector: dump of {processes} processes"), host(processes, 1, NoTime));
+    }
 }
 
 pub const POLLED: u64 = 10_000;
@@ -59,56 +88,98 @@ fn poll() -> Contender<'static> {
     })
 }
 
-/// Each "process" is a hub with a segment of its own, which is all that a collector knows of one. Messages go to the
-/// mailboxes in turn.
-fn load(bench: &mut Bench, name: &str, processes: usize, mailboxes: usize, per_second: usize, waits: Waits) {
+impl Load {
+    /// Keeps the apps at work in a folder of their own for as long as `measure` takes.
+    fn during<T>(self, measure: impl FnOnce(&Path) -> T) -> T {
+        let dir = segment_dir();
+        let hub = |_| ObservabilityHub::builder("bench").dir(dir.path()).build().unwrap();
+        let hubs = Vec::from_iter((0..self.processes).map(hub));
+        let open = |nth: usize| {
+            let probe =
+                MailboxProbe::builder(format!("type-{}", nth / hubs.len() % TYPES)).hub(&hubs[nth % hubs.len()]);
+            probe.measures(Measures::USER_QUEUE | Measures::HANDLERS).single_consumer().single_producer().build()
+        };
+        let probes = Vec::from_iter((0..self.mailboxes).map(open));
+        let (running, stopped) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            let (probes, _running) = (&probes, running);
+            scope.spawn(move || self.send(probes, &stopped));
+            measure(dir.path())
+        })
+    }
+
+    fn send(self, probes: &[MailboxProbe], stopped: &mpsc::Receiver<()>) {
+        let (mut next, mut waiting, start) = (probes.iter().cycle(), VecDeque::new(), Instant::now());
+        for step in (1..).take_while(|_| stopped.try_recv() == Err(mpsc::TryRecvError::Empty)) {
+            waiting.drain(..).for_each(handle);
+            let due = |step: u32| step as usize * self.per_second / 100;
+            let sent = next.by_ref().take(due(step) - due(step - 1)).map(|probe| (probe, probe.enqueue(User)));
+            match self.waits {
+                Waits::OneStep => waiting.extend(sent),
+                Waits::NoTime => sent.for_each(handle),
+            }
+            thread::sleep((start + STEP * step).saturating_duration_since(Instant::now()));
+        }
+    }
+}
+
+fn sidecar(bench: &mut Bench, name: &str, load: Load, exports_otlp: bool) {
     if !bench.wants(name) {
         return;
     }
     println!("{name}");
-    let dir = segment_dir();
-    let hubs =
-        Vec::from_iter((0..processes).map(|_| ObservabilityHub::builder("bench").dir(dir.path()).build().unwrap()));
-    let open = |nth: usize| {
-        let probe = MailboxProbe::builder(format!("type-{}", nth / processes % TYPES)).hub(&hubs[nth % processes]);
-        probe.measures(Measures::USER_QUEUE | Measures::HANDLERS).single_consumer().single_producer().build()
-    };
-    let (probes, sidecar) = (Vec::from_iter((0..mailboxes).map(open)), Child::start(dir.path()));
-
-    let (mut next, mut waiting, start) = (probes.iter().cycle(), VecDeque::new(), Instant::now());
-    let (mut before, mut memory) = ((Duration::ZERO, start), 0.0_f64);
-    thread::scope(|scope| {
-        for step in 1..=WARM_UP + MEASURED {
-            waiting.drain(..).for_each(handle);
-            let due = |step: u32| step as usize * per_second / 100;
-            let sent = next.by_ref().take(due(step) - due(step - 1)).map(|probe| (probe, probe.enqueue(User)));
-            if waits == Waits::OneStep {
-                waiting.extend(sent)
-            } else {
-                sent.for_each(handle)
-            }
-            if step == WARM_UP {
-                before = (sidecar.cpu_time(), Instant::now());
-            } else if step % SCRAPE_EVERY == 0 {
-                scope.spawn(|| sidecar.scrape());
-            } else if step % 10 == 0 {
-                memory = memory.max(sidecar.memory_mib());
-            }
-            thread::sleep((start + STEP * step).saturating_duration_since(Instant::now()));
+    let scrapes = bench.rounds().unwrap_or(SCRAPES) as u32;
+    load.during(|dir| {
+        let sidecar = Child::start(dir, exports_otlp);
+        thread::sleep(WARM_UP);
+        let (cpu_before, start, mut memory) = (sidecar.cpu_time(), Instant::now(), 0.0_f64);
+        for scrape in 1..=scrapes {
+            thread::scope(|scope| {
+                scope.spawn(|| sidecar.get("/metrics"));
+                while start.elapsed() < SCRAPE_EVERY * scrape {
+                    memory = memory.max(sidecar.memory_mib());
+                    thread::sleep(10 * STEP);
+                }
+            });
         }
+        let share = (sidecar.cpu_time() - cpu_before).as_secs_f64() / start.elapsed().as_secs_f64();
+        bench.report(name, "CPU", share * 100.0, "% of a core");
+        bench.report(name, "memory", memory, "MiB");
+
+        let mut fetch = |path: &str| {
+            let (text, seconds) = timed(|| sidecar.get(path));
+            bench.report(name, path, seconds, "s");
+            text
+        };
+        let (metrics, report) = (fetch("/metrics"), fetch("/api/report"));
+        let sum = |metric: &str| {
+            let values =
+                metrics.lines().filter(|line| line.starts_with(metric)).map(|line| line.rsplit(' ').next().unwrap());
+            values.map(|value| value.parse::<f64>().unwrap()).reduce(|a, b| a + b).expect("the metric is there")
+        };
+        assert_eq!(sum("nexus_actor_mailboxes{"), load.mailboxes as f64);
+        assert_eq!(report.matches(r#""snapshot_interval""#).count(), load.processes);
+        assert!(!exports_otlp || sum(r#"actorscope_collector_exports_total{result="success"}"#) >= 2.0);
+        bench.report(name, "lost", sum("nexus_actor_samples_lost_total"), "samples");
     });
-    let share = (sidecar.cpu_time() - before.0).as_secs_f64() / before.1.elapsed().as_secs_f64();
-    let metrics = sidecar.scrape();
-    let sum = |metric: &str| {
-        let values =
-            metrics.lines().filter(|line| line.starts_with(metric)).map(|line| line.rsplit(' ').next().unwrap());
-        values.map(|value| value.parse::<f64>().unwrap()).reduce(|a, b| a + b).expect("the metric is there")
-    };
-    assert_eq!(sum("nexus_actor_mailboxes{"), mailboxes as f64);
-    assert!(sum(r#"actorscope_collector_exports_total{result="success"}"#) >= 2.0);
-    bench.report(name, "CPU", share * 100.0, "% of a core");
-    bench.report(name, "memory", memory, "MiB");
-    bench.report(name, "lost", sum("nexus_actor_samples_lost_total"), "samples");
+}
+
+fn dump(bench: &mut Bench, name: &str, load: Load) {
+    if !bench.wants(name) {
+        return;
+    }
+    println!("{name}");
+    let (text, seconds) = load.during(|dir| {
+        thread::sleep(WARM_UP);
+        timed(|| crate::sidecar::dump(dir))
+    });
+    assert_eq!(text.matches("\nACTOR ").count(), load.processes);
+    bench.report(name, "time", seconds, "s");
+}
+
+fn timed(work: impl FnOnce() -> String) -> (String, f64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_secs_f64())
 }
 
 fn handle((probe, stamp): (&MailboxProbe, Stamp)) {

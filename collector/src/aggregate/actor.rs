@@ -8,11 +8,11 @@ use actorscope::{
 };
 
 use super::{
-    backlog::{Backlog, PollTimes, Waits},
+    Histogram, Rates,
+    backlog::{Ages, Backlog, PollTimes},
     rate::Rate,
     window::{DwellWindow, PeakWindow},
 };
-use crate::report::{Histogram, QueueReport, Rates};
 
 #[derive(Debug, Default)]
 pub(super) struct ActorState {
@@ -31,6 +31,15 @@ struct Windows {
     peaks: [PeakWindow; 2],
 }
 
+/// One queue of a reported actor.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct QueueFigures {
+    pub(crate) length: u64,
+    pub(crate) peak: u64,
+    /// p50, p95 and p99.
+    pub(crate) dwell: Option<[Duration; 3]>,
+}
+
 /// The state of each slot's present actor.
 #[derive(Debug, Default)]
 pub(super) struct Actors(Vec<ActorState>);
@@ -41,7 +50,7 @@ impl Actors {
     }
 
     /// Brings the states of these slots into the cache together, which is quicker than one at a time.
-    pub(super) fn warm(&self, slots: impl Iterator<Item = usize>) {
+    pub(super) fn prefetch(&self, slots: impl Iterator<Item = usize>) {
         std::hint::black_box(slots.filter_map(|slot| self.0.get(slot)).fold(0, |all, state| all ^ state.generation));
     }
 
@@ -84,12 +93,12 @@ impl ActorState {
         (self.windows, self.rate) = Default::default();
     }
 
-    /// Takes in one poll, and returns the longer of the two queues' waits.
+    /// Takes in one poll, and returns the longer of the two queues' ages.
     #[inline]
-    pub(super) fn observe(&mut self, slot: &SlotSnapshot, times: PollTimes, window: Duration) -> Waits {
+    pub(super) fn observe(&mut self, slot: &SlotSnapshot, times: PollTimes, window: Duration) -> Ages {
         self.record_peaks(slot, times.now, window);
         let queues = [slot.queue(QueueKind::User), slot.queue(QueueKind::System)];
-        let mut longest = Waits::default();
+        let mut longest = Ages::default();
         if queues.iter().all(|queue| queue.length() == 0) {
             self.backlogs = None;
             return longest;
@@ -98,9 +107,8 @@ impl ActorState {
             if queue.length() == 0 {
                 *backlog = None;
             } else {
-                let waits = backlog.get_or_insert_default().observe(queue, times);
-                longest =
-                    Waits { oldest: longest.oldest.max(waits.oldest), stalled: longest.stalled.max(waits.stalled) };
+                let ages = backlog.get_or_insert_default().observe(queue, times);
+                longest = Ages { oldest: longest.oldest.max(ages.oldest), stalled: longest.stalled.max(ages.stalled) };
             }
         }
         longest
@@ -132,7 +140,7 @@ impl ActorState {
             windows.dwell[queue as usize].record(sample.time(), sample.duration(), sample.weight(), window);
         }
         if queue == QueueKind::User {
-            // Quick to rise and slow to fall, so that it settles near the top of the samples.
+            // The score rises quickly and falls slowly, so that it settles near the top of the samples.
             let (dwell, score) = (sample.duration().as_secs_f32(), self.dwell_score(sample.time(), window));
             self.dwell_score = score + (dwell - score) * if dwell > score { 0.5 } else { 0.03 };
             self.scored_at_s = sample.time().as_secs() as u32;
@@ -144,20 +152,20 @@ impl ActorState {
         if u64::from(self.scored_at_s) + window.as_secs() >= now.as_secs() { self.dwell_score } else { 0.0 }
     }
 
-    pub(super) fn queue_reports(
+    pub(super) fn queue_figures(
         &mut self,
         slot: &SlotSnapshot,
         now: Duration,
         window: Duration,
-    ) -> [Option<QueueReport>; 2] {
+    ) -> [Option<QueueFigures>; 2] {
         if !self.has_windows() {
-            // Newly listed, perhaps for this very peak.
+            // The actor has just been listed, perhaps for this very peak.
             self.open_windows();
             self.record_peaks(slot, now, window);
         }
         let windows = self.windows.get_or_insert_default();
         QueueKind::ALL.map(|kind| {
-            slot.measures().contains(Measures::queue(kind)).then(|| QueueReport {
+            slot.measures().contains(Measures::queue(kind)).then(|| QueueFigures {
                 length: slot.queue(kind).length(),
                 peak: windows.peaks[kind as usize].peak(now, window),
                 dwell: windows.dwell[kind as usize].percentiles(now, window),

@@ -8,46 +8,44 @@ use actorscope::{
 };
 
 use super::{
-    budget::{Need, SeriesBudget},
+    Histogram, Rates,
+    budget::{Priority, SeriesBudget},
+    distribution::Distribution,
     listing::Listing,
     rate::Rate,
+    totals::{Counters, Histograms, Levels},
 };
-use crate::report::{ActorReport, Counters, Histogram, Histograms, Levels, TypeReport};
 
 /// The name that the SDK, too, gives to what is past a limit.
 pub(super) const OTHER: &str = "_other";
 
-#[derive(Debug)]
-pub(super) struct TypeState {
-    pub(super) name: Arc<str>,
+#[derive(Debug, Default)]
+pub(crate) struct TypeState {
+    pub(crate) name: Arc<str>,
+    /// Which of the counters and levels mean anything.
+    pub(crate) measures: Measures,
+    pub(crate) counters: Counters,
+    pub(crate) levels: Levels,
+    pub(crate) histograms: Histograms,
+    pub(crate) distribution: Distribution,
+    pub(crate) rates: Option<Rates>,
     pub(super) listing: Listing,
-    /// This poll's sums so far.
-    pub(super) levels: Levels,
     /// How many of its actors have windows.
     pub(super) windows: usize,
-    measures: Measures,
+    /// This poll's sums so far, which become `counters` at its end.
     sums: Counters,
-    reported: Counters,
     rate: Rate,
-    histograms: Histograms,
-    /// A place in `histograms.handlers` for each of the segment's actor types and message types.
+    /// For each of the segment's actor types and message types, a place in `histograms.handlers`.
     handler_places: HashMap<(usize, MessageType), Option<usize>>,
 }
 
 impl TypeState {
     pub(super) fn new(name: &str) -> Self {
-        Self {
-            name: name.into(),
-            listing: Listing::default(),
-            levels: Levels::default(),
-            windows: 0,
-            measures: Measures::NONE,
-            sums: Counters::default(),
-            reported: Counters::default(),
-            rate: Rate::default(),
-            histograms: Histograms::default(),
-            handler_places: HashMap::new(),
-        }
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn listed_count(&self) -> usize {
+        self.listing.listed().len()
     }
 
     pub(super) fn start_poll(&mut self) {
@@ -74,7 +72,7 @@ impl TypeState {
         self.measures = self.measures | slot.measures();
         add(&mut sums.spawned, slot.generation());
         add(&mut sums.stopped, slot.generation().saturating_sub(slot.is_live().into()));
-        // Most counts are zero for most actors, and a test is cheaper than a sum.
+        // Most counts are zero for most actors, and checking for that is cheaper than adding them.
         for kind in QueueKind::ALL {
             let (kind, queue) = (kind as usize, slot.queue(kind));
             if queue.enqueued() == 0 {
@@ -105,8 +103,8 @@ impl TypeState {
         }
     }
 
-    pub(super) fn report(&mut self, actors: Vec<ActorReport>, now: Duration, budget: &mut SeriesBudget) -> TypeReport {
-        // What is declared is shown from its zero on.
+    pub(super) fn end_poll(&mut self, now: Duration, budget: &mut SeriesBudget) {
+        // A histogram that the mailboxes declare is shown before its first sample.
         for (kind, measure) in [
             (SampleKind::Dwell(QueueKind::User), Measures::USER_QUEUE),
             (SampleKind::Dwell(QueueKind::System), Measures::SYSTEM_QUEUE),
@@ -118,34 +116,25 @@ impl TypeState {
             }
         }
         // A slot that is read as it changes hands can give too little, and Prometheus would take a dip for a reset.
-        self.reported.raise_to(&self.sums);
-        let rates = self.rate.observe([self.reported.enqueued[0], self.reported.dequeued[0]], now);
-        TypeReport {
-            name: self.name.clone(),
-            measures: self.measures,
-            counters: self.reported,
-            levels: self.levels,
-            histograms: self.histograms.clone(),
-            rates: rates.filter(|_| self.measures.contains(Measures::USER_QUEUE)),
-            actors,
-            unlisted: Vec::new(),
-        }
+        self.counters.raise_to(&self.sums);
+        let rates = self.rate.observe([self.counters.enqueued[0], self.counters.dequeued[0]], now);
+        self.rates = rates.filter(|_| self.measures.contains(Measures::USER_QUEUE));
     }
 
-    fn need(&self) -> Need {
-        if &*self.name == OTHER { Need::Reserved } else { Need::Totals }
+    fn priority(&self) -> Priority {
+        if &*self.name == OTHER { Priority::Reserved } else { Priority::Totals }
     }
 
     fn histogram(&mut self, kind: SampleKind, budget: &mut SeriesBudget) -> Option<&mut Arc<Histogram>> {
         // The user queue's was paid for when the type was admitted.
-        let need = if kind == SampleKind::Dwell(QueueKind::User) { Need::Reserved } else { self.need() };
+        let priority = if kind == SampleKind::Dwell(QueueKind::User) { Priority::Reserved } else { self.priority() };
         let histogram = match kind {
             SampleKind::Dwell(queue) => &mut self.histograms.dwell[queue as usize],
             SampleKind::BlockedSend => &mut self.histograms.send_blocked,
             SampleKind::Suspension => &mut self.histograms.suspension,
             _ => return None,
         };
-        if histogram.is_none() && budget.take(Histogram::SERIES, need) {
+        if histogram.is_none() && budget.take(Histogram::SERIES, priority) {
             *histogram = Some(Arc::default());
         }
         histogram.as_mut()
@@ -158,48 +147,23 @@ impl TypeState {
         names: &MailboxSyncHandle,
         budget: &mut SeriesBudget,
     ) -> Option<&mut Arc<Histogram>> {
-        let (need_of_other, handlers) = (self.need(), &mut self.histograms.handlers);
+        let (priority_of_other, handlers) = (self.priority(), &mut self.histograms.handlers);
         let place = *self.handler_places.entry((actor_type, message_type)).or_insert_with(|| {
-            let mut place_of = |name: &str, need| {
+            let mut place_of = |name: &str, priority| {
                 handlers.iter().position(|(known, _)| **known == *name).or_else(|| {
-                    budget.take(Histogram::SERIES, need).then(|| handlers.push((name.into(), Arc::default())))?;
+                    budget.take(Histogram::SERIES, priority).then(|| handlers.push((name.into(), Arc::default())))?;
                     Some(handlers.len() - 1)
                 })
             };
             let name = names.message_type_name(actor_type, message_type);
-            place_of(name, Need::Detail).or_else(|| place_of(OTHER, need_of_other))
+            place_of(name, Priority::Detail).or_else(|| place_of(OTHER, priority_of_other))
         });
         Some(&mut handlers[place?].1)
     }
 }
 
-/// A damaged segment can hold any number.
+/// Saturates, since a damaged segment can hold any number.
 #[inline]
 fn add(sum: &mut u64, value: u64) {
     *sum = sum.saturating_add(value);
-}
-
-impl Counters {
-    fn raise_to(&mut self, other: &Self) {
-        let mut other = *other;
-        self.all().zip(other.all()).for_each(|(own, other)| *own = (*own).max(*other));
-    }
-
-    fn all(&mut self) -> impl Iterator<Item = &mut u64> {
-        let Self {
-            enqueued,
-            dequeued,
-            evicted,
-            abandoned,
-            rejected,
-            dead_letters,
-            spawned,
-            stopped,
-            failures,
-            restarts,
-            resumes,
-        } = self;
-        let arrays = enqueued.iter_mut().chain(dequeued).chain(rejected).chain(dead_letters);
-        arrays.chain([evicted, abandoned, spawned, stopped, failures, restarts, resumes])
-    }
 }

@@ -19,8 +19,9 @@ pub(crate) struct PollTimes {
     pub(crate) last_ended: Duration,
 }
 
+/// How long the oldest message has waited, and how long messages have waited with none taken.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Waits {
+pub(crate) struct Ages {
     pub(crate) oldest: Duration,
     pub(crate) stalled: Duration,
 }
@@ -30,22 +31,22 @@ pub(crate) struct Waits {
 pub(super) struct Backlog {
     /// `(enqueued, by when)`, oldest first.
     points: VecDeque<(u64, Duration)>,
-    last: Option<Last>,
+    last: Option<LastPoll>,
     stalled_since: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Last {
+struct LastPoll {
     enqueued: u64,
     /// Evictions are left out: they turn a stuck actor's queue over, but nothing is taken.
     taken: u64,
 }
 
 impl Backlog {
-    pub(super) fn observe(&mut self, queue: QueueSnapshot<'_>, times: PollTimes) -> Waits {
+    pub(super) fn observe(&mut self, queue: QueueSnapshot<'_>, times: PollTimes) -> Ages {
         let taken = queue.dequeued().saturating_add(queue.abandoned());
         let removed = taken.saturating_add(queue.evicted());
-        let last = self.last.replace(Last { enqueued: queue.enqueued(), taken });
+        let last = self.last.replace(LastPoll { enqueued: queue.enqueued(), taken });
 
         // `now` is a little before this read, so where the slot itself tells nothing, the next poll dates the stall.
         let by_slot =
@@ -63,7 +64,7 @@ impl Backlog {
         }
 
         let since = |then: Option<Duration>| then.map_or(Duration::ZERO, |then| times.now.saturating_sub(then));
-        Waits {
+        Ages {
             oldest: since(self.points.front().map(|&(_, by)| by)).max(queue.oldest_age()),
             stalled: since(self.stalled_since),
         }

@@ -1,17 +1,18 @@
 //! Keeps one process's series within `series_per_process`, with the least useful the first to be refused.
 
-use crate::report::Histogram;
+use super::Histogram;
 
-/// The most series that each thing can give. A test holds them against a report.
-pub(super) const PROCESS_SERIES: usize = 8;
-pub(super) const TYPE_SERIES: usize = 27;
-pub(super) const ACTOR_SERIES: usize = 16;
+/// The most series that one process, one actor type and one actor can give, histograms apart.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SeriesCosts {
+    pub(crate) process: usize,
+    pub(crate) actor_type: usize,
+    pub(crate) actor: usize,
+}
 
-/// `_other` takes in the types that are refused, so it must never be: with two dwell histograms and one of each other.
-const OTHER_TYPE_SERIES: usize = TYPE_SERIES + 5 * Histogram::SERIES;
-
+/// What series are wanted for, from the least important to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Need {
+pub(super) enum Priority {
     /// A healthy actor, or a message type's own histogram. These leave a quarter of the budget.
     Detail,
     /// An actor type's totals and histograms. These leave an eighth.
@@ -20,31 +21,33 @@ pub(super) enum Need {
     Trouble,
     /// The first stalled or stuck actor of its type.
     FirstStall,
-    /// What `_other` has had set aside for it.
+    /// Series that have been paid for already.
     Reserved,
 }
 
 #[derive(Debug)]
 pub(super) struct SeriesBudget {
+    pub(super) costs: SeriesCosts,
     total: usize,
     left: usize,
     pub(super) has_refused: bool,
 }
 
 impl SeriesBudget {
-    pub(super) fn new(series_per_process: usize) -> Self {
-        let total = series_per_process.saturating_sub(PROCESS_SERIES + OTHER_TYPE_SERIES);
-        Self { total, left: total, has_refused: false }
+    pub(super) fn new(series_per_process: usize, costs: SeriesCosts) -> Self {
+        // The type `_other` takes in the types that are refused, so its series and five histograms are set aside.
+        let total = series_per_process.saturating_sub(costs.process + costs.actor_type + 5 * Histogram::SERIES);
+        Self { costs, total, left: total, has_refused: false }
     }
 
     #[must_use]
-    pub(super) fn take(&mut self, series: usize, need: Need) -> bool {
-        let floor = match need {
-            Need::Detail => self.total / 4,
-            Need::Totals => self.total / 8,
-            Need::Trouble => self.total / 16,
-            Need::FirstStall => 0,
-            Need::Reserved => return true,
+    pub(super) fn take(&mut self, series: usize, priority: Priority) -> bool {
+        let floor = match priority {
+            Priority::Detail => self.total / 4,
+            Priority::Totals => self.total / 8,
+            Priority::Trouble => self.total / 16,
+            Priority::FirstStall => 0,
+            Priority::Reserved => return true,
         };
         let left = self.left.checked_sub(series).filter(|&left| left >= floor);
         self.left = left.unwrap_or(self.left);
@@ -52,7 +55,7 @@ impl SeriesBudget {
         left.is_some()
     }
 
-    /// Whether what is kept for actors in trouble has been drawn on.
+    /// Whether the share that is kept for actors in trouble is partly in use.
     pub(super) fn is_short(&self) -> bool {
         self.left < self.total / 8
     }

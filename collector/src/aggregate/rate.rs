@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::report::Rates;
+/// User messages enqueued and dequeued, a second.
+pub(crate) type Rates = [f32; 2];
 
 /// A rate looks back over one to two of these, or over what there is.
 const SPAN_MS: u32 = 1000;
@@ -11,10 +12,10 @@ const SHORTEST_MS: u32 = 100;
 
 /// The counts at two earlier times. Everything is kept to its low 32 bits, since every actor has one of these.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Rate(Option<[Mark; 2]>);
+pub(super) struct Rate(Option<[CountsAt; 2]>);
 
 #[derive(Clone, Copy, Debug)]
-struct Mark {
+struct CountsAt {
     at_ms: std::num::NonZeroU32,
     counts: [u32; 2],
 }
@@ -24,8 +25,8 @@ impl Rate {
     #[inline]
     pub(super) fn observe(&mut self, counts: [u64; 2], now: Duration) -> Option<Rates> {
         let at_ms = (now.as_millis() as u32).try_into().unwrap_or(std::num::NonZeroU32::MIN);
-        let now = Mark { at_ms, counts: counts.map(|count| count as u32) };
-        let since_ms = |then: &Mark| now.at_ms.get().wrapping_sub(then.at_ms.get());
+        let now = CountsAt { at_ms, counts: counts.map(|count| count as u32) };
+        let since_ms = |then: &CountsAt| now.at_ms.get().wrapping_sub(then.at_ms.get());
         let [older, newer] = self.0.get_or_insert([now; 2]);
         if since_ms(newer) >= SPAN_MS {
             *older = std::mem::replace(newer, now);

@@ -1,101 +1,127 @@
 //! What one queue has seen lately: its dwell percentiles and its peak length over a sliding window.
 
-use std::{collections::VecDeque, time::Duration};
+use std::time::Duration;
 
-use crate::report::{Histogram, PERCENTILES};
+use super::Histogram;
+
+const QUANTILES: [f64; 3] = [0.5, 0.95, 0.99];
 
 /// Samples leave the window a slice at a time, so it covers between 11/12 of its length and all of it.
-const SLICES: u32 = 12;
-/// So many leading bits tell a bucket, whose middle is then within 0.4% of all its values.
-const BUCKET_BITS: u32 = 8;
+const SLICES: u64 = 12;
+/// A bucket holds the durations that share this many leading bits, as in an HDR histogram with two digits. Its middle
+/// is within 0.4% of all of them.
+const PRECISION_BITS: u32 = 8;
 
-/// The buckets of an HDR histogram with two digits, but only those in use: each one's lowest value and its weight, in
-/// order. A dense one takes 47 KiB, which is too much to keep thirteen of for each actor, or to scan at each poll.
-#[derive(Debug, Default)]
-struct Buckets(Vec<(u64, u64)>);
+/// The weight of the samples in one bucket and one slice of time: 13 bits of bucket, 4 of slice and 15 of weight.
+///
+/// Entries sort by bucket. A weight that does not fit is spread over several of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry(u32);
 
-impl Buckets {
-    fn width(ns: u64) -> u64 {
-        1 << (u64::BITS - ns.leading_zeros()).saturating_sub(BUCKET_BITS)
+impl Entry {
+    const WEIGHT_BITS: u32 = 15;
+    const SLICE_BITS: u32 = 4;
+    const MAX_WEIGHT: u32 = (1 << Self::WEIGHT_BITS) - 1;
+
+    fn empty(ns: u64, slice: u64) -> Self {
+        let shift = (u64::BITS - ns.leading_zeros()).saturating_sub(PRECISION_BITS);
+        let bucket = (shift << (PRECISION_BITS - 1)) + (ns >> shift) as u32;
+        Self((bucket << Self::SLICE_BITS | slice as u32 % (1 << Self::SLICE_BITS)) << Self::WEIGHT_BITS)
     }
 
-    fn weight_of(&mut self, ns: u64) -> &mut u64 {
-        let lowest = ns & !(Self::width(ns) - 1);
-        let place = self.0.partition_point(|&(other, _)| other < lowest);
-        if self.0.get(place).is_none_or(|&(other, _)| other != lowest) {
-            self.0.insert(place, (lowest, 0));
-        }
-        &mut self.0[place].1
+    /// The lowest duration of its bucket, and the bucket's width.
+    fn bucket_ns(self) -> (u64, u64) {
+        let bucket = self.0 >> (Self::SLICE_BITS + Self::WEIGHT_BITS);
+        let shift = (bucket >> (PRECISION_BITS - 1)).saturating_sub(1);
+        (u64::from(bucket - (shift << (PRECISION_BITS - 1))) << shift, 1 << shift)
     }
 
-    fn subtract(&mut self, part: &Self) {
-        part.0.iter().for_each(|&(ns, weight)| *self.weight_of(ns) -= weight);
-        self.0.retain(|&(_, weight)| weight > 0);
+    /// The number of its slice, given that of the newest.
+    fn slice(self, newest: u64) -> u64 {
+        newest - newest.wrapping_sub((self.0 >> Self::WEIGHT_BITS).into()) % (1 << Self::SLICE_BITS)
     }
 
-    fn percentiles(&self) -> Option<[Duration; 3]> {
-        let total: u64 = self.0.iter().map(|&(_, weight)| weight).sum();
-        let (mut buckets, mut passed, mut lowest) = (self.0.iter(), 0, 0);
-        let at = |(_, quantile): (_, f64)| {
-            let rank = (quantile * total as f64).ceil() as u64;
-            while passed < rank
-                && let Some(&(ns, weight)) = buckets.next()
-            {
-                (lowest, passed) = (ns, passed + weight);
-            }
-            Duration::from_nanos(lowest + Self::width(lowest) / 2)
-        };
-        (total > 0).then(|| PERCENTILES.map(at))
+    fn weight(self) -> u64 {
+        (self.0 & Self::MAX_WEIGHT).into()
     }
 }
 
+/// Only the buckets in use are kept. A dense histogram for each slice would take 600 KiB for each listed actor.
 #[derive(Debug, Default)]
 pub(super) struct DwellWindow {
-    /// Each with its start.
-    slices: VecDeque<(Duration, Buckets)>,
-    /// Their sum.
-    all: Buckets,
-    /// `None` if `all` has changed since.
-    result: Option<[Duration; 3]>,
+    entries: Vec<Entry>,
+    /// The numbers of the oldest slice that may have entries, and of the newest.
+    oldest: u64,
+    newest: u64,
+    /// The entries that the percentiles fall in; `None` if the entries have changed since they were found.
+    percentiles: Option<[Entry; 3]>,
 }
 
 impl DwellWindow {
-    pub(super) fn record(&mut self, at: Duration, dwell: Duration, weight: u64, window: Duration) {
+    pub(super) fn record(&mut self, at: Duration, dwell: Duration, mut weight: u64, window: Duration) {
         // Samples come nearly in order. One that is late joins the newest slice.
-        if self.slices.back().is_none_or(|&(start, _)| at >= start + window / SLICES) {
-            if self.slices.len() > SLICES as usize {
-                self.drop_oldest();
+        let slice = (at.as_millis() as u64 * SLICES / window.as_millis() as u64).max(self.newest);
+        self.drop_before(slice.saturating_sub(SLICES));
+        (self.newest, self.percentiles) = (slice, None);
+
+        let empty = Entry::empty(dwell.as_nanos() as u64, slice);
+        // Full entries sort last, so only the first of this bucket and slice can have room.
+        let place = self.entries.partition_point(|&other| other < empty);
+        while weight > 0 {
+            if self.entries.get(place).is_none_or(|entry| entry.0 >= empty.0 + Entry::MAX_WEIGHT) {
+                if self.entries.len() == self.entries.capacity() {
+                    // Doubling would waste too much over 100,000 listed actors.
+                    self.entries.reserve_exact(4 + self.entries.len() / 4);
+                }
+                self.entries.insert(place, empty);
             }
-            self.slices.push_back((at, Buckets::default()));
+            let added = weight.min(u64::from(Entry::MAX_WEIGHT) - self.entries[place].weight());
+            self.entries[place].0 += added as u32;
+            weight -= added;
         }
-        for buckets in self.slices.back_mut().map(|(_, newest)| newest).into_iter().chain([&mut self.all]) {
-            *buckets.weight_of(dwell.as_nanos() as u64) += weight;
-        }
-        self.result = None;
     }
 
     pub(super) fn histogram(&self) -> Histogram {
         let mut histogram = Histogram::default();
-        self.all.0.iter().for_each(|&(ns, weight)| histogram.record(ns, weight));
+        self.entries.iter().for_each(|entry| histogram.record(entry.bucket_ns().0, entry.weight()));
         histogram
     }
 
     pub(super) fn percentiles(&mut self, now: Duration, window: Duration) -> Option<[Duration; 3]> {
-        while self.slices.front().is_some_and(|&(start, _)| start + window < now) {
-            self.drop_oldest();
+        if self.entries.is_empty() {
+            return None;
         }
-        self.result = self.result.or_else(|| self.all.percentiles());
-        self.result
+        let start_ms = now.saturating_sub(window).as_millis() as u64;
+        self.drop_before((start_ms * SLICES).div_ceil(window.as_millis() as u64));
+        self.percentiles = self.percentiles.or_else(|| self.find_percentiles());
+        let middle = |entry: Entry| Duration::from_nanos(entry.bucket_ns().0 + entry.bucket_ns().1 / 2);
+        Some(self.percentiles?.map(middle))
     }
 
-    fn drop_oldest(&mut self) {
-        self.slices.pop_front().into_iter().for_each(|(_, oldest)| self.all.subtract(&oldest));
-        self.result = None;
+    fn find_percentiles(&self) -> Option<[Entry; 3]> {
+        let total: u64 = self.entries.iter().map(|entry| entry.weight()).sum();
+        let (mut entries, mut passed, mut last) = (self.entries.iter(), 0, *self.entries.first()?);
+        Some(QUANTILES.map(|quantile| {
+            let rank = (quantile * total as f64).ceil() as u64;
+            while passed < rank
+                && let Some(&entry) = entries.next()
+            {
+                (last, passed) = (entry, passed + entry.weight());
+            }
+            last
+        }))
+    }
+
+    fn drop_before(&mut self, slice: u64) {
+        if slice > self.oldest {
+            self.entries.retain(|entry| entry.slice(self.newest) >= slice);
+            (self.oldest, self.newest, self.percentiles) = (slice, self.newest.max(slice), None);
+        }
     }
 }
 
-/// The lengths that are, or may yet become, the highest in the window: each with its time, none both lower and older
-/// than another.
+/// The lengths that are, or may yet become, the highest in the window, each with its time. An entry goes once another is
+/// both as high and as new.
 #[derive(Debug, Default)]
 pub(super) struct PeakWindow(Vec<(u64, Duration)>);
 
@@ -122,7 +148,7 @@ impl PeakWindow {
 mod tests {
     use std::time::Duration;
 
-    use super::{DwellWindow, PERCENTILES};
+    use super::{DwellWindow, QUANTILES};
 
     #[test]
     fn percentiles_are_those_of_an_hdr_histogram_of_the_samples_in_the_window() {
@@ -132,15 +158,15 @@ mod tests {
             let mut window = DwellWindow::default();
             for second in [0, 70, 100] {
                 for _ in 0..samples {
-                    let (ns, weight) = (rng.u64(..1 << 51) >> rng.u32(..51), rng.u64(1..=64));
+                    let (ns, weight) = (rng.u64(..1 << 51) >> rng.u32(..51), rng.u64(1..=65_535) >> rng.u32(..16) | 1);
                     window.record(Duration::from_secs(second), Duration::from_nanos(ns), weight, length);
                     if second > 0 {
                         hdr.record_n(ns, weight).unwrap();
                     }
                 }
             }
-            let at = |(_, quantile)| Duration::from_nanos(hdr.median_equivalent(hdr.value_at_quantile(quantile)));
-            assert_eq!(window.percentiles(Duration::from_secs(101), length), Some(PERCENTILES.map(at)));
+            let at = |quantile| Duration::from_nanos(hdr.median_equivalent(hdr.value_at_quantile(quantile)));
+            assert_eq!(window.percentiles(Duration::from_secs(101), length), Some(QUANTILES.map(at)));
             assert_eq!(window.percentiles(Duration::from_secs(161), length), None);
         }
     }

@@ -2,36 +2,36 @@
 //! absent without a break to resolve.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    borrow::Cow,
+    cmp::Reverse,
+    collections::{HashMap, HashSet, VecDeque},
     hash::{BuildHasher, RandomState},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
-
-use actorscope::{QueueKind, RejectReason, read::ProcessStatus};
 
 use super::{
-    Rule,
-    table::{self, DEGRADATIONS, Signal, Unit},
+    AlertSettings, Rule,
+    definition::{Measure, Unit},
+    template,
 };
 use crate::{
-    Config,
-    report::{ActorReport, Alert, Cause, ProcessReport, Report, Stall, TypeReport},
-    words,
+    report::{ActorReport, Alert, AlertRecord, Cause, ProcessReport, Report, Stall, Subject, TypeReport, UnixTime},
+    text::format,
 };
 
 /// A counter's history has at most about this many points in its window.
 const RISE_POINTS: u32 = 60;
 
-type Labels = Vec<(&'static str, String)>;
+/// A rule's place, and a hash of the labels. The hash spares a copy of the labels until the alert fires.
+type Key = (usize, u64);
 
 #[derive(Debug)]
 pub(crate) struct Evaluator {
-    config: Arc<Config>,
-    /// By the rule's place, and a hash of the labels, which spares a copy of them until the alert fires.
-    active: HashMap<(usize, u64), Active>,
-    /// By a hash of the signal and the labels.
-    rises: HashMap<u64, Rise>,
+    settings: Arc<AlertSettings>,
+    /// The conditions that are met, and the alerts that still fire.
+    active: HashMap<Key, Active>,
+    rises: HashMap<Key, Rise>,
     hasher: RandomState,
     first_look: Option<Duration>,
 }
@@ -40,12 +40,12 @@ pub(crate) struct Evaluator {
 struct Active {
     first_met: Duration,
     last_met: Duration,
-    firing: Option<Alert>,
+    firing: Option<Box<AlertRecord>>,
 }
 
-/// What a signal's value is about.
+/// The part of a report that a value is about.
 #[derive(Clone, Copy, Default)]
-struct Subject<'a> {
+struct Target<'a> {
     process: Option<&'a ProcessReport>,
     of_type: Option<&'a TypeReport>,
     actor: Option<&'a ActorReport>,
@@ -53,175 +53,184 @@ struct Subject<'a> {
 }
 
 impl Evaluator {
-    pub(crate) fn new(config: Arc<Config>) -> Self {
-        Self { config, active: HashMap::new(), rises: HashMap::new(), hasher: RandomState::new(), first_look: None }
+    pub(crate) fn new(settings: Arc<AlertSettings>) -> Self {
+        Self { settings, active: HashMap::new(), rises: HashMap::new(), hasher: RandomState::new(), first_look: None }
     }
 
     /// The alerts that are firing, the most severe first. `now` is on any steady clock.
     pub(crate) fn evaluate(&mut self, report: &Report, now: Duration) -> Arc<[Alert]> {
-        let Self { config, active, rises, hasher, first_look } = self;
-        let watched = now.saturating_sub(*first_look.get_or_insert(now));
-        let rules = config.alerts.rules.all();
-        for (place, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_on) {
-            let rise = |subject: Subject<'_>, count| {
-                let rise = rises.entry(hasher.hash_one((rule.level.signal, subject.label_values()))).or_default();
-                // A process's series end between the deaths of a slow crash loop.
-                let kept_for = if rule.level.signal == Signal::Crashes { rule.window } else { Duration::ZERO };
-                rise.kept_until = rise.kept_until.max(now + kept_for);
-                rise.observe(count, now, rule.window) as f64
-            };
-            measure(rule, report, rise, |subject, value| {
-                if !rule.is_met_by(value) {
-                    return;
-                }
-                let new = Active { first_met: now, last_met: now, firing: None };
-                let state = active.entry((place, hasher.hash_one(subject.label_values()))).or_insert(new);
-                state.last_met = now;
-                if state.firing.is_some() || now.saturating_sub(state.first_met) >= rule.hold {
-                    let since = state.firing.as_ref().map(|alert| alert.since);
-                    let alert = subject.alert(rule, value, since.unwrap_or_else(SystemTime::now), watched, config);
-                    if since.is_none() {
-                        let (severity, summary) = (alert.severity.as_str(), alert.summary.as_str());
-                        tracing::info!(alert = alert.name, severity, summary, "an alert is firing");
-                    }
-                    state.firing = Some(alert);
-                }
-            });
+        self.first_look.get_or_insert(now);
+        let settings = self.settings.clone();
+        let rules = settings.rules.all();
+        // Every rule looks at one process before the next is loaded into the cache.
+        for process in report.processes.iter().map(|process| Some(&**process)).chain([None]) {
+            for (place, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_on) {
+                self.apply(place, &rule.level.signal.measure, Target { process, ..Target::default() }, report, now);
+            }
         }
-        rises.retain(|_, rise| now <= rise.kept_until);
-        active.retain(|&(place, _), Active { last_met, firing, .. }| {
+
+        self.rises.retain(|_, rise| now <= rise.kept_until);
+        self.active.retain(|&(place, _), Active { last_met, firing, .. }| {
             let stays = *last_met == now || (firing.is_some() && now < *last_met + rules[place].keep_firing_for);
-            if let Some(alert) = firing.as_ref().filter(|_| !stays) {
-                let (severity, summary) = (alert.severity.as_str(), alert.summary.as_str());
-                tracing::info!(alert = alert.name, severity, summary, "an alert has resolved");
+            if let Some(AlertRecord { name, severity, summary, .. }) = firing.as_deref().filter(|_| !stays) {
+                tracing::info!(alert = &**name, severity = severity.as_str(), summary, "an alert has resolved");
             }
             stays
         });
-        let mut firing = Vec::from_iter(active.iter().filter_map(|(key, state)| Some((key.0, state.firing.as_ref()?))));
-        firing.sort_unstable_by_key(|&(place, alert)| {
-            (std::cmp::Reverse(alert.severity), alert.cause == Some(Cause::WaitingOnActor), place, &alert.labels)
+        let firing =
+            self.active.iter().filter_map(|(key, it)| Some((key.0, it.firing.as_deref()?, it.last_met == now)));
+        let mut firing = Vec::from_iter(firing);
+        firing.sort_unstable_by_key(|&(place, alert, _)| {
+            (Reverse(alert.severity), alert.cause == Some(Cause::WaitingOnActor), place, &alert.labels)
         });
-        firing.into_iter().map(|(_, alert)| alert.clone()).collect()
+        let unmet = firing.iter().filter(|(.., is_met)| !is_met).map(|(_, alert, _)| &alert.labels);
+        let running = running_actors(report, unmet.collect());
+        let alert = |(_, alert, is_met): (_, &AlertRecord, bool)| {
+            Alert(AlertRecord {
+                recovered: (!is_met && running.contains(&alert.labels)).then_some(true),
+                ..alert.clone()
+            })
+        };
+        firing.into_iter().map(alert).collect()
     }
-}
 
-/// Gives `found` every value that a rule's signal has in a report. `rise` turns a count into its rise over the window.
-fn measure<'a>(
-    rule: &Rule,
-    report: &'a Report,
-    mut rise: impl FnMut(Subject<'a>, u64) -> f64,
-    mut found: impl FnMut(Subject<'a>, f64),
-) {
-    let signal = rule.level.signal;
-    let [untracked, samples_lost, series_limited, unreadable] = DEGRADATIONS.map(Some);
-    for process in &report.processes {
-        let subject = Subject { process: Some(process), ..Subject::default() };
-        let is_live = process.status == ProcessStatus::Running;
-        match signal {
-            Signal::Dead => found(subject, f64::from(process.status == ProcessStatus::Crashed)),
-            Signal::Crashes => found(subject, rise(subject, process.crashes.count)),
-            Signal::Degraded => {
-                found(
-                    Subject { reason: untracked, ..subject },
-                    if is_live { process.untracked_mailboxes as f64 } else { 0.0 },
-                );
-                found(Subject { reason: samples_lost, ..subject }, rise(subject, process.samples_lost));
+    /// Judges every value that a measure has in the target's process or, with no process, in the collector's health.
+    fn apply(&mut self, place: usize, measure: &Measure, target: Target<'_>, report: &Report, now: Duration) {
+        let settings = self.settings.clone();
+        let rule = &settings.rules.all()[place];
+        let types = target.process.iter().flat_map(|it| &it.actor_types).filter(|it| rule.covers(&it.actor_type));
+        match (measure, target.process) {
+            (Measure::Actor(value), Some(process)) if process.is_running() => {
+                for (of_type, actor) in types.flat_map(|of_type| of_type.listed().map(move |actor| (of_type, actor))) {
+                    if let Some(value) = value(actor) {
+                        self.judge(
+                            place,
+                            rule,
+                            Target { of_type: Some(of_type), actor: Some(actor), ..target },
+                            value,
+                            now,
+                        );
+                    }
+                }
+            }
+            (Measure::TypeCount(count), Some(_)) => {
+                for of_type in types {
+                    let target = Target { of_type: Some(of_type), ..target };
+                    let rise = self.rise(place, rule, target, count(of_type), now, Duration::ZERO);
+                    self.judge(place, rule, target, rise, now);
+                }
+            }
+            (Measure::Process(value), Some(process)) => self.judge(place, rule, target, value(process), now),
+            (Measure::ProcessCount(count), Some(process)) => {
+                // A process's series end between the deaths of a slow crash loop, so its past outlives them.
+                let rise = self.rise(place, rule, target, count(process), now, rule.window);
+                self.judge(place, rule, target, rise, now);
+            }
+            (Measure::Collector(value), None) => self.judge(place, rule, target, value(&report.health), now),
+            (Measure::ByReason(measures), _) => {
+                for (reason, measure) in *measures {
+                    self.apply(place, measure, Target { reason: Some(reason), ..target }, report, now);
+                }
             }
             _ => {}
         }
-        for of_type in process.types.iter().filter(|of_type| signal.is_of_type() && rule.covers(&of_type.name)) {
-            let (subject, counters) = (Subject { of_type: Some(of_type), ..subject }, &of_type.counters);
-            match signal {
-                Signal::Losses => {
-                    let refused =
-                        [RejectReason::Full, RejectReason::Timeout].map(|why| counters.rejected[why as usize]);
-                    let lost = refused.into_iter().chain([counters.evicted, counters.abandoned]);
-                    found(subject, rise(subject, lost.fold(0, u64::saturating_add)));
+    }
+
+    /// How far a count has risen in the rule's window. Its past is forgotten once it has been absent for `kept_for`.
+    fn rise(
+        &mut self,
+        place: usize,
+        rule: &Rule,
+        target: Target<'_>,
+        count: u64,
+        now: Duration,
+        kept_for: Duration,
+    ) -> f64 {
+        let rise = self.rises.entry((place, self.hasher.hash_one(target.label_values()))).or_default();
+        rise.kept_until = now + kept_for;
+        rise.observe(count, now, rule.window) as f64
+    }
+
+    #[inline]
+    fn judge(&mut self, place: usize, rule: &Rule, target: Target<'_>, value: f64, now: Duration) {
+        if !rule.as_threshold().is_met_by(value) {
+            return;
+        }
+        let new = Active { first_met: now, last_met: now, firing: None };
+        let state = self.active.entry((place, self.hasher.hash_one(target.label_values()))).or_insert(new);
+        state.last_met = now;
+        if state.firing.is_some() || now.saturating_sub(state.first_met) >= rule.hold {
+            let watched = now.saturating_sub(self.first_look.unwrap_or(now));
+            let mut alert = target.alert(rule, value, watched, &self.settings);
+            match &state.firing {
+                Some(earlier) => alert.since = earlier.since,
+                None => {
+                    let (severity, summary) = (alert.severity.as_str(), alert.summary.as_str());
+                    tracing::info!(alert = rule.alert.name, severity, summary, "an alert is firing");
                 }
-                Signal::Restarts => found(subject, rise(subject, counters.restarts)),
-                _ if is_live => {
-                    for actor in &of_type.actors {
-                        let subject = Subject { actor: Some(actor), ..subject };
-                        of_actor(signal, actor).into_iter().for_each(|value| found(subject, value));
-                    }
-                }
-                _ => {}
             }
+            state.firing = Some(Box::new(alert));
         }
     }
-    if signal == Signal::Degraded {
-        found(Subject { reason: series_limited, ..Subject::default() }, report.series_limited_processes() as f64);
-        found(Subject { reason: unreadable, ..Subject::default() }, report.health.unreadable_segments as f64);
-    }
 }
 
-fn of_actor(signal: Signal, actor: &ActorReport) -> Option<f64> {
-    let queue = actor.queues[QueueKind::User as usize];
-    Some(match signal {
-        Signal::DwellP95 => queue?.dwell?[1].as_secs_f64(),
-        Signal::Length => queue?.length as f64,
-        Signal::Suspended => actor.is_suspended?.into(),
-        Signal::Stalled => actor.stalled?.as_secs_f64(),
-        Signal::Deadlocked => (actor.stall.as_ref()?.cause == Cause::Deadlock).into(),
-        Signal::HandlerRunning => actor.handler_running?.as_secs_f64(),
-        Signal::Fill => queue?.length as f64 / actor.capacity.filter(|&most| most > 0)? as f64,
-        _ => return None,
-    })
+/// Those of the subjects that are listed actors of a running process.
+fn running_actors(report: &Report, subjects: HashSet<&Subject>) -> HashSet<Subject> {
+    let names: HashSet<_> =
+        subjects.iter().filter(|it| it.pid.is_some()).filter_map(|it| it.process.as_ref()).collect();
+    let processes = report.processes.iter().filter(|process| process.is_running() && names.contains(&process.process));
+    let actors = processes.flat_map(|it| it.actors().map(|(of_type, actor)| it.subject(Some(of_type), Some(actor))));
+    actors.filter(|actor| subjects.contains(actor)).collect()
 }
 
-impl Subject<'_> {
+impl Target<'_> {
     fn label_values(&self) -> [Option<&str>; 5] {
         [
-            self.process.map(|process| &*process.system),
-            self.process.map(|process| &*process.name),
-            self.of_type.map(|of_type| &*of_type.name),
+            self.process.map(|process| &*process.actor_system),
+            self.process.map(|process| &*process.process),
+            self.of_type.map(|of_type| &*of_type.actor_type),
             self.actor.map(|actor| &*actor.pid),
             self.reason,
         ]
     }
 
-    fn labels(&self) -> Labels {
-        let labels = ["actor_system", "process", "actor_type", "pid", "reason"].into_iter().zip(self.label_values());
-        labels.filter_map(|(name, value)| Some((name, value?.into()))).collect()
-    }
-
-    fn alert(&self, rule: &Rule, value: f64, since: SystemTime, watched: Duration, config: &Config) -> Alert {
-        let stall = self.actor.and_then(|actor| actor.stall.as_ref());
-        let (actor_type, pid) = (self.of_type.map_or("", |it| &it.name), self.actor.map_or("", |it| &it.pid));
+    /// `watched` is how long the collector has been evaluating, which may be less than the rule's window.
+    fn alert(&self, rule: &Rule, value: f64, watched: Duration, settings: &AlertSettings) -> AlertRecord {
+        let stall = self.actor.and_then(|actor| actor.stall_info.as_deref());
+        let [_, _, actor_type, pid, reason] = self.label_values().map(Option::unwrap_or_default);
+        let of_stall = |text| {
+            let labels = Stall::LABELS.into_iter().zip(stall.map(Stall::label_values).unwrap_or_default());
+            template::fill(text, &|name| labels.clone().find(|label| label.0 == name).unwrap_or_default().1.into())
+        };
+        let cause = stall.map(|stall| stall.cause);
         let blank = |name: &str| match name {
             "actor" => format!("{actor_type}/{pid}"),
             "type" => actor_type.into(),
-            "process" => self.process.map_or("its folder".into(), |it| format!("{} on {}", it.system, it.name)),
-            "reason" => self.reason.unwrap_or_default().into(),
-            "why" => why(stall),
-            "behind" => stall
-                .filter(|it| it.cause == Cause::WaitingOnActor)
-                .map_or_else(String::new, |stall| table::fill(table::BEHIND, &|_| stall.root.clone())),
-            "window" if watched < rule.window => words::time(watched),
-            "value" => match rule.level.signal.unit() {
-                Unit::Seconds => words::seconds(value),
+            "process" => self.process.map_or("its folder".into(), ProcessReport::name),
+            "reason" => reason.into(),
+            "why" => of_stall(template::why(cause)),
+            "behind" => of_stall(if cause == Some(Cause::WaitingOnActor) { template::BEHIND } else { "" }),
+            "window" if watched < rule.window => format::time(watched),
+            "value" => match rule.level.signal.unit {
+                Unit::Seconds => format::seconds(value),
                 Unit::Share => format!("{:.0}%", value * 100.0),
-                Unit::Count | Unit::State => words::count(value as u64),
+                Unit::Count | Unit::State => format::count(value as u64),
             },
             _ => rule.blank(name),
         };
-        Alert {
-            name: rule.alert.name,
-            severity: rule.level.severity,
-            labels: self.labels(),
-            summary: table::fill(rule.level.summary, &blank),
-            description: table::fill(rule.level.description, &blank),
-            cause: stall.map(|stall| stall.cause),
-            runbook_url: config.alerts.runbook_url(rule.alert.name),
-            since,
+        let subject = self.process.map(|process| process.subject(self.of_type, self.actor)).unwrap_or_default();
+        AlertRecord {
+            name: rule.alert.name.into(),
+            severity: rule.level.severity.into(),
+            since: UnixTime::now(),
+            labels: Subject { reason: self.reason.map(Cow::from), ..subject },
+            summary: template::fill(rule.level.summary, &blank),
+            description: template::fill(rule.level.description, &blank),
+            cause,
+            runbook_url: settings.runbook_url(rule.alert.name),
+            recovered: None,
         }
     }
-}
-
-fn why(stall: Option<&Stall>) -> String {
-    let labels = stall.map(Stall::labels).unwrap_or_default();
-    let label = |name: &str| crate::catalog::STALL_INFO.labels.iter().position(|label| *label == name);
-    table::fill(table::why(stall.map(|it| it.cause)), &|name| label(name).map_or("", |place| labels[place]).into())
 }
 
 #[derive(Debug, Default)]

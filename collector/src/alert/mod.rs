@@ -1,9 +1,24 @@
-//! The alerts. One `table` holds their defaults and words, and `rules` lays the user's settings over it. From the same
-//! rules, `evaluate` judges reports here, and the bundle writes what Prometheus judges.
+//! The alerts. Each has one file in `alerts/`, and `rules` lays the user's settings over them.
+//!
+//! From the same rules, `evaluate` fires alerts, `problems` and `states` tell the views what is wrong, and the bundle
+//! writes what Prometheus evaluates.
 
+pub(crate) mod alerts;
+mod case;
+mod definition;
 mod evaluate;
+mod problems;
+pub(crate) mod promql;
 mod rules;
-pub(crate) mod table;
+pub(crate) mod runbook;
+mod settings;
+mod standstill;
+mod states;
+pub(crate) mod template;
 
+pub(crate) use definition::{Definition, Unit};
 pub(crate) use evaluate::Evaluator;
 pub(crate) use rules::{Change, Edit, Rule, Rules, Types};
+pub(crate) use settings::{ALERT_BLANK, AlertSettings};
+#[cfg(feature = "cli")]
+pub(crate) use states::assign_to_stored;

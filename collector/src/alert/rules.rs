@@ -1,11 +1,15 @@
-//! The table with a profile and the user's changes laid over it.
+//! The alerts with a profile and the user's changes laid over them.
 
 use std::{collections::BTreeSet, time::Duration};
 
 use actorscope::Profile;
 
-use super::table::{ALERTS, Definition, Level, Signal};
-use crate::{report::Severity, words};
+use super::{
+    alerts,
+    case::Threshold,
+    definition::{Definition, Level},
+};
+use crate::{report::Severity, text::format::exact_time};
 
 /// One thing that the user has set.
 #[derive(Clone, Debug)]
@@ -20,7 +24,7 @@ pub(crate) struct Change {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Edit {
     Switch(bool),
-    /// It also switches the rule on.
+    /// Setting a threshold also switches the rule on.
     Threshold(f64),
     Hold(Duration),
     KeepFiring(Duration),
@@ -46,12 +50,12 @@ pub(crate) enum Types {
     Only(String),
 }
 
-/// The rules in force, in the order of the table. Those that are off are among them.
+/// The rules in force, in the order of the alerts. Those that are off are among them.
 #[derive(Clone, Debug)]
 pub(crate) struct Rules(Vec<Rule>);
 
 impl Rules {
-    /// A change for an actor type beats one for all; then one for the profile, and then one for a severity, does.
+    /// Of two changes to one thing, the more specific wins: first by actor type, then by profile, then by severity.
     pub(crate) fn new(profile: Profile, changes: &[Change]) -> Self {
         let mut changes: Vec<_> = changes.iter().filter(|it| it.profile.is_none_or(|only| only == profile)).collect();
         changes.sort_by_key(|it| {
@@ -60,7 +64,8 @@ impl Rules {
         let types: BTreeSet<_> = changes.iter().filter_map(|change| change.actor_type.as_ref()).collect();
 
         let mut rules = Vec::new();
-        for (alert, level) in ALERTS.iter().flat_map(|alert| alert.levels.iter().map(move |level| (alert, level))) {
+        for (alert, level) in alerts::ALL.iter().flat_map(|&alert| alert.levels.iter().map(move |level| (alert, level)))
+        {
             let resolve = |actor_type: Option<&String>| {
                 let applies = |change: &&&Change| {
                     change.alert == alert.name
@@ -97,9 +102,9 @@ impl Rules {
         self.0.iter().filter(move |rule| rule.alert.name == alert && covers(rule))
     }
 
-    /// The lowest threshold that is set for a signal.
-    pub(crate) fn lowest(&self, signal: Signal) -> Option<f64> {
-        self.on().filter(|rule| rule.level.signal == signal).map(|rule| rule.threshold).reduce(f64::min)
+    /// The lowest threshold that is in force for an alert.
+    pub(crate) fn lowest(&self, alert: &Definition) -> Option<f64> {
+        self.on().filter(|rule| rule.alert.name == alert.name).map(|rule| rule.threshold).reduce(f64::min)
     }
 }
 
@@ -111,17 +116,17 @@ impl Rule {
         }
     }
 
-    pub(crate) fn is_met_by(&self, value: f64) -> bool {
-        value > self.threshold || (value == self.threshold && self.level.signal.includes_threshold())
+    pub(super) fn as_threshold(&self) -> Threshold {
+        Threshold { value: self.threshold, is_inclusive: self.level.signal.includes_threshold }
     }
 
     /// The blanks of its texts that are the same for every alert that it raises.
     pub(crate) fn blank(&self, name: &str) -> String {
         match name {
-            "threshold" => self.level.signal.unit().exact(self.threshold),
-            "hold" => words::exact_time(self.hold),
-            "window" => words::exact_time(self.window),
-            _ => unreachable!("the table has a blank named {name}"),
+            "threshold" => self.level.signal.unit.exact(self.threshold),
+            "hold" => exact_time(self.hold),
+            "window" => exact_time(self.window),
+            _ => unreachable!("an alert has a blank named {name}"),
         }
     }
 

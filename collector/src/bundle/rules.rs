@@ -2,34 +2,26 @@
 
 use std::{fmt::Write, time::Duration};
 
+use actorscope::Profile;
+
 use crate::{
-    Config,
-    alert::{
-        Rule, Types,
-        table::{self, DEGRADATIONS, Signal, Unit},
-    },
-    catalog::{self, Metric},
-    report::Cause,
-    words::exact_time,
+    alert::{AlertSettings, Rule, Types, Unit, promql::Selector, template},
+    report::{Cause, catalog},
+    text::format::exact_time,
 };
 
 /// Prometheus' default of a minute would be longer than most holds.
 const SLOWEST_INTERVAL: Duration = Duration::from_secs(10);
-/// How long a collector that has fallen silent is remembered, when it pushed and when it was scraped.
-const PUSHER_MEMORY: &str = "1h";
-const TARGET_MEMORY: &str = "1d";
 
-const USER_QUEUE: &str = r#"queue_kind="user""#;
-
-pub(super) fn file(config: &Config) -> String {
-    let rules = &config.alerts.rules;
+pub(super) fn file(profile: Profile, settings: &AlertSettings) -> String {
+    let rules = &settings.rules;
     let shortest_hold = rules.on().map(|rule| rule.hold).filter(|hold| !hold.is_zero()).min();
     let interval = shortest_hold.unwrap_or(SLOWEST_INTERVAL).clamp(Duration::from_secs(1), SLOWEST_INTERVAL);
     let mut text = format!(
         "# actorscope's alerts for the {} profile, for Prometheus 2.42 or later.\n\
          # Written by `actorscope bundle`. To change a threshold, set it under `alerts` in the settings and run that again.\n\
          groups:\n  - name: actorscope\n    interval: {}\n    rules:\n",
-        config.profile,
+        profile,
         exact_time(interval),
     );
     let mut last_alert = "";
@@ -37,12 +29,12 @@ pub(super) fn file(config: &Config) -> String {
         if std::mem::replace(&mut last_alert, rule.alert.name) != rule.alert.name {
             let _ = writeln!(text, "\n      # {}", rule.alert.reason);
         }
-        text.extend(entry(rule, config).lines().map(|line| format!("      {line}\n")));
+        text.extend(entry(rule, settings).lines().map(|line| format!("      {line}\n")));
     }
     text
 }
 
-fn entry(rule: &Rule, config: &Config) -> String {
+fn entry(rule: &Rule, settings: &AlertSettings) -> String {
     let block = |indent: &str, text: String| text.lines().map(|line| format!("\n{indent}{line}")).collect::<String>();
     let mut text = format!("- alert: {}\n  expr: |-{}\n", rule.alert.name, block("    ", expression(rule)));
     for (key, time) in [("for", rule.hold), ("keep_firing_for", rule.keep_firing_for)] {
@@ -59,11 +51,11 @@ fn entry(rule: &Rule, config: &Config) -> String {
     let cause =
         rule.level.signal.is_of_actor().then(|| ("cause", with_stall_info(r#"{{ label "cause" $stall }}"#, "")));
     let words = [("summary", rule.level.summary), ("description", rule.level.description)];
-    let words = words.map(|(key, words)| (key, table::fill(&words.replace(". ", ".\n"), &|name| blank(rule, name))));
+    let words = words.map(|(key, words)| (key, template::fill(&words.replace(". ", ".\n"), &|name| blank(rule, name))));
     for (key, template) in words.into_iter().chain(cause) {
         let _ = writeln!(text, "    {key}: >-{}", block("      ", template));
     }
-    text + &format!("    runbook_url: \"{}\"\n", config.alerts.runbook_url(rule.alert.name))
+    text + &format!("    runbook_url: \"{}\"\n", settings.runbook_url(rule.alert.name))
 }
 
 fn expression(rule: &Rule) -> String {
@@ -71,59 +63,12 @@ fn expression(rule: &Rule) -> String {
         Types::AllBut(names) => names.iter().map(|name| format!("actor_type!={}", quoted(name))).collect(),
         Types::Only(name) => vec![format!("actor_type={}", quoted(name))],
     };
-    let select = |metric: &Metric, matchers: &[&str]| {
-        let matchers: Vec<_> = matchers.iter().copied().chain(types.iter().map(String::as_str)).collect();
-        if matchers.is_empty() { metric.name.into() } else { format!("{}{{{}}}", metric.name, matchers.join(", ")) }
-    };
-    // Dropping a metric's own labels leaves the actor's, and those that the deployment adds.
-    let plain = |metric: &Metric, matchers: &[&str]| {
-        format!("max without ({}) ({})", metric.labels.join(", "), select(metric, matchers))
-    };
-    let window = exact_time(rule.window);
-    // `increase` extrapolates, and would make three crashes of two.
-    let rise = |metric, matchers: &[&str]| format!("({0} - min_over_time({0}[{window}]))", select(metric, matchers));
-
-    let value = match rule.level.signal {
-        Signal::Suspended => return format!("{} == 1", select(&catalog::SUSPENSION_STATE, &[])),
-        Signal::Deadlocked => {
-            // Where a series cannot end, a stall that is over has another value than 1.
-            let current = format!("{} == 1", select(&catalog::STALL_INFO, &[r#"cause="deadlock""#]));
-            return format!("max without ({}) ({current})", catalog::STALL_INFO.labels.join(", "));
-        }
-        Signal::Dead => return format!("{} == 0", catalog::PROCESS_UP.name),
-        Signal::Silent => {
-            let (polls, watched) = (catalog::POLLS.name, catalog::PROCESS_WATCHED.name);
-            return format!(
-                "(up == 0 and on (job, instance) last_over_time({polls}[{TARGET_MEMORY}]))\nor (\n  \
-                 last_over_time({watched}[{PUSHER_MEMORY}]) == 1\n  unless last_over_time({watched}[{window}])\n  \
-                 unless on (job, instance) last_over_time(up[{PUSHER_MEMORY}])\n)"
-            );
-        }
-        Signal::DwellP95 => plain(&catalog::DWELL_PERCENTILE, &[USER_QUEUE, r#"percentile="p95""#]),
-        Signal::Length => plain(&catalog::QUEUE_LENGTH, &[USER_QUEUE]),
-        Signal::Stalled => select(&catalog::STALLED, &[]),
-        Signal::HandlerRunning => select(&catalog::HANDLER_RUNNING, &[]),
-        Signal::Fill => {
-            format!("{}\n/ ({} > 0)", plain(&catalog::QUEUE_LENGTH, &[USER_QUEUE]), select(&catalog::CAPACITY, &[]))
-        }
-        Signal::Losses => {
-            let rejected = rise(&catalog::REJECTED, &[r#"reason=~"full|timeout""#]);
-            format!("sum without (reason) (\n  {}\n  or {rejected}\n)", rise(&catalog::DROPPED, &[]))
-        }
-        Signal::Restarts => rise(&catalog::RESTARTS, &[]),
-        Signal::Crashes => rise(&catalog::PROCESS_CRASHES, &[]),
-        Signal::Degraded => {
-            let values = [
-                select(&catalog::UNTRACKED, &[]),
-                rise(&catalog::SAMPLES_LOST, &[]),
-                select(&catalog::SERIES_LIMITED, &[]),
-                select(&catalog::UNREADABLE_SEGMENTS, &[]),
-            ];
-            let named = |(value, reason)| format!(r#"label_replace({value}, "reason", "{reason}", "", "")"#);
-            format!("(\n  {}\n)", values.iter().zip(DEGRADATIONS).map(named).collect::<Vec<_>>().join("\n  or "))
-        }
-    };
-    format!("{value} {} {}", if rule.level.signal.includes_threshold() { ">=" } else { ">" }, rule.threshold)
+    let signal = rule.level.signal;
+    let value = (signal.promql)(&Selector { types, window: exact_time(rule.window) });
+    match signal.unit {
+        Unit::State => value,
+        _ => format!("{value} {} {}", if signal.includes_threshold { ">=" } else { ">" }, rule.threshold),
+    }
 }
 
 /// A string that PromQL and YAML read alike, without the `%{…}` that vmalert expands.
@@ -136,30 +81,30 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.chars().map(escape).collect::<String>())
 }
 
-/// A blank of the table's texts, as a Go template.
+/// A blank of an alert's texts, as a Go template.
 fn blank(rule: &Rule, name: &str) -> String {
     const PROCESS: &str = "{{ $labels.actor_system }} on {{ $labels.process }}";
     match (name, rule.level.signal) {
         ("actor", _) => "{{ $labels.actor_type }}/{{ $labels.pid }}".into(),
         ("type", _) => "{{ $labels.actor_type }}".into(),
         ("reason", _) => "{{ $labels.reason }}".into(),
-        ("process", Signal::Degraded | Signal::Silent) => {
+        ("process", signal) if !signal.is_of_process() => {
             ["{{ if $labels.process }}", PROCESS, "{{ else }}the apps at {{ $labels.instance }}{{ end }}"].concat()
         }
         ("process", _) => PROCESS.into(),
-        ("value", signal) => match signal.unit() {
+        ("value", signal) => match signal.unit {
             Unit::Seconds => "{{ $value | humanizeDuration }}".into(),
             Unit::Share => "{{ $value | humanizePercentage }}".into(),
             Unit::Count | Unit::State => r#"{{ printf "%.0f" $value }}"#.into(),
         },
         ("behind", _) => {
-            let behind = table::fill(table::BEHIND, &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
+            let behind = template::fill(template::BEHIND, &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
             let cause = Cause::WaitingOnActor.as_str();
             with_stall_info(&format!("{{{{ if eq (label \"cause\" $stall) \"{cause}\" }}}}{behind}{{{{ end }}}}"), "")
         }
         ("why", _) => {
             let sentence =
-                |cause| table::fill(table::why(cause), &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
+                |cause| template::fill(template::why(cause), &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
             let case = |cause: Cause| {
                 format!(
                     "\n{{{{- if eq (label \"cause\" $stall) \"{}\" }}}}{}{{{{ end }}}}",

@@ -4,10 +4,18 @@ use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use super::files;
-use crate::{Config, alert::table::ALERTS, catalog, runbook};
+use crate::{
+    Config,
+    alert::{alerts::ALL as ALERTS, runbook},
+    output::http::runbook::to_html,
+    report::{Kind, Metric, catalog},
+};
 
 const FOLDERS: [&str; 3] = ["alert-rules", "runbooks", "dashboards"];
+
+fn files(config: &Config) -> Vec<(String, String)> {
+    super::files(config.profile, &config.alerts)
+}
 
 fn production() -> Vec<(String, String)> {
     files(&Config::default())
@@ -21,13 +29,7 @@ fn file(settings: &str, name: &str) -> String {
 fn the_repository_holds_the_production_bundle_and_nothing_else() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     for (name, text) in production() {
-        if std::env::var_os("ACTORSCOPE_BLESS").is_some()
-            && fs::read_to_string(root.join(&name)).ok().as_ref() != Some(&text)
-        {
-            fs::write(root.join(&name), &text).unwrap();
-        }
-        let is_fresh = fs::read_to_string(root.join(&name)).is_ok_and(|found| found == text);
-        assert!(is_fresh, "{name} is stale; run ACTORSCOPE_BLESS=1 cargo test -p actorscope-collector bundle");
+        crate::generated::assert_fresh(&name, &text);
     }
     let found = FOLDERS.iter().flat_map(|folder| {
         let entries = fs::read_dir(root.join(folder)).unwrap();
@@ -52,8 +54,8 @@ fn the_package_holds_the_bundle() {
 fn every_metric_that_the_bundle_names_is_in_the_catalog() {
     let is_known = |word: &str| {
         let histogram = ["_bucket", "_sum", "_count"].iter().find_map(|suffix| word.strip_suffix(suffix));
-        let is_it = |metric: &&catalog::Metric| {
-            metric.name == word || (metric.kind == catalog::Kind::Histogram && Some(metric.name) == histogram)
+        let is_it = |metric: &&Metric| {
+            metric.name == word || (metric.kind == Kind::Histogram && Some(metric.name) == histogram)
         };
         // A prefix is something to grep for.
         catalog::ALL.iter().any(|metric| is_it(metric) || (word.ends_with('_') && metric.name.starts_with(word)))
@@ -75,27 +77,27 @@ fn every_alert_has_a_rule_a_runbook_in_shape_a_line_in_the_index_and_a_place_on_
     for alert in ALERTS.iter().map(|alert| alert.name) {
         assert!(rules.contains(&format!("- alert: {alert}\n")) && rules.contains(&format!("/runbooks/{alert}\"\n")));
         assert!(overview.contains(alert), "{alert}");
-        assert!(runbook::find(runbook::INDEX).unwrap().1.contains(&format!("({alert}.md)")), "{alert}");
-        let text = runbook::find(alert).unwrap().1;
+        assert!(runbook::find(runbook::INDEX).unwrap().contains(&format!("({alert}.md)")), "{alert}");
+        let text = runbook::find(alert).unwrap();
         let sections: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("## ")).collect();
         let shape = "Meaning, Impact, Diagnosis, Mitigation, Recovered when, Escalate when, False alarm when, Rehearse";
         assert_eq!((text.lines().next().unwrap(), &*sections.join(", ")), (&*format!("# {alert}"), shape));
     }
-    assert_eq!(runbook::PAGES.len(), ALERTS.len() + 2, "the index and the page on paging");
+    assert_eq!(runbook::pages().count(), ALERTS.len() + 2, "the index and the page on paging");
 }
 
 #[test]
 fn every_link_in_a_runbook_leads_somewhere_and_every_setting_is_valid() {
     let (mut links, mut settings) = (0, 0);
-    for (name, text) in runbook::PAGES {
+    for (name, text) in runbook::pages() {
         let mut events = Parser::new(text);
         while let Some(event) = events.next() {
             match event {
                 Event::Start(Tag::Link { dest_url, .. }) => {
                     let (page, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
                     let page = if page.is_empty() { name } else { page.strip_suffix(".md").unwrap() };
-                    let target = runbook::PAGES.iter().find(|(known, _)| *known == page);
-                    let html = runbook::to_html(target.unwrap_or_else(|| panic!("{name} links to {dest_url}")).1);
+                    let target = runbook::pages().find(|(known, _)| *known == page);
+                    let html = to_html(target.unwrap_or_else(|| panic!("{name} links to {dest_url}")).1);
                     assert!(anchor.is_empty() || html.contains(&format!("id=\"{anchor}\"")), "{name}: {dest_url}");
                     links += 1;
                 }

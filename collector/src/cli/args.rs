@@ -1,12 +1,12 @@
 //! The command line, with its help.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{net::SocketAddr, path::PathBuf};
 
 use actorscope::Profile;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::demo::Drill;
+use super::{demo::DemoArgs, dump::DumpArgs};
 use crate::config::Flags;
 
 /// Watches actor mailboxes and channels from outside the process, and exports OTLP and Prometheus.
@@ -33,21 +33,21 @@ apply. `actorscope check` shows the settings in force, and where each came from.
 pub(super) enum Command {
     /// Run the sidecar: read every app in the folder, serve /metrics, export OTLP and post alerts
     #[command(after_help = PRECEDENCE)]
-    Run(Settings),
+    Run(SidecarFlags),
 
     /// Watch every process, actor type and actor live, in the terminal
     ///
     /// It reads the apps by itself, and needs no sidecar. ? lists the keys.
-    Top(Place),
+    Top(ViewFlags),
 
     /// Print what is wrong now, in words, then a table of the worst actors
     ///
     /// It reads the apps by itself, and needs no sidecar.
     Dump {
         #[command(flatten)]
-        what: Wanted,
+        what: DumpArgs,
         #[command(flatten)]
-        place: Place,
+        flags: ViewFlags,
     },
 
     /// Run a sample shop in a child process, with the sidecar beside it, through an incident and the recovery
@@ -56,9 +56,9 @@ pub(super) enum Command {
     #[command(after_help = PRECEDENCE)]
     Demo {
         #[command(flatten)]
-        plan: Plan,
+        plan: DemoArgs,
         #[command(flatten)]
-        settings: Settings,
+        settings: SidecarFlags,
     },
 
     /// Write the alert rules, the Alertmanager routing, the runbooks and the dashboards
@@ -78,7 +78,7 @@ pub(super) enum Command {
 
     /// Validate the settings and print those in force, without secrets
     #[command(after_help = PRECEDENCE)]
-    Check(Settings),
+    Check(SidecarFlags),
 
     /// Print a shell's completions
     ///
@@ -94,62 +94,7 @@ pub(super) enum Command {
 }
 
 #[derive(Debug, Args)]
-pub(super) struct Plan {
-    /// Cause this fault after a few healthy seconds, and show its alert and runbook [default: a stall that ends]
-    #[arg(long, value_name = "NAME", value_parser = Drill::parser())]
-    pub(super) fault: Option<Drill>,
-
-    /// End the fault after this long [default: at a key]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    pub(super) recover_after: Option<Duration>,
-
-    /// Stop after this long, such as 30s or 5m [default: at Ctrl-C]
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    pub(super) duration: Option<Duration>,
-}
-
-/// What a dump shows.
-#[derive(Debug, Args)]
-pub(super) struct Wanted {
-    /// A crash report, a segment, or the output of --json [default: every app in the folder]
-    #[arg(conflicts_with = "dir")]
-    pub(super) file: Option<PathBuf>,
-
-    /// Print JSON
-    #[arg(long)]
-    pub(super) json: bool,
-
-    /// List the crash reports
-    #[arg(long, conflicts_with_all = ["file", "json", "system", "process", "actor_type", "pid"])]
-    pub(super) crashes: bool,
-
-    /// Only this actor system
-    #[arg(long, value_name = "NAME")]
-    pub(super) system: Option<String>,
-
-    /// Only this process
-    #[arg(long, value_name = "NAME")]
-    pub(super) process: Option<String>,
-
-    /// Only actors of this type
-    #[arg(long = "type", value_name = "NAME")]
-    pub(super) actor_type: Option<String>,
-
-    /// Only the actor with this id, or this type/id
-    #[arg(long, value_name = "ID")]
-    pub(super) pid: Option<String>,
-
-    /// The most actors of each process
-    #[arg(long, value_name = "COUNT", default_value_t = 30)]
-    pub(super) limit: usize,
-
-    /// Every actor
-    #[arg(long, conflicts_with = "limit")]
-    pub(super) all: bool,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct Basis {
+pub(super) struct ConfigFlags {
     /// A YAML file of settings
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -161,20 +106,20 @@ pub(super) struct Basis {
 
 /// Where a view looks, and what it counts as a problem.
 #[derive(Debug, Args)]
-pub(super) struct Place {
+pub(super) struct ViewFlags {
     /// Where the apps keep their segments [default: this user's folder on tmpfs] [env: ACTORSCOPE_DIR]
     #[arg(long)]
     dir: Option<PathBuf>,
 
     #[command(flatten)]
-    basis: Basis,
+    base: ConfigFlags,
 }
 
 /// What decides the alerts.
 #[derive(Debug, Args)]
 pub(super) struct AlertFlags {
     #[command(flatten)]
-    basis: Basis,
+    base: ConfigFlags,
 
     /// Where alerts link to for their runbooks [default: the collector's /runbooks] [env: ACTORSCOPE_RUNBOOK_BASE_URL]
     #[arg(long, value_name = "URL")]
@@ -182,7 +127,7 @@ pub(super) struct AlertFlags {
 }
 
 #[derive(Debug, Args)]
-pub(super) struct Settings {
+pub(super) struct SidecarFlags {
     #[command(flatten)]
     alerts: AlertFlags,
 
@@ -215,27 +160,27 @@ pub(super) struct Settings {
     log_format: Option<String>,
 }
 
-impl From<Basis> for Flags {
-    fn from(Basis { config, profile }: Basis) -> Self {
+impl From<ConfigFlags> for Flags {
+    fn from(ConfigFlags { config, profile }: ConfigFlags) -> Self {
         Self { config, profile, ..Self::default() }
     }
 }
 
-impl From<Place> for Flags {
-    fn from(Place { dir, basis }: Place) -> Self {
-        Self { dir, ..basis.into() }
+impl From<ViewFlags> for Flags {
+    fn from(ViewFlags { dir, base }: ViewFlags) -> Self {
+        Self { dir, ..base.into() }
     }
 }
 
 impl From<AlertFlags> for Flags {
-    fn from(AlertFlags { basis, runbook_base_url }: AlertFlags) -> Self {
-        Self { runbook_base_url, ..basis.into() }
+    fn from(AlertFlags { base, runbook_base_url }: AlertFlags) -> Self {
+        Self { runbook_base_url, ..base.into() }
     }
 }
 
-impl From<Settings> for Flags {
-    fn from(settings: Settings) -> Self {
-        let Settings { alerts, dir, listen, otlp_endpoint, otlp_protocol, alertmanagers, log_level, log_format } =
+impl From<SidecarFlags> for Flags {
+    fn from(settings: SidecarFlags) -> Self {
+        let SidecarFlags { alerts, dir, listen, otlp_endpoint, otlp_protocol, alertmanagers, log_level, log_format } =
             settings;
         Self { dir, listen, otlp_endpoint, otlp_protocol, alertmanagers, log_level, log_format, ..alerts.into() }
     }

@@ -2,12 +2,14 @@
 
 use std::{fs, io, path::Path};
 
-use super::{Outcome, print};
-use crate::{Config, bundle};
+use actorscope::Profile;
 
-pub(super) fn run(config: &Config, out: &Path) -> Outcome {
+use super::console::{Outcome, print};
+use crate::{alert::AlertSettings, bundle};
+
+pub(super) fn run(profile: Profile, alerts: &AlertSettings, out: &Path) -> Outcome {
     let mut notes = String::new();
-    for (name, text) in bundle::files(config) {
+    for (name, text) in bundle::files(profile, alerts) {
         let mut path = out.join(&name);
         // The operator's keys, channels and routes are in it.
         if name == bundle::ROUTING && fs::read(&path).is_ok_and(|found| found != text.as_bytes()) {
@@ -18,18 +20,17 @@ pub(super) fn run(config: &Config, out: &Path) -> Outcome {
         write(&path, &text)
             .map_err(|error| format!("cannot write {}: {error}; choose another --out", path.display()))?;
     }
-    if config.alerts.runbook_base.is_none() {
-        let example = config.alerts.runbook_url("MailboxStalled");
+    if alerts.runbook_base.is_none() {
+        let example = alerts.runbook_url("MailboxStalled");
         notes += &format!("Alerts link to {example}. If on-call cannot open that, set --runbook-base-url.\n");
     }
     let out = out.display();
     print(&format!(
-        "Wrote the bundle for the {} profile.\n  \
+        "Wrote the bundle for the {profile} profile.\n  \
          {out}/alert-rules/actorscope.rules.yml: add it to Prometheus' rule_files\n  \
          {out}/alert-rules/alertmanager.yml: Alertmanager's config; runbooks/PagerDuty.md says where the keys go\n  \
          {out}/dashboards/: import the JSON files into Grafana, or provision the folder\n  \
          {out}/runbooks/: also served by each collector\n{notes}",
-        config.profile,
     ))
 }
 

@@ -13,8 +13,11 @@ use std::{
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use super::Outcome;
-use crate::{Config, config::LogFormat, service};
+use super::console::{Outcome, wants_colour};
+use crate::{
+    config::{LogFormat, LogSettings},
+    engine,
+};
 
 const WAITING_LINES: usize = 4096;
 /// At the end, the lines that wait are given up once none has been written for this long.
@@ -36,19 +39,19 @@ struct Lines {
 
 impl Log {
     /// Other crates' debug lines can hold headers, so they never go below `warn`.
-    pub(super) fn start(config: &Config) -> Outcome<Self> {
+    pub(super) fn start(settings: LogSettings) -> Outcome<Self> {
         let ((queue, waiting), (tell, progress)) = (mpsc::sync_channel(WAITING_LINES), mpsc::sync_channel(1));
         let lines = Arc::new(Lines { queue, dropped: AtomicU64::new(0) });
         let shared = lines.clone();
-        service::spawn("actorscope-log", move || shared.write_out(&waiting, &tell))?;
+        engine::spawn("actorscope-log", move || shared.write_out(&waiting, &tell))?;
 
         let filter = Targets::new()
-            .with_target(env!("CARGO_CRATE_NAME"), config.log_level)
-            .with_default(config.log_level.min(Level::WARN));
-        let has_colour = io::stderr().is_terminal() && super::wants_colour();
+            .with_target(env!("CARGO_CRATE_NAME"), settings.level)
+            .with_default(settings.level.min(Level::WARN));
+        let has_colour = io::stderr().is_terminal() && wants_colour();
         let layer =
             fmt::layer().with_writer(lines.clone()).with_target(false).with_ansi(has_colour).log_internal_errors(false);
-        let layer = match config.log_format {
+        let layer = match settings.format {
             LogFormat::Text => layer.boxed(),
             LogFormat::Json => layer.json().flatten_event(true).boxed(),
         };

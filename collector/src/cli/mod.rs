@@ -2,34 +2,32 @@
 
 mod args;
 mod bundle;
+mod console;
 mod demo;
 mod dump;
 mod log;
-mod sheet;
+mod signals;
+mod table;
 mod top;
 
 use std::{
-    error::Error,
-    future::poll_fn,
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     process::ExitCode,
-    task::{Context, Poll},
 };
 
 use args::{Cli, Command};
 use clap::Parser;
+use console::{Outcome, POLLING_DIED, print};
 use log::Log;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use signals::StopSignals;
 
 use crate::{
-    Config, Sidecar,
-    config::Flags,
+    alert::runbook,
+    config::{Config, Flags},
+    engine::Sidecar,
     output::{alertmanager::Notifier, http::Server, otlp::Exporter},
-    runbook,
 };
-
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
@@ -40,11 +38,13 @@ pub fn main() -> ExitCode {
             let flags = Flags::from(settings);
             resolve(flags.clone()).and_then(|config| block_on(demo::run(demo::apart(config, flags), plan)))
         }
-        Command::Top(place) => resolve_own(place).and_then(|config| block_on(top::run(config))),
-        Command::Dump { what, place } => resolve_own(place).and_then(|config| dump::run(config, what)),
-        Command::Bundle { out, settings } => resolve_own(settings).and_then(|config| bundle::run(&config, &out)),
+        Command::Top(flags) => resolve_own(flags).and_then(|config| block_on(top::run(config))),
+        Command::Dump { what, flags } => resolve_own(flags).and_then(|config| dump::run(config, what)),
+        Command::Bundle { out, settings } => {
+            resolve_own(settings).and_then(|config| bundle::run(config.profile, &config.alerts, &out))
+        }
         Command::Runbook { name } => {
-            runbook::find(name.as_deref().unwrap_or(runbook::INDEX)).map_err(Into::into).and_then(|page| print(page.1))
+            runbook::find(name.as_deref().unwrap_or(runbook::INDEX)).map_err(Into::into).and_then(print)
         }
         Command::Check(settings) => resolve(settings).and_then(check),
         Command::Completions { shell } => print(&args::completions(shell)),
@@ -68,15 +68,6 @@ fn resolve_own(settings: impl Into<Flags>) -> Outcome<Config> {
     Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name).filter(|_| name.starts_with("ACTORSCOPE_")))?)
 }
 
-fn wants_colour() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-}
-
-/// A job in the background that reads its terminal is stopped.
-fn has_keyboard() -> bool {
-    io::stdin().is_terminal() && rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp())
-}
-
 fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }
@@ -85,20 +76,12 @@ fn check(config: Config) -> Outcome {
     // Only building an output shows whether its files are any good.
     Server::new(&config.http)?;
     config.otlp.as_ref().map(Exporter::new).transpose()?;
-    Notifier::for_peers(&config, &Default::default())?;
+    Notifier::for_peers(&config.alertmanager, &config.alerts, &Default::default())?;
     print(&config.describe())
 }
 
-/// A reader that has seen enough, as `head` has, is no error.
-fn print(text: &str) -> Outcome {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
 async fn run(config: Config) -> Outcome {
-    let _log = Log::start(&config)?;
+    let _log = Log::start(config.log)?;
     let mut signals = StopSignals::new()?;
     let sidecar = Sidecar::start(config)?;
     tokio::select! {
@@ -108,8 +91,6 @@ async fn run(config: Config) -> Outcome {
     Ok(())
 }
 
-const POLLING_DIED: &str = "polling has stopped, which is a bug; restart the collector, and report the panic above";
-
 /// Each segment keeps a file open, and the usual soft limits are 1,024, or 256 on macOS.
 fn raise_open_files() {
     // macOS has no hard limit, and refuses more than this.
@@ -118,28 +99,5 @@ fn raise_open_files() {
     let most = limit.maximum.unwrap_or(MOST_ON_MACOS);
     if limit.current.is_some_and(|current| current < most) {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(most), ..limit });
-    }
-}
-
-/// The signals that ask a program to end, caught from the moment this is made.
-struct StopSignals(Vec<Signal>);
-
-impl StopSignals {
-    fn new() -> io::Result<Self> {
-        Self::of(&[SignalKind::terminate(), SignalKind::interrupt()])
-    }
-
-    /// With those that would leave the terminal as a full-screen view has set it.
-    fn for_terminal() -> io::Result<Self> {
-        Self::of(&[SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()])
-    }
-
-    fn of(kinds: &[SignalKind]) -> io::Result<Self> {
-        kinds.iter().copied().map(signal).collect::<Result<_, _>>().map(Self)
-    }
-
-    async fn next(&mut self) {
-        let has_come = |signal: &mut Signal, cx: &mut Context<'_>| signal.poll_recv(cx).is_ready();
-        poll_fn(|cx| if self.0.iter_mut().any(|it| has_come(it, cx)) { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 }

@@ -1,4 +1,4 @@
-//! The `alerts` section: changes to the table of alerts, for all, for a profile or for an actor type.
+//! The `alerts` section: changes to the alerts, for all, for a profile or for an actor type.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -6,78 +6,47 @@ use actorscope::Profile;
 
 use super::{
     ConfigError,
-    describe::scalar,
     error::Origin,
-    given::Given,
+    forms::scalar,
+    raw::RawSetting,
     yaml::{Document, Entry, Value},
 };
 use crate::{
-    alert::{
-        Change, Edit, Rule, Rules, Types,
-        table::{self, ALERTS, Definition, Unit},
-    },
+    alert::{ALERT_BLANK, Change, Definition, Edit, Rule, Rules, Types, Unit, alerts},
     report::Severity,
-    words::exact_time,
+    text::{format::exact_time, suggest},
 };
 
 pub(super) const SECTION: &str = "alerts";
 const PROFILES: &str = "profiles";
-const ACTOR_TYPES: &str = "actor_types";
-
-/// It opens wherever a collector runs with its defaults, or its port is forwarded.
-const DEFAULT_RUNBOOK_BASE: &str = "http://127.0.0.1:9464/runbooks";
-const ALERT_BLANK: &str = "{alert}";
+pub(super) const ACTOR_TYPES: &str = "actor_types";
 
 const SWITCHES: &[(&str, bool)] = &[("on", true), ("true", true), ("false", false), ("off", false)];
 
-#[derive(Clone, Debug)]
-pub(crate) struct AlertSettings {
-    pub(crate) rules: Rules,
-    /// `None` stands for the collector's own address.
-    pub(crate) runbook_base: Option<String>,
-}
-
-impl Default for AlertSettings {
-    fn default() -> Self {
-        Self { rules: Rules::new(Profile::Production, &[]), runbook_base: None }
-    }
-}
-
-impl AlertSettings {
-    pub(crate) fn runbook_url(&self, alert: &str) -> String {
-        let base = self.runbook_base.as_deref().unwrap_or(DEFAULT_RUNBOOK_BASE);
-        match base.contains(ALERT_BLANK) {
-            true => base.replace(ALERT_BLANK, alert),
-            false => format!("{}/{alert}", base.trim_end_matches('/')),
+/// The lines that follow `runbook_base_url` in what `actorscope check` prints.
+pub(super) fn describe(rules: &Rules) -> Vec<String> {
+    let line = |indent: &str, alert: &Definition, actor_type| {
+        format!("{indent}{}: {}", alert.name, describe_one(alert, &Vec::from_iter(rules.of(alert.name, actor_type))))
+    };
+    let mut lines: Vec<_> = alerts::ALL.iter().map(|alert| line("  ", alert, None)).collect();
+    let mut tuned = BTreeMap::<_, Vec<_>>::new();
+    for rule in rules.all() {
+        if let Types::Only(name) = &rule.types {
+            tuned.entry(name).or_default().push(line("      ", rule.alert, Some(name)));
         }
     }
-
-    /// The lines that follow `runbook_base_url` in what `actorscope check` prints.
-    pub(super) fn describe(&self) -> Vec<String> {
-        let line = |indent: &str, alert: &Definition, actor_type| {
-            let rules: Vec<_> = self.rules.of(alert.name, actor_type).collect();
-            format!("{indent}{}: {}", alert.name, describe(alert, &rules))
-        };
-        let mut lines: Vec<_> = ALERTS.iter().map(|alert| line("  ", alert, None)).collect();
-        let mut tuned = BTreeMap::<_, Vec<_>>::new();
-        for rule in self.rules.all() {
-            if let Types::Only(name) = &rule.types {
-                tuned.entry(name).or_default().push(line("      ", rule.alert, Some(name)));
-            }
-        }
-        lines.extend((!tuned.is_empty()).then(|| format!("  {ACTOR_TYPES}:")));
-        for (name, mut of_type) in tuned {
-            of_type.dedup();
-            lines.push(format!("    {}:", scalar(name)));
-            lines.extend(of_type);
-        }
-        lines
+    lines.extend((!tuned.is_empty()).then(|| format!("  {ACTOR_TYPES}:")));
+    for (name, mut of_type) in tuned {
+        of_type.dedup();
+        lines.push(format!("    {}:", scalar(name)));
+        lines.extend(of_type);
     }
+    lines
 }
 
-fn describe(alert: &Definition, rules: &[&Rule]) -> String {
+fn describe_one(alert: &Definition, rules: &[&Rule]) -> String {
     let Some(any) = rules.iter().find(|rule| rule.is_on) else { return "off".into() };
-    let level = |rule: &Rule| match rule.level.signal.unit() {
+    let level = |rule: &Rule| match rule.level.signal.unit {
         Unit::State => format!("for: {}", exact_time(rule.hold)),
         unit => format!("threshold: {}, for: {}", unit.exact(rule.threshold), exact_time(rule.hold)),
     };
@@ -108,7 +77,7 @@ pub(super) fn parse_runbook_base(text: &str) -> Result<String, String> {
 #[derive(Default)]
 pub(super) struct AlertsDraft {
     changes: Vec<(Change, Origin)>,
-    /// By the setting that each change is of.
+    /// Where each setting was first given.
     seen: BTreeMap<String, Origin>,
 }
 
@@ -121,7 +90,7 @@ impl AlertsDraft {
         entry: &Entry<'_>,
     ) -> Result<(), ConfigError> {
         let origin = || document.origin(entry.key);
-        let refuse = |problem: String| origin().refuse(&format!("{SECTION}.{}", path.join(".")), problem);
+        let refuse = |problem: String| refuse(&origin(), path, problem);
         match &entry.value.value {
             Value::Map(map) if map.is_empty() => parse(path, None).map(drop).map_err(refuse),
             Value::Map(map) => document.entries(map, str::to_owned)?.iter().try_for_each(|entry| {
@@ -132,18 +101,21 @@ impl AlertsDraft {
             }),
             Value::List(_) => Err(refuse("expected one value or a map; remove the list".into())),
             Value::Null => parse(path, None).map(drop).map_err(refuse),
-            Value::Text(text) => {
-                let given = Given { value: text.into(), origin: origin() };
-                let Some(change) = parse(path, Some(&given)).map_err(refuse)? else { return Ok(()) };
-                let Change { profile, actor_type, alert, severity, edit } = &change;
-                let setting = format!("{:?}", (profile, actor_type, alert, severity, std::mem::discriminant(edit)));
-                if let Some(first) = self.seen.insert(setting, given.origin.clone()) {
-                    return Err(refuse(format!("duplicate key, first set at {first}; keep one")));
-                }
-                self.changes.push((change, given.origin));
-                Ok(())
-            }
+            Value::Text(text) => self.set(path, RawSetting { value: text.into(), origin: origin() }),
         }
+    }
+
+    pub(super) fn set(&mut self, path: &[&str], raw: RawSetting) -> Result<(), ConfigError> {
+        let Some(change) = parse(path, Some(&raw)).map_err(|problem| refuse(&raw.origin, path, problem))? else {
+            return Ok(());
+        };
+        let Change { profile, actor_type, alert, severity, edit } = &change;
+        let setting = format!("{:?}", (profile, actor_type, alert, severity, std::mem::discriminant(edit)));
+        if let Some(first) = self.seen.insert(setting, raw.origin.clone()) {
+            return Err(refuse(&raw.origin, path, format!("duplicate key, first set at {first}; keep one")));
+        }
+        self.changes.push((change, raw.origin));
+        Ok(())
     }
 
     /// Where the first change was made.
@@ -151,14 +123,14 @@ impl AlertsDraft {
         self.changes.first().map(|(_, origin)| origin.clone())
     }
 
-    pub(super) fn finish(self, profile: Profile, settings: &mut AlertSettings) -> Result<(), ConfigError> {
+    pub(super) fn finish(self, profile: Profile) -> Result<Rules, ConfigError> {
         let changes: Vec<_> = self.changes.iter().map(|(change, _)| change.clone()).collect();
         let rules = Rules::new(profile, &changes);
         // The usual slip is to raise a warning and leave the page where it was.
         for (change, origin) in self.changes.iter().filter(|(change, _)| matches!(change.edit, Edit::Threshold(_))) {
             let levels: Vec<_> = rules.of(change.alert, change.actor_type.as_deref()).filter(|it| it.is_on).collect();
             if let [warning, critical] = levels[..]
-                && warning.level.signal == critical.level.signal
+                && std::ptr::eq(warning.level.signal, critical.level.signal)
                 && warning.threshold > critical.threshold
             {
                 let (alert, [warning, critical]) = (change.alert, [warning, critical].map(|it| it.blank("threshold")));
@@ -167,9 +139,12 @@ impl AlertsDraft {
                 )));
             }
         }
-        settings.rules = rules;
-        Ok(())
+        Ok(rules)
     }
+}
+
+fn refuse(origin: &Origin, path: &[&str], problem: String) -> ConfigError {
+    origin.refuse(&format!("{SECTION}.{}", path.join(".")), problem)
 }
 
 fn key(name: &str) -> String {
@@ -177,7 +152,7 @@ fn key(name: &str) -> String {
 }
 
 /// The change that a key and its value stand for. With no value, it only checks the key.
-fn parse(mut path: &[&str], given: Option<&Given>) -> Result<Option<Change>, String> {
+fn parse(mut path: &[&str], raw: Option<&RawSetting>) -> Result<Option<Change>, String> {
     let mut section = |name: &str| match path {
         [first, which, rest @ ..] if key(first) == name => {
             path = rest;
@@ -189,14 +164,16 @@ fn parse(mut path: &[&str], given: Option<&Given>) -> Result<Option<Change>, Str
     let actor_type = section(ACTOR_TYPES).map(String::from);
     let (alert, mut rest) = match path {
         [only] if [PROFILES, ACTOR_TYPES].contains(&&*key(only)) => (None, path),
-        [name, rest @ ..] => match closest(name, &[PROFILES, ACTOR_TYPES]).filter(|&section| section != key(name)) {
-            Some(section) => return Err(format!("unknown key; did you mean `{section}`?")),
-            None => (Some(table::find(name)?), rest),
-        },
+        [name, rest @ ..] => {
+            match suggest::closest(name, [PROFILES, ACTOR_TYPES]).filter(|&section| section != key(name)) {
+                Some(section) => return Err(format!("unknown key; did you mean `{section}`?")),
+                None => (Some(alerts::find(name)?), rest),
+            }
+        }
         [] => (None, path),
     };
     let Some(alert) = alert else {
-        return given.map_or(Ok(None), |_| {
+        return raw.map_or(Ok(None), |_| {
             Err("this is a section; name an alert below it, as in `MailboxBacklog: off`".into())
         });
     };
@@ -207,27 +184,25 @@ fn parse(mut path: &[&str], given: Option<&Given>) -> Result<Option<Change>, Str
     let severity = [Severity::Warning, Severity::Critical].into_iter().find(|it| rest.first() == Some(&it.as_str()));
     rest = &rest[usize::from(severity.is_some())..];
     let levels: Vec<_> = alert.levels.iter().filter(|level| severity.is_none_or(|it| it == level.severity)).collect();
-    let threshold = |given: &Given| match levels[..] {
-        [level] => threshold(level.signal.unit(), given).map(Edit::Threshold),
+    let threshold = |raw: &RawSetting| match levels[..] {
+        [level] => threshold(level.signal.unit, raw).map(Edit::Threshold),
         _ => Err("there is one for each severity; write it under `warning` or `critical`".into()),
     };
     let whole_ms = |time: Duration| Duration::from_millis(time.as_millis() as u64);
-    let time = |given: &Given, shortest| match given.text()? {
+    let time = |raw: &RawSetting, shortest| match raw.text()? {
         "0" if shortest == Duration::ZERO => Ok(Duration::ZERO),
-        _ => given.duration(shortest).map(whole_ms),
+        _ => raw.duration(shortest).map(whole_ms),
     };
     let edit = match (&*key(&rest.join(".")), severity) {
         _ if levels.is_empty() => {
             return Err(format!("{} is only ever {}", alert.name, alert.levels[0].severity.as_str()));
         }
-        ("", _) => given.map(|given| given.choice(SWITCHES).map(Edit::Switch).or_else(|_| threshold(given))),
-        ("enabled", _) => given.map(|given| given.choice(SWITCHES).map(Edit::Switch)),
-        ("threshold", _) => given.map(threshold),
-        ("for", _) => given.map(|given| time(given, Duration::ZERO).map(Edit::Hold)),
-        ("keep_firing_for", None) => given.map(|given| time(given, Duration::ZERO).map(Edit::KeepFiring)),
-        ("window", None) if alert.window.is_some() => {
-            given.map(|it| time(it, Duration::from_secs(1)).map(Edit::Window))
-        }
+        ("", _) => raw.map(|raw| raw.choice(SWITCHES).map(Edit::Switch).or_else(|_| threshold(raw))),
+        ("enabled", _) => raw.map(|raw| raw.choice(SWITCHES).map(Edit::Switch)),
+        ("threshold", _) => raw.map(threshold),
+        ("for", _) => raw.map(|raw| time(raw, Duration::ZERO).map(Edit::Hold)),
+        ("keep_firing_for", None) => raw.map(|raw| time(raw, Duration::ZERO).map(Edit::KeepFiring)),
+        ("window", None) if alert.window.is_some() => raw.map(|it| time(it, Duration::from_secs(1)).map(Edit::Window)),
         (_, Some(_)) => return Err(unknown(rest[0], &["threshold", "for", "enabled"])),
         (_, None) => {
             let own: &[_] = if levels.len() == 1 { &["threshold"] } else { &["warning", "critical"] };
@@ -239,24 +214,18 @@ fn parse(mut path: &[&str], given: Option<&Given>) -> Result<Option<Change>, Str
 }
 
 fn unknown(name: &str, keys: &[&str]) -> String {
-    match closest(name, keys).filter(|&known| known != name) {
+    match suggest::closest(name, keys.iter().copied()).filter(|&known| known != name) {
         Some(known) => format!("unknown key; did you mean `{known}`?"),
         None => format!("unknown key; the keys here are {}", keys.join(", ")),
     }
 }
 
-fn closest<'k>(name: &str, keys: &[&'k str]) -> Option<&'k str> {
-    let name = key(&String::from_iter(name.chars().take(64))).to_lowercase();
-    let likeness = |known: &&str| strsim::normalized_damerau_levenshtein(known, &name);
-    keys.iter().copied().filter(|known| likeness(known) >= 0.65).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-}
-
-fn threshold(unit: Unit, given: &Given) -> Result<f64, String> {
+fn threshold(unit: Unit, raw: &RawSetting) -> Result<f64, String> {
     match unit {
-        Unit::Seconds => given.duration(Duration::from_micros(1)).map(|time| time.as_secs_f64()),
-        Unit::Count => given.number::<u64>(0..=1_000_000_000_000).map(|count| count as f64),
+        Unit::Seconds => raw.duration(Duration::from_micros(1)).map(|time| time.as_secs_f64()),
+        Unit::Count => raw.number::<u64>(0..=1_000_000_000_000).map(|count| count as f64),
         Unit::Share => {
-            let text = given.text()?;
+            let text = raw.text()?;
             let percent = text.strip_suffix('%').map(|percent| percent.trim().parse().map(|it: f64| it / 100.0));
             let share = percent.unwrap_or_else(|| text.parse()).ok().filter(|share| *share > 0.0 && *share <= 1.0);
             share.ok_or_else(|| format!("{text:?} is not a share; write one like 90% or 0.9"))

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 /// A setting was refused. The message names its file and line, variable or flag, and the fix.
 ///
-/// It never holds a header's value or an endpoint's credentials, so it is safe to log.
+/// It never holds a header's value or an endpoint's credentials, so it is safe to log. [`Config::from_yaml`](crate::Config::from_yaml)
+/// has an example.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(String);
@@ -21,6 +22,7 @@ pub(super) enum Origin {
     },
     Variable(&'static str),
     Flag(&'static str),
+    Code,
 }
 
 impl Origin {
@@ -41,6 +43,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Default => f.write_str("default"),
+            Self::Code => f.write_str("ConfigBuilder"),
             Self::Derived(text) | Self::Variable(text) | Self::Flag(text) => f.write_str(text),
             Self::File { path: Some(path), line: Some(line) } => write!(f, "{}:{line}", path.display()),
             Self::File { path: Some(path), line: None } => write!(f, "{}", path.display()),

@@ -7,9 +7,9 @@ use strsim::normalized_damerau_levenshtein as similarity;
 use super::{
     ConfigError, alerts,
     error::Origin,
-    given::Given,
-    resolve::Draft,
-    table::{Read, SETTINGS, Setting},
+    raw::RawSetting,
+    setting::{Draft, Setting, Shape},
+    table::SETTINGS,
     yaml::{Document, Entry, Node, Value},
 };
 
@@ -25,7 +25,7 @@ pub(super) fn apply(document: &Document<'_>, draft: &mut Draft) -> Result<(), Co
 struct Reader<'a> {
     document: &'a Document<'a>,
     draft: &'a mut Draft,
-    /// `log.level: …` and `log: {level: …}` are one setting, which YAML cannot know.
+    /// Where each setting was first given. YAML cannot know that `log.level: …` and `log: {level: …}` are one key.
     seen: BTreeMap<&'static str, Origin>,
 }
 
@@ -46,7 +46,9 @@ impl Reader<'_> {
                 }
             } else if !key.starts_with("x_") {
                 // As in Compose files, `x-` keys are a place to define anchors.
-                return Err(origin().error(unknown(prefix, &entry)));
+                let is_top_map = prefix.is_empty() && matches!(entry.value.value, Value::Map(_));
+                let anchor = if is_top_map { " (a key that only holds an anchor starts with `x-`)" } else { "" };
+                return Err(origin().error(unknown(prefix, &entry.name) + anchor));
             }
         }
         Ok(())
@@ -65,24 +67,24 @@ impl Reader<'_> {
         if let Some(first) = self.seen.insert(key, origin.clone()) {
             return Err(origin.refuse(key, format_args!("duplicate key, first set at {first}; keep one")));
         }
-        match (&entry.value.value, &setting.read) {
+        match (&entry.value.value, setting.shape) {
             (Value::Null, _) => Ok(()),
             (Value::Text(text), _) if text.trim().is_empty() => Ok(()),
-            (Value::Text(text), Read::Scalar(_) | Read::List(_)) => {
+            (Value::Text(text), Shape::Scalar | Shape::List) => {
                 refuse_placeholder(setting, text).map_err(|problem| origin.refuse(key, problem))?;
-                self.draft.set(setting, Given { value: text.into(), origin })
+                self.draft.set(setting, RawSetting { value: text.into(), origin })
             }
-            (Value::List(items), Read::List(_)) => {
+            (Value::List(items), Shape::List) => {
                 let text = |item: &Node| match &item.value {
                     Value::Text(text) => refuse_placeholder(setting, text).map(|()| text.clone()),
                     _ => Err("expected a list of plain values; write `[a, b]`".into()),
                 };
                 let items = items.iter().map(text).collect::<Result<Vec<_>, _>>();
                 let value = items.map_err(|problem| origin.refuse(key, problem))?.join(",").into();
-                self.draft.set(setting, Given { value, origin })
+                self.draft.set(setting, RawSetting { value, origin })
             }
-            (_, Read::List(_)) => Err(origin.refuse(key, "expected a list; write `[a, b]`")),
-            (Value::Map(map), Read::Pairs { add, .. }) => {
+            (_, Shape::List) => Err(origin.refuse(key, "expected a list; write `[a, b]`")),
+            (Value::Map(map), Shape::Pairs(add)) => {
                 for pair in self.document.entries(map, str::to_ascii_lowercase)? {
                     match &pair.value.value {
                         Value::Text(text) => {
@@ -95,13 +97,13 @@ impl Reader<'_> {
                 self.draft.config.origins.set(key, origin);
                 Ok(())
             }
-            (_, Read::Scalar(_)) => Err(origin.refuse(key, "expected one value; remove the list or map, or quote it")),
-            (_, Read::Pairs { .. }) => Err(origin.refuse(key, "expected a map; indent `name: value` lines below it")),
+            (_, Shape::Scalar) => Err(origin.refuse(key, "expected one value; remove the list or map, or quote it")),
+            (_, Shape::Pairs(_)) => Err(origin.refuse(key, "expected a map; indent `name: value` lines below it")),
         }
     }
 }
 
-/// Other collectors expand these. Sent as it stands, `Bearer ${TOKEN}` would fail far from its cause.
+/// Other collectors expand `${NAME}`, and we do not. Sent as it stands, `Bearer ${TOKEN}` would fail far from its cause.
 fn refuse_placeholder(setting: &Setting, text: &str) -> Result<(), String> {
     if !text.contains("${") {
         return Ok(());
@@ -118,8 +120,14 @@ fn children(prefix: &str) -> Vec<&'static str> {
     names
 }
 
-fn unknown(prefix: &str, entry: &Entry<'_>) -> String {
-    let (name, is_top_map) = (&entry.name, prefix.is_empty() && matches!(entry.value.value, Value::Map(_)));
+/// Says what a dotted key should have been.
+pub(super) fn unknown_key(key: &str) -> String {
+    let sections = key.rmatch_indices('.').map(|(dot, _)| &key[..=dot]);
+    let prefix = sections.into_iter().find(|prefix| !children(prefix).is_empty()).unwrap_or_default();
+    unknown(prefix, &key[prefix.len()..])
+}
+
+fn unknown(prefix: &str, name: &str) -> String {
     // With a space missing after the colon, a value becomes part of its key, and it may be a secret.
     let has_value = name.contains([':', '=']);
     let name: String = name.chars().take_while(|c| !matches!(c, ':' | '=')).take(64).collect();
@@ -136,8 +144,7 @@ fn unknown(prefix: &str, entry: &Entry<'_>) -> String {
         },
         None => format!("the keys here are {}", children(prefix).join(", ")),
     };
-    let anchor = if is_top_map { " (a key that only holds an anchor starts with `x-`)" } else { "" };
-    format!("unknown key {:?}; {fix}{anchor}", format!("{prefix}{name}"))
+    format!("unknown key {:?}; {fix}", format!("{prefix}{name}"))
 }
 
 /// The setting or section, at any level, that `name` is most like.

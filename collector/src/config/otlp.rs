@@ -1,6 +1,6 @@
 //! Completes the exporter's settings by OpenTelemetry's rules. No message here quotes a URL or a header.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
@@ -9,13 +9,16 @@ use percent_encoding::percent_decode_str;
 use super::{
     ConfigError,
     error::{Origin, Origins},
-    table::{CA_FILE, CERT_FILE, ENDPOINT, HEADERS, KEY_FILE, PROTOCOL},
+    forms::scalar,
 };
-use crate::output::{
-    net::tls::TlsFiles,
-    otlp::{OtlpSettings, Protocol},
-};
+use crate::output::otlp::{OtlpSettings, Protocol};
 
+pub(super) const ENDPOINT: &str = "otlp.endpoint";
+pub(super) const PROTOCOL: &str = "otlp.protocol";
+pub(super) const HEADERS: &str = "otlp.headers";
+pub(super) const CA_FILE: &str = "otlp.tls.ca_file";
+pub(super) const CERT_FILE: &str = "otlp.tls.cert_file";
+pub(super) const KEY_FILE: &str = "otlp.tls.key_file";
 pub(super) const ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 pub(super) const METRICS_ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT";
 
@@ -23,37 +26,18 @@ const GRPC_PORT: u16 = 4317;
 const METRICS_PATH: &str = "/v1/metrics";
 const NOT_A_URL: &str = "not a URL; write one like http://localhost:4318, and percent-encode any password";
 
+const HIDDEN: &str = "<hidden>";
+
+/// The exporter's settings, and beside them those that have no meaning until the others are known.
+#[derive(Default)]
 pub(super) struct OtlpDraft {
+    pub(super) settings: OtlpSettings,
     pub(super) endpoint: Option<Endpoint>,
-    pub(super) protocol: Option<Protocol>,
-    pub(super) headers: HeaderMap,
-    pub(super) gzip: bool,
-    pub(super) timeout: Duration,
-    pub(super) export_interval: Duration,
-    pub(super) export_timeout: Duration,
     pub(super) insecure: bool,
-    pub(super) ca: Option<PathBuf>,
     pub(super) cert: Option<PathBuf>,
     pub(super) key: Option<PathBuf>,
-}
-
-impl Default for OtlpDraft {
-    fn default() -> Self {
-        Self {
-            endpoint: None,
-            protocol: None,
-            headers: HeaderMap::new(),
-            gzip: false,
-            timeout: Duration::from_secs(10),
-            // At OpenTelemetry's usual 60 s, a rate over one minute would be empty.
-            export_interval: Duration::from_secs(10),
-            export_timeout: Duration::from_secs(30),
-            insecure: false,
-            ca: None,
-            cert: None,
-            key: None,
-        }
-    }
+    /// The field of the settings that allow only one value.
+    pub(super) only_choice: (),
 }
 
 /// An endpoint as it was written. What it means depends on the protocol, which may be set elsewhere.
@@ -108,7 +92,7 @@ impl Endpoint {
                 return Err("a gRPC endpoint has no path or query; remove it, or set the protocol to http/protobuf");
             }
             (_, Origin::Variable(METRICS_ENDPOINT_VARIABLE)) => self.path.clone(),
-            (_, Origin::File { .. } | Origin::Flag(_)) if base.ends_with(METRICS_PATH) => base.into(),
+            (_, Origin::File { .. } | Origin::Flag(_) | Origin::Code) if base.ends_with(METRICS_PATH) => base.into(),
             _ => format!("{base}{METRICS_PATH}"),
         };
         let scheme = if tls { "https" } else { "http" };
@@ -117,38 +101,67 @@ impl Endpoint {
     }
 }
 
+/// Any credentials have already moved into a header, which leaves the query to hide.
+pub(super) fn show_endpoint(url: &Uri) -> String {
+    let url = url.to_string();
+    scalar(&url.split_once('?').map(|(public, _)| format!("{public}?{HIDDEN}")).unwrap_or(url))
+}
+
+pub(super) fn show_headers(headers: &HeaderMap) -> String {
+    format!(
+        "{{{}}}",
+        Vec::from_iter(headers.keys().map(|name| format!("{}: {HIDDEN}", scalar(name.as_str())))).join(", ")
+    )
+}
+
+/// Reads `a=1,b=2` with percent-encoded values. An entry is named by its number, since any part may be a secret.
+pub(super) fn parse_headers(text: &str) -> Result<HeaderMap, String> {
+    let mut headers = HeaderMap::new();
+    for (number, entry) in (1..).zip(text.split(',')).filter(|(_, entry)| !entry.trim().is_empty()) {
+        let Some((name, value)) = entry.split_once('=') else {
+            return Err(format!(
+                "entry {number} has no `=`; write name=value,name=value, and a comma in a value as %2C"
+            ));
+        };
+        add_header(&mut headers, name.trim(), &percent_decode_str(value).decode_utf8_lossy())
+            .map_err(|problem| format!("entry {number}: {problem}"))?;
+    }
+    Ok(headers)
+}
+
+pub(super) fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), String> {
+    let name = HeaderName::try_from(name).map_err(|_| "not a header name; use letters, digits and `-`")?;
+    if [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::CONTENT_ENCODING].contains(&name) {
+        return Err(format!("the exporter sets {name} itself; remove it"));
+    }
+    let mut value = HeaderValue::try_from(value.trim())
+        .ok()
+        .filter(|value| value.to_str().is_ok())
+        .ok_or("the header's value is not printable ASCII; remove line breaks and other characters")?;
+    value.set_sensitive(true);
+    match headers.try_insert(name, value) {
+        Ok(None) => Ok(()),
+        Ok(Some(_)) => Err("this header is set twice; keep one".into()),
+        Err(_) => Err("there are too many headers; remove some".into()),
+    }
+}
+
 impl OtlpDraft {
-    pub(super) fn add_header(&mut self, name: &str, value: &str) -> Result<(), String> {
-        let name = HeaderName::try_from(name).map_err(|_| "not a header name; use letters, digits and `-`")?;
-        if [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::CONTENT_ENCODING].contains(&name) {
-            return Err(format!("the exporter sets {name} itself; remove it"));
-        }
-        let mut value = HeaderValue::try_from(value.trim())
-            .ok()
-            .filter(|value| value.to_str().is_ok())
-            .ok_or("the header's value is not printable ASCII; remove line breaks and other characters")?;
-        value.set_sensitive(true);
-        match self.headers.try_insert(name, value) {
-            Ok(None) => Ok(()),
-            Ok(Some(_)) => Err("this header is set twice; keep one".into()),
-            Err(_) => Err("there are too many headers; remove some".into()),
-        }
+    pub(super) fn of(settings: &OtlpSettings) -> Self {
+        let (cert, key) = settings.tls.identity.clone().unzip();
+        Self { settings: settings.clone(), cert, key, ..Self::default() }
     }
 
     pub(super) fn finish(mut self, origins: &mut Origins) -> Result<Option<OtlpSettings>, ConfigError> {
-        let tls = self.tls_files(origins)?;
+        self.settings.tls.identity = self.check_tls_files(origins)?;
         let Some(endpoint) = self.endpoint.take() else { return Ok(None) };
 
-        let protocol = match self.protocol {
-            Some(protocol) => protocol,
-            None if endpoint.port == Some(GRPC_PORT) => {
-                origins.set(PROTOCOL, Origin::Derived("the endpoint's port"));
-                Protocol::Grpc
-            }
-            None => Protocol::HttpProtobuf,
-        };
+        if !origins.is_set(PROTOCOL) && endpoint.port == Some(GRPC_PORT) {
+            origins.set(PROTOCOL, Origin::Derived("the endpoint's port"));
+            self.settings.protocol = Protocol::Grpc;
+        }
         let url = endpoint
-            .url(protocol, self.insecure, origins.of(ENDPOINT))
+            .url(self.settings.protocol, self.insecure, origins.of(ENDPOINT))
             .map_err(|problem| origins.refuse(ENDPOINT, problem))?;
 
         let tls_key = [CA_FILE, CERT_FILE].into_iter().find(|key| origins.is_set(key));
@@ -164,23 +177,26 @@ impl OtlpDraft {
                 origins.set(HEADERS, Origin::Derived("the endpoint's credentials"));
             }
         }
-
-        let Self { headers, gzip, timeout, export_interval, export_timeout, .. } = self;
-        Ok(Some(OtlpSettings { endpoint: url, protocol, headers, gzip, timeout, export_interval, export_timeout, tls }))
+        Ok(Some(OtlpSettings { endpoint: url, ..self.settings }))
     }
 
     /// HTTP clients do not send a URL's credentials, and as a header they also stay out of every log.
     fn add_basic_authorization(&mut self, credentials: &str) -> Result<(), String> {
-        if self.headers.contains_key(header::AUTHORIZATION) {
+        if self.settings.headers.contains_key(header::AUTHORIZATION) {
             return Err("the URL has credentials, and an authorization header is set too; keep one".into());
         }
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
         let decoded: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
-        self.add_header(header::AUTHORIZATION.as_str(), &format!("Basic {}", BASE64_STANDARD.encode(decoded)))
+        add_header(
+            &mut self.settings.headers,
+            header::AUTHORIZATION.as_str(),
+            &format!("Basic {}", BASE64_STANDARD.encode(decoded)),
+        )
     }
 
-    fn tls_files(&self, origins: &Origins) -> Result<TlsFiles, ConfigError> {
-        for (key, path) in [(CA_FILE, &self.ca), (CERT_FILE, &self.cert), (KEY_FILE, &self.key)] {
+    /// Returns the client's certificate and key, if there are any.
+    fn check_tls_files(&self, origins: &Origins) -> Result<Option<(PathBuf, PathBuf)>, ConfigError> {
+        for (key, path) in [(CA_FILE, &self.settings.tls.ca), (CERT_FILE, &self.cert), (KEY_FILE, &self.key)] {
             let Some(path) = path else { continue };
             let problem = match path.metadata() {
                 // This must not be quoted: it may be the private key.
@@ -203,6 +219,6 @@ impl OtlpDraft {
                 return Err(origins.refuse(KEY_FILE, format_args!("a key needs its certificate; {fix}")));
             }
         };
-        Ok(TlsFiles { ca: self.ca.clone(), identity })
+        Ok(identity)
     }
 }

@@ -1,31 +1,29 @@
-//! Turns YAML into a bounded tree whose scalars are as they were typed and whose nodes can tell their line.
-//!
-//! `serde_yaml::Value` offers neither: it would send the header `1.10` as `1.1`, and it has no positions. The parser
-//! gives a position only with an error, so a walk numbers the nodes, and a later walk fails at the one asked for.
+//! Reads YAML as a bounded tree whose scalars are as they were typed, and whose nodes know their lines.
 
 use std::{collections::BTreeSet, fmt, path::Path};
 
-use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{DuplicateKeyPolicy, Error, MergeKeyPolicy, NonFiniteFloatPolicy, Spanned, budget::BudgetBreach};
 
-use super::{ConfigError, encoding, error::Origin};
+use super::{ConfigError, error::Origin};
+use crate::text::file::{self, TextError};
 
+const MAX_BYTES: usize = 64 * 1024;
 const MAX_DEPTH: usize = 16;
-/// The parser takes quadratic time over nested brackets, before any depth can be checked.
 const MAX_BRACKETS: usize = 1000;
 /// These two count an alias as what it stands for.
 const MAX_NODES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1024 * 1024;
 
+/// Stands for a scalar that the parser has converted, until its text is restored.
+const CONVERTED: &str = "\0converted";
+
 pub(super) struct Document<'a> {
-    text: &'a str,
     path: Option<&'a Path>,
     pub(super) root: Node,
 }
 
-pub(super) struct Node {
-    id: usize,
-    pub(super) value: Value,
-}
+pub(super) type Node = Spanned<Value>;
 
 pub(super) enum Value {
     Null,
@@ -41,30 +39,54 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Document<'a> {
-    pub(super) fn parse(text: &'a str, path: Option<&'a Path>) -> Result<Self, ConfigError> {
+    pub(super) fn read(path: &'a Path) -> Result<Self, ConfigError> {
+        let at = |line| Origin::File { path: Some(path.into()), line };
+        let text = file::read(path, MAX_BYTES).map_err(|error| match error {
+            TextError::Unreadable(_) => {
+                at(None).error(format!("cannot be read: {error}; check the path and its permissions"))
+            }
+            TextError::TooLarge(_) => at(None).error(error),
+            TextError::NotText(line) => at(line).error(error),
+        })?;
+        Self::parse(&text, Some(path))
+    }
+
+    pub(super) fn parse(text: &str, path: Option<&'a Path>) -> Result<Self, ConfigError> {
         let at = |line| Origin::File { path: path.map(Into::into), line };
-        let text = text.trim_start_matches('\u{feff}');
-        encoding::check_size(text.len()).map_err(|problem| at(None).error(problem))?;
+        if text.len() > MAX_BYTES {
+            return Err(at(None).error(TextError::TooLarge(MAX_BYTES)));
+        }
         if text.matches(['[', '{']).count() > MAX_BRACKETS {
             return Err(at(None).error(format_args!("more than {MAX_BRACKETS} opening brackets; nest by indenting")));
         }
         if let Some((line, problem)) = (1..).zip(text.lines()).find_map(|(at, line)| Some((at, invisible(line)?))) {
             return Err(at(Some(line)).error(problem));
         }
-
-        let mut walk = Walk::default();
-        // The first walk finds the scalars that YAML would convert, and the second asks for their text.
-        let root = walk.run(text).and_then(|_| walk.run(text)).map_err(|error| {
-            let line = error.location().map(|location| location.line());
-            at(line).error(walk.problem.take().unwrap_or_else(|| explain(&error, text, line)))
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! {
+                max_depth: MAX_DEPTH + 1,
+                max_nodes: MAX_NODES,
+                max_total_scalar_bytes: MAX_TEXT_BYTES,
+                enforce_alias_anchor_ratio: false,
+            },
+            // `entries` sees to these two, since it knows which spellings are one key.
+            duplicate_keys: DuplicateKeyPolicy::PassThrough,
+            merge_keys: MergeKeyPolicy::AsOrdinary,
+            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+            reject_unsupported_tags: true,
+            // A snippet could show a secret.
+            with_snippet: false,
+        };
+        let mut root = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+            let line = error.location().map(|location| location.line() as usize);
+            at(line).error(explain(&error, line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default()))
         })?;
-        Ok(Self { text, path, root })
+        restore_typed_text(&mut root, text);
+        Ok(Self { path, root })
     }
 
     pub(super) fn origin(&self, node: &Node) -> Origin {
-        let error = Walk { stop_at: Some(node.id), ..Walk::default() }.run(self.text).err();
-        let line = error.and_then(|error| error.location()).map(|location| location.line());
-        Origin::File { path: self.path.map(Into::into), line }
+        Origin::File { path: self.path.map(Into::into), line: Some(node.defined.line() as usize) }
     }
 
     /// A map's entries with its merge keys applied. Keys that `canonical` makes equal are one key.
@@ -116,133 +138,89 @@ fn invisible(line: &str) -> Option<&'static str> {
     }
 }
 
-fn explain(error: &serde_yaml::Error, text: &str, line: Option<usize>) -> String {
-    let message = error.to_string();
-    let line = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
-    if message.contains("more than one document") {
-        "there is more than one YAML document; remove any `---`, and write each setting as `key: value`".into()
-    } else if message.contains("invalid value") || message.contains("invalid type") {
-        // These quote the value, which may be a secret.
-        "this value does not fit its tag; remove the tag".into()
-    } else if message.contains("repetition limit") {
-        "the aliases expand too far; use fewer".into()
-    } else if line.trim_start_matches(' ').starts_with('\t') {
-        "YAML does not allow tabs for indenting; use spaces".into()
-    } else {
-        format!("not valid YAML: {message}; check the indentation, and quote values that hold punctuation")
-    }
-}
-
-#[derive(Default)]
-struct Walk {
-    nodes: usize,
-    text_bytes: usize,
-    depth: usize,
-    /// The nodes that YAML takes for numbers or booleans.
-    converted: BTreeSet<usize>,
-    stop_at: Option<usize>,
-    /// Kept aside, because the parser would decorate it.
-    problem: Option<String>,
-}
-
-impl Walk {
-    fn run(&mut self, text: &str) -> Result<Node, serde_yaml::Error> {
-        (self.nodes, self.text_bytes) = (0, 0);
-        self.deserialize(serde_yaml::Deserializer::from_str(text))
-    }
-
-    fn fail<T, E: de::Error>(&mut self, problem: String) -> Result<T, E> {
-        Err(E::custom(self.problem.insert(problem)))
-    }
-
-    /// Called from inside the visitor, since only there does an error get the position of this node.
-    fn enter<E: de::Error>(&mut self) -> Result<usize, E> {
-        let id = self.nodes;
-        self.nodes += 1;
-        if self.stop_at == Some(id) {
-            Err(E::custom("found"))
-        } else if self.depth > MAX_DEPTH {
-            self.fail(format!("nested deeper than the limit of {MAX_DEPTH} levels; check the indentation and aliases"))
-        } else if self.nodes > MAX_NODES || self.text_bytes > MAX_TEXT_BYTES {
-            let mib = MAX_TEXT_BYTES >> 20;
-            self.fail(format!("more than {MAX_NODES} keys and values, or {mib} MiB, with aliases expanded; use fewer"))
-        } else {
-            Ok(id)
+fn explain(error: &Error, line: &str) -> String {
+    match (error.budget_breach(), error.original_error()) {
+        (Some(BudgetBreach::Depth { .. }), _) | (_, Error::RecursiveReferencesRequireWeakTypes { .. }) => {
+            format!("nested deeper than the limit of {MAX_DEPTH} levels; check the indentation and aliases")
         }
-    }
-
-    fn note_converted<E: de::Error>(&mut self) -> Result<Node, E> {
-        let id = self.enter()?;
-        self.converted.insert(id);
-        Ok(Node { id, value: Value::Null })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for &mut Walk {
-    type Value = Node;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
-        if self.converted.contains(&self.nodes) {
-            deserializer.deserialize_str(self)
-        } else {
-            deserializer.deserialize_any(self)
+        (Some(_), _) => {
+            format!(
+                "more than {MAX_NODES} keys and values, or {} MiB, with aliases expanded; use fewer",
+                MAX_TEXT_BYTES >> 20
+            )
         }
+        (_, Error::MultipleDocuments { .. }) => {
+            "there is more than one YAML document; remove any `---`, and write each setting as `key: value`".into()
+        }
+        _ if line.trim_start_matches(' ').starts_with('\t') => {
+            "YAML does not allow tabs for indenting; use spaces".into()
+        }
+        (_, Error::ExternalMessage { msg, .. }) => {
+            format!("not valid YAML: {msg}; check the indentation, and quote values that hold punctuation")
+        }
+        // The messages of the other errors quote the value, which may be a secret.
+        (_, Error::UnknownAnchor { .. }) => "this alias has no anchor; quote a value that starts with `*`".into(),
+        (_, Error::UnsupportedTag { .. }) => "YAML tags are not supported; quote a value that starts with `!`".into(),
+        _ => "this value does not fit its tag; remove the tag".into(),
     }
 }
 
-macro_rules! converted {
-    ($($visit:ident($type:ty)),*) => {$(
-        fn $visit<E: de::Error>(self, _: $type) -> Result<Node, E> {
-            self.note_converted()
+/// The parser turns the header `1.10` into the number 1.1, so numbers and booleans are taken from the text instead.
+fn restore_typed_text(node: &mut Node, text: &str) {
+    match &mut node.value {
+        Value::Text(typed) if typed == CONVERTED => {
+            let span = node.defined.span();
+            let bytes = span.byte_offset().zip(span.byte_len()).map(|(at, bytes)| at as usize..(at + bytes) as usize);
+            *typed = bytes.and_then(|bytes| text.get(bytes)).unwrap_or_default().into();
+        }
+        Value::List(items) => items.iter_mut().for_each(|item| restore_typed_text(item, text)),
+        Value::Map(map) => {
+            map.iter_mut().flat_map(|(key, value)| [key, value]).for_each(|it| restore_typed_text(it, text))
+        }
+        Value::Null | Value::Text(_) => {}
+    }
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyValue)
+    }
+}
+
+struct AnyValue;
+
+macro_rules! scalars {
+    ($($visit:ident($($name:tt: $type:ty)?) => $value:expr;)*) => {$(
+        fn $visit<E>(self $(, $name: $type)?) -> Result<Value, E> {
+            Ok($value)
         }
     )*};
 }
 
-impl<'de> Visitor<'de> for &mut Walk {
-    type Value = Node;
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a YAML value")
     }
 
-    converted!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128), visit_f64(f64));
-
-    fn visit_none<E: de::Error>(self) -> Result<Node, E> {
-        self.visit_unit()
+    scalars! {
+        visit_unit() => Value::Null;
+        visit_none() => Value::Null;
+        visit_str(text: &str) => Value::Text(text.into());
+        visit_bool(_: bool) => Value::Text(CONVERTED.into());
+        visit_i64(_: i64) => Value::Text(CONVERTED.into());
+        visit_u64(_: u64) => Value::Text(CONVERTED.into());
+        visit_i128(_: i128) => Value::Text(CONVERTED.into());
+        visit_u128(_: u128) => Value::Text(CONVERTED.into());
+        visit_f64(_: f64) => Value::Text(CONVERTED.into());
     }
 
-    fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
-        Ok(Node { id: self.enter()?, value: Value::Null })
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Value::List)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
-        self.text_bytes += text.len();
-        Ok(Node { id: self.enter()?, value: Value::Text(text.into()) })
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
-        let id = self.enter()?;
-        let mut items = Vec::new();
-        self.depth += 1;
-        while let Some(item) = access.next_element_seed(&mut *self)? {
-            items.push(item);
-        }
-        self.depth -= 1;
-        Ok(Node { id, value: Value::List(items) })
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
-        let id = self.enter()?;
-        let mut entries = Vec::new();
-        self.depth += 1;
-        while let Some(key) = access.next_key_seed(&mut *self)? {
-            entries.push((key, access.next_value_seed(&mut *self)?));
-        }
-        self.depth -= 1;
-        Ok(Node { id, value: Value::Map(entries) })
-    }
-
-    fn visit_enum<A: EnumAccess<'de>>(self, _: A) -> Result<Node, A::Error> {
-        self.fail("YAML tags are not supported; quote a value that starts with `!`".into())
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Value::Map)
     }
 }

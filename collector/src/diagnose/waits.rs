@@ -10,16 +10,18 @@ use actorscope::{
     read::{ProcessStatus, SlotSnapshot, WaitSnapshot},
 };
 
-use crate::report::Behind;
+use crate::aggregate::WaitObserver;
 
-/// All its maps go by slot index.
+/// Its maps go by slot index.
 #[derive(Debug, Default)]
 pub(crate) struct WaitGraph {
+    /// How long an actor has to stand still for its wait to be followed.
+    standstill_after: Duration,
     /// This poll's actors that stand still and say that they wait.
     waiters: HashMap<usize, (SlotSnapshot, WaitSnapshot)>,
-    /// The last poll's, with their generations.
+    /// The last poll's waits, with their actors' generations.
     earlier: HashMap<usize, (u64, WaitSnapshot)>,
-    /// Those that wait, and those that are waited on.
+    /// The actors that wait, and those that are waited on.
     nodes: HashMap<usize, Node>,
 }
 
@@ -38,6 +40,13 @@ struct Node {
     behind: Behind,
 }
 
+/// What the root of a chain holds up: the other actors that wait, and the messages queued for them and for itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Behind {
+    pub(crate) actors: u64,
+    pub(crate) messages: u64,
+}
+
 /// Where one actor's wait leads.
 #[derive(Clone, Copy)]
 pub(crate) struct Link<'a> {
@@ -49,19 +58,29 @@ pub(crate) struct Link<'a> {
     pub(crate) is_for_reply: bool,
 }
 
-impl WaitGraph {
-    /// Takes note of a live actor whose messages have waited for `stalled`.
+impl WaitObserver for WaitGraph {
     #[inline]
-    pub(crate) fn observe(&mut self, slot: &SlotSnapshot, stalled: Duration, lasting: Duration) {
-        if let Some(wait) = slot.wait().filter(|_| stalled.max(standstill(slot)) >= lasting) {
+    fn observe(&mut self, slot: &SlotSnapshot, stalled: Duration) {
+        if let Some(wait) = slot.wait().filter(|_| stalled.max(standstill(slot)) >= self.standstill_after) {
             self.waiters.insert(slot.index(), (slot.clone(), wait));
         }
     }
 
+    #[inline]
+    fn held_up_by(&self, slot: &SlotSnapshot) -> u64 {
+        self.find(slot).map_or(0, |node| node.behind.actors.max(node.is_deadlocked.into()))
+    }
+}
+
+impl WaitGraph {
+    pub(crate) fn new(standstill_after: Duration) -> Self {
+        Self { standstill_after, ..Self::default() }
+    }
+
     /// Ends a poll.
-    pub(crate) fn resolve(&mut self, handle: &MailboxSyncHandle, lasting: Duration) {
+    pub(crate) fn resolve(&mut self, handle: &MailboxSyncHandle) {
         let waiters = mem::take(&mut self.waiters);
-        // What a dead process left is all of one moment.
+        // A dead process's slots no longer change, so one look at them is enough.
         let is_final = handle.status() != ProcessStatus::Running;
         self.nodes = HashMap::new();
         for (&index, (slot, wait)) in &waiters {
@@ -70,8 +89,9 @@ impl WaitGraph {
             let Some(other) = as_waiter.or_else(|| handle.slot(wait.slot())) else { continue };
             let earlier = self.earlier.get(&index).copied().filter(|(generation, _)| *generation == slot.generation());
             // A long handler that makes many quick calls is its own cause.
-            let lasts =
-                earlier.is_some_and(|(_, earlier)| earlier == *wait) || stands_still || standstill(&other) >= lasting;
+            let lasts = earlier.is_some_and(|(_, earlier)| earlier == *wait)
+                || stands_still
+                || standstill(&other) >= self.standstill_after;
             if lasts && wait.is_up_to(&other) {
                 self.node(&other);
                 let is_confirmed = is_final || earlier.is_some_and(|(_, earlier)| earlier.slot() == wait.slot());
@@ -93,7 +113,7 @@ impl WaitGraph {
         Some(Link { actor: &node.slot, on: slot(node.next)?, root: slot(node.root)?, is_deadlocked, is_for_reply })
     }
 
-    /// Those nearest a root or in a cycle first.
+    /// Every wait, those nearest a root or in a cycle first.
     pub(crate) fn links(&self) -> impl Iterator<Item = Link<'_>> {
         let mut nodes: Vec<_> = self.nodes.values().collect();
         nodes.sort_unstable_by_key(|node| (node.depth, node.slot.index()));
@@ -104,21 +124,16 @@ impl WaitGraph {
         self.find(slot).map(|node| node.behind).filter(|behind| behind.actors > 0)
     }
 
-    /// How many actors were held up by this one when the graph was last resolved; at least one if it is deadlocked.
+    /// Every actor that waits or is waited on.
+    pub(crate) fn actors(&self) -> impl Iterator<Item = &SlotSnapshot> {
+        self.nodes.values().map(|node| &node.slot)
+    }
+
     #[inline]
-    pub(crate) fn blame(&self, slot: &SlotSnapshot) -> u64 {
-        if self.nodes.is_empty() {
-            return 0;
-        }
-        self.find(slot).map_or(0, |node| node.behind.actors.max(node.is_deadlocked.into()))
-    }
-
-    /// Whether the actor waits or is waited on.
-    pub(crate) fn has(&self, slot: &SlotSnapshot) -> bool {
-        self.find(slot).is_some()
-    }
-
     fn find(&self, slot: &SlotSnapshot) -> Option<&Node> {
+        if self.nodes.is_empty() {
+            return None;
+        }
         self.nodes.get(&slot.index()).filter(|node| node.slot.generation() == slot.generation())
     }
 
@@ -140,7 +155,7 @@ impl WaitGraph {
     fn follow(&mut self, start: usize) {
         let (mut path, mut places) = (Vec::new(), HashMap::new());
         let mut index = start;
-        // The root, and the place on the path and the depth at which the walk met what is known.
+        // The walk ends at a root, a cycle or a node that has its root. `end` is that node's place on the path.
         let (root, end, depth) = loop {
             let node = &self.nodes[&index];
             if let Some(root) = node.root {

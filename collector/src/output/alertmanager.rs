@@ -25,11 +25,12 @@ use tokio::{
 use super::net::{
     client::{Client, Version},
     destination::Destination,
+    host_name,
     tls::{self, TlsError, TlsFiles},
 };
 use crate::{
-    Config, catalog,
-    report::{Alert, AlertId, Report, Series, Value},
+    alert::{AlertSettings, runbook::HEARTBEAT},
+    report::{Alert, AlertId, Health, Report},
 };
 
 const PATH: &str = "/api/v2/alerts";
@@ -72,17 +73,14 @@ pub(crate) fn parse_peer(text: &str) -> Result<Destination, String> {
         .ok_or_else(|| "not a URL; write one like http://localhost:9093, and percent-encode any password".into())
 }
 
+/// How many requests succeeded, and how many failed.
 #[derive(Debug, Default)]
 pub(crate) struct PostStats([AtomicU64; 2]);
 
 impl PostStats {
-    pub(crate) fn series(&self) -> impl Iterator<Item = Series<'static>> {
-        ["success", "failure"].into_iter().zip(&self.0).map(|(result, count)| Series {
-            metric: &catalog::ALERT_POSTS,
-            label_values: vec![result],
-            value: Value::Counter(count.load(Relaxed)),
-            since: SystemTime::UNIX_EPOCH,
-        })
+    pub(super) fn add_to(&self, health: &mut Health) {
+        health.alert_posts_total =
+            ["success", "failure"].into_iter().zip(self.0.iter().map(|it| it.load(Relaxed))).collect();
     }
 }
 
@@ -102,14 +100,18 @@ pub(crate) struct Notifier {
 
 impl Notifier {
     /// One for each peer. It loads the TLS files, and connects to nothing.
-    pub(crate) fn for_peers(config: &Config, stats: &Arc<PostStats>) -> Result<Vec<Self>, TlsError> {
-        let (settings, host) = (&config.alertmanager, super::host_name());
+    pub(crate) fn for_peers(
+        settings: &AlertmanagerSettings,
+        alerts: &AlertSettings,
+        stats: &Arc<PostStats>,
+    ) -> Result<Vec<Self>, TlsError> {
+        let host = host_name();
         let heartbeat = json!({
-            "labels": {"alertname": "CollectorHeartbeat", "severity": "none", "collector": host},
+            "labels": {"alertname": HEARTBEAT, "severity": "none", "collector": host},
             "annotations": {
                 "summary": format!("The collector on {host} is alive"),
                 "description": "This always fires. If it stops, the collector or its way to Alertmanager is down.",
-                "runbook_url": config.alerts.runbook_url("CollectorDown"),
+                "runbook_url": alerts.runbook_url("CollectorDown"),
             },
             "startsAt": timestamp(SystemTime::now()),
         });
@@ -166,7 +168,7 @@ impl Notifier {
         let mut has_changed = false;
         for alert in firing {
             let id = alert.id();
-            has_changed |= !matches!(earlier.remove(&id), Some((known, None)) if known.cause == alert.cause);
+            has_changed |= !matches!(earlier.remove(&id), Some((known, None)) if known.0.cause == alert.0.cause);
             self.alerts.insert(id, (alert.clone(), None));
         }
         for (id, (alert, resolved)) in earlier {
@@ -183,7 +185,7 @@ impl Notifier {
         let expires = SystemTime::now() + self.resend_interval * LIFETIME_INTERVALS;
         let mut alerts: Vec<_> = self.alerts.values().collect();
         // Alertmanager has to know an alert before those that it mutes.
-        alerts.sort_by_key(|(alert, _)| std::cmp::Reverse(alert.severity));
+        alerts.sort_by_key(|(alert, _)| std::cmp::Reverse(alert.severity()));
         let mut alerts: Vec<_> =
             alerts.iter().map(|(alert, ended)| self.encode(alert, ended.unwrap_or(expires))).collect();
         let mut heartbeat = self.heartbeat.clone();
@@ -199,7 +201,7 @@ impl Notifier {
     }
 
     fn encode(&self, alert: &Alert, ends: SystemTime) -> Json {
-        let own = [("alertname", alert.name), ("severity", alert.severity.as_str())];
+        let own = [("alertname", alert.name()), ("severity", alert.severity().as_str())];
         // Otherwise two collectors would raise and resolve the same alert.
         let collector = alert.labels().all(|(name, _)| name != "process").then_some(("collector", self.host.as_str()));
         let labels: Map<_, _> = own
@@ -209,12 +211,12 @@ impl Notifier {
             .map(|(name, value)| (name.into(), value.into()))
             .collect();
         let mut annotations =
-            json!({"summary": alert.summary, "description": alert.description, "runbook_url": alert.runbook_url});
-        if let Some(cause) = alert.cause {
+            json!({"summary": alert.summary(), "description": alert.description(), "runbook_url": alert.runbook_url()});
+        if let Some(cause) = alert.0.cause {
             annotations["cause"] = cause.as_str().into();
         }
         // The wall clock may have been set back.
-        let starts = alert.since.min(ends);
+        let starts = alert.since().min(ends);
         json!({"labels": labels, "annotations": annotations, "startsAt": timestamp(starts), "endsAt": timestamp(ends)})
     }
 

@@ -1,6 +1,6 @@
 //! A report in Prometheus' text format, 0.0.4.
 
-use std::{collections::HashMap, fmt};
+use std::fmt;
 
 use prometheus_client::{
     collector::Collector,
@@ -9,55 +9,62 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{
-    Report, Series, Value,
-    catalog::{self, Kind},
-    output::Stats,
-};
+use crate::report::{HasSeries, Kind, Metric, Report, Value, catalog};
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 impl Report {
-    /// Every series, in the text format that Prometheus scrapes.
+    /// Every series, in the text format that Prometheus scrapes. The [crate's front page](crate) has an example.
     pub fn to_prometheus(&self) -> String {
-        encode(self.clone(), Stats::default())
+        let mut text = String::new();
+        encode(self.clone(), &mut text).expect("writing to a string cannot fail");
+        text
     }
 }
 
-pub(super) fn encode(report: Report, stats: Stats) -> String {
+/// Writes as it goes, so the text of a large report is never in memory at once.
+pub(super) fn encode(report: Report, out: &mut impl fmt::Write) -> fmt::Result {
     let mut registry = Registry::default();
-    registry.register_collector(Box::new(Scrape { report, stats }));
-    let mut text = String::new();
-    prometheus_text::encode(&mut text, &registry).expect("writing to a string cannot fail");
-    text
+    registry.register_collector(Box::new(Scrape(report)));
+    prometheus_text::encode(out, &registry)
 }
 
 #[derive(Debug)]
-struct Scrape {
-    report: Report,
-    stats: Stats,
-}
+struct Scrape(Report);
 
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let mut families: HashMap<&str, Vec<Series<'_>>> = HashMap::new();
-        for series in self.report.series().chain(self.stats.series()) {
-            families.entry(series.name()).or_default().push(series);
+        catalog::ALL.iter().try_for_each(|metric| self.encode_family(metric, &mut encoder))
+    }
+}
+
+impl Scrape {
+    fn encode_family(&self, metric: &Metric, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let records = || self.0.processes.iter().map(|it| &**it as &dyn HasSeries).chain([&self.0.health as _]);
+        let has_series = |record: &dyn HasSeries| {
+            let mut has_series = false;
+            record.each_series(metric, &mut |_, _| has_series = true);
+            has_series
+        };
+        if !records().any(has_series) {
+            return Ok(());
         }
-        for metric in catalog::ALL {
-            let Some(family) = families.get(metric.name) else { continue };
-            let (name, kind) = match metric.kind {
-                Kind::Gauge => (metric.name, MetricType::Gauge),
-                // The encoder adds the suffix back.
-                Kind::Counter => (metric.name.trim_end_matches("_total"), MetricType::Counter),
-                Kind::Histogram => (metric.name, MetricType::Histogram),
-            };
-            let mut encoder = encoder.encode_descriptor(name, metric.help, None, kind)?;
-            for series in family {
-                encode_value(encoder.encode_family(&series.labels().collect::<Vec<_>>())?, series.value())?;
-            }
-        }
-        Ok(())
+        let (name, kind) = match metric.kind {
+            Kind::Gauge => (metric.name, MetricType::Gauge),
+            // The encoder adds the suffix back.
+            Kind::Counter => (metric.name.trim_end_matches("_total"), MetricType::Counter),
+            Kind::Histogram => (metric.name, MetricType::Histogram),
+        };
+        let (mut encoder, mut labels) = (encoder.encode_descriptor(name, metric.help, None, kind)?, Vec::new());
+        records().try_for_each(|record| {
+            let mut result = Ok(());
+            record.each_series(metric, &mut |label_values, value| {
+                labels.clear();
+                labels.extend(metric.label_names().zip(label_values.iter().copied()).filter(|it| !it.1.is_empty()));
+                result = result.and_then(|()| encode_value(encoder.encode_family(&labels)?, value));
+            });
+            result
+        })
     }
 }
 

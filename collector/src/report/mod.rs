@@ -1,25 +1,64 @@
 //! The collector's one product: an immutable picture of every process, which all outputs read.
-//!
-//! `None` means "not measured" throughout, and becomes an absent series, never a zero.
 
-mod alert;
-mod histogram;
-mod lens;
+mod build;
+pub(crate) mod catalog;
+mod json;
+mod metric;
+mod problem;
+mod queries;
+mod resource;
 mod series;
+mod values;
+mod view;
 
 use std::{
+    fmt::Debug,
+    panic::RefUnwindSafe,
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use actorscope::{DeadLetterReason, Measures, RejectReason, read::ProcessStatus};
-pub(crate) use alert::AlertId;
-pub use alert::{Alert, Severity};
-pub use histogram::Histogram;
-pub(crate) use lens::{Filter, Lens, Sort};
-pub use series::{Series, Value};
+pub(crate) use build::Reporter;
+pub(crate) use catalog::{ActorReport, Health, ProcessReport, Status, TypeReport};
+#[cfg(feature = "cli")]
+pub(crate) use json::to_pretty_json;
+pub(crate) use json::{UnixTime, write_json};
+pub(crate) use metric::{Kind, Metric, Scope};
+pub use problem::{Alert, Problem, Severity};
+pub(crate) use problem::{AlertId, AlertRecord, ProblemRecord, State, Subject, Tone};
+pub(crate) use queries::MAX_NAMED_ACTORS;
+pub(crate) use series::HasSeries;
+pub use series::Series;
+pub use values::Value;
+pub(crate) use values::{ByQueue, Percentiles, Stall};
+pub(crate) use view::{DwellStep, HistoryView, PointView, SeriesView, VERSION, View};
 
-/// What the collector knew after one poll.
+// The later stages know the earlier ones only through what a report holds and what can be asked of one.
+pub use crate::aggregate::Histogram;
+pub(crate) use crate::{
+    aggregate::{ActorQuery, Filter, Sort},
+    diagnose::Cause,
+};
+
+/// Finds a view's problems, and gives its rows their states. It is the alerts' rules, which come after this stage.
+pub(crate) trait Judge: Debug + Send + Sync + RefUnwindSafe {
+    fn judge(&self, view: &mut View, health: &Health);
+}
+
+/// What the collector knew after one poll. It is cheap to clone.
+///
+/// ```
+/// use actorscope::{MailboxProbe, ObservabilityHub};
+/// use actorscope_collector::{Config, MailboxMetricsCollector};
+///
+/// let hub = ObservabilityHub::builder("shop").private().build()?;
+/// let _orders = MailboxProbe::builder("orders").hub(&hub).build();
+///
+/// let report = MailboxMetricsCollector::for_handle(Config::default(), hub.sync_handle().unwrap()).poll();
+/// assert!(report.problems().is_empty() && report.alerts().is_empty());
+/// assert!(report.series().any(|series| series.name() == "nexus_actor_mailboxes"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) processes: Vec<Arc<ProcessReport>>,
@@ -27,14 +66,96 @@ pub struct Report {
     pub(crate) predecessors: Vec<Arc<ProcessReport>>,
     pub(crate) health: Health,
     pub(crate) alerts: Arc<[Alert]>,
+    /// Judging takes time with many actors, so it is left to the reader that wants it. `None` in the empty default.
+    pub(crate) judge: Option<Arc<dyn Judge>>,
     /// `None` in the empty default.
     pub(crate) made: Option<Instant>,
 }
 
 impl Report {
     /// The alerts that are firing by the collector's own evaluation, the most severe first.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use actorscope::{MailboxProbe, ManualClock, ObservabilityHub, QueueKind};
+    /// # use actorscope_collector::{Config, MailboxMetricsCollector, Severity};
+    /// # let clock = ManualClock::new();
+    /// # let hub = ObservabilityHub::builder("shop").private().clock(clock.clone()).build()?;
+    /// # let mut collector = MailboxMetricsCollector::for_handle(Config::default(), hub.sync_handle().unwrap());
+    /// let orders = MailboxProbe::builder("orders").hub(&hub).build();
+    /// let _never_taken = orders.enqueue(QueueKind::User);
+    /// clock.advance(Duration::from_secs(40));
+    ///
+    /// let report = collector.poll();
+    /// let alert = &report.alerts()[0];
+    /// assert_eq!((alert.name(), alert.severity()), ("MailboxStalled", Severity::Critical));
+    /// assert!(alert.labels().any(|label| label == ("actor_type", "orders")));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn alerts(&self) -> &[Alert] {
         &self.alerts
+    }
+
+    /// What is wrong at this moment, the worst first, by the alerts' thresholds but without waiting for their holds.
+    ///
+    /// An actor that only waits on another is counted in that one's problem. Each call looks at every actor of the report.
+    ///
+    /// ```
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind};
+    /// # use actorscope_collector::{Config, MailboxMetricsCollector, Severity};
+    /// # let hub = ObservabilityHub::builder("shop").private().clock(actorscope::ManualClock::new()).build()?;
+    /// # let mut collector = MailboxMetricsCollector::for_handle(Config::default(), hub.sync_handle().unwrap());
+    /// let orders = MailboxProbe::builder("orders").hub(&hub).build();
+    /// let _waiting: Vec<_> = (0..2000).map(|_| orders.enqueue(QueueKind::User)).collect();
+    ///
+    /// let problems = collector.poll().problems();
+    /// assert_eq!((problems[0].alert_name(), problems[0].severity()), ("MailboxBacklog", Severity::Warning));
+    /// assert!(problems[0].text().starts_with("orders/orders-1 has 2,000 messages waiting"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn problems(&self) -> Vec<Problem> {
+        self.view().problems.into_iter().map(Problem).collect()
+    }
+
+    /// Every series: those of each process, then the collector's own.
+    ///
+    /// ```
+    /// # use actorscope::{MailboxProbe, ObservabilityHub, QueueKind};
+    /// # use actorscope_collector::{Config, MailboxMetricsCollector, Value};
+    /// # let hub = ObservabilityHub::builder("shop").private().build()?;
+    /// # let mut collector = MailboxMetricsCollector::for_handle(Config::default(), hub.sync_handle().unwrap());
+    /// let orders = MailboxProbe::builder("orders").hub(&hub).build();
+    /// orders.dequeue(QueueKind::User, orders.enqueue(QueueKind::User));
+    ///
+    /// let report = collector.poll();
+    /// let value = |name| report.series().find(|series| series.name() == name).unwrap().value();
+    /// assert_eq!(value("nexus_actor_mailbox_dequeued_total"), Value::Counter(1));
+    /// let Value::Histogram(dwell) = value("nexus_actor_mailbox_queue_dwell_duration_seconds") else { panic!() };
+    /// assert_eq!(dwell.count(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn series(&self) -> impl Iterator<Item = Series<'_>> {
+        self.processes.iter().flat_map(|process| process.series()).chain(self.health.series())
+    }
+
+    /// The report with its problems, and with a state for each row that is not healthy.
+    pub(crate) fn view(&self) -> View {
+        let mut view = View {
+            version: VERSION,
+            time: UnixTime::now(),
+            alerts: self.alerts.iter().map(|alert| alert.0.clone()).collect(),
+            processes: [&self.processes[..], &self.predecessors].concat(),
+            ..View::default()
+        };
+        self.judge.iter().for_each(|judge| judge.judge(&mut view, &self.health));
+        view
+    }
+
+    /// Adds a crashed process, unless the report has it already.
+    pub(crate) fn add_predecessor(&mut self, crashed: Arc<ProcessReport>) {
+        if !self.processes.iter().chain(&self.predecessors).any(|other| other.is_same_run(&crashed)) {
+            self.predecessors.push(crashed);
+        }
     }
 
     /// Whether it is younger than `stale_after`. An older one means that polling has stopped.
@@ -42,213 +163,9 @@ impl Report {
         self.made.is_some_and(|made| made.elapsed() < stale_after)
     }
 
-    pub(crate) fn series_limited_processes(&self) -> usize {
-        self.live().filter(|process| process.is_series_limited).count()
-    }
-
     /// Says that the collector is stopping as it was told to, so that a back end does not take its silence for a death.
-    pub(crate) fn farewell(mut self) -> Self {
-        self.processes.iter_mut().for_each(|process| Arc::make_mut(process).is_left = true);
+    pub(crate) fn no_longer_watched(mut self) -> Self {
+        self.processes.iter_mut().for_each(|process| Arc::make_mut(process).process_watched = 0);
         self
-    }
-
-    fn live(&self) -> impl Iterator<Item = &Arc<ProcessReport>> {
-        self.processes.iter().filter(|process| process.status == ProcessStatus::Running)
-    }
-}
-
-/// How the collector itself is doing.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Health {
-    pub(crate) poll_duration: Histogram,
-    pub(crate) poll_interval: Duration,
-    pub(crate) segments_refused: u64,
-    pub(crate) unreadable_segments: u64,
-    /// Why the folder, or the first few of those files, cannot be read.
-    pub(crate) troubles: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct ProcessReport {
-    pub(crate) system: String,
-    pub(crate) name: String,
-    /// The app's OTLP resource attributes, `service.name` among them.
-    pub(crate) resource: Vec<(String, String)>,
-    pub(crate) status: ProcessStatus,
-    /// This is the last report of a collector that was told to stop.
-    pub(crate) is_left: bool,
-    /// The moment that its ages are as of.
-    pub(crate) last_seen: SystemTime,
-    /// It is known to be stopped by a signal or a debugger.
-    pub(crate) is_frozen: bool,
-    pub(crate) os_pid: Option<u32>,
-    pub(crate) started: SystemTime,
-    pub(crate) histograms_since: SystemTime,
-    pub(crate) crashes: Crashes,
-    pub(crate) snapshot_interval: u16,
-    pub(crate) samples_lost: u64,
-    pub(crate) untracked_mailboxes: u64,
-    pub(crate) is_series_limited: bool,
-    pub(crate) types: Vec<TypeReport>,
-    pub(crate) waits: Vec<WaitReport>,
-    /// How many actors passed the filter, if there is a [`Lens`].
-    pub(crate) matching: Option<u64>,
-}
-
-/// One actor's wait on another. Each is named by its type and pid.
-#[derive(Clone, Debug)]
-pub(crate) struct WaitReport {
-    pub(crate) actor: (String, String),
-    pub(crate) on: (String, String),
-    pub(crate) root: (String, String),
-    pub(crate) is_for_reply: bool,
-    pub(crate) is_deadlocked: bool,
-}
-
-impl ProcessReport {
-    /// The messages waiting in all its mailboxes.
-    pub(crate) fn queued(&self) -> u64 {
-        self.types.iter().flat_map(|of| of.levels.queued).fold(0, u64::saturating_add)
-    }
-}
-
-/// The unclean deaths of all the processes that have had one name.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Crashes {
-    pub(crate) count: u64,
-    pub(crate) lost_messages: u64,
-    pub(crate) since: SystemTime,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct TypeReport {
-    pub(crate) name: Arc<str>,
-    /// Which of the counters and levels mean anything.
-    pub(crate) measures: Measures,
-    pub(crate) counters: Counters,
-    pub(crate) levels: Levels,
-    pub(crate) histograms: Histograms,
-    pub(crate) rates: Option<Rates>,
-    /// The listed ones.
-    pub(crate) actors: Vec<ActorReport>,
-    /// The others that a [`Lens`] picked. They have no series.
-    pub(crate) unlisted: Vec<ActorReport>,
-}
-
-/// User messages enqueued and dequeued, a second.
-pub(crate) type Rates = [f32; 2];
-
-/// An actor type's totals. Arrays go by `QueueKind`, or by reason.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Counters {
-    pub(crate) enqueued: [u64; 2],
-    pub(crate) dequeued: [u64; 2],
-    pub(crate) evicted: u64,
-    pub(crate) abandoned: u64,
-    pub(crate) rejected: [u64; RejectReason::ALL.len()],
-    pub(crate) dead_letters: [u64; DeadLetterReason::ALL.len()],
-    pub(crate) spawned: u64,
-    pub(crate) stopped: u64,
-    pub(crate) failures: u64,
-    pub(crate) restarts: u64,
-    pub(crate) resumes: u64,
-}
-
-/// Sums over an actor type's live mailboxes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Levels {
-    pub(crate) mailboxes: u64,
-    pub(crate) stalled: u64,
-    pub(crate) blocked_senders: u64,
-    pub(crate) stashed: u64,
-    pub(crate) queued: [u64; 2],
-}
-
-/// Shared with the aggregate that they came from, which copies one only when it next changes.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Histograms {
-    pub(crate) dwell: [Option<Arc<Histogram>>; 2],
-    pub(crate) handlers: Vec<(Arc<str>, Arc<Histogram>)>,
-    pub(crate) send_blocked: Option<Arc<Histogram>>,
-    pub(crate) suspension: Option<Arc<Histogram>>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct ActorReport {
-    pub(crate) pid: Arc<str>,
-    pub(crate) capacity: Option<u64>,
-    pub(crate) queues: [Option<QueueReport>; 2],
-    pub(crate) oldest_age: Option<Duration>,
-    pub(crate) stalled: Option<Duration>,
-    pub(crate) is_suspended: Option<bool>,
-    pub(crate) handler_running: Option<Duration>,
-    pub(crate) message_type: Option<String>,
-    pub(crate) stall: Option<Stall>,
-    pub(crate) behind: Option<Behind>,
-    pub(crate) rates: Option<Rates>,
-    /// The user queue's, over the window, if a [`Lens`] asks for it.
-    pub(crate) dwell_histogram: Option<Box<Histogram>>,
-}
-
-/// What the root of a chain holds up: the others that wait, and what is queued for them and for itself.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Behind {
-    pub(crate) actors: u64,
-    pub(crate) messages: u64,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct QueueReport {
-    pub(crate) length: u64,
-    pub(crate) peak: u64,
-    /// In the order of [`PERCENTILES`].
-    pub(crate) dwell: Option<[Duration; 3]>,
-}
-
-pub(crate) const PERCENTILES: [(&str, f64); 3] = [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)];
-
-/// Why an actor is stalled, or its handler stuck.
-#[derive(Clone, Debug)]
-pub(crate) struct Stall {
-    pub(crate) cause: Cause,
-    pub(crate) message_type: Option<String>,
-    /// The next actor in the chain, as `type/pid`.
-    pub(crate) waiting_on: Option<String>,
-    /// The chain's end, which is the actor itself if it waits on nobody.
-    pub(crate) root: String,
-}
-
-impl Stall {
-    /// The values of `stall_info`'s own labels.
-    pub(crate) fn labels(&self) -> [&str; 4] {
-        let [message_type, waiting_on] = [&self.message_type, &self.waiting_on].map(|it| it.as_deref().unwrap_or(""));
-        [self.cause.as_str(), message_type, waiting_on, &self.root]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
-    Handler,
-    WaitingOnActor,
-    Deadlock,
-    Suspended,
-    NotScheduled,
-    Unknown,
-}
-
-impl Cause {
-    #[cfg(feature = "cli")]
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Handler, Self::WaitingOnActor, Self::Deadlock, Self::Suspended, Self::NotScheduled, Self::Unknown];
-
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Handler => "handler",
-            Self::WaitingOnActor => "waiting_on_actor",
-            Self::Deadlock => "deadlock",
-            Self::Suspended => "suspended",
-            Self::NotScheduled => "not_scheduled",
-            Self::Unknown => "unknown",
-        }
     }
 }

@@ -128,6 +128,20 @@ fn a_mailbox_that_stays_nine_tenths_full_warns() {
 }
 
 #[test]
+fn the_alert_and_the_problem_agree_on_which_capacities_can_be_nearly_full() {
+    let mut rig = Rig::with("alerts: {MailboxDwellHigh: off}\nlisting: {min_age: 0s}", |hub| hub);
+    let mut queues = [("one", 1), ("two", 2)].map(|(name, capacity)| {
+        let mut queue = Queue::new(MailboxProbe::builder(name).hub(&rig.hub).capacity(capacity).build());
+        queue.send(capacity);
+        queue
+    });
+    until(&mut rig, "MailboxNearlyFull warning two-1", true, |_| queues.iter_mut().for_each(|queue| queue.relay(1)));
+    assert_eq!(firing(&rig).len(), 1);
+    let problems = rig.report.problems();
+    assert_eq!(Vec::from_iter(problems.iter().map(|it| it.text())), ["two/two-1 is 100% full, with 2 messages"]);
+}
+
+#[test]
 fn losses_and_restarts_count_within_their_window() {
     let mut rig = Rig::new();
     let probe = MailboxProbe::builder("orders").hub(&rig.hub).measures(Measures::USER_QUEUE).build();

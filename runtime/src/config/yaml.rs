@@ -50,8 +50,9 @@ impl SystemConfig {
     /// # Errors
     /// For an unknown key or id, and for values that are invalid or contradict each other.
     pub fn from_yaml(text: &str) -> Result<Self, ConfigError> {
-        let (text, refuse) =
-            (text.trim_start_matches('\u{feff}'), |error: serde_yaml::Error| ConfigError(error.to_string()));
+        let text =
+            &rlsp_yaml_parser::encoding::decode(text.as_bytes()).map_err(|error| ConfigError(error.to_string()))?;
+        let refuse = |error: serde_yaml::Error| ConfigError(error.to_string());
         // Parse into a `Value` first, because only that refuses a duplicate id. Parsing into a map keeps the last one.
         serde_yaml::from_str::<serde_yaml::Value>(text).map_err(refuse)?;
         let file: Option<ConfigFile> = serde_yaml::from_str(text).map_err(refuse)?;

@@ -36,6 +36,12 @@ impl ReadError {
     pub fn is_not_found(&self) -> bool {
         matches!(self.0, ReadErrorKind::Gone)
     }
+
+    /// Whether the file is of some other kind altogether.
+    #[doc(hidden)]
+    pub fn is_not_a_segment(&self) -> bool {
+        matches!(self.0, ReadErrorKind::NotASegment)
+    }
 }
 
 impl From<ReadErrorKind> for ReadError {

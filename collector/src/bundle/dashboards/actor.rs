@@ -1,16 +1,16 @@
 //! The Actor dashboard: one actor's state and history, then its type's, since counters and histograms have no `pid`.
 
 use super::{
-    Alerts,
     layout::Dashboard,
     panel::{ACTOR_UID, Panel, unit::*},
     query::{ACTOR, P95, PROCESS, TYPE, USER, max_by, quantile, sum_by},
     shared,
 };
+use crate::alert::AlertSettings;
 
 const LEGEND: &str = "{{actor_type}}/{{pid}} on {{process}}";
 
-pub(super) fn dashboard(alerts: &dyn Alerts) -> Dashboard {
+pub(super) fn dashboard(alerts: &AlertSettings) -> Dashboard {
     let about = "Why one actor, or one type, is in trouble. Only listed actors have a pid. Dashed lines and colours \
                  are the alerts' default thresholds; an actor type may have its own.";
     Dashboard::new(ACTOR_UID, "Actor", about, ACTOR)
@@ -44,7 +44,7 @@ fn split(panel: Panel, label: &str, series: &str) -> Panel {
     panel.line(&[LEGEND, ": {{", label, "}}"].concat(), &max_by(&format!("{}, {label}", ACTOR.labels()), series))
 }
 
-fn headlines(alerts: &dyn Alerts) -> [Panel; 6] {
+fn headlines(alerts: &AlertSettings) -> [Panel; 6] {
     let longest = |title, metric| Panel::stat(title, SECONDS, &format!("max({})", ACTOR.select(metric, &[])));
     [
         longest("Stalled for?", "mailbox_stalled_seconds")
@@ -66,14 +66,14 @@ fn headlines(alerts: &dyn Alerts) -> [Panel; 6] {
 }
 
 /// Its own stall, the stalls that lead to it, and every other stall with the same root.
-fn chain(alerts: &dyn Alerts) -> Panel {
+fn chain(alerts: &AlertSettings) -> Panel {
     let (own, all) = (ACTOR.stalls(&[]), PROCESS.stalls(&[]));
     let behind = PROCESS.stalls(&[r#"root=~"$actor_type/$pid""#]);
     let info = format!("{behind} or {all} and on ({}, root) {own}", PROCESS.labels());
     shared::stalls(alerts, "Why is it stalled, and who else is in the chain?", &info)
 }
 
-fn stoppages(alerts: &dyn Alerts) -> [Panel; 3] {
+fn stoppages(alerts: &AlertSettings) -> [Panel; 3] {
     [
         Panel::graph("Has its mailbox stopped moving?", SECONDS)
             .about(
@@ -97,7 +97,7 @@ fn stoppages(alerts: &dyn Alerts) -> [Panel; 3] {
     ]
 }
 
-fn dwell(alerts: &dyn Alerts) -> [Panel; 3] {
+fn dwell(alerts: &AlertSettings) -> [Panel; 3] {
     let percentiles = |matcher| ACTOR.select("mailbox_queue_dwell_percentile_seconds", &[matcher]);
     [
         split(Panel::latency("Do all messages wait, or a few?"), "percentile", &percentiles(USER))
@@ -119,7 +119,7 @@ fn dwell(alerts: &dyn Alerts) -> [Panel; 3] {
     ]
 }
 
-fn queues(alerts: &dyn Alerts) -> [Panel; 3] {
+fn queues(alerts: &AlertSettings) -> [Panel; 3] {
     [
         split(
             Panel::graph("Is it the user queue or the system queue?", COUNT),
@@ -148,7 +148,7 @@ fn busy() -> Panel {
         .line("{{actor_type}}: {{message_type}}", &seconds)
 }
 
-fn side_effects(alerts: &dyn Alerts) -> [Panel; 3] {
+fn side_effects(alerts: &AlertSettings) -> [Panel; 3] {
     let p95 = |buckets| quantile(0.95, &["actor_type"], &TYPE.rate(buckets, &[]));
     let total = |metric| sum_by("actor_type", &TYPE.select(metric, &[]));
     [
@@ -170,7 +170,7 @@ fn side_effects(alerts: &dyn Alerts) -> [Panel; 3] {
     ]
 }
 
-fn dead_letters(alerts: &dyn Alerts) -> Panel {
+fn dead_letters(alerts: &AlertSettings) -> Panel {
     Panel::graph("What goes to dead letters?", PER_SECOND)
         .about("Undeliverable messages, by reason. Normally 0; absent for a channel.")
         .line("{{reason}}", &sum_by("reason", &TYPE.rate("dead_letters_total", &[])))

@@ -5,16 +5,16 @@
 use serde_json::json;
 
 use super::{
-    Alerts,
     layout::Dashboard,
     panel::{Panel, unit::*},
     query::{PROCESS, max_by, quantile, rate, sum_by},
     table::column,
 };
+use crate::alert::AlertSettings;
 
 const LEGEND: &str = "{{actor_system}} on {{process}}";
 
-pub(super) fn dashboard(alerts: &dyn Alerts) -> Dashboard {
+pub(super) fn dashboard(alerts: &AlertSettings) -> Dashboard {
     let about = "Whether the other dashboards can be trusted. The sections marked \"scraped\" show every collector, \
                  whatever the variables choose, and are empty where data arrives by OTLP alone.";
     Dashboard::new("actorscope-collector", "Collector", about, PROCESS)
@@ -44,7 +44,7 @@ fn data_age() -> String {
     format!("time() - {}", PROCESS.each(&format!("timestamp({})", PROCESS.select("process_watched", &[]))))
 }
 
-fn processes(alerts: &dyn Alerts) -> Panel {
+fn processes(alerts: &AlertSettings) -> Panel {
     let any = [Some(1.0), None];
     let columns = vec![
         column("Dead", COUNT, format!("1 - {}", gauge("process_up"))).limits(any),
@@ -64,7 +64,7 @@ fn processes(alerts: &dyn Alerts) -> Panel {
         .runbook(alerts, "CollectorDown")
 }
 
-fn coverage(alerts: &dyn Alerts) -> [Panel; 2] {
+fn coverage(alerts: &AlertSettings) -> [Panel; 2] {
     [
         Panel::graph("How many processes are watched?", COUNT)
             .about("Normally all that you run. A step down is a process that ended, or a collector that stopped.")
@@ -80,7 +80,7 @@ fn coverage(alerts: &dyn Alerts) -> [Panel; 2] {
     ]
 }
 
-fn blind_spots(alerts: &dyn Alerts) -> [Panel; 2] {
+fn blind_spots(alerts: &AlertSettings) -> [Panel; 2] {
     [
         Panel::graph("Are mailboxes untracked?", COUNT)
             .about(
@@ -99,7 +99,7 @@ fn blind_spots(alerts: &dyn Alerts) -> [Panel; 2] {
     ]
 }
 
-fn health(alerts: &dyn Alerts) -> [Panel; 3] {
+fn health(alerts: &AlertSettings) -> [Panel; 3] {
     let answers = format!("up and on (instance) last_over_time({}[1d])", own("processes"));
     [
         Panel::graph("Does each collector answer?", COUNT)
@@ -158,7 +158,7 @@ fn exports() -> [Panel; 2] {
     ]
 }
 
-fn deliveries(alerts: &dyn Alerts) -> [Panel; 2] {
+fn deliveries(alerts: &AlertSettings) -> [Panel; 2] {
     // With no success the timestamp is 0, which makes the age decades.
     let never =
         json!([{"type": "range", "options": {"from": 1e9, "to": null, "result": {"text": "never", "color": "red"}}}]);

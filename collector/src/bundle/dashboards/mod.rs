@@ -1,4 +1,4 @@
-//! The Grafana dashboards, in the classic JSON model, with threshold lines and runbook links from the alert table.
+//! The Grafana dashboards, in the classic JSON model, with threshold lines and runbook links from the alerts' settings.
 //!
 //! `query`, `panel`, `table` and `layout` are the builder. Each dashboard has a file, and `shared` has the panels that
 //! two of them show.
@@ -12,13 +12,7 @@ mod query;
 mod shared;
 mod table;
 
-/// What the dashboards take from the alert table.
-pub(super) trait Alerts {
-    /// An alert's default thresholds, warning then critical, in its metric's unit (seconds, messages, a share of 1).
-    /// `None` where that severity does not exist or is off.
-    fn thresholds(&self, alert: &str) -> [Option<f64>; 2];
-    fn runbook_url(&self, alert: &str) -> String;
-}
+use crate::alert::AlertSettings;
 
 const PROVISIONING: &str = "\
 # Copy this file into Grafana's provisioning/dashboards/ folder, and the JSON files beside it into the path below.
@@ -33,7 +27,7 @@ providers:
 ";
 
 /// Each file's name and text, provisioning.yml included.
-pub(super) fn files(alerts: &dyn Alerts) -> Vec<(&'static str, String)> {
+pub(super) fn files(alerts: &AlertSettings) -> Vec<(&'static str, String)> {
     vec![
         ("overview.json", overview::dashboard(alerts).render()),
         ("actor.json", actor::dashboard(alerts).render()),

@@ -3,21 +3,19 @@
 use serde_json::json;
 
 use super::{
-    Alerts,
     layout::Dashboard,
     panel::{Panel, unit::*},
     query::{ACTOR, PROCESS, Scope, TYPE, USER, max_by, quantile, sum_by},
     shared,
     table::column,
 };
+use crate::alert::{AlertSettings, alerts::ALL};
 
 /// A type across its processes, which is what a line stands for here.
 const LINE: Scope = Scope(&["actor_system", "actor_type"]);
 const LEGEND: &str = "{{actor_system}}: {{actor_type}}";
-const ALERT_NAMES: &str = "Mailbox(DwellHigh|Backlog|Suspended|Stalled|NearlyFull)|HandlerStuck|MessagesDropped\
-                           |Actor(Deadlock|RestartLoop|ProcessLost)|TelemetryDegraded|CollectorDown";
 
-pub(super) fn dashboard(alerts: &dyn Alerts) -> Dashboard {
+pub(super) fn dashboard(alerts: &AlertSettings) -> Dashboard {
     let about = "Start here: what is wrong, with which actor, and since when. Dashed lines and colours are the alerts' \
                  default thresholds; an actor type may have its own.";
     Dashboard::new("actorscope-overview", "Overview", about, TYPE)
@@ -45,7 +43,7 @@ fn by_type(panel: Panel, aggregate: fn(&str, &str) -> String, series: &str) -> P
     panel.line(LEGEND, &aggregate(&LINE.labels(), series)).opens(LINE)
 }
 
-fn headlines(alerts: &dyn Alerts) -> [Panel; 6] {
+fn headlines(alerts: &AlertSettings) -> [Panel; 6] {
     let total = |series: String| format!("sum({series})");
     // The two counters have no reason in common, so `or` keeps every series of both.
     let lost = format!("round(sum({} or {}))", TYPE.rise("mailbox_dropped_total"), TYPE.rise("mailbox_rejected_total"));
@@ -77,11 +75,12 @@ fn headlines(alerts: &dyn Alerts) -> [Panel; 6] {
     ]
 }
 
-fn firing(alerts: &dyn Alerts) -> Panel {
+fn firing(alerts: &AlertSettings) -> Panel {
     let labels = [&["alertname", "severity"], ACTOR.0].concat();
     // The empty alternative keeps the alerts that have no such label, such as a collector's.
     let chosen: String = TYPE.0.iter().map(|label| format!(r#", {label}=~"${label}|""#)).collect();
-    let series = format!(r#"ALERTS{{alertstate="firing", alertname=~"{ALERT_NAMES}"{chosen}}}"#);
+    let names = Vec::from_iter(ALL.iter().map(|alert| alert.name)).join("|");
+    let series = format!(r#"ALERTS{{alertstate="firing", alertname=~"{names}"{chosen}}}"#);
     let columns = vec![column("Alerts", COUNT, sum_by(&labels.join(", "), &series))];
     // Runbooks' addresses differ only in the alert's name.
     let runbook = alerts.runbook_url("MailboxStalled").replace("MailboxStalled", "${__value.raw}");
@@ -94,7 +93,7 @@ fn firing(alerts: &dyn Alerts) -> Panel {
         .cell_links("alertname", json!([{"title": "Open the runbook", "url": runbook, "targetBlank": true}]))
 }
 
-fn dwell(alerts: &dyn Alerts) -> [Panel; 2] {
+fn dwell(alerts: &AlertSettings) -> [Panel; 2] {
     let buckets = TYPE.rate("mailbox_queue_dwell_duration_seconds_bucket", &[USER]);
     [
         by_type(Panel::latency("Which type has the slowest mailbox?"), max_by, &TYPE.dwell_p95())
@@ -115,7 +114,7 @@ fn dwell(alerts: &dyn Alerts) -> [Panel; 2] {
     ]
 }
 
-fn queues(alerts: &dyn Alerts) -> [Panel; 3] {
+fn queues(alerts: &AlertSettings) -> [Panel; 3] {
     [
         by_type(Panel::graph("Which type has the longest queue?", COUNT), max_by, &TYPE.length())
             .about("The longest user queue of each type. Normally near 0, and back there soon after a burst.")
@@ -132,7 +131,7 @@ fn queues(alerts: &dyn Alerts) -> [Panel; 3] {
     ]
 }
 
-fn stoppages(alerts: &dyn Alerts) -> [Panel; 4] {
+fn stoppages(alerts: &AlertSettings) -> [Panel; 4] {
     let gauge = |metric| TYPE.select(metric, &[]);
     [
         by_type(Panel::graph("Has a mailbox stopped moving?", SECONDS), max_by, &gauge("mailbox_stalled_seconds"))
@@ -155,14 +154,14 @@ fn stoppages(alerts: &dyn Alerts) -> [Panel; 4] {
     ]
 }
 
-fn losers(alerts: &dyn Alerts) -> Panel {
+fn losers(alerts: &AlertSettings) -> Panel {
     let lost = format!("{} or {}", TYPE.rate("mailbox_dropped_total", &[]), TYPE.rate("mailbox_rejected_total", &[]));
     by_type(Panel::graph("Which type loses them?", PER_SECOND), sum_by, &lost)
         .about("Dropped and rejected messages, by the type that they were sent to. Normally 0.")
         .runbook(alerts, "MessagesDropped")
 }
 
-fn deaths(alerts: &dyn Alerts) -> Panel {
+fn deaths(alerts: &AlertSettings) -> Panel {
     let count = |metric| PROCESS.each(&PROCESS.select(metric, &[]));
     Panel::graph("Do processes die, and with how many messages?", COUNT)
         .about(

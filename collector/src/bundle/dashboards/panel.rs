@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Alerts, query::Scope};
+use super::query::Scope;
+use crate::alert::AlertSettings;
 
 pub(super) const ACTOR_UID: &str = "actorscope-actor";
 
@@ -107,11 +108,11 @@ impl Panel {
     }
 
     /// Draws an alert's thresholds, and links its runbook.
-    pub(super) fn alert(self, alerts: &dyn Alerts, alert: &str) -> Self {
+    pub(super) fn alert(self, alerts: &AlertSettings, alert: &str) -> Self {
         self.limits(alerts.thresholds(alert)).runbook(alerts, alert)
     }
 
-    pub(super) fn runbook(mut self, alerts: &dyn Alerts, alert: &str) -> Self {
+    pub(super) fn runbook(mut self, alerts: &AlertSettings, alert: &str) -> Self {
         let mut link = link("link", &format!("Runbook: {alert}"));
         link["url"] = alerts.runbook_url(alert).into();
         link["targetBlank"] = true.into();

@@ -1,17 +1,17 @@
 //! The panels that both the Overview and the Actor dashboard show.
 
 use super::{
-    Alerts,
     panel::{Panel, unit::*},
     query::{ACTOR, PROCESS, Scope, TYPE, USER, max_by, quantile, sum_by},
     table::column,
 };
+use crate::alert::AlertSettings;
 
 const WORST_ACTORS: usize = 20;
 const LENGTH_BOUNDS: [&str; 10] = ["0", "1", "4", "16", "64", "256", "1024", "4096", "16384", "+Inf"];
 
 /// `info` is the `stall_info` series to show. They may be of any type, since a chain of waits crosses types.
-pub(super) fn stalls(alerts: &dyn Alerts, title: &str, info: &str) -> Panel {
+pub(super) fn stalls(alerts: &AlertSettings, title: &str, info: &str) -> Panel {
     let (actor, process, stalled) = (ACTOR.labels(), PROCESS.labels(), ACTOR.each(info));
     let of_stalled = |series: String| format!("{} and {stalled}", ACTOR.each(&series));
     let everyone = max_by(&format!("{actor}, root"), &PROCESS.stalls(&[]));
@@ -42,7 +42,7 @@ pub(super) fn stalls(alerts: &dyn Alerts, title: &str, info: &str) -> Panel {
         .runbook(alerts, "HandlerStuck")
 }
 
-pub(super) fn stall_history(alerts: &dyn Alerts, scope: Scope) -> Panel {
+pub(super) fn stall_history(alerts: &AlertSettings, scope: Scope) -> Panel {
     let info = max_by(&format!("{}, cause", ACTOR.labels()), &scope.stalls(&[]));
     Panel::timeline("When were the stalls, and why?", "No stall was reported")
         .about(
@@ -55,7 +55,7 @@ pub(super) fn stall_history(alerts: &dyn Alerts, scope: Scope) -> Panel {
         .runbook(alerts, "ActorDeadlock")
 }
 
-pub(super) fn worst_actors(alerts: &dyn Alerts, title: &str) -> Panel {
+pub(super) fn worst_actors(alerts: &AlertSettings, title: &str) -> Panel {
     let actor = ACTOR.labels();
     let oldest = TYPE.select("mailbox_oldest_message_age_seconds", &[]);
     let running = TYPE.select("handler_running_seconds", &[]);
@@ -82,7 +82,7 @@ pub(super) fn worst_actors(alerts: &dyn Alerts, title: &str) -> Panel {
         .runbook(alerts, "MailboxBacklog")
 }
 
-pub(super) fn worst_dwell(alerts: &dyn Alerts, scope: Scope) -> Panel {
+pub(super) fn worst_dwell(alerts: &AlertSettings, scope: Scope) -> Panel {
     Panel::stat("Worst dwell p95?", SECONDS, &format!("max({})", scope.dwell_p95()))
         .about(
             "The highest p95 of any chosen actor's user queue. Normally uncoloured; absent while none takes messages.",
@@ -90,7 +90,7 @@ pub(super) fn worst_dwell(alerts: &dyn Alerts, scope: Scope) -> Panel {
         .alert(alerts, "MailboxDwellHigh")
 }
 
-pub(super) fn longest_queue(alerts: &dyn Alerts, scope: Scope) -> Panel {
+pub(super) fn longest_queue(alerts: &AlertSettings, scope: Scope) -> Panel {
     Panel::stat("Longest queue?", COUNT, &format!("max({})", scope.length()))
         .about("Messages in the longest user queue of the chosen actors. Normally near 0.")
         .alert(alerts, "MailboxBacklog")
@@ -140,7 +140,7 @@ pub(super) fn handler_time() -> Panel {
         .line("{{actor_type}}: {{message_type}}", &quantile(0.95, &["actor_type", "message_type"], &buckets))
 }
 
-pub(super) fn losses(alerts: &dyn Alerts) -> Panel {
+pub(super) fn losses(alerts: &AlertSettings) -> Panel {
     Panel::graph("Are messages lost, and how?", PER_SECOND)
         .about(
             "Normally 0. A dropped message was accepted and never taken: evicted to make room, or abandoned when its \
@@ -151,7 +151,7 @@ pub(super) fn losses(alerts: &dyn Alerts) -> Panel {
         .runbook(alerts, "MessagesDropped")
 }
 
-pub(super) fn restarts(alerts: &dyn Alerts) -> Panel {
+pub(super) fn restarts(alerts: &AlertSettings) -> Panel {
     Panel::graph("Do actors fail and restart?", PER_SECOND)
         .about("Normally 0. A failure without a restart was resumed, stopped or escalated. Channels have neither.")
         .line("{{actor_type}}: failures", &sum_by("actor_type", &TYPE.rate("failures_total", &[])))

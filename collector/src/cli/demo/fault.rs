@@ -5,7 +5,10 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use crate::{
-    alert::{Change, Edit, table::ALERTS},
+    alert::{
+        Change, Edit,
+        alerts::{self, ALL as ALERTS},
+    },
     report::Severity,
 };
 
@@ -49,7 +52,7 @@ impl Fault {
         let help = self.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
         let help = help.unwrap_or_default();
         let (what, alert) = help.rsplit_once(": ").unwrap_or_default();
-        let alert = crate::alert::table::find(alert.split(',').next().unwrap_or_default());
+        let alert = alerts::find(alert.split(',').next().unwrap_or_default());
         (what.into(), alert.expect("each fault's help ends with its alert").name)
     }
 
@@ -75,14 +78,14 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::runbook;
+    use crate::alert::runbook;
 
     #[test]
     fn every_alert_has_a_drill_that_its_runbook_names() {
         let drilled: BTreeSet<_> = Fault::value_variants().iter().map(|fault| fault.story().1).collect();
         assert_eq!(drilled, ALERTS.iter().map(|alert| alert.name).collect());
         for fault in Fault::value_variants() {
-            let (_, text) = runbook::find(fault.story().1).unwrap();
+            let text = runbook::find(fault.story().1).unwrap();
             assert!(text.contains(&format!("--fault {}", fault.name())), "{fault:?}");
         }
     }

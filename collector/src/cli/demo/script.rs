@@ -3,17 +3,31 @@
 use std::time::Duration;
 
 use clap::{
-    ValueEnum,
+    Args, ValueEnum,
     builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
 
-use super::Fault;
-use crate::cli::args::Plan;
+use super::fault::Fault;
 
 /// The healthy spell before a drill, and before the tour's incident.
 const HEALTHY_FOR: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(6)];
 /// Long enough for the alert to fire and be read.
 const TOUR_FAULT_FOR: Duration = Duration::from_secs(18);
+
+#[derive(Debug, Args)]
+pub(in crate::cli) struct DemoArgs {
+    /// Cause this fault after a few healthy seconds, and show its alert and runbook [default: a stall that ends]
+    #[arg(long, value_name = "NAME", value_parser = Drill::parser())]
+    pub(super) fault: Option<Drill>,
+
+    /// End the fault after this long [default: at a key]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(super) recover_after: Option<Duration>,
+
+    /// Stop after this long, such as 30s or 5m [default: at Ctrl-C]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub(super) duration: Option<Duration>,
+}
 
 /// What `--fault` takes: a fault, or `none`.
 #[derive(Clone, Copy, Debug)]
@@ -28,13 +42,13 @@ impl Drill {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cue {
+pub(super) enum Step {
     Start(Fault),
     End,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Act {
+enum Phase {
     Before,
     During { since: Duration },
     After,
@@ -45,7 +59,7 @@ pub(super) struct Script {
     fault: Option<Fault>,
     healthy_for: Duration,
     fault_for: Option<Duration>,
-    act: Act,
+    phase: Phase,
     /// The key that ends the fault, and that brings it back.
     key: &'static str,
     pub(super) has_short_holds: bool,
@@ -53,13 +67,13 @@ pub(super) struct Script {
 
 impl Script {
     /// With no drill named, it is the tour.
-    pub(super) fn new(plan: &Plan, key: &'static str) -> Self {
+    pub(super) fn new(plan: &DemoArgs, key: &'static str) -> Self {
         let is_tour = plan.fault.is_none();
         Self {
             fault: plan.fault.map_or(Some(Fault::Stall), |drill| drill.0),
             healthy_for: HEALTHY_FOR[usize::from(is_tour)],
             fault_for: plan.recover_after.or(is_tour.then_some(TOUR_FAULT_FOR)),
-            act: Act::Before,
+            phase: Phase::Before,
             key,
             has_short_holds: false,
         }
@@ -69,17 +83,17 @@ impl Script {
         self.fault
     }
 
-    pub(super) fn advance(&mut self, elapsed: Duration, is_key_pressed: bool) -> Option<Cue> {
-        let start = (Act::During { since: elapsed }, Cue::Start(self.fault?));
-        let (act, cue) = match self.act {
-            Act::Before if elapsed >= self.healthy_for => start,
-            Act::During { since } if is_key_pressed || self.fault_for.is_some_and(|it| elapsed - since >= it) => {
-                (Act::After, Cue::End)
+    pub(super) fn advance(&mut self, elapsed: Duration, is_key_pressed: bool) -> Option<Step> {
+        let start = (Phase::During { since: elapsed }, Step::Start(self.fault?));
+        let (phase, cue) = match self.phase {
+            Phase::Before if elapsed >= self.healthy_for => start,
+            Phase::During { since } if is_key_pressed || self.fault_for.is_some_and(|it| elapsed - since >= it) => {
+                (Phase::After, Step::End)
             }
-            Act::After if is_key_pressed => start,
+            Phase::After if is_key_pressed => start,
             _ => return None,
         };
-        self.act = act;
+        self.phase = phase;
         Some(cue)
     }
 
@@ -87,16 +101,16 @@ impl Script {
         const SHOP: &str = "A sample shop is at work in another process, and read from outside.";
         let (key, Some(fault)) = (self.key, self.fault) else { return SHOP.into() };
         let (what, alert) = fault.story();
-        match self.act {
-            Act::Before => format!("{SHOP} In a moment, something goes wrong."),
-            Act::During { .. } if fault == Fault::CollectorDown => format!(
+        match self.phase {
+            Phase::Before => format!("{SHOP} In a moment, something goes wrong."),
+            Phase::During { .. } if fault == Fault::CollectorDown => format!(
                 "{what}, and raises nothing: Prometheus raises {alert}, or the heartbeats stop. {key} ends the fault."
             ),
-            Act::During { .. } => {
+            Phase::During { .. } => {
                 let holds = if self.has_short_holds { ", sped up here" } else { "" };
                 format!("{what}. Watch for {alert}{holds}. {key} ends the fault.")
             }
-            Act::After => {
+            Phase::After => {
                 format!("The fault is over. {key} brings it back, and `actorscope demo --help` lists others.")
             }
         }

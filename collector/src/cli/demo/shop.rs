@@ -16,8 +16,8 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::Fault;
-use crate::cli::Outcome;
+use super::fault::Fault;
+use crate::cli::console::Outcome;
 
 /// The line that ends the app.
 pub(super) const STOP: &str = "stop";

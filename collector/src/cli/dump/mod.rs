@@ -3,53 +3,97 @@
 mod source;
 pub(super) mod text;
 
-use std::{collections::HashSet, time::SystemTime};
+use std::{collections::HashSet, path::PathBuf, slice, sync::Arc, time::SystemTime};
 
+use clap::Args;
 pub(super) use source::nothing_in;
 
-use super::{Outcome, args::Wanted, print, sheet};
+use super::{
+    console::{Outcome, print},
+    table,
+};
 use crate::{
-    Config, crash,
-    report::{Filter, Lens},
-    view::{self, View},
-    words::{plural, printable, seconds},
+    config::Config,
+    incident::{CrashStore, StoredCrash},
+    report::{ActorQuery, Filter, View, to_pretty_json},
+    text::format::{plural, printable, seconds},
 };
 
-/// So many names are offered when a filter matches nothing.
+/// The most names that are offered when a filter matches nothing.
 const OFFERED: usize = 12;
 
-pub(super) fn run(config: Config, args: Wanted) -> Outcome {
+/// What a dump shows.
+#[derive(Debug, Args)]
+pub(super) struct DumpArgs {
+    /// A crash report, a segment, or the output of --json [default: every app in the folder]
+    #[arg(conflicts_with = "dir")]
+    file: Option<PathBuf>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    /// List the crash reports
+    #[arg(long, conflicts_with_all = ["file", "json", "system", "process", "actor_type", "pid"])]
+    crashes: bool,
+
+    /// Only this actor system
+    #[arg(long, value_name = "NAME")]
+    system: Option<String>,
+
+    /// Only this process
+    #[arg(long, value_name = "NAME")]
+    process: Option<String>,
+
+    /// Only actors of this type
+    #[arg(long = "type", value_name = "NAME")]
+    actor_type: Option<String>,
+
+    /// Only the actor with this id, or this type/id
+    #[arg(long, value_name = "ID")]
+    pid: Option<String>,
+
+    /// The most actors of each process
+    #[arg(long, value_name = "COUNT", default_value_t = 30)]
+    limit: usize,
+
+    /// Every actor
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+}
+
+pub(super) fn run(config: Config, args: DumpArgs) -> Outcome {
     if args.crashes {
-        return print(&crashes(&config)?);
+        return print(&crashes(&config.crash_store())?);
     }
-    let Wanted { system, process, actor_type, pid, .. } = args;
+    let DumpArgs { system, process, actor_type, pid, .. } = args;
     let filter = Filter { system, process, actor_type, pid, ..Filter::default() };
-    let lens = Lens { filter, limit: if args.all { usize::MAX } else { args.limit }, ..Lens::default() };
+    let query = ActorQuery { filter, limit: if args.all { usize::MAX } else { args.limit }, ..ActorQuery::default() };
     let mut view = match &args.file {
-        Some(path) => source::file(&config, path, &lens)?,
-        None => source::folder(&config, &lens)?,
+        Some(path) => source::file(&config, path, &query)?,
+        None => source::folder(&config, &query)?,
     };
-    narrow(&mut view, &lens)?;
+    narrow(&mut view, &query)?;
     if args.json {
-        return print(&view::to_json(&view, true));
+        return print(&to_pretty_json(&view));
     }
-    let kept = crash::list(&config.crash_dir()).unwrap_or_default();
-    let hint = kept.first().filter(|_| args.file.is_none()).map(|(_, written, _)| {
+    let kept = config.crash_store().list().unwrap_or_default();
+    let hint = kept.first().filter(|_| args.file.is_none()).map(|newest| {
         let reports = plural(kept.len() as u64, "crash report is", "crash reports are");
-        format!("{reports} kept, the newest from {} ago: actorscope dump --crashes\n", ago(*written))
+        format!("{reports} kept, the newest from {} ago: actorscope dump --crashes\n", ago(newest.written))
     });
     print(&(text::report(&view) + &hint.unwrap_or_default()))
 }
 
 /// Leaves what the filter admits, and of each process the worst actors up to the limit. Its problems all stay, since
 /// the cause of one actor's trouble is often another.
-fn narrow(view: &mut View, lens: &Lens) -> Outcome {
-    let filter = &lens.filter;
+fn narrow(view: &mut View, query: &ActorQuery) -> Outcome {
+    let filter = &query.filter;
     let depth = if filter.pid.is_some() { 2 } else { filter.actor_type.is_some().into() };
-    if sheet::entries(view, depth, lens).is_empty() {
-        let has_process = !sheet::entries(view, 0, lens).is_empty();
-        let known = sheet::entries(view, has_process.into(), &Lens::default());
-        let mut names = Vec::from_iter(known.iter().map(sheet::Entry::name));
+    if view.processes.chunks(1).all(|process| table::entries_of(process, depth, query).is_empty()) {
+        let has_process = !table::entries(view, 0, query).is_empty();
+        let known = table::entries(view, has_process.into(), &ActorQuery::default());
+        let mut names = Vec::from_iter(known.iter().map(table::Entry::name));
         names.sort();
         names.dedup();
         let more = if names.len() > OFFERED { " and more" } else { "" };
@@ -60,34 +104,38 @@ fn narrow(view: &mut View, lens: &Lens) -> Outcome {
 
     let admits = |system: &str, process: &str| filter.admits_process(system, process);
     view.processes.retain(|it| admits(&it.actor_system, &it.process));
-    view.problems.retain(|it| it.actor_system.as_ref().zip(it.process.as_ref()).is_none_or(|(a, b)| admits(a, b)));
-    for nth in 0..view.processes.len() {
-        let entries = sheet::entries(view, 2, lens);
-        let own = Vec::from_iter(entries.iter().filter(|entry| std::ptr::eq(entry.process, &view.processes[nth])));
-        let shown: HashSet<_> = own.iter().take(lens.limit).map(|entry| entry.path()[2..].join("\0")).collect();
-        let (found, process) = (own.len() as u64, &mut view.processes[nth]);
+    view.problems.retain(|it| it.subject.path().next().zip(it.subject.path().nth(1)).is_none_or(|(a, b)| admits(a, b)));
+    for process in &mut view.processes {
+        let entries = table::entries_of(slice::from_ref(process), 2, query);
+        let shown = entries
+            .iter()
+            .take(query.limit)
+            .filter_map(|it| Some((it.of_type?.actor_type.clone(), it.actor?.pid.clone())));
+        let (shown, found) = (HashSet::<_>::from_iter(shown), entries.len() as u64);
+        let process = Arc::make_mut(process);
         process.matching = process.matching.or(Some(found));
         process.actor_types.retain(|of_type| filter.admits_type(&of_type.actor_type));
         for of_type in &mut process.actor_types {
-            of_type.actors.retain(|actor| shown.contains(&format!("{}\0{}", of_type.actor_type, actor.pid)));
+            of_type.actors.retain(|actor| shown.contains(&(of_type.actor_type.clone(), actor.pid.clone())));
         }
     }
     Ok(())
 }
 
-fn crashes(config: &Config) -> Outcome<String> {
-    let reports = source::crash_reports(config)?;
+fn crashes(store: &CrashStore) -> Outcome<String> {
+    let reports = source::crash_reports(store)?;
     if reports.is_empty() {
-        let dir = config.crash_dir();
         return Ok(format!(
             "There is no crash report in {}. If the sidecar sets crashes.dir, pass its --config. With no sidecar, \
              plain `actorscope dump` reads what a dead process left.\n",
-            printable(&dir.to_string_lossy()),
+            printable(&store.dir.to_string_lossy()),
         ));
     }
-    let describe = |(path, written, _): &(std::path::PathBuf, SystemTime, u64)| {
+    let describe = |StoredCrash { path, written, .. }: &StoredCrash| {
         let what = match source::stored(path) {
-            Ok(view) => view.processes.iter().map(|it| format!("{}: {}", it.name(), it.last_words())).collect(),
+            Ok(view) => {
+                view.processes.iter().map(|it| format!("{}: {}", it.name(), it.describe_last_state())).collect()
+            }
             Err(error) => error.to_string(),
         };
         format!(

@@ -1,92 +1,102 @@
 //! Where a dump comes from: a folder of segments, one segment, or a stored report. Reading changes none of them.
 
 use std::{
-    fs::File,
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
+    sync::Arc,
     thread,
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 use actorscope::MailboxSyncHandle;
 
 use crate::{
-    Config, MailboxMetricsCollector, Report,
-    cli::Outcome,
-    crash, discover,
-    report::Lens,
-    view::{self, View},
-    words::printable,
+    alert::assign_to_stored,
+    cli::console::Outcome,
+    config::Config,
+    engine::MailboxMetricsCollector,
+    incident::{CrashStore, StoredCrash},
+    report::{ActorQuery, Report, VERSION, View},
+    source::explain,
+    text::{
+        file::{self, TextError},
+        format::printable,
+    },
 };
 
 /// Rates take two looks, and so does telling a lasting wait from a passing one.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
-/// So many of the latest crashes are shown beside what is running.
+/// The most crashes that are shown beside what is running.
 const RECENT_CRASHES: usize = 3;
-const LARGEST_REPORT: u64 = 1 << 30;
+const LARGEST_REPORT: usize = 1 << 30;
 
-pub(super) fn folder(config: &Config, lens: &Lens) -> Outcome<View> {
-    let report = look(MailboxMetricsCollector::new(lasting(config)), lens);
+pub(super) fn folder(config: &Config, query: &ActorQuery) -> Outcome<View> {
+    let mut report = look(MailboxMetricsCollector::read_only(keeping_ended(config)), query);
     // The sidecar removes a dead process's segment once it has kept the report.
-    let is_recent = |written: &SystemTime| written.elapsed().unwrap_or_default() < config.keep_crashed_for;
-    let recent = crash::list(&config.crash_dir()).unwrap_or_default().into_iter().filter(|it| is_recent(&it.1));
-    let crashed = recent.take(RECENT_CRASHES).filter_map(|(path, ..)| stored(&path).ok()).flat_map(|it| it.processes);
-    let view = View::with_crashed(&report, crashed, &config.alerts.rules);
+    let is_recent = |crash: &StoredCrash| crash.written.elapsed().unwrap_or_default() < config.source.keep_crashed_for;
+    let recent = config.crash_store().list().unwrap_or_default().into_iter().filter(is_recent).take(RECENT_CRASHES);
+    for mut crashed in recent.filter_map(|crash| stored(&crash.path).ok()).flat_map(|view| view.processes) {
+        // Its states are from the moment of its death, and it may have been replaced since.
+        Arc::make_mut(&mut crashed).clear_states();
+        report.add_predecessor(crashed);
+    }
+    let view = report.view();
     if view.processes.is_empty() {
-        let why = Some(report.health.troubles.join("; ")).filter(|troubles| !troubles.is_empty());
+        let why = Some(report.health.read_errors.join("; ")).filter(|troubles| !troubles.is_empty());
         return Err(printable(&why.unwrap_or_else(|| nothing_in(config))).into());
     }
     Ok(view)
 }
 
-pub(super) fn file(config: &Config, path: &Path, lens: &Lens) -> Outcome<View> {
+pub(super) fn file(config: &Config, path: &Path, query: &ActorQuery) -> Outcome<View> {
     if path.is_dir() {
         return Err(unreadable(path, "it is a folder; name it with --dir"));
     }
-    let mut first = [0];
-    let is_report = |mut file: File| file.read_exact(&mut first).is_ok() && b"{ \t\r\n\xef".contains(&first[0]);
-    if !path.is_file() || File::open(path).is_ok_and(is_report) {
-        return stored(path);
-    }
     // A segment is never read through a link in the folder, but this one is the user's own choice.
-    let handle = MailboxSyncHandle::open(path.canonicalize()?).map_err(|error| unreadable(path, error))?;
-    let view =
-        View::new(&look(MailboxMetricsCollector::for_handle(lasting(config), handle), lens), &config.alerts.rules);
+    let handle = match path.canonicalize().ok().filter(|path| path.is_file()).map(MailboxSyncHandle::open) {
+        Some(Err(error)) if !error.is_not_a_segment() => return Err(unreadable(path, error)),
+        Some(Ok(handle)) => handle,
+        _ => return stored(path),
+    };
+    let view = look(MailboxMetricsCollector::for_handle(keeping_ended(config), handle), query).view();
     if view.processes.is_empty() { Err(unreadable(path, "it is damaged; restart its app")) } else { Ok(view) }
 }
 
 /// A crash report, or the output of `dump --json`.
 pub(super) fn stored(path: &Path) -> Outcome<View> {
-    let mut text = String::new();
-    let read = File::open(path).and_then(|file| file.take(LARGEST_REPORT).read_to_string(&mut text));
-    read.map_err(|error| unreadable(path, discover::explain(path, &error)))?;
     let not_ours =
         |why: String| unreadable(path, format!("{why}; give a crash report, a segment or the output of dump --json"));
-    let value: serde_json::Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| not_ours(error.to_string()))?;
+    let text = file::read(path, LARGEST_REPORT).map_err(|error| match error {
+        TextError::Unreadable(error) => unreadable(path, explain(path, &error)),
+        TextError::TooLarge(_) => unreadable(path, error),
+        TextError::NotText(_) => not_ours("it is neither text nor a segment".into()),
+    })?;
+    let value: serde_json::Value = serde_json::from_str(&text).map_err(|error| not_ours(error.to_string()))?;
     match value["version"].as_u64().filter(|_| value["processes"].is_array()) {
         None | Some(0) => Err(not_ours("it is not a report".into())),
-        Some(found) if found > view::VERSION.into() => Err(unreadable(
-            path,
-            format!("it is of version {found}, but this reads {}; upgrade actorscope", view::VERSION),
-        )),
-        Some(_) => serde_json::from_value(value).map_err(|error| not_ours(error.to_string())),
+        Some(found) if found > VERSION.into() => {
+            Err(unreadable(path, format!("it is of version {found}, but this reads {}; upgrade actorscope", VERSION)))
+        }
+        Some(_) => {
+            let mut view = serde_json::from_value(value).map_err(|error| not_ours(error.to_string()))?;
+            assign_to_stored(&mut view);
+            Ok(view)
+        }
     }
 }
 
-pub(super) fn crash_reports(config: &Config) -> Outcome<Vec<(PathBuf, SystemTime, u64)>> {
-    let dir = config.crash_dir();
-    match crash::list(&dir) {
+pub(super) fn crash_reports(store: &CrashStore) -> Outcome<Vec<StoredCrash>> {
+    match store.list() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
         listed => {
-            listed.map_err(|error| unreadable(&dir, discover::explain(&dir, &error) + "; run as the sidecar's user"))
+            listed.map_err(|error| unreadable(&store.dir, explain(&store.dir, &error) + "; run as the sidecar's user"))
         }
     }
 }
 
 /// Where it looked, and what to do.
 pub(in crate::cli) fn nothing_in(config: &Config) -> String {
-    let dir = config.dir();
+    let dir = config.source.dir();
     let state = if dir.exists() { "has no segment" } else { "does not exist" };
     let mut text = format!(
         "no app to read: {} {state}. Start an app that calls actorscope::init, or give its ACTORSCOPE_DIR with --dir.",
@@ -104,27 +114,26 @@ pub(in crate::cli) fn nothing_in(config: &Config) -> String {
         let flags = Vec::from_iter(others.iter().map(|path| format!("--dir {}", path.display())));
         text += &format!(" Try {}.", flags.join(", or "));
     }
-    if crash::list(&config.crash_dir()).is_ok_and(|reports| !reports.is_empty()) {
+    if config.crash_store().list().is_ok_and(|reports| !reports.is_empty()) {
         text += " `actorscope dump --crashes` lists the apps that died there.";
     }
     text
 }
 
 /// What a process left is shown however long ago it ended.
-fn lasting(config: &Config) -> Config {
-    Config {
-        keep_exited_for: Duration::from_secs(u32::MAX.into()),
-        keep_crashed_for: Duration::from_secs(u32::MAX.into()),
-        ..config.clone()
-    }
+fn keeping_ended(config: &Config) -> Config {
+    let (mut config, for_ever) = (config.clone(), Duration::from_secs(u32::MAX.into()));
+    (config.source.keep_exited_for, config.source.keep_crashed_for) = (for_ever, for_ever);
+    config
 }
 
-fn look(mut collector: MailboxMetricsCollector, lens: &Lens) -> Report {
-    collector.look_through(lens.clone());
+fn look(mut collector: MailboxMetricsCollector, query: &ActorQuery) -> Report {
+    collector.set_query(query.clone());
     let first = collector.poll();
-    if first.processes.iter().all(|process| process.status != actorscope::read::ProcessStatus::Running) {
+    if first.processes.iter().all(|process| !process.is_running()) {
         return first;
     }
+    drop(first);
     thread::sleep(BETWEEN_LOOKS);
     collector.poll()
 }

@@ -8,27 +8,26 @@ use ratatui::{
     widgets::Paragraph,
 };
 
-use super::{draw::wrap, state::State, theme::Theme};
+use super::{state::State, theme::Theme};
 use crate::{
-    Histogram,
-    cli::sheet::{self, Entry, Tone},
-    view::{ActorView, PointView, ProcessView, SeriesView},
-    words::{count, plural, printable, seconds},
+    cli::table::{self, Entry, wrap},
+    report::{ActorReport, Histogram, PointView, ProcessReport, SeriesView, Tone, TypeReport},
+    text::format::{count, plural, printable, seconds},
 };
 
 const LABEL: usize = 8;
 /// Room to the right of a sparkline, for its highest value.
 const SCALE: usize = 12;
-/// So many links of a chain are spelt out.
+/// The most links of a chain that are spelt out.
 const LINKS: usize = 6;
 
 pub(super) fn draw(frame: &mut Frame<'_>, area: Rect, state: &State, theme: Theme) {
-    let (Some(picture), Some(entry @ Entry { actor: Some(actor), .. })) = (&state.picture, state.detailed()) else {
+    let (Some(snapshot), Some(entry @ Entry { actor: Some(actor), .. })) = (&state.snapshot, state.detailed()) else {
         let name = state.detail.as_deref().unwrap_or_default().get(2..).unwrap_or_default().join("/");
         return frame.render_widget(Line::from(format!("{} is no longer there.", printable(&name))), area);
     };
     let (width, process) = (usize::from(area.width).saturating_sub(LABEL), entry.process);
-    let place = format!("  {}, {}", process.name(), sheet::life(process, picture.view.time));
+    let place = format!("  {}, {}", process.name(), table::life(process, snapshot.view.time));
     let name = Span::styled(printable(&entry.name()).into_owned(), theme.tone(entry.tone).bold());
     let mut lines = vec![Line::from(vec![name, printable(&place).into_owned().dim()])];
     let mut say = |label: &str, text: Option<String>, tone: Tone| {
@@ -36,10 +35,11 @@ pub(super) fn draw(frame: &mut Frame<'_>, area: Rect, state: &State, theme: Them
     };
     say("now", Some(now(actor)), entry.tone);
     say("waits", chain(process, &entry.name()), Tone::Warning);
-    say("holds", held(process, &entry.name(), actor), Tone::Plain);
-    say("queue", queue(actor), Tone::Plain);
+    say("holds", held(process, &entry.name(), actor), Tone::Calm);
+    say("queue", queue(actor), Tone::Calm);
     let dwell = actor.dwell().map(|it| [it.p50, it.p95, it.p99].map(seconds));
-    say("dwell", dwell.map(|[p50, p95, p99]| format!("p50 {p50}, p95 {p95}, p99 {p99}")), Tone::Plain);
+    say("dwell", dwell.map(|[p50, p95, p99]| format!("p50 {p50}, p95 {p95}, p99 {p99}")), Tone::Calm);
+    say("type", entry.of_type.and_then(whole_distribution), Tone::Calm);
 
     // Two headings and an axis, then four sparklines, and a histogram that is twice as tall as one.
     let room = usize::from(area.height).saturating_sub(lines.len() + 3);
@@ -48,7 +48,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, area: Rect, state: &State, theme: Them
         lines.extend(has_gaps.then(Line::default).into_iter().chain([Line::from(text).bold()]));
     };
     if let Some(series) =
-        picture.history.iter().flat_map(|history| &history.series).find(|it| it.pid.as_ref() == Some(&actor.pid))
+        snapshot.history.iter().flat_map(|history| &history.series).find(|it| it.pid.as_ref() == Some(&actor.pid))
     {
         heading(&mut lines, "The last minute");
         lines.extend(sparklines(series, width.saturating_sub(SCALE), height, theme));
@@ -66,7 +66,7 @@ fn labelled(label: &str, lines: Vec<String>, style: ratatui::style::Style) -> Ve
     lines.into_iter().enumerate().map(|(nth, text)| Line::from(vec![label(nth), Span::styled(text, style)])).collect()
 }
 
-fn now(actor: &ActorView) -> String {
+fn now(actor: &ActorReport) -> String {
     let at = match (&actor.message_type, actor.handler_running_seconds) {
         (Some(message), Some(time)) if time > 0.0 => format!("in {message} for {}", seconds(time)),
         (Some(message), _) => format!("in {message}"),
@@ -74,10 +74,19 @@ fn now(actor: &ActorView) -> String {
         (_, None) => "its handler is not measured".into(),
         _ => "in no handler".into(),
     };
-    actor.stall_info.iter().fold(at, |at, stall| format!("{at}; cause: {}", stall.cause))
+    actor.stall_info.iter().fold(at, |at, stall| format!("{at}; cause: {}", stall.cause.as_str()))
 }
 
-fn queue(actor: &ActorView) -> Option<String> {
+fn whole_distribution(of_type: &TypeReport) -> Option<String> {
+    let all = of_type.dwell_distribution.as_ref()?;
+    let [p50, p90, p99, p99_9, p99_99, max] = [all.p50, all.p90, all.p99, all.p99_9, all.p99_99, all.max].map(seconds);
+    let messages = plural(all.messages, "message", "messages");
+    Some(format!(
+        "dwell of all {messages}: p50 {p50}, p90 {p90}, p99 {p99}, p99.9 {p99_9}, p99.99 {p99_99}, longest {max}"
+    ))
+}
+
+fn queue(actor: &ActorReport) -> Option<String> {
     let parts = [
         Some(
             count(actor.mailbox_queue_length.user?)
@@ -98,7 +107,7 @@ fn queue(actor: &ActorView) -> Option<String> {
 }
 
 /// `on inventory/i-1 for room → on payments/p-3 for a reply, the root: Charge 4m 12s`.
-fn chain(process: &ProcessView, name: &str) -> Option<String> {
+fn chain(process: &ProcessReport, name: &str) -> Option<String> {
     let (mut wait, mut seen, mut links) = (process.wait_of(name)?, vec![name.to_owned()], Vec::new());
     let end = loop {
         let on = wait.on.to_string();
@@ -110,7 +119,7 @@ fn chain(process: &ProcessView, name: &str) -> Option<String> {
             None => {
                 let root =
                     process.actors().find(|(of, it)| (&of.actor_type, &it.pid) == (&wait.on.actor_type, &wait.on.pid));
-                let doing = root.map(|(_, root)| sheet::doing(root)).filter(|doing| !doing.is_empty());
+                let doing = root.map(|(_, root)| table::doing(root)).filter(|doing| !doing.is_empty());
                 break format!(", the root{}", doing.map(|doing| format!(": {doing}")).unwrap_or_default());
             }
         }
@@ -120,7 +129,7 @@ fn chain(process: &ProcessView, name: &str) -> Option<String> {
 }
 
 /// Those that wait on it.
-fn held(process: &ProcessView, name: &str, actor: &ActorView) -> Option<String> {
+fn held(process: &ProcessReport, name: &str, actor: &ActorReport) -> Option<String> {
     let waiting = process.waits.iter().filter(|wait| wait.on.to_string() == name).map(|wait| wait.actor.to_string());
     let (named, direct) = (Vec::from_iter(waiting.clone().take(3)).join(", "), waiting.count());
     let more = actor.actors_waiting.unwrap_or(0).max(direct as u64) - direct.min(3) as u64;
@@ -139,9 +148,9 @@ fn sparklines(series: &SeriesView, width: usize, height: usize, theme: Theme) ->
     ];
     let end = series.points.last().map_or(0, |point| point.time);
     let chart = |(nth, (label, value, words)): (usize, Measure)| {
-        let values = series.track(end, width.min(60) as u32, (width / 60).max(1), value);
+        let values = table::track(series, end, width.min(60) as u32, (width / 60).max(1), value);
         let top = values.iter().flatten().copied().reduce(f64::max);
-        let mut lines = labelled(label, sheet::bars(&values, height), theme.chart(nth));
+        let mut lines = labelled(label, table::bars(&values, height), theme.chart(nth));
         lines[0].push_span(top.map_or(" -".into(), |top| format!(" ≤ {}", words(top))).dim());
         lines
     };
@@ -152,14 +161,14 @@ fn distribution(histogram: &Histogram, width: usize, height: usize, theme: Theme
     let each = (width / Histogram::BUCKETS).clamp(1, 4);
     let counts = histogram.buckets().map(|(_, count)| (count > 0).then_some(count as f64));
     let counts = Vec::from_iter(counts.flat_map(|count| std::iter::repeat_n(count, each)));
-    let mut lines = labelled("", sheet::bars(&counts, height), theme.chart(1));
+    let mut lines = labelled("", table::bars(&counts, height), theme.chart(1));
     // A label starts under the bucket that it is the upper bound of.
     let step = 6_usize.div_ceil(each).next_multiple_of(3);
     let label = |(bound, _): (f64, u64)| format!("{:1$}", seconds(bound).replace(" 0s", ""), step * each);
     lines.extend(labelled(
         "up to",
         vec![histogram.buckets().step_by(step).map(label).collect()],
-        theme.tone(Tone::Faint),
+        theme.tone(Tone::Ended),
     ));
     lines
 }

@@ -10,30 +10,29 @@ use ratatui::{
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    detail, page,
+    detail, markdown,
     state::{ACTORS, SORTS, State, TABS},
     theme::Theme,
 };
 use crate::{
-    cli::sheet::{self, Cell, Tone},
-    report::{Cause, Sort},
-    view::{AlertView, View},
-    words::{count, plural, printable},
+    cli::table::{self, Cell, wrap},
+    report::{AlertRecord, Cause, Sort, Tone, View},
+    text::format::{count, plural, printable},
 };
 
 /// The width of `CRITICAL` in its badge, and a space.
 const INDENT: usize = 11;
 
 pub(super) fn all(frame: &mut Frame<'_>, state: &mut State, theme: Theme) {
-    let (area, picture) = (frame.area(), state.picture.clone().unwrap_or_default());
+    let (area, snapshot) = (frame.area(), state.snapshot.clone().unwrap_or_default());
     let width = usize::from(area.width);
-    let mut head = vec![title(state, &picture.view, width, theme)];
+    let mut head = vec![title(state, &snapshot.view, width, theme)];
     if state.page.is_none() {
         if state.detail.is_none() {
             head.extend(state.story.iter().flat_map(|story| narration(story, width, theme)));
         }
         let room = usize::from(area.height / if state.detail.is_some() { 8 } else { 4 });
-        head.extend(problems(&picture.view, width, room.max(2), theme));
+        head.extend(problems(&snapshot.view, width, room.max(2), theme));
         head.push(Line::default());
     }
     let heights = [Constraint::Length(head.len() as u16), Constraint::Fill(1), Constraint::Length(1)];
@@ -42,16 +41,16 @@ pub(super) fn all(frame: &mut Frame<'_>, state: &mut State, theme: Theme) {
 
     let note = if let Some((text, line)) = &mut state.page {
         state.height = body.height.into();
-        page::draw(frame, body, text, line, theme)
+        markdown::draw(frame, body, text, line, theme)
     } else if state.detail.is_some() {
         detail::draw(frame, body, state, theme);
         String::new()
-    } else if picture.view.processes.is_empty() {
-        let text = state.picture.as_ref().map_or("Reading…".into(), |_| format!("Waiting, with {}", state.if_empty));
+    } else if snapshot.view.processes.is_empty() {
+        let text = state.snapshot.as_ref().map_or("Reading…".into(), |_| format!("Waiting, with {}", state.if_empty));
         frame.render_widget(Paragraph::new(printable(&text)).wrap(Wrap { trim: true }), body);
         String::new()
     } else {
-        table(frame, body, state, &picture.view, theme)
+        draw_table(frame, body, state, &snapshot.view, theme)
     };
     frame.render_widget(keys(state, &note, width, theme), foot);
 }
@@ -62,7 +61,7 @@ fn title(state: &State, view: &View, width: usize, theme: Theme) -> Line<'static
         let style = if nth == state.tab { theme.accent().reversed().bold() } else { Style::new().dim() };
         spans.push(Span::styled(format!(" {} {tab} ", nth + 1), style));
     }
-    let filter = &state.lens.filter;
+    let filter = &state.query.filter;
     let within = Vec::from_iter([&filter.system, &filter.process, &filter.actor_type].into_iter().flatten().cloned());
     let right = match &view.processes[..] {
         _ if state.is_paused => Span::styled(" PAUSED ", theme.tone(Tone::Warning).reversed().bold()),
@@ -77,7 +76,7 @@ fn title(state: &State, view: &View, width: usize, theme: Theme) -> Line<'static
 /// `right` goes at the right edge, and is cut if there is no room.
 fn spread(mut spans: Vec<Span<'static>>, right: Span<'_>, width: usize) -> Line<'static> {
     let room = width.saturating_sub(spans.iter().map(Span::width).sum());
-    let text = sheet::shorten(&right.content, room.saturating_sub(1));
+    let text = table::shorten(&right.content, room.saturating_sub(1));
     spans.extend([" ".repeat(room.saturating_sub(text.width())).into(), Span::styled(text, right.style)]);
     Line::from(spans)
 }
@@ -90,22 +89,26 @@ fn narration([story, links]: &[String; 2], width: usize, theme: Theme) -> Vec<Li
 }
 
 fn problems(view: &View, width: usize, room: usize, theme: Theme) -> Vec<Line<'static>> {
-    let tone = |severity: &str| theme.tone(if severity == "critical" { Tone::Critical } else { Tone::Warning });
     let width = width.saturating_sub(INDENT);
     let mut lines = Vec::new();
     if let Some(worst) = view.alerts.first() {
         let text = wrap(&firing(&view.alerts), width).into_iter().take(1).collect();
-        lines.extend(labelled("FIRING", tone(&worst.severity), text, Style::new()));
+        lines.extend(labelled("FIRING", theme.tone(worst.severity), text, Style::new()));
     }
     for (nth, problem) in view.problems.iter().enumerate() {
-        let text = wrap(&format!("{}; runbook: {}", view.tell(problem), problem.runbook), width);
+        let text = wrap(&table::problem_line(view, problem), width);
         let left = view.problems.len() - nth;
         if nth > 0 && lines.len() + text.len() + usize::from(left > 1) > room {
             lines.push(Line::from(format!("{:INDENT$}and {left} more; `actorscope dump` lists them all", "")).dim());
             break;
         }
         let text = text.into_iter().take(room).collect();
-        lines.extend(labelled(&problem.severity.to_uppercase(), tone(&problem.severity), text, Style::new()));
+        lines.extend(labelled(
+            &problem.severity.as_str().to_uppercase(),
+            theme.tone(problem.severity),
+            text,
+            Style::new(),
+        ));
     }
     if lines.is_empty() && !view.processes.is_empty() {
         lines = labelled("OK", theme.good(), vec!["No problems.".into()], Style::new());
@@ -114,13 +117,13 @@ fn problems(view: &View, width: usize, room: usize, theme: Theme) -> Vec<Line<'s
 }
 
 /// `MailboxStalled ×3, cause: handler`, and so on for each alert.
-fn firing(alerts: &[AlertView]) -> String {
+fn firing(alerts: &[AlertRecord]) -> String {
     let mut names = Vec::new();
-    alerts.iter().for_each(|alert| names.extend(Some(&alert.name).filter(|name| !names.contains(name))));
-    let one = |name: &String| {
-        let alike = || alerts.iter().filter(|alert| alert.name == *name);
+    alerts.iter().for_each(|alert| names.extend(Some(&*alert.name).filter(|name| !names.contains(name))));
+    let one = |name: &str| {
+        let alike = || alerts.iter().filter(|alert| alert.name == name);
         // Those that wait are not the cause.
-        let cause = alike().filter_map(|it| it.cause.as_ref()).min_by_key(|it| *it == Cause::WaitingOnActor.as_str());
+        let cause = alike().filter_map(|it| it.cause).min_by_key(|&it| it == Cause::WaitingOnActor).map(Cause::as_str);
         let times = Some(alike().count()).filter(|&times| times > 1).map(|times| format!(" ×{times}"));
         format!("{name}{}{}", times.unwrap_or_default(), cause.map(|it| format!(", cause: {it}")).unwrap_or_default())
     };
@@ -137,41 +140,27 @@ fn labelled(label: &str, badge: Style, lines: Vec<String>, style: Style) -> Vec<
     lines.into_iter().enumerate().map(line).map(Line::from).collect()
 }
 
-/// Breaks at spaces, and makes the text printable.
-pub(super) fn wrap(text: &str, width: usize) -> Vec<String> {
-    let text = printable(text);
-    let mut words = text.split(' ').map(|word| sheet::shorten(word, width));
-    let mut lines = Vec::from_iter(words.next());
-    for word in words {
-        match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", &word]),
-            _ => lines.push(word),
-        }
-    }
-    lines
-}
-
 /// Returns which rows are on screen.
-fn table(frame: &mut Frame<'_>, area: Rect, state: &mut State, view: &View, theme: Theme) -> String {
-    let entries = sheet::entries(view, state.tab, &state.lens);
+fn draw_table(frame: &mut Frame<'_>, area: Rect, state: &mut State, view: &View, theme: Theme) -> String {
+    let entries = table::entries(view, state.tab, &state.query);
     let (cursor, height) = (state.cursor(&entries), usize::from(area.height.saturating_sub(1)).max(1));
     let first =
         state.first_row.min(entries.len().saturating_sub(height)).clamp((cursor + 1).saturating_sub(height), cursor);
     (state.first_row, state.height) = (first, height);
     let (shown, has_process) = (&entries[first..entries.len().min(first + height)], view.processes.len() > 1);
-    let sheet = match state.tab {
-        0 => sheet::processes(shown, view.time),
-        ACTORS => sheet::actors(shown, has_process),
-        _ => sheet::types(shown, has_process),
+    let shown_table = match state.tab {
+        0 => table::processes(shown, view.time),
+        ACTORS => table::actors(shown, has_process),
+        _ => table::types(shown, has_process),
     };
 
-    let widths = sheet.fit(area.width.into());
+    let widths = shown_table.fit(area.width.into());
     let mut put = |row: usize, cells: &[Cell], style: &dyn Fn(usize, &Cell) -> Style| {
         let line = Rect { y: area.y + row as u16, height: 1, ..area }.intersection(area);
         // Each cell is placed by itself, so one that a terminal measures otherwise cannot push the rest out of line.
         let mut x = 0;
         for &(nth, width) in &widths {
-            let (column, cell) = (&sheet.columns[nth], &cells[nth]);
+            let (column, cell) = (&shown_table.columns[nth], &cells[nth]);
             let gap = if nth == 0 { 0 } else { column.gap() };
             let place = Rect { x: line.x + x, width: (gap + width) as u16, ..line }.intersection(line);
             frame.render_widget(Block::new().style(style(nth, cell)), place);
@@ -179,16 +168,16 @@ fn table(frame: &mut Frame<'_>, area: Rect, state: &mut State, view: &View, them
             x += (gap + width) as u16;
         }
     };
-    let titles = Vec::from_iter(sheet.columns.iter().map(|column| Cell::new(column.title, Tone::Plain)));
+    let titles = Vec::from_iter(shown_table.columns.iter().map(|column| Cell::new(column.title, Tone::Calm)));
     let is_sorted_by =
-        |nth: usize| sheet.columns[nth].sort == Some(state.lens.sort) && state.lens.sort != Sort::Trouble;
+        |nth: usize| shown_table.columns[nth].sort == Some(state.query.sort) && state.query.sort != Sort::Trouble;
     put(0, &titles, &|nth, _| if is_sorted_by(nth) { theme.accent().bold() } else { Style::new().bold() });
-    for (row, cells) in sheet.rows.iter().enumerate() {
-        let of_cursor = theme.tone(shown[row].tone.max(Tone::Plain)).reversed();
+    for (row, cells) in shown_table.rows.iter().enumerate() {
+        let of_cursor = theme.tone(shown[row].tone.max(Tone::Calm)).reversed();
         put(row + 1, cells, &|_, cell| if first + row == cursor { of_cursor } else { theme.tone(cell.tone) });
     }
 
-    let admitted = view.processes.iter().filter(|it| state.lens.filter.admits_process(&it.actor_system, &it.process));
+    let admitted = view.processes.iter().filter(|it| state.query.filter.admits_process(&it.actor_system, &it.process));
     let all = admitted.filter(|_| state.tab == ACTORS).filter_map(|process| process.matching).sum::<u64>();
     match entries.len() as u64 {
         0 => "nothing matches".into(),
@@ -197,8 +186,8 @@ fn table(frame: &mut Frame<'_>, area: Rect, state: &mut State, view: &View, them
 }
 
 fn keys(state: &State, note: &str, width: usize, theme: Theme) -> Line<'static> {
-    let (text, sort) = (printable(&state.lens.filter.text), SORTS.iter().find(|(sort, _)| *sort == state.lens.sort));
-    let sort = format!("by {}{}", sort.map_or("", |(_, name)| name), if state.lens.is_reversed { " ↑" } else { "" });
+    let (text, sort) = (printable(&state.query.filter.text), SORTS.iter().find(|(sort, _)| *sort == state.query.sort));
+    let sort = format!("by {}{}", sort.map_or("", |(_, name)| name), if state.query.is_reversed { " ↑" } else { "" });
     let filter = if text.is_empty() && !state.is_typing { "filter".into() } else { format!("\"{text}\"") };
     let keys: &[(&str, &str)] = match () {
         () if state.is_typing => &[("/", &filter), ("Enter", "keep"), ("Esc", "clear")],

@@ -3,7 +3,7 @@
 mod detail;
 mod draw;
 mod feed;
-mod page;
+mod markdown;
 mod screen;
 mod state;
 mod theme;
@@ -17,13 +17,17 @@ pub(super) use state::Reaction;
 use state::State;
 use theme::Theme;
 
-use super::{Outcome, POLLING_DIED, StopSignals, dump};
+use super::{
+    console::{Outcome, POLLING_DIED, has_keyboard, wants_colour},
+    dump,
+    signals::StopSignals,
+};
 use crate::Config;
 
 /// Whether there is a terminal to draw on, and to take keys from.
 pub(super) fn is_possible() -> bool {
     let is_capable = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    is_capable && io::stdout().is_terminal() && super::has_keyboard()
+    is_capable && io::stdout().is_terminal() && has_keyboard()
 }
 
 pub(super) async fn run(config: Config) -> Outcome {
@@ -54,8 +58,8 @@ pub(super) struct Top {
 impl Top {
     pub(super) fn open(config: Config) -> Outcome<Self> {
         let state = State::new(dump::nothing_in(&config));
-        let feed = Feed::start(config, state.wish())?;
-        Ok(Self { screen: Screen::open()?, feed, state, theme: Theme::new(super::wants_colour()) })
+        let feed = Feed::start(config, state.request())?;
+        Ok(Self { screen: Screen::open()?, feed, state, theme: Theme::new(wants_colour()) })
     }
 
     /// Lines to show above everything else.
@@ -73,12 +77,12 @@ impl Top {
                 Some(_) => {}
                 None => return Ok(Reaction::Quit),
             },
-            picture = self.feed.next() => self.state.show(picture.ok_or(POLLING_DIED)?),
+            snapshot = self.feed.next() => self.state.show(snapshot.ok_or(POLLING_DIED)?),
         }
         if reaction == Reaction::Suspend {
             self.screen.suspend()?;
         }
-        self.feed.ask(self.state.wish());
+        self.feed.ask(self.state.request());
         // A key that is held down must not queue up behind its own redraws.
         if !self.screen.has_event() {
             self.screen.terminal.draw(|frame| draw::all(frame, &mut self.state, self.theme))?;

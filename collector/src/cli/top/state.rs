@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::feed::{Picture, Wish};
+use super::feed::{Request, Snapshot};
 use crate::{
-    cli::sheet::{self, Entry},
-    report::{Filter, Lens, Sort},
-    runbook,
-    view::Problem,
+    alert::runbook,
+    cli::table::{self, Entry},
+    report::{ActorQuery, Filter, ProblemRecord, Sort},
 };
 
-/// So many actors of each process get rows. The filter and the order choose them from among all.
+/// The most actors of each process that get rows. The filter and the order choose them from among all.
 const ROWS: usize = 500;
 
 pub(super) const SORTS: [(Sort, &str); 7] = [
@@ -25,7 +24,7 @@ pub(super) const SORTS: [(Sort, &str); 7] = [
     (Sort::Name, "name"),
 ];
 
-/// A tab's number is its depth in [`sheet::entries`].
+/// A tab's number is its depth in [`table::entries`].
 pub(super) const TABS: [&str; 3] = ["Processes", "Types", "Actors"];
 pub(super) const ACTORS: usize = 2;
 
@@ -43,11 +42,11 @@ pub(in crate::cli) enum Reaction {
 #[derive(Debug)]
 pub(super) struct State {
     /// `None` until the first poll.
-    pub(super) picture: Option<Arc<Picture>>,
+    pub(super) snapshot: Option<Arc<Snapshot>>,
     pub(super) if_empty: String,
     pub(super) story: Option<[String; 2]>,
     pub(super) tab: usize,
-    pub(super) lens: Lens,
+    pub(super) query: ActorQuery,
     pub(super) is_typing: bool,
     pub(super) is_paused: bool,
     /// The path of the actor whose detail is open.
@@ -64,11 +63,11 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(if_empty: String) -> Self {
         Self {
-            picture: None,
+            snapshot: None,
             if_empty,
             story: None,
             tab: ACTORS,
-            lens: Lens { limit: ROWS, ..Lens::default() },
+            query: ActorQuery { limit: ROWS, ..ActorQuery::default() },
             is_typing: false,
             is_paused: false,
             detail: None,
@@ -79,23 +78,23 @@ impl State {
         }
     }
 
-    pub(super) fn show(&mut self, picture: Arc<Picture>) {
+    pub(super) fn show(&mut self, snapshot: Arc<Snapshot>) {
         if !self.is_paused {
-            self.picture = Some(picture);
+            self.snapshot = Some(snapshot);
         }
     }
 
-    pub(super) fn wish(&self) -> Wish {
-        let mut lens = self.lens.clone();
+    pub(super) fn request(&self) -> Request {
+        let mut query = self.query.clone();
         if self.tab != ACTORS {
-            lens.filter.text.clear();
+            query.filter.text.clear();
         }
-        lens.detail = self.detail.as_ref().and_then(|path| path.last().cloned());
-        Wish { lens, detail: self.detail.as_deref().map(filter_for) }
+        query.detail = self.detail.as_ref().and_then(|path| path.last().cloned());
+        Request { query, detail: self.detail.as_deref().map(filter_for) }
     }
 
     pub(super) fn entries(&self) -> Vec<Entry<'_>> {
-        self.picture.as_ref().map(|picture| sheet::entries(&picture.view, self.tab, &self.lens)).unwrap_or_default()
+        self.snapshot.as_ref().map(|snapshot| table::entries(&snapshot.view, self.tab, &self.query)).unwrap_or_default()
     }
 
     pub(super) fn cursor(&self, entries: &[Entry<'_>]) -> usize {
@@ -104,9 +103,9 @@ impl State {
 
     /// The actor whose detail is open, unless it has stopped.
     pub(super) fn detailed(&self) -> Option<Entry<'_>> {
-        let (path, view) = (self.detail.as_ref()?, &self.picture.as_ref()?.view);
-        let lens = Lens { filter: filter_for(path), ..Lens::default() };
-        sheet::entries(view, ACTORS, &lens).into_iter().find(|entry| entry.path() == *path)
+        let (path, view) = (self.detail.as_ref()?, &self.snapshot.as_ref()?.view);
+        let query = ActorQuery { filter: filter_for(path), ..ActorQuery::default() };
+        table::entries(view, ACTORS, &query).into_iter().find(|entry| entry.path() == *path)
     }
 
     pub(super) fn press(&mut self, key: KeyEvent) -> Reaction {
@@ -116,8 +115,8 @@ impl State {
                 'z' => return Reaction::Suspend,
                 _ => {}
             },
-            KeyCode::Char(c) if self.is_typing => self.lens.filter.text.extend(c.to_lowercase()),
-            KeyCode::Backspace if self.is_typing => _ = self.lens.filter.text.pop(),
+            KeyCode::Char(c) if self.is_typing => self.query.filter.text.extend(c.to_lowercase()),
+            KeyCode::Backspace if self.is_typing => _ = self.query.filter.text.pop(),
             KeyCode::Enter if self.is_typing => self.is_typing = false,
             KeyCode::Char('q') => return Reaction::Quit,
             KeyCode::Up | KeyCode::Char('k') => self.move_by(-1),
@@ -132,12 +131,12 @@ impl State {
             KeyCode::BackTab => self.open_tab(self.tab + TABS.len() - 1),
             KeyCode::Char(c @ '1'..='3') => self.open_tab(c as usize - '1' as usize),
             KeyCode::Char('s') => {
-                let at = SORTS.iter().position(|(sort, _)| *sort == self.lens.sort).unwrap_or(0);
-                (self.lens.sort, self.lens.is_reversed, self.chosen) = (SORTS[(at + 1) % SORTS.len()].0, false, None);
+                let at = SORTS.iter().position(|(sort, _)| *sort == self.query.sort).unwrap_or(0);
+                (self.query.sort, self.query.is_reversed, self.chosen) = (SORTS[(at + 1) % SORTS.len()].0, false, None);
             }
-            KeyCode::Char('S') => (self.lens.is_reversed, self.chosen) = (!self.lens.is_reversed, None),
+            KeyCode::Char('S') => (self.query.is_reversed, self.chosen) = (!self.query.is_reversed, None),
             KeyCode::Char('/') => (self.is_typing, self.detail, self.page) = (true, None, None),
-            KeyCode::Char('p' | ' ') => self.is_paused = !self.is_paused && self.picture.is_some(),
+            KeyCode::Char('p' | ' ') => self.is_paused = !self.is_paused && self.snapshot.is_some(),
             KeyCode::Char('w') => self.detail = self.awaited().or(self.detail.take()),
             KeyCode::Char('r') => self.toggle(self.runbook()),
             KeyCode::Char('?' | 'h') => self.toggle(HELP),
@@ -172,12 +171,12 @@ impl State {
         if self.tab == ACTORS {
             self.detail = Some(path);
         } else {
-            (self.lens.filter, self.tab, self.chosen) = (filter_for(&path), self.tab + 1, None);
+            (self.query.filter, self.tab, self.chosen) = (filter_for(&path), self.tab + 1, None);
         }
     }
 
     fn back(&mut self) {
-        let filter = &mut self.lens.filter;
+        let filter = &mut self.query.filter;
         if std::mem::take(&mut self.is_typing) {
             filter.text.clear();
         } else if self.page.take().is_some() || self.detail.take().is_some() {
@@ -191,7 +190,7 @@ impl State {
     }
 
     fn open_tab(&mut self, tab: usize) {
-        (self.tab, self.lens.filter, self.is_typing) = (tab % TABS.len(), Filter::default(), false);
+        (self.tab, self.query.filter, self.is_typing) = (tab % TABS.len(), Filter::default(), false);
         (self.detail, self.page, self.chosen) = (None, None, None);
     }
 
@@ -199,20 +198,25 @@ impl State {
     fn awaited(&self) -> Option<Vec<String>> {
         let entry = self.detailed()?;
         let on = &entry.process.wait_of(&entry.name())?.on;
-        Some([&entry.process.actor_system, &entry.process.process, &on.actor_type, &on.pid].map(String::clone).into())
+        Some(
+            [&entry.process.actor_system, &entry.process.process, &on.actor_type, &on.pid]
+                .map(ToString::to_string)
+                .into(),
+        )
     }
 
     fn runbook(&self) -> &'static str {
         let entries = self.entries();
         let path =
             self.detail.clone().or_else(|| entries.get(self.cursor(&entries)).map(owned_path)).unwrap_or_default();
-        let is_about = |problem: &&Problem| problem.whom().take(path.len()).eq(path.iter().map(String::as_str));
-        let name = self.picture.as_ref().and_then(|picture| {
-            let (problems, alerts) = (&picture.view.problems, &picture.view.alerts);
+        let is_about =
+            |problem: &&ProblemRecord| problem.subject.path().take(path.len()).eq(path.iter().map(String::as_str));
+        let name = self.snapshot.as_ref().and_then(|snapshot| {
+            let (problems, alerts) = (&snapshot.view.problems, &snapshot.view.alerts);
             let problem = problems.iter().find(is_about).or(problems.first());
             problem.map(|problem| &problem.runbook).or(alerts.first().map(|alert| &alert.name))
         });
-        runbook::find(name.map_or(runbook::INDEX, String::as_str)).map_or(HELP, |(_, text)| text)
+        runbook::find(name.map_or(runbook::INDEX, |name| name)).unwrap_or(HELP)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ratatui::style::{Color, Style};
 
-use crate::cli::sheet::Tone;
+use crate::report::Tone;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Theme {
@@ -16,8 +16,8 @@ impl Theme {
 
     pub(super) fn tone(self, tone: Tone) -> Style {
         match tone {
-            Tone::Faint => Style::new().dim(),
-            Tone::Plain => Style::new(),
+            Tone::Ended => Style::new().dim(),
+            Tone::Calm => Style::new(),
             Tone::Warning => self.paint(Color::Yellow),
             Tone::Critical => self.paint(Color::Red).bold(),
         }

@@ -43,7 +43,7 @@ fn what_check_prints_reads_back_the_same() {
     let yaml =
         "alerts: {MailboxBacklog: {warning: 100}, actor_types: {'a.b: c': {MailboxStalled: 1m, MessagesDropped: off}}}";
     let config = Config::from_yaml(yaml).unwrap();
-    assert_eq!(config.listing.backlog, 100, "or a large type's actors would not be listed in time");
+    assert_eq!(config.aggregate.listing.backlog, 100, "or a large type's actors would not be listed in time");
     let again = Config::from_yaml(&config.describe()).unwrap();
     assert_eq!(format!("{:?}", again.alerts.rules), format!("{:?}", config.alerts.rules));
 }

@@ -5,7 +5,10 @@ use std::time::Duration;
 use actorscope::Profile;
 
 use super::*;
-use crate::config::LogFormat;
+use crate::{
+    config::settings::{LogFormat, LogSettings},
+    source::SourceSettings,
+};
 
 const CLEAN: &str = "# café\nprofile: staging\nwindow: 90s\nlisting:\n  min_age: 250ms\n  backlog: 9000\n";
 
@@ -20,24 +23,23 @@ fn each_key_sets_its_own_field() {
     )
     .unwrap();
     let s = Duration::from_secs;
-    let expected = Config {
-        profile: Profile::Staging,
+    let mut expected = Config::from_yaml("profile: staging").unwrap();
+    assert_eq!(expected.profile, Profile::Staging);
+    expected.http.listen = ([127, 0, 0, 1], 1).into();
+    expected.source = SourceSettings {
         dir: Some("/run/a".into()),
-        listen: ([127, 0, 0, 1], 1).into(),
         snapshot_interval: Some(2),
         poll_interval: s(3),
         max_poll_interval: s(4),
         quiet_messages_per_second: 5,
-        window: s(6),
-        stalled_after: s(7),
         keep_crashed_for: s(8),
         keep_exited_for: s(9),
-        series_per_process: 1010,
-        listing: crate::config::Listing { actors_per_type: 11, min_age: s(12), backlog: 13, old_message: s(14) },
-        log_level: tracing::Level::DEBUG,
-        log_format: LogFormat::Json,
-        ..Config::from_yaml("profile: staging").unwrap()
     };
+    let (aggregate, listing) = (&mut expected.aggregate, (11, s(12), 13, s(14)));
+    (aggregate.window, aggregate.stalled_after, aggregate.series_per_process) = (s(6), s(7), 1010);
+    let of_listing = &mut aggregate.listing;
+    (of_listing.actors_per_type, of_listing.min_age, of_listing.backlog, of_listing.old_message) = listing;
+    expected.log = LogSettings { level: tracing::Level::DEBUG, format: LogFormat::Json };
     assert_eq!(values(&config), values(&expected));
 }
 

@@ -54,15 +54,15 @@ fn a_bad_variable_or_flag_is_named() {
 #[test]
 fn only_paths_in_the_file_are_relative_to_it() {
     let (dir, flags) = with_file("dir: segments");
-    assert_eq!(resolve(&flags, &[]).unwrap().dir, Some(dir.path().join("segments")));
-    assert_eq!(resolve(&flags, &[("ACTORSCOPE_DIR", "segments")]).unwrap().dir, Some("segments".into()));
+    assert_eq!(resolve(&flags, &[]).unwrap().source.dir, Some(dir.path().join("segments")));
+    assert_eq!(resolve(&flags, &[("ACTORSCOPE_DIR", "segments")]).unwrap().source.dir, Some("segments".into()));
 }
 
 #[test]
 fn an_unset_ceiling_follows_a_longer_poll_interval() {
     for (poll, ceiling) in [("100ms", 1), ("3s", 3)] {
         let config = Config::from_yaml(&format!("mailbox_metrics_poll_interval: {poll}")).unwrap();
-        assert_eq!(config.max_poll_interval, Duration::from_secs(ceiling));
+        assert_eq!(config.source.max_poll_interval, Duration::from_secs(ceiling));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tests from the outside in: text, variables and flags go in; settings or a message come out.
 
 mod alerts;
+mod builder;
 mod files;
 mod layers;
 mod otlp;
@@ -8,7 +9,7 @@ mod templates;
 
 use std::ffi::OsString;
 
-use super::{Config, ConfigError, Flags};
+use super::{Config, ConfigError, settings::Flags};
 
 fn resolve(flags: &Flags, env: &[(&str, &str)]) -> Result<Config, ConfigError> {
     Config::resolve(flags, &|name| env.iter().find(|pair| pair.0 == name).map(|pair| OsString::from(pair.1)))

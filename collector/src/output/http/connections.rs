@@ -1,6 +1,6 @@
 //! Accepts connections, and bounds their number, their requests' sizes and their times.
 //!
-//! With every place taken, a newcomer displaces the least deserving connection rather than wait. Otherwise clients that
+//! With every place taken, a new connection displaces an idle one rather than wait. Otherwise clients that
 //! connect and say nothing could keep out the scrapes and the liveness probe.
 
 use std::{
@@ -35,44 +35,44 @@ const REQUEST_BYTES: usize = 32 * 1024;
 /// Accepting fails at once for as long as the process has no descriptor left.
 const AFTER_FAILURE: Duration = Duration::from_millis(100);
 
-/// What a request meets.
-pub(super) struct Door {
+/// The routes, and the token that a request needs to reach them.
+pub(super) struct GuardedRouter {
     pub(super) router: Router,
     pub(super) token: Option<Renewed<Token>>,
 }
 
-/// Lower ones are displaced first.
+/// What a connection has done so far. Those that sort lower are displaced first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Standing {
-    /// Whether it has been let in, to more than the route that is open to all.
+struct Activity {
+    /// Whether it has been allowed a route other than the liveness probe, which is open to all.
     is_served: bool,
     /// When it connected, or last made a request.
     since: Instant,
 }
 
 #[derive(Clone)]
-struct Client(Arc<Mutex<Standing>>);
+struct Client(Arc<Mutex<Activity>>);
 
 impl Client {
-    fn standing(&self) -> Standing {
+    fn activity(&self) -> Activity {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn renew(&self, is_served: bool) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Standing { is_served, since: Instant::now() };
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Activity { is_served, since: Instant::now() };
     }
 
     /// One limit covers the handshake, a request, its answer and the idle time up to the next request.
     async fn overdue(&self, timeout: Duration) {
-        while self.standing().since.elapsed() < timeout {
-            sleep_until(self.standing().since + timeout).await;
+        while self.activity().since.elapsed() < timeout {
+            sleep_until(self.activity().since + timeout).await;
         }
     }
 }
 
 pub(super) async fn serve(
     listener: TcpListener,
-    door: Arc<Door>,
+    routes: Arc<GuardedRouter>,
     tls: Option<Renewed<TlsAcceptor>>,
     settings: &HttpSettings,
 ) {
@@ -84,35 +84,41 @@ pub(super) async fn serve(
         };
         open.retain(|(_, task)| !task.is_finished());
         if open.len() >= settings.max_connections {
-            // Served ones may take only half the places, or those that are new would displace each other.
-            let is_crowded = 2 * open.iter().filter(|(it, _)| it.standing().is_served).count() > open.len();
+            // Served connections go first once they have half the places. Otherwise new ones would displace each other.
+            let is_crowded = 2 * open.iter().filter(|(it, _)| it.activity().is_served).count() > open.len();
             let rank = |&place: &usize| {
-                let standing = open[place].0.standing();
-                Standing { is_served: standing.is_served != is_crowded, ..standing }
+                let activity = open[place].0.activity();
+                Activity { is_served: activity.is_served != is_crowded, ..activity }
             };
             let (_, task) = open.swap_remove((0..open.len()).min_by_key(rank).unwrap_or(0));
             task.abort();
             let _ = task.await;
         }
-        let client = Client(Arc::new(Mutex::new(Standing { is_served: false, since: Instant::now() })));
+        let client = Client(Arc::new(Mutex::new(Activity { is_served: false, since: Instant::now() })));
         let tls = match &tls {
             Some(tls) => Some(tls.get().await),
             None => None,
         };
-        let task = attend(stream, tls, door.clone(), client.clone(), settings.timeout);
+        let task = run_connection(stream, tls, routes.clone(), client.clone(), settings.timeout);
         open.push((client, tokio::spawn(task)));
         // A flood of connections must leave those that are open their turn.
         tokio::task::yield_now().await;
     }
 }
 
-async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, door: Arc<Door>, client: Client, timeout: Duration) {
+async fn run_connection(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    routes: Arc<GuardedRouter>,
+    client: Client,
+    timeout: Duration,
+) {
     let _ = stream.set_nodelay(true);
     let answering = async {
         match tls {
-            None => answer(stream, &door, &client).await,
+            None => answer(stream, &routes, &client).await,
             Some(tls) => match tls.accept(stream).await {
-                Ok(stream) => answer(stream, &door, &client).await,
+                Ok(stream) => answer(stream, &routes, &client).await,
                 Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
             },
         }
@@ -123,12 +129,12 @@ async fn attend(stream: TcpStream, tls: Option<TlsAcceptor>, door: Arc<Door>, cl
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, door: &Door, client: &Client) {
-    let router = &TowerToHyperService::new(door.router.clone());
+async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: &GuardedRouter, client: &Client) {
+    let router = &TowerToHyperService::new(routes.router.clone());
     let service = service_fn(|request: Request<Incoming>| async move {
         // A liveness probe has no secrets, and learns none.
         let is_probe = request.uri().path() == LIVENESS;
-        let is_admitted = match &door.token {
+        let is_admitted = match &routes.token {
             Some(token) if !is_probe => token.get().await.admits(request.headers()),
             _ => true,
         };

@@ -1,6 +1,6 @@
 //! The sidecar's routes.
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -10,28 +10,29 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
 };
-use bytes::Bytes;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::{Semaphore, watch};
 
+use super::{
+    excerpt::Excerpt,
+    runbook::to_html,
+    stream::{self, ChunkWriter},
+};
 #[cfg(feature = "cli")]
 use crate::output::page::router as front_page;
 use crate::{
-    Report,
-    alert::Rules,
-    output::{Stats, prometheus},
-    report::Filter,
-    runbook,
-    view::{self, History, SharedHistory, View},
+    alert::runbook,
+    incident::{History, SharedHistory},
+    output::{prometheus, stats::Stats},
+    report::{Filter, Report, write_json},
 };
 
-/// Encoding keeps a core busy, so the others wait their turn.
-const ENCODINGS_AT_ONCE: usize = 2;
-/// Each answer holds a whole copy of its text until its client has read it. Scrapes have so many, and the page as many.
+/// The most scrapes that are answered at once, and the most views. Each holds a thread and a report until its client has
+/// read it.
 const ANSWERS_AT_ONCE: usize = 4;
 
 pub(super) const LIVENESS: &str = "/healthz";
 
-/// So many types' lines can be told apart in one chart.
+/// The most actor types in one chart; more lines are hard to tell apart.
 const CHART_TYPES: usize = 12;
 
 const JSON: &str = "application/json";
@@ -43,7 +44,6 @@ type Refusal = (StatusCode, &'static str);
 pub(crate) struct Sources {
     pub(crate) reports: watch::Receiver<Arc<Report>>,
     pub(crate) history: SharedHistory,
-    pub(crate) rules: Rules,
     pub(crate) stats: Stats,
     /// A report older than this means that polling has stopped.
     pub(crate) stale_after: Duration,
@@ -52,25 +52,12 @@ pub(crate) struct Sources {
 #[derive(Debug)]
 struct Routes {
     sources: Sources,
-    turns: Arc<Semaphore>,
     scrapes: Arc<Semaphore>,
     views: Arc<Semaphore>,
 }
 
-struct Answer {
-    text: String,
-    _place: Option<OwnedSemaphorePermit>,
-}
-
-impl AsRef<[u8]> for Answer {
-    fn as_ref(&self) -> &[u8] {
-        self.text.as_bytes()
-    }
-}
-
 pub(super) fn router(sources: Sources) -> Router {
-    let [turns, scrapes, views] =
-        [ENCODINGS_AT_ONCE, ANSWERS_AT_ONCE, ANSWERS_AT_ONCE].map(Semaphore::new).map(Arc::new);
+    let [scrapes, views] = [ANSWERS_AT_ONCE; 2].map(Semaphore::new).map(Arc::new);
     Router::new()
         .route("/metrics", get(metrics))
         .route("/api/report", get(report))
@@ -79,7 +66,7 @@ pub(super) fn router(sources: Sources) -> Router {
         .route("/runbooks/", get(|| runbook(Path(runbook::INDEX.into()))))
         .route("/runbooks/{name}", get(runbook))
         .route(LIVENESS, get(async |State(routes): State<Arc<Routes>>| routes.fresh_report().map(|_| "ok\n")))
-        .with_state(Arc::new(Routes { sources, turns, scrapes, views }))
+        .with_state(Arc::new(Routes { sources, scrapes, views }))
         .merge(front_page())
         .layer(map_response(async |response: Response| ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)))
 }
@@ -104,57 +91,61 @@ impl Routes {
         }
     }
 
-    /// Encodes the newest report off the thread that serves, so that `/healthz` never waits for it.
-    async fn encode(
+    /// Answers with what `write` makes of the newest report.
+    async fn answer(
         self: Arc<Self>,
         content_type: &'static str,
-        encode: impl FnOnce(&Report, &Sources) -> String + Send + 'static,
+        write: impl FnOnce(&Report, &Sources, &mut ChunkWriter) -> io::Result<()> + Send + 'static,
     ) -> Result<Response, Refusal> {
         let places = if content_type == JSON { &self.views } else { &self.scrapes };
-        let place = places.clone().acquire_owned().await.ok();
-        let turn = self.turns.clone().acquire_owned().await;
+        let place = places.clone().acquire_owned().await;
         let report = self.fresh_report()?;
-        let text = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            Bytes::from_owner(Answer { text: encode(&report, &self.sources), _place: place })
+        let body = stream::body(move |out| {
+            let _place = place;
+            write(&report, &self.sources, out)
         });
-        let text = text
-            .await
-            .map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "encoding failed; see the collector's log\n"))?;
-        Ok(([(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-store")], text).into_response())
+        Ok(([(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-store")], body).into_response())
     }
 }
 
 async fn metrics(State(routes): State<Arc<Routes>>) -> Result<Response, Refusal> {
-    routes
-        .encode(prometheus::CONTENT_TYPE, |report, sources| prometheus::encode(report.clone(), sources.stats.clone()))
-        .await
+    let write = |report: &Report, sources: &Sources, out: &mut ChunkWriter| {
+        let mut report = report.clone();
+        sources.stats.add_to(&mut report.health);
+        prometheus::encode(report, out).map_err(io::Error::other)
+    };
+    routes.answer(prometheus::CONTENT_TYPE, write).await
 }
 
-async fn report(State(routes): State<Arc<Routes>>) -> Result<Response, Refusal> {
-    routes.encode(JSON, |report, sources| view::to_json(&View::new(report, &sources.rules), false)).await
+async fn report(State(routes): State<Arc<Routes>>, Query(excerpt): Query<Excerpt>) -> Result<Response, Refusal> {
+    let write = move |report: &Report, _: &Sources, out: &mut ChunkWriter| {
+        let mut view = report.view();
+        excerpt.cut(&mut view);
+        write_json(&view, out)
+    };
+    routes.answer(JSON, write).await
 }
 
 #[derive(serde::Deserialize)]
-struct Whose {
+struct HistoryQuery {
     actor_system: Option<String>,
     process: Option<String>,
     actor_type: Option<String>,
     pid: Option<String>,
 }
 
-async fn history(State(routes): State<Arc<Routes>>, Query(whose): Query<Whose>) -> Result<Response, Refusal> {
-    let Whose { actor_system: system, process, actor_type, pid } = whose;
+async fn history(State(routes): State<Arc<Routes>>, Query(query): Query<HistoryQuery>) -> Result<Response, Refusal> {
+    let HistoryQuery { actor_system: system, process, actor_type, pid } = query;
     let (types, actors) = if pid.is_some() { (0, CHART_TYPES) } else { (CHART_TYPES, 0) };
     let filter = Filter { system, process, actor_type, pid, ..Filter::default() };
-    let encode = move |_: &Report, sources: &Sources| {
+    let write = move |_: &Report, sources: &Sources, out: &mut ChunkWriter| {
         let history = sources.history.lock().view(&filter, History::LAST_QUARTER_HOUR, types, actors);
-        view::to_json(&history, false)
+        write_json(&history, out)
     };
-    routes.encode(JSON, encode).await
+    routes.answer(JSON, write).await
 }
 
 async fn runbook(Path(name): Path<String>) -> Result<Html<String>, (StatusCode, String)> {
-    let (_, markdown) = runbook::find(&name).map_err(|problem| (StatusCode::NOT_FOUND, problem + "\n"))?;
-    Ok(Html(runbook::to_html(markdown)))
+    let markdown = runbook::find(&name).map_err(|problem| (StatusCode::NOT_FOUND, problem + "\n"))?;
+    Ok(Html(to_html(markdown)))
 }

@@ -1,6 +1,6 @@
 //! The one token that clients have to show: as a bearer token, or from a browser as the password of any user.
 
-use std::{fs::File, io::Read, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -10,6 +10,8 @@ use http::{
 };
 use subtle::ConstantTimeEq;
 
+use crate::text::file::{self, TextError};
+
 /// A short one could be guessed, since attempts are not limited.
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=4096;
 
@@ -18,16 +20,18 @@ pub(super) struct Token(Arc<[u8]>);
 
 impl Token {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
-        let (mut bytes, file) = (Vec::new(), path.display());
-        let read = File::open(path).and_then(|it| it.take(2 * *LENGTHS.end() as u64).read_to_end(&mut bytes));
-        read.map_err(|cause| {
-            // What names no file may be the token itself.
-            let file = if path.symlink_metadata().is_ok() { file.to_string() } else { "of http.token_file".into() };
-            format!(
-                "cannot read the token file {file}: {cause}; check the path, and that the collector's user may read it"
-            )
-        })?;
-        let token = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        let file = path.display();
+        let text = match file::read(path, 4 * LENGTHS.end()) {
+            Err(TextError::Unreadable(cause)) => {
+                // A path that names no file may be the token itself.
+                let file = if path.symlink_metadata().is_ok() { file.to_string() } else { "of http.token_file".into() };
+                return Err(format!(
+                    "cannot read the token file {file}: {cause}; check the path, and that the collector's user may read it"
+                ));
+            }
+            text => text.unwrap_or_default(),
+        };
+        let token = text.as_bytes().trim_ascii();
         if LENGTHS.contains(&token.len()) && token.iter().all(u8::is_ascii_graphic) {
             return Ok(Self(token.into()));
         }

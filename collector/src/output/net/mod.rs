@@ -3,3 +3,7 @@
 pub(crate) mod client;
 pub(crate) mod destination;
 pub(crate) mod tls;
+
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}

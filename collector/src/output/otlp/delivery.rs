@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::{
     ExportStats, encode,
     failure::{CHECK_SPEED, Failure, Remedy},
-    journal::Outcome,
-    ledger::Ledger,
+    log::Outcome,
+    streams::ExportedStreams,
     transport::Transport,
 };
 
@@ -24,7 +24,7 @@ const MAX_WAIT: Duration = Duration::from_secs(300);
 
 /// The terms of one export.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct ExportTerms {
     pub(super) now_ns: u64,
     pub(super) deadline: Instant,
     /// How often each request may be sent again.
@@ -52,16 +52,16 @@ impl<T: Transport> Delivery<T> {
         }
     }
 
-    /// Sends every stream of the ledger. May be cancelled at any point.
-    pub(super) async fn export(&mut self, ledger: &mut Ledger, terms: Terms) -> Outcome {
+    /// Sends every stream. May be cancelled at any point.
+    pub(super) async fn export(&mut self, streams: &mut ExportedStreams, terms: ExportTerms) -> Outcome {
         self.learned_limit.take_if(|(_, learned)| learned.elapsed() >= LEARNED_LIMIT_LIFE);
-        let total = ledger.streams().len();
+        let total = streams.all().len();
         let first = std::mem::take(&mut self.resume_at).min(total);
         let mut outcome = Outcome::default();
         let mut delivered = 0;
         'export: for mut rest in [first..total, 0..first] {
             while !rest.is_empty() {
-                let (sent, result) = self.send(ledger, rest.clone(), terms).await;
+                let (sent, result) = self.send(streams, rest.clone(), terms).await;
                 rest.start = sent.end;
                 match result {
                     Ok(partial) => {
@@ -69,7 +69,7 @@ impl<T: Transport> Delivery<T> {
                         self.stats.succeeded(sent.len() as u64 - rejected, rejected);
                         outcome.note_success(rejected, partial.error_message);
                         delivered += sent.len();
-                        ledger.mark_delivered(sent);
+                        streams.mark_delivered(sent);
                     }
                     Err(failure) => {
                         self.stats.failed();
@@ -92,9 +92,9 @@ impl<T: Transport> Delivery<T> {
     /// Sends one request from the front of `rest` until its result is final. Returns the streams that it held.
     async fn send(
         &mut self,
-        ledger: &mut Ledger,
+        streams: &mut ExportedStreams,
         mut rest: Range<usize>,
-        terms: Terms,
+        terms: ExportTerms,
     ) -> (Range<usize>, Result<ExportMetricsPartialSuccess, Failure>) {
         let usual_limit = self.learned_limit.map_or(MAX_REQUEST_BYTES, |(bytes, _)| bytes);
         let mut limit = usual_limit;
@@ -102,10 +102,10 @@ impl<T: Transport> Delivery<T> {
         let mut back_off = FIRST_BACK_OFF;
         loop {
             // Encoding again for a retry costs less than copying every request in case it needs one.
-            let (request, count) = encode::request(&ledger.streams()[rest.clone()], terms.now_ns, limit);
+            let (request, count) = encode::request(&streams.all()[rest.clone()], terms.now_ns, limit);
             let bytes = request.encoded_len();
             rest.end = rest.start + count;
-            ledger.mark_sent(rest.clone());
+            streams.mark_sent(rest.clone());
             let failure = match timeout_at(terms.deadline, self.transport.attempt(request)).await {
                 Ok(Ok(response)) => {
                     if limit < usual_limit {

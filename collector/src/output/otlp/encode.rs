@@ -15,11 +15,11 @@ use prost::Message;
 
 use super::{
     clock::TICK_NS,
-    ledger::{Origin, Reading, Stream},
+    streams::{AppResource, Reading, Stream},
 };
 use crate::{
-    catalog::{Kind, Metric},
     report::Histogram,
+    report::{Kind, Metric},
 };
 
 /// The most that a nested message's tag and length take, below 256 MiB.
@@ -78,7 +78,7 @@ fn fill<P: Message>(into: &mut Vec<P>, points: impl Iterator<Item = P>, mut admi
     into.len()
 }
 
-fn resource(origin: &Origin) -> ResourceMetrics {
+fn resource(origin: &AppResource) -> ResourceMetrics {
     let attributes = origin.resource.iter().map(|(key, value)| attribute(key, value.clone())).collect();
     let scope = InstrumentationScope {
         name: "actorscope".into(),

@@ -1,6 +1,6 @@
 //! Sends reports to an OTLP back end, without ever delaying a poll or a scrape.
 //!
-//! `schedule` decides when to export. `ledger` turns a report into streams, `encode` cuts those into requests, and
+//! `schedule` decides when to export. `streams` turns a report into streams, `encode` cuts those into requests, and
 //! `delivery` retries and splits them. `transport` makes one attempt, through `grpc` or `protobuf`.
 
 mod clock;
@@ -8,12 +8,12 @@ mod delivery;
 mod encode;
 mod failure;
 mod grpc;
-mod journal;
-mod ledger;
+mod log;
 mod protobuf;
 mod schedule;
 mod settings;
 mod stats;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -23,7 +23,7 @@ use std::{io, sync::Arc, thread};
 use tokio::sync::{oneshot, watch};
 use tracing::instrument::WithSubscriber;
 
-use self::{journal::Journal, ledger::Snapshot, schedule::Schedule, transport::Network};
+use self::{log::ExportLog, schedule::Schedule, streams::Snapshot, transport::Network};
 use crate::{output::net::tls, report::Report};
 pub(crate) use settings::{OtlpSettings, Protocol};
 pub(crate) use stats::ExportStats;
@@ -47,10 +47,10 @@ impl Exporter {
     /// Loads the TLS files. Connects to nothing, and needs no runtime.
     pub(crate) fn new(settings: &OtlpSettings) -> Result<Self, OtlpError> {
         let destination = settings.destination().ok_or(OtlpError::Endpoint)?;
-        let journal = Journal::new(destination.shown(), destination.secrets.clone());
+        let log = ExportLog::new(destination.shown(), destination.secrets.clone());
         let network = Network::new(destination, settings)?;
-        let stats = Arc::new(ExportStats::new());
-        Ok(Self { schedule: Schedule::new(network, settings, journal, Arc::clone(&stats)), stats })
+        let stats = Arc::new(ExportStats::default());
+        Ok(Self { schedule: Schedule::new(network, settings, log, Arc::clone(&stats)), stats })
     }
 
     pub(crate) fn stats(&self) -> Arc<ExportStats> {

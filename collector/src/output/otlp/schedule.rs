@@ -13,9 +13,9 @@ use tokio::{
 use super::{
     ExportStats, OtlpSettings,
     clock::Clock,
-    delivery::{Delivery, Terms},
-    journal::Journal,
-    ledger::{Ledger, Snapshot},
+    delivery::{Delivery, ExportTerms},
+    log::ExportLog,
+    streams::{ExportedStreams, Snapshot},
     transport::Transport,
 };
 
@@ -30,20 +30,20 @@ pub(super) struct Schedule<T> {
     interval: Duration,
     export_timeout: Duration,
     clock: Clock,
-    ledger: Ledger,
+    streams: ExportedStreams,
     delivery: Delivery<T>,
-    journal: Journal,
+    log: ExportLog,
 }
 
 impl<T: Transport> Schedule<T> {
-    pub(super) fn new(transport: T, settings: &OtlpSettings, journal: Journal, stats: Arc<ExportStats>) -> Self {
+    pub(super) fn new(transport: T, settings: &OtlpSettings, log: ExportLog, stats: Arc<ExportStats>) -> Self {
         Self {
             interval: settings.export_interval.min(FOR_EVER),
             export_timeout: settings.export_timeout.min(FOR_EVER),
             clock: Clock::default(),
-            ledger: Ledger::default(),
+            streams: ExportedStreams::default(),
             delivery: Delivery::new(transport, stats),
-            journal,
+            log,
         }
     }
 
@@ -75,12 +75,12 @@ impl<T: Transport> Schedule<T> {
         let now_ns = self.clock.stamp(SystemTime::now(), started);
         // A borrow would lock the poller out for the whole update.
         let report = Arc::clone(&reports.borrow());
-        self.ledger.update(&*report, now_ns);
+        self.streams.update(&*report, now_ns);
         drop(report);
-        if !self.ledger.streams().is_empty() {
-            let terms = Terms { now_ns, deadline: started + timeout, retries };
-            let outcome = self.delivery.export(&mut self.ledger, terms).await;
-            self.journal.record(&outcome);
+        if !self.streams.all().is_empty() {
+            let terms = ExportTerms { now_ns, deadline: started + timeout, retries };
+            let outcome = self.delivery.export(&mut self.streams, terms).await;
+            self.log.record(&outcome);
         }
     }
 }

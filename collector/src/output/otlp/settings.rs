@@ -22,6 +22,23 @@ pub(crate) struct OtlpSettings {
     pub(crate) tls: TlsFiles,
 }
 
+/// It has no endpoint yet.
+impl Default for OtlpSettings {
+    fn default() -> Self {
+        Self {
+            endpoint: Uri::default(),
+            protocol: Protocol::HttpProtobuf,
+            headers: HeaderMap::new(),
+            gzip: false,
+            timeout: Duration::from_secs(10),
+            // At OpenTelemetry's usual 60 s, a rate over one minute would be empty.
+            export_interval: Duration::from_secs(10),
+            export_timeout: Duration::from_secs(30),
+            tls: TlsFiles::default(),
+        }
+    }
+}
+
 impl OtlpSettings {
     pub(super) fn destination(&self) -> Option<Destination> {
         Destination::new(&self.endpoint, self.headers.clone())

@@ -1,4 +1,4 @@
-//! The exporter's own health, as the catalog's series.
+//! The exporter's own health.
 
 use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
@@ -6,15 +6,11 @@ use std::{
 };
 
 use super::clock::unix_nanos;
-use crate::{
-    catalog::{EXPORT_LAST_SUCCESS, EXPORT_POINTS, EXPORT_RETRIES, EXPORTS},
-    report::{Series, Value},
-};
+use crate::report::Health;
 
 /// Written by the exporter, and read by any thread without waiting.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct ExportStats {
-    since: SystemTime,
     successes: AtomicU64,
     failures: AtomicU64,
     retries: AtomicU64,
@@ -25,37 +21,19 @@ pub(crate) struct ExportStats {
 }
 
 impl ExportStats {
-    pub(super) fn new() -> Self {
-        Self {
-            since: SystemTime::now(),
-            successes: AtomicU64::new(0),
-            failures: AtomicU64::new(0),
-            retries: AtomicU64::new(0),
-            accepted_points: AtomicU64::new(0),
-            rejected_points: AtomicU64::new(0),
-            dropped_points: AtomicU64::new(0),
-            last_success_unix_ns: AtomicU64::new(0),
-        }
-    }
-
-    /// Zeros included, so that `increase` sees the first failure.
-    pub(crate) fn series(&self) -> Vec<Series<'static>> {
-        let series = |metric, labels: &[&'static str], value| Series {
-            metric,
-            label_values: labels.to_vec(),
-            value,
-            since: self.since,
-        };
-        let count = |counter: &AtomicU64| Value::Counter(counter.load(Relaxed));
-        vec![
-            series(&EXPORTS, &["success"], count(&self.successes)),
-            series(&EXPORTS, &["failure"], count(&self.failures)),
-            series(&EXPORT_RETRIES, &[], count(&self.retries)),
-            series(&EXPORT_POINTS, &["accepted"], count(&self.accepted_points)),
-            series(&EXPORT_POINTS, &["rejected"], count(&self.rejected_points)),
-            series(&EXPORT_POINTS, &["dropped"], count(&self.dropped_points)),
-            series(&EXPORT_LAST_SUCCESS, &[], Value::Gauge(self.last_success_unix_ns.load(Relaxed) as f64 / 1e9)),
-        ]
+    /// Zeros are included, so that `increase` sees the first failure.
+    pub(crate) fn add_to(&self, health: &mut Health) {
+        let load = |(result, count): (&'static str, &AtomicU64)| (result, count.load(Relaxed));
+        let points = [
+            ("accepted", &self.accepted_points),
+            ("rejected", &self.rejected_points),
+            ("dropped", &self.dropped_points),
+        ];
+        health.exports_total =
+            [("success", &self.successes), ("failure", &self.failures)].into_iter().map(load).collect();
+        health.export_retries_total = Some(self.retries.load(Relaxed));
+        health.export_points_total = points.into_iter().map(load).collect();
+        health.export_last_success_timestamp_seconds = Some(self.last_success_unix_ns.load(Relaxed) as f64 / 1e9);
     }
 
     pub(super) fn succeeded(&self, accepted_points: u64, rejected_points: u64) {

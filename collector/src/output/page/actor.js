@@ -1,7 +1,7 @@
 // The head of one actor's view: its values, or why there are none.
 
 /** @import { Child } from "./dom.js" */
-/** @import { Actor, ActorId } from "./json.d.ts" */
+/** @import { Actor, ActorId, ActorType } from "./json.d.ts" */
 /** @import { Model } from "./model.js" */
 import { handlingCell, queueCell, stateCell } from "./cells.js";
 import { byId, h, render } from "./dom.js";
@@ -25,6 +25,7 @@ export function showActor(model, id) {
     ),
     absence && h("p", { class: "notice" }, h("strong", {}, absence[0]), " ", absence[1]),
     row && h("dl", { class: "tiles" }, tiles(row.actor)),
+    row && distribution(row.process.actor_types?.find((type) => type.actor_type === id.actor_type)),
   ]);
 }
 
@@ -39,13 +40,42 @@ function whyAbsent(model, id) {
     return [GONE, `Its process ${process.status} at ${since(process.last_seen, model.report.time)}.${values}`];
   }
   if (isListed) return undefined;
-  const { mailboxes = 0, actors = [] } = process.actor_types?.find((type) => type.actor_type === id.actor_type) ?? {};
+  const type = process.actor_types?.find((type) => type.actor_type === id.actor_type);
+  const { mailboxes = 0, actors = [], actors_left_out: leftOut } = type ?? {};
+  // The next report holds the whole process.
+  if (leftOut) return ["Loading…", ""];
   if (mailboxes <= actors.length) return [GONE, "Its process is running, and has no such mailbox now."];
   const unlisted = plural(mailboxes - actors.length, "mailbox that is", "mailboxes that are");
   return [
     model.edges.has(keyOf(id)) ? "This actor is not listed." : "This actor is gone, or is not listed.",
     `Its type has ${unlisted} not listed. The filters of “actorscope dump” reach any of them.`,
   ];
+}
+
+/** How long all the messages of the actor's type have waited. @param {ActorType} [type] */
+function distribution(type) {
+  const all = type?.dwell_distribution;
+  if (!all) return undefined;
+  const parts = {
+    p50: all.p50,
+    p90: all.p90,
+    p99: all.p99,
+    "p99.9": all.p99_9,
+    "p99.99": all.p99_99,
+    longest: all.max,
+  };
+  return h(
+    "div",
+    { class: "panel distribution" },
+    h("p", { class: "note" }, `Dwell of all ${plural(all.messages, "message")} that its type has taken while watched`),
+    h(
+      "dl",
+      {},
+      Object.entries(parts).map(([term, value]) =>
+        h("div", { key: term }, h("dt", {}, term), h("dd", {}, time(value))),
+      ),
+    ),
+  );
 }
 
 /** @param {Actor} actor */

@@ -4,6 +4,8 @@
 
 // A frozen collector accepts the connection and never answers.
 const PATIENCE_MS = 5000;
+// More would take the browser too long to read each second.
+const MOST_ACTORS = "3000";
 
 /** @param {string} url */
 async function get(url) {
@@ -28,9 +30,14 @@ async function get(url) {
   }
 }
 
-/** @returns {Promise<Report>} */
-export async function fetchReport() {
-  const report = await get("api/report");
+/**
+ * On a crowded host the report holds only the worst actors, those that match the search, and those of the open actor's
+ * process.
+ * @param {string} search @param {ActorId} [actor] @returns {Promise<Report>}
+ */
+export async function fetchReport(search, actor) {
+  const process = actor && { actor_system: actor.actor_system, process: actor.process };
+  const report = await get(`api/report?${new URLSearchParams({ limit: MOST_ACTORS, search, ...process })}`);
   if (report?.version !== 1) throw new Error("This page cannot read the collector's report. Reload it.");
   return report;
 }

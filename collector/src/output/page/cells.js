@@ -1,8 +1,7 @@
 // An actor's values as the table and the actor's own view both show them.
 
 /** @import { Child } from "./dom.js" */
-/** @import { Actor } from "./json.d.ts" */
-/** @import { State } from "./model.js" */
+/** @import { Actor, State } from "./json.d.ts" */
 import { h } from "./dom.js";
 import { lengthOf } from "./model.js";
 import { name } from "./names.js";

@@ -17,9 +17,6 @@ import { label } from "./names.js";
  * @property {boolean} isOver Only an alert's `keep_firing_for` keeps it here.
  */
 
-/** While the condition of one of these holds, its actor has `stall_info` or is suspended. */
-const STANDSTILLS = ["ActorDeadlock", "MailboxStalled", "HandlerStuck", "MailboxSuspended"];
-
 /** The actor at the end of the subject's chain of waits, or else the subject. @param {Model} model */
 export function rootFinder(model) {
   // A report holds only so many waits, but every stalled actor names its root.
@@ -57,10 +54,8 @@ export function incidents(model) {
   const precedence = (alert) => Number(alert.severity === "critical") + (model.edges.has(keyOf(alert.labels)) ? 0 : 2);
   for (const alert of model.report.alerts.toSorted((a, b) => precedence(b) - precedence(a))) {
     const { labels: subject, severity, summary: text, name: runbook } = alert;
-    const row = model.rows.get(keyOf(subject));
-    const standsStill = row && (row.actor.stall_info || row.actor.mailbox_suspension_state);
-    const isOver = STANDSTILLS.includes(runbook) && row?.process.status === "running" && !standsStill;
-    // Of a type or a process, two alerts are two matters. Of an actor, they are sides of one.
+    const isOver = alert.recovered === true;
+    // Two alerts about one actor share a card. Two about a type or a process each get their own.
     const siblings = byRoot.get(keyOf(rootOf(subject))) ?? [];
     const same = siblings.find((other) => other.runbook === runbook && other.subject.pid === subject.pid);
     const isOtherReason = same?.alerts.some((other) => other.labels.reason !== subject.reason);

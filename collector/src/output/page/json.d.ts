@@ -27,6 +27,13 @@ export interface Alert {
   summary: string;
   cause?: string;
   runbook_url: string;
+  recovered?: boolean;
+}
+
+export interface State {
+  word: string;
+  tone: Severity | "calm" | "ended";
+  rank: number;
 }
 
 export interface Wait {
@@ -44,6 +51,7 @@ interface Queues<T> {
 
 export interface Actor {
   pid: string;
+  state?: State;
   mailbox_queue_length?: Queues<number>;
   mailbox_queue_length_peak?: Queues<number>;
   mailbox_capacity?: number;
@@ -63,7 +71,9 @@ export interface Actor {
 export interface ActorType {
   actor_type: string;
   mailboxes?: number;
+  dwell_distribution?: Record<"messages" | "p50" | "p90" | "p99" | "p99_9" | "p99_99" | "max", number>;
   actors?: Actor[];
+  actors_left_out?: number;
 }
 
 export interface Process {

@@ -12,7 +12,7 @@ import { index, keyOf, processKey } from "./model.js";
 import { showProblems } from "./problems.js";
 import { linkedActor, OVERVIEW } from "./route.js";
 import { showFreshness, showSummary } from "./status.js";
-import { showTable } from "./table.js";
+import { searchText, showTable } from "./table.js";
 
 const INTERVAL_MS = 1000;
 
@@ -68,7 +68,7 @@ async function loadHistory() {
 
 async function loadReport() {
   try {
-    const report = await fetchReport();
+    const report = await fetchReport(searchText(), actor);
     if (isPaused && model) return;
     [model, failure] = [index(report), undefined];
   } catch (error) {

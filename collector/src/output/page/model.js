@@ -1,9 +1,8 @@
-// A report, indexed for the views: each actor by its key, with its state in a word.
+// A report, indexed for the views: each actor by its key. The collector has judged and ranked them.
 
-/** @import { Actor, ActorId, Process, Report, Subject, Wait } from "./json.d.ts" */
+/** @import { Actor, ActorId, Process, Report, State, Subject, Wait } from "./json.d.ts" */
 
 /**
- * @typedef {{word: string, tone: "critical" | "warning" | "calm" | "ended", rank: number}} State
  * @typedef {{key: string, id: ActorId, actor: Actor, process: Process, state: State}} Row
  * @typedef {{actor: ActorId, on: ActorId, root: ActorId, for: Wait["for"], deadlocked: boolean}} Edge
  * @typedef {object} Model
@@ -12,6 +11,7 @@
  * @property {Map<string, Row>} rows The listed actors.
  * @property {Map<string, Edge>} edges By the actor that waits.
  * @property {number} mailboxes Listed or not.
+ * @property {number} leftOut The listed actors that the report was too small for.
  */
 
 /** @param {Subject} subject */
@@ -27,12 +27,8 @@ export const lengthOf = (actor) => actor.mailbox_queue_length?.user;
 /** @param {Actor} actor */
 export const dwellOf = (actor) => actor.mailbox_queue_dwell_percentile_seconds?.user ?? {};
 
-/** What a problem or an alert of each name says of its actor. */
-const TROUBLES = new Map([
-  ["MailboxBacklog", "Backlog"],
-  ["MailboxNearlyFull", "Nearly full"],
-  ["MailboxDwellHigh", "Slow"],
-]);
+/** The state of an actor that the report gives none. @type {State} */
+const HEALTHY = { word: "OK", tone: "calm", rank: 0 };
 
 /** @param {Report} report @returns {Model} */
 export function index(report) {
@@ -45,46 +41,30 @@ export function index(report) {
     if (!rival || recency(process) > recency(rival)) latest.set(processKey(process), process);
   }
 
-  /** @type {Map<string, State>} */
-  const troubles = new Map();
-  const alerts = report.alerts.map(({ labels, name, severity }) => ({ ...labels, runbook: name, severity }));
-  for (const trouble of [...report.problems, ...alerts]) {
-    const [word, rank] = [TROUBLES.get(trouble.runbook ?? ""), trouble.severity === "critical" ? 4 : 3];
-    if (word && rank > (troubles.get(keyOf(trouble))?.rank ?? 0)) {
-      troubles.set(keyOf(trouble), { word, tone: trouble.severity, rank });
-    }
-  }
-
   /** @type {Model} */
-  const model = { report, processes: [...latest.values()], rows: new Map(), edges: new Map(), mailboxes: 0 };
+  const model = {
+    report,
+    processes: [...latest.values()],
+    rows: new Map(),
+    edges: new Map(),
+    mailboxes: 0,
+    leftOut: 0,
+  };
   for (const process of model.processes) {
     const home = { actor_system: process.actor_system, process: process.process };
     for (const wait of process.waits ?? []) {
       const [actor, on, root] = [wait.actor, wait.on, wait.root].map((name) => ({ ...home, ...name }));
       model.edges.set(keyOf(actor), { ...wait, actor, on, root });
     }
-    for (const { actor_type, mailboxes = 0, actors = [] } of process.actor_types ?? []) {
+    for (const { actor_type, mailboxes = 0, actors = [], actors_left_out = 0 } of process.actor_types ?? []) {
       model.mailboxes += Math.max(mailboxes, actors.length);
+      model.leftOut += actors_left_out;
       for (const actor of actors) {
         const id = { ...home, actor_type, pid: actor.pid };
         const key = keyOf(id);
-        const state = stateOf(actor, process, model.edges.get(key), troubles.get(key));
-        model.rows.set(key, { key, id, actor, process, state });
+        model.rows.set(key, { key, id, actor, process, state: actor.state ?? HEALTHY });
       }
     }
   }
   return model;
-}
-
-/** A cause outranks its victims. @type {(actor: Actor, process: Process, edge?: Edge, trouble?: State) => State} */
-function stateOf(actor, process, edge, trouble) {
-  const cause = actor.stall_info?.cause;
-  if (process.status === "crashed") return { word: "Crashed", tone: "ended", rank: 1 };
-  if (process.status !== "running") return { word: "Exited", tone: "ended", rank: -1 };
-  if (cause === "deadlock" || edge?.deadlocked) return { word: "Deadlocked", tone: "critical", rank: 8 };
-  if (cause === "waiting_on_actor" || edge) return { word: "Waiting", tone: "warning", rank: 2 };
-  if (actor.mailbox_suspension_state) return { word: "Suspended", tone: "warning", rank: 6 };
-  if (cause && lengthOf(actor)) return { word: "Stalled", tone: "critical", rank: 7 };
-  if (cause) return { word: "Stuck", tone: "warning", rank: 5 };
-  return trouble ?? { word: "OK", tone: "calm", rank: 0 };
 }

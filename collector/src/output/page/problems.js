@@ -73,7 +73,7 @@ function card(model, incident) {
     h(
       "dl",
       {},
-      isOver && fact("Now", "It is moving again. The alert resolves once that has lasted."),
+      isOver && fact("Now", "It is back within its limits. The alert resolves once that has lasted."),
       !isOver && cause && fact("Cause", h("span", { "data-cause": cause }, CAUSES.get(cause) ?? cause)),
       !isOver && start !== undefined && fact("Since", since(start, model.report.time)),
       subject.process !== undefined && fact("Process", place(subject)),
@@ -132,9 +132,9 @@ function namesIn(model, { subject, text }) {
 }
 
 /** When the trouble began, if the report can tell. @param {Model} model @param {Incident} incident */
-function startOf(model, { key, subject, alerts, runbook }) {
+function startOf(model, { key, subject, alerts }) {
   const process = model.processes.find((process) => processKey(process) === processKey(subject));
-  if (runbook === "ActorProcessLost" && process?.status === "crashed") return process.last_seen;
+  if (subject.actor_type === undefined && process?.status === "crashed") return process.last_seen;
   const actor = model.rows.get(keyOf(subject))?.actor;
   const age = actor?.stall_info && Math.max(actor.handler_running_seconds ?? 0, actor.mailbox_stalled_seconds ?? 0);
   if (!age || !process) return alerts.length > 0 ? Math.min(...alerts.map((alert) => alert.since)) : undefined;

@@ -76,6 +76,8 @@ let page = 0;
 let order = [];
 let redraw = () => {};
 
+export const searchText = () => filter.value;
+
 filter.addEventListener("input", () => {
   page = 0;
   redraw();
@@ -191,12 +193,13 @@ function turn(text, to, pages) {
 }
 
 /** @param {Model} model @param {number} matching @returns {Child[]} */
-function census({ rows, mailboxes, processes }, matching) {
-  const unlisted = mailboxes - rows.size;
+function census({ rows, mailboxes, leftOut, processes }, matching) {
+  const unlisted = mailboxes - rows.size - leftOut;
   const untracked = processes.reduce((sum, process) => sum + (process.untracked_mailboxes ?? 0), 0);
   return [
     filter.value.trim() && `${plural(matching, "match", "matches")} of `,
-    `${count(rows.size)} listed.`,
+    `${count(rows.size + leftOut)} listed.`,
+    leftOut > 0 && ` The table has ${count(rows.size)} of them, the worst first; the filter reaches the others.`,
     unlisted > 0 && ` ${plural(unlisted, "more mailbox is", "more mailboxes are")} not listed: `,
     unlisted > 0 && h("code", {}, "actorscope dump"),
     unlisted > 0 && " reaches any.",

@@ -14,12 +14,12 @@ use opentelemetry_proto::tonic::{
 use tracing::subscriber::DefaultGuard;
 
 use crate::{
-    catalog::{self, Metric},
     output::otlp::{
         ExportStats, OtlpSettings, Protocol,
-        ledger::{Origin, Snapshot},
+        streams::{AppResource, Snapshot},
     },
-    report::{Histogram, Series, Value},
+    report::{HasSeries, Health, Histogram, Series, Value},
+    report::{Metric, catalog},
 };
 
 pub(super) const BOTH: [Protocol; 2] = [Protocol::Grpc, Protocol::HttpProtobuf];
@@ -27,7 +27,7 @@ pub(super) const SINCE_NS: u64 = 1_600_000_000_000_000_000;
 
 #[derive(Clone)]
 pub(super) struct App {
-    pub(super) origin: Origin,
+    pub(super) origin: AppResource,
     pub(super) since: SystemTime,
     rows: Vec<(&'static Metric, Vec<String>, Amount)>,
 }
@@ -41,7 +41,7 @@ enum Amount {
 impl App {
     pub(super) fn new(name: &str) -> Self {
         let resource = vec![("service.name".into(), "shop".into()), ("service.instance.id".into(), name.into())];
-        let origin = Origin { system: "shop".into(), name: name.into(), resource };
+        let origin = AppResource { system: "shop".into(), name: name.into(), resource };
         Self { origin, since: SystemTime::UNIX_EPOCH + Duration::from_nanos(SINCE_NS), rows: Vec::new() }
     }
 
@@ -73,7 +73,7 @@ impl Snapshot for Vec<App> {
         !self.is_empty()
     }
 
-    fn processes(&self) -> impl Iterator<Item = (Origin, Vec<Series<'_>>)> {
+    fn processes(&self) -> impl Iterator<Item = (AppResource, Vec<Series<'_>>)> {
         self.iter().map(|app| {
             let series = app.rows.iter().map(|(metric, labels, amount)| Series {
                 metric,
@@ -107,7 +107,13 @@ pub(super) fn settings(protocol: Protocol, endpoint: &str) -> OtlpSettings {
     }
 }
 
-/// The counters of [`ExportStats::series`].
+pub(super) fn health(stats: &ExportStats) -> Health {
+    let mut health = Health::default();
+    stats.add_to(&mut health);
+    health
+}
+
+/// The counters that [`ExportStats`] gives as series.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Counts {
     pub(super) success: u64,
@@ -120,7 +126,8 @@ pub(super) struct Counts {
 
 impl Counts {
     pub(super) fn of(stats: &ExportStats) -> Self {
-        let series = stats.series();
+        let health = health(stats);
+        let series = health.series();
         let count = |metric: &Metric, labels: &[&str]| match series
             .iter()
             .find(|s| s.name() == metric.name && s.label_values == labels)

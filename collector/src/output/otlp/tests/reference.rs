@@ -9,7 +9,7 @@ use super::{
     fixtures::{App, BOTH},
     mock::{Mock, flush},
 };
-use crate::{catalog::DWELL, output::otlp::Protocol, report::Histogram};
+use crate::{output::otlp::Protocol, report::Histogram, report::catalog::DWELL};
 
 /// Name, unit, description and temporality.
 fn heading(mock: &Mock) -> (String, String, String, i32) {

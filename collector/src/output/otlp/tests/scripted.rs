@@ -14,7 +14,7 @@ use super::fixtures::{self, App, Counts, Point};
 use crate::output::otlp::{
     ExportStats, OtlpSettings, Protocol,
     failure::{CHECK_LOAD, Failure, Remedy},
-    journal::Journal,
+    log::ExportLog,
     schedule::Schedule,
     transport::Transport,
 };
@@ -74,8 +74,8 @@ impl Scripted {
             ..fixtures::settings(Protocol::Grpc, "http://127.0.0.1")
         };
         let shared = Arc::new(Mutex::new(Shared { mood, attempts: Vec::new() }));
-        let stats = Arc::new(ExportStats::new());
-        let schedule = Schedule::new(BackEnd(Arc::clone(&shared)), &settings, Journal::default(), Arc::clone(&stats));
+        let stats = Arc::new(ExportStats::default());
+        let schedule = Schedule::new(BackEnd(Arc::clone(&shared)), &settings, ExportLog::default(), Arc::clone(&stats));
         let (reports, receiver) = watch::channel(Arc::new(apps));
         let task = tokio::spawn(schedule.run(receiver));
         Self { reports: Some(reports), shared, stats, started: Instant::now(), task }

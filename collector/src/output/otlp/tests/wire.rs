@@ -22,13 +22,13 @@ use super::{
 };
 use crate::output::net::client::MAX_ANSWER_BYTES;
 use crate::{
-    catalog,
     output::otlp::{
         Exporter, OtlpSettings, Protocol,
         delivery::MAX_REQUEST_BYTES,
         failure::Remedy,
         transport::{Network, Transport},
     },
+    report::catalog,
     report::{Report, Value},
 };
 
@@ -99,7 +99,7 @@ async fn exports_share_a_connection_and_the_last_report_is_flushed() {
             Running::start(&OtlpSettings { export_interval: Duration::from_millis(5), ..mock.settings() }, shop(1));
         run.until(|counts| counts.success >= 10).await;
         assert!(mock.state().opened < 10);
-        let Value::Gauge(last_success) = run.stats.series().last().unwrap().value() else { panic!("not a gauge") };
+        let last_success = super::fixtures::health(&run.stats).export_last_success_timestamp_seconds.unwrap();
         assert!(last_success > SINCE_NS as f64 / 1e9);
         run.reports.send_replace(Arc::new(shop(2)));
         run.stop().await;

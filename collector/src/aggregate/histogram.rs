@@ -1,0 +1,49 @@
+//! The cumulative histogram that every output carries, with its fixed bounds.
+
+const US: u64 = 1_000;
+const MS: u64 = 1_000_000;
+const S: u64 = 1_000_000_000;
+
+/// Inclusive upper bounds. 3, 5, 12 and 20 ms are the dwell thresholds of the profiles.
+#[rustfmt::skip]
+const BOUNDS_NS: [u64; 28] = [
+    US, 2_500, 5 * US, 10 * US, 25 * US, 50 * US, 100 * US, 250 * US, 500 * US,
+    MS, 2 * MS, 3 * MS, 5 * MS, 8 * MS, 12 * MS, 20 * MS, 35 * MS, 50 * MS, 100 * MS, 250 * MS, 500 * MS,
+    S, 2_500 * MS, 5 * S, 10 * S, 30 * S, 60 * S, 300 * S,
+];
+
+/// Durations in explicit buckets. A sample counts as many times as its weight.
+///
+/// [`Report::series`](crate::Report::series) has an example.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Histogram {
+    counts: [u64; BOUNDS_NS.len() + 1],
+    sum_ns: u128,
+}
+
+impl Histogram {
+    pub(crate) const BUCKETS: usize = BOUNDS_NS.len() + 1;
+    /// What one histogram costs in Prometheus: its buckets, `_sum` and `_count`.
+    pub(crate) const SERIES: usize = BOUNDS_NS.len() + 3;
+
+    pub(crate) fn record(&mut self, duration_ns: u64, weight: u64) {
+        self.counts[BOUNDS_NS.partition_point(|&bound| bound < duration_ns)] += weight;
+        self.sum_ns += u128::from(duration_ns) * u128::from(weight);
+    }
+
+    /// The total weight recorded.
+    pub fn count(&self) -> u64 {
+        self.counts.iter().sum()
+    }
+
+    /// The weighted sum of the durations.
+    pub fn sum_seconds(&self) -> f64 {
+        self.sum_ns as f64 / 1e9
+    }
+
+    /// Each bucket's inclusive upper bound in seconds, and its own count. The last bound is infinite.
+    pub fn buckets(&self) -> impl Iterator<Item = (f64, u64)> + '_ {
+        let bounds = BOUNDS_NS.iter().map(|&ns| ns as f64 / 1e9).chain([f64::INFINITY]);
+        bounds.zip(self.counts.iter().copied())
+    }
+}

@@ -1,0 +1,69 @@
+//! Actors wait on each other in a cycle.
+
+use std::{collections::BTreeMap, iter::successors, time::Duration};
+
+use crate::{
+    alert::{
+        case::{ActorCase, Finding},
+        definition::{Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        standstill,
+    },
+    report::{ActorReport, Cause, MAX_NAMED_ACTORS, catalog},
+    text::format::seconds,
+};
+
+pub(crate) static ALERT: Definition = Definition {
+    name: "ActorDeadlock",
+    runbook: include_str!("../../../runbooks/ActorDeadlock.md"),
+    reason: "A cycle of waits ends only by a timeout. The hold lets the short ones do so.",
+    keep_firing_for: OUTLASTS_MUTED_ALERTS,
+    window: None,
+    levels: &[Level::critical(
+        &DEADLOCKED,
+        0.0,
+        Duration::from_secs(10),
+        ["{actor} is deadlocked", "{actor}, in {process}, has been deadlocked for {hold} or more. {why}"],
+    )],
+    rank: 90,
+    state: "Deadlocked",
+    problems: &[Finder::StoppedActor(cycle)],
+};
+
+static DEADLOCKED: Signal = Signal {
+    unit: Unit::State,
+    includes_threshold: false,
+    measure: Measure::Actor(|actor| Some((actor.stall_info.as_ref()?.cause == Cause::Deadlock).into())),
+    promql: |series| {
+        // Where a series cannot end, a stall that is over has another value than 1.
+        let current = format!("{} == 1", series.select(&catalog::STALL_INFO, &[r#"cause="deadlock""#]));
+        format!("max without ({}) ({current})", catalog::STALL_INFO.labels.join(", "))
+    },
+};
+
+/// One problem for the whole cycle, told at its root.
+fn cycle(case: &ActorCase<'_>) -> Option<Finding> {
+    case.value.filter(|&is_deadlocked| case.threshold.is_met_by(is_deadlocked))?;
+    let (root, actor) = (case.name(), case.actor);
+    let is_member = |other: &ActorReport| {
+        other.stall_info.as_ref().is_some_and(|it| it.cause == Cause::Deadlock && it.root == root)
+    };
+    let members = case.process.actors().filter(|(_, other)| is_member(other));
+    let members = BTreeMap::from_iter(members.map(|(of_type, member)| (of_type.name_of(member), member)));
+
+    let next = |name: &String| members.get(name)?.stall_info.as_ref()?.waiting_on.clone().filter(|next| *next != root);
+    let with_message = |name: String| match members.get(&name).and_then(|member| member.message_type.as_ref()) {
+        Some(message) => format!("{name} (in {message})"),
+        None => name,
+    };
+    let chain = Vec::from_iter(successors(Some(root.clone()), next).take(MAX_NAMED_ACTORS).map(with_message));
+    let how = match &chain[..] {
+        [only] if members.len() <= 1 => format!("{only} waits on itself"),
+        [one, other] if members.len() == 2 => format!("{one} and {other} wait on each other"),
+        _ => format!("{}, and so on round a cycle", chain.join(" waits on ")),
+    };
+    let lasted = members.values().map(|member| member.standstill_seconds()).fold(actor.standstill_seconds(), f64::min);
+    let lasted = if lasted > 0.0 { format!(" for {}", seconds(lasted)) } else { String::new() };
+    let links = case.process.waits.iter().filter(|wait| wait.deadlocked && wait.root.to_string() == root).count();
+    let behind = standstill::held_up(actor, links.max(members.len()).max(1) as u64);
+    Some(Finding::critical(standstill::size(actor), format!("deadlock{lasted}: {how}{behind}")))
+}

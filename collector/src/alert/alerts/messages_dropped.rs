@@ -1,0 +1,45 @@
+//! Messages are evicted, abandoned, or refused for want of room.
+
+use std::time::Duration;
+
+use crate::{
+    alert::definition::{AT_ONCE, Definition, Finder, Level, Measure, Signal, Unit},
+    report::{Severity, catalog},
+};
+
+pub(crate) static ALERT: Definition = Definition {
+    name: "MessagesDropped",
+    runbook: include_str!("../../../runbooks/MessagesDropped.md"),
+    reason: "An actor that stops may leave a few messages behind. A send to a stopped actor is not counted.",
+    keep_firing_for: Duration::from_mins(1),
+    window: Some(Duration::from_mins(5)),
+    levels: &[Level::warning(
+        &LOSSES,
+        10.0,
+        AT_ONCE,
+        [
+            "{type} lost {value} messages in {window}",
+            "Actors of type {type}, in {process}, lost {value} messages in the last {window}: a full mailbox evicted or \
+             refused them, or their actor stopped first.",
+        ],
+    )],
+    rank: 10,
+    state: "Losing messages",
+    problems: &[Finder::WhileFiring(Severity::Warning)],
+};
+
+/// The reasons for a refusal that mean a loss.
+const NO_ROOM: [&str; 2] = ["full", "timeout"];
+
+static LOSSES: Signal = Signal {
+    unit: Unit::Count,
+    includes_threshold: false,
+    measure: Measure::TypeCount(|of_type| {
+        let refused = of_type.mailbox_rejected_total.sum(|reason| NO_ROOM.contains(&reason));
+        refused.unwrap_or(0).saturating_add(of_type.mailbox_dropped_total.sum(|_| true).unwrap_or(0))
+    }),
+    promql: |series| {
+        let refused = series.rise(&catalog::REJECTED, &[&format!(r#"reason=~"{}""#, NO_ROOM.join("|"))]);
+        format!("sum without (reason) (\n  {}\n  or {refused}\n)", series.rise(&catalog::DROPPED, &[]))
+    },
+};

@@ -1,0 +1,45 @@
+//! A file for each alert. To add one, write its file and name it here.
+
+pub(crate) mod actor_deadlock;
+pub(crate) mod actor_process_lost;
+pub(crate) mod actor_restart_loop;
+pub(crate) mod collector_down;
+pub(crate) mod handler_stuck;
+pub(crate) mod mailbox_backlog;
+pub(crate) mod mailbox_dwell_high;
+pub(crate) mod mailbox_nearly_full;
+pub(crate) mod mailbox_stalled;
+pub(crate) mod mailbox_suspended;
+pub(crate) mod messages_dropped;
+pub(crate) mod telemetry_degraded;
+
+use super::Definition;
+use crate::text::suggest;
+
+/// In the order of the rule file.
+pub(crate) static ALL: &[&Definition] = &[
+    &actor_deadlock::ALERT,
+    &mailbox_stalled::ALERT,
+    &handler_stuck::ALERT,
+    &mailbox_suspended::ALERT,
+    &mailbox_backlog::ALERT,
+    &mailbox_dwell_high::ALERT,
+    &mailbox_nearly_full::ALERT,
+    &messages_dropped::ALERT,
+    &actor_restart_loop::ALERT,
+    &actor_process_lost::ALERT,
+    &telemetry_degraded::ALERT,
+    &collector_down::ALERT,
+];
+
+/// An alert by its name, in any case and with or without `_` and `-`. The error suggests one.
+pub(crate) fn find(name: &str) -> Result<&'static Definition, String> {
+    let (wanted, names) = (suggest::plain(name), || ALL.iter().map(|alert| alert.name));
+    ALL.iter().copied().find(|alert| suggest::plain(alert.name) == wanted).ok_or_else(|| {
+        let fix = match suggest::closest(name, names()) {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => format!("the alerts are {}", Vec::from_iter(names()).join(", ")),
+        };
+        format!("no alert is named {:?}; {fix}", suggest::shortened(name))
+    })
+}

@@ -1,0 +1,161 @@
+//! What an alert is made of. Each file in `alerts/` gives one [`Definition`].
+
+use std::time::Duration;
+
+use actorscope::Profile;
+
+use super::{
+    case::{ActorCase, Finding, ProcessCase},
+    promql::Selector,
+};
+use crate::{
+    report::{ActorReport, Health, ProcessReport, Severity, TypeReport},
+    text::format::exact_time,
+};
+
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub(crate) name: &'static str,
+    /// Its Markdown.
+    pub(crate) runbook: &'static str,
+    /// Why its defaults are what they are.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the bundle gives it"))]
+    pub(crate) reason: &'static str,
+    /// How long it goes on firing after its condition last held, so that it does not flap.
+    pub(crate) keep_firing_for: Duration,
+    /// What it looks back over, if it does.
+    pub(crate) window: Option<Duration>,
+    /// The warning, the page, or the warning and then the page.
+    pub(crate) levels: &'static [Level],
+    /// From 1 to 99. Within a severity, the views show the higher first.
+    pub(super) rank: u8,
+    /// What a row with this trouble is called.
+    pub(super) state: &'static str,
+    /// How the views find it, with no hold to wait for.
+    pub(super) problems: &'static [Finder],
+}
+
+#[derive(Debug)]
+pub(crate) struct Level {
+    pub(crate) severity: Severity,
+    pub(crate) signal: &'static Signal,
+    threshold: f64,
+    staging_threshold: Option<f64>,
+    pub(crate) hold: Duration,
+    /// These two are [templates](super::template).
+    pub(crate) summary: &'static str,
+    pub(crate) description: &'static str,
+}
+
+/// The number that a level compares with its threshold, as the collector finds it and as Prometheus does.
+#[derive(Debug)]
+pub(crate) struct Signal {
+    pub(crate) unit: Unit,
+    /// Whether reaching the threshold is enough, or it has to be passed.
+    pub(crate) includes_threshold: bool,
+    pub(super) measure: Measure,
+    /// The number or, for [`Unit::State`], the whole condition.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the bundle writes rules"))]
+    pub(crate) promql: fn(&Selector) -> String,
+}
+
+/// Where a report has a signal's number. A count is judged by how far it has risen in the alert's window.
+#[derive(Debug)]
+pub(super) enum Measure {
+    Actor(fn(&ActorReport) -> Option<f64>),
+    TypeCount(fn(&TypeReport) -> u64),
+    Process(fn(&ProcessReport) -> f64),
+    ProcessCount(fn(&ProcessReport) -> u64),
+    Collector(fn(&Health) -> f64),
+    /// Several numbers, each of which alerts by itself, with its name as the label `reason`.
+    ByReason(&'static [(&'static str, Measure)]),
+    /// Only a back end can see it.
+    BackEndOnly,
+}
+
+/// What a signal's threshold is given in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Seconds,
+    Count,
+    Share,
+    /// The signal holds or does not, and has no threshold.
+    State,
+}
+
+/// One way in which an alert shows as a problem. An actor has one problem at most: that of the highest rank.
+#[derive(Debug)]
+pub(super) enum Finder {
+    /// Looks at each actor that has `stall_info`, unless the actor that it waits on is shown.
+    StoppedActor(fn(&ActorCase<'_>) -> Option<Finding>),
+    /// Looks at each other actor.
+    MovingActor(fn(&ActorCase<'_>) -> Option<Finding>),
+    Process(fn(&ProcessCase<'_>) -> Option<Finding>),
+    Collector(fn(&Health) -> Vec<Finding>),
+    /// Only a watch over time shows it, so it is a problem while the alert fires with this severity.
+    WhileFiring(Severity),
+}
+
+impl Signal {
+    /// Whether it has a `pid`.
+    pub(crate) fn is_of_actor(&self) -> bool {
+        matches!(self.measure, Measure::Actor(_))
+    }
+
+    /// Whether it has an `actor_type`.
+    pub(crate) fn is_of_type(&self) -> bool {
+        self.is_of_actor() || matches!(self.measure, Measure::TypeCount(_))
+    }
+
+    /// Whether it always has a `process`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_of_process(&self) -> bool {
+        self.is_of_type() || matches!(self.measure, Measure::Process(_) | Measure::ProcessCount(_))
+    }
+}
+
+impl Unit {
+    /// A threshold as settings have it.
+    pub(crate) fn exact(self, value: f64) -> String {
+        match self {
+            Self::Seconds => exact_time(Duration::from_secs_f64(value)),
+            Self::Share => format!("{}%", (value * 1e8).round() / 1e6),
+            Self::Count | Self::State => value.to_string(),
+        }
+    }
+}
+
+impl Level {
+    pub(super) fn threshold(&self, profile: Profile) -> f64 {
+        self.staging_threshold.filter(|_| profile == Profile::Staging).unwrap_or(self.threshold)
+    }
+
+    /// `words` are the summary and the description.
+    pub(super) const fn warning(
+        signal: &'static Signal,
+        threshold: f64,
+        hold: Duration,
+        words: [&'static str; 2],
+    ) -> Self {
+        let [summary, description] = words;
+        Self { severity: Severity::Warning, signal, threshold, staging_threshold: None, hold, summary, description }
+    }
+
+    pub(super) const fn critical(
+        signal: &'static Signal,
+        threshold: f64,
+        hold: Duration,
+        words: [&'static str; 2],
+    ) -> Self {
+        Self { severity: Severity::Critical, ..Self::warning(signal, threshold, hold, words) }
+    }
+
+    pub(super) const fn in_staging(self, threshold: f64) -> Self {
+        Self { staging_threshold: Some(threshold), ..self }
+    }
+}
+
+pub(super) const AT_ONCE: Duration = Duration::ZERO;
+/// How long a page that mutes other alerts goes on firing. If it ended before them, they would be let out after the
+/// recovery, with stale texts.
+pub(super) const OUTLASTS_MUTED_ALERTS: Duration = Duration::from_mins(3);

@@ -1,0 +1,142 @@
+//! Asks each alert what is wrong at this moment, and puts the answers in order, the worst first.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
+
+use actorscope::Profile;
+
+use super::{
+    AlertSettings, Definition, Rule, Rules, alerts,
+    case::{ActorCase, Finding, ProcessCase},
+    definition::{Finder, Measure},
+    states,
+};
+use crate::{
+    report::{ActorReport, Health, Judge, ProblemRecord, ProcessReport, Subject, View},
+    text::format::count,
+};
+
+/// Past this many problems of one alert in one actor type, the rest are only counted.
+const MAX_ALIKE: usize = 3;
+
+struct Found {
+    alert: &'static Definition,
+    subject: Subject,
+    finding: Finding,
+    /// At least this many actors of its type have the same trouble, though the view may not hold them all.
+    at_least: u64,
+}
+
+impl Judge for AlertSettings {
+    fn judge(&self, view: &mut View, health: &Health) {
+        let mut found = Vec::new();
+        for &alert in alerts::ALL {
+            let findings = alert.problems.iter().flat_map(|finder| beyond_actors(alert, finder, view, health));
+            found.extend(findings.map(|(subject, finding)| Found { alert, subject, finding, at_least: 0 }));
+        }
+        let mut by_rank = alerts::ALL.to_vec();
+        by_rank.sort_by_key(|alert| Reverse(alert.rank));
+        for process in view.processes.iter().filter(|process| process.is_running()) {
+            of_actors(process, &by_rank, &self.rules, &mut found);
+        }
+        let rank = |it: &Found| (it.finding.severity, it.alert.rank);
+        found.sort_by(|a, b| rank(b).cmp(&rank(a)).then(b.finding.size.total_cmp(&a.finding.size)));
+
+        states::assign(view, found.iter().map(|it| (&it.subject, it.alert, it.finding.severity.into())));
+        view.problems = fold(found);
+    }
+}
+
+fn beyond_actors(alert: &Definition, finder: &Finder, view: &View, health: &Health) -> Vec<(Subject, Finding)> {
+    match *finder {
+        Finder::StoppedActor(_) | Finder::MovingActor(_) => Vec::new(),
+        Finder::Collector(find) => find(health).into_iter().map(|finding| (Subject::default(), finding)).collect(),
+        Finder::Process(find) => {
+            let case = |process| find(&ProcessCase { process, all: &view.processes, now: view.time });
+            view.processes.iter().filter_map(|it| case(it).map(|found| (it.subject(None, None), found))).collect()
+        }
+        Finder::WhileFiring(severity) => {
+            let firing = view.alerts.iter().filter(|it| it.name == alert.name && it.severity == severity.into());
+            firing.map(|it| (it.labels.clone(), Finding { severity, size: 0.0, text: it.summary.clone() })).collect()
+        }
+    }
+}
+
+fn of_actors(process: &ProcessReport, by_rank: &[&'static Definition], rules: &Rules, found: &mut Vec<Found>) {
+    let stalls = process.actors().filter_map(|(_, actor)| actor.stall_info.as_ref());
+    let roots: HashSet<_> = stalls.filter(|stall| stall.waiting_on.is_some()).map(|stall| &stall.root).collect();
+    let names = process.actors().filter(|_| !roots.is_empty()).map(|(of_type, actor)| of_type.name_of(actor));
+    let shown_roots: HashSet<_> = names.filter(|name| roots.contains(name)).collect();
+
+    for of_type in &process.actor_types {
+        let lowest_rule = |alert: &&'static Definition| {
+            let in_force = rules.of(alert.name, Some(&of_type.actor_type)).filter(|rule| rule.is_on);
+            in_force.filter(|rule| rule.level.signal.is_of_actor()).min_by(|a, b| a.threshold.total_cmp(&b.threshold))
+        };
+        let rules = Vec::from_iter(by_rank.iter().filter_map(lowest_rule));
+        for actor in &of_type.actors {
+            let is_root = !shown_roots.is_empty() && shown_roots.contains(&of_type.name_of(actor));
+            // An actor that only waits is counted in the problem of its root.
+            if !is_root && actor.stall_info.as_ref().is_some_and(|stall| shown_roots.contains(&stall.root)) {
+                continue;
+            }
+            found.extend(rules.iter().find_map(|rule| {
+                let case = ActorCase {
+                    process,
+                    of_type,
+                    actor,
+                    is_root,
+                    value: value(rule, actor),
+                    threshold: rule.as_threshold(),
+                    is_threshold_raised: rule.threshold > rule.level.threshold(Profile::Production),
+                };
+                let finding = rule.alert.problems.iter().find_map(|finder| match (finder, &actor.stall_info) {
+                    (Finder::StoppedActor(find), Some(_)) | (Finder::MovingActor(find), None) => find(&case),
+                    _ => None,
+                })?;
+                let is_stall = rule.alert.name == alerts::mailbox_stalled::ALERT.name;
+                let at_least = of_type.mailboxes_stalled.filter(|_| is_stall).unwrap_or(0);
+                Some(Found {
+                    alert: rule.alert,
+                    subject: process.subject(Some(of_type), Some(actor)),
+                    finding,
+                    at_least,
+                })
+            }));
+        }
+    }
+}
+
+fn value(rule: &Rule, actor: &ActorReport) -> Option<f64> {
+    let Measure::Actor(value) = rule.level.signal.measure else { return None };
+    value(actor)
+}
+
+/// Replaces the later problems of a kind with one that counts them.
+fn fold(found: Vec<Found>) -> Vec<ProblemRecord> {
+    let kind = |it: &Found| (it.alert.name, Subject { pid: None, ..it.subject.clone() });
+    let mut places = HashMap::new();
+    let kinds = Vec::from_iter(found.iter().map(|it| {
+        let next = places.len();
+        *places.entry(kind(it)).or_insert(next)
+    }));
+    let (mut totals, mut seen) = (vec![0; places.len()], vec![0; places.len()]);
+    kinds.iter().for_each(|&kind| totals[kind] += 1);
+
+    let fold_one = |(Found { alert, mut subject, finding, at_least }, kind): (Found, usize)| {
+        seen[kind] += 1;
+        let text = if seen[kind] <= MAX_ALIKE || totals[kind] == MAX_ALIKE + 1 {
+            finding.text
+        } else if seen[kind] == MAX_ALIKE + 1 {
+            subject.pid = None;
+            let of = subject.actor_type.as_ref().map(|actor_type| format!(" in {actor_type}")).unwrap_or_default();
+            format!("and at least {} more like it{of}", count(at_least.max(totals[kind] as u64) - MAX_ALIKE as u64))
+        } else {
+            return None;
+        };
+        Some(ProblemRecord { severity: finding.severity.into(), text, runbook: alert.name.into(), subject })
+    };
+    found.into_iter().zip(kinds).filter_map(fold_one).collect()
+}

@@ -1,0 +1,41 @@
+//! The rules in force, and where their alerts link to.
+
+use actorscope::Profile;
+
+use super::Rules;
+
+/// It opens wherever a collector runs with its defaults, or its port is forwarded.
+const DEFAULT_RUNBOOK_BASE: &str = "http://127.0.0.1:9464/runbooks";
+/// Stands for the alert's name in `runbook_base`.
+pub(crate) const ALERT_BLANK: &str = "{alert}";
+
+#[derive(Clone, Debug)]
+pub(crate) struct AlertSettings {
+    pub(crate) rules: Rules,
+    /// `None` stands for the collector's own address.
+    pub(crate) runbook_base: Option<String>,
+}
+
+impl Default for AlertSettings {
+    fn default() -> Self {
+        Self { rules: Rules::new(Profile::Production, &[]), runbook_base: None }
+    }
+}
+
+impl AlertSettings {
+    /// An alert's thresholds for the types that have none of their own: the warning's and the page's, where each is on.
+    #[cfg(feature = "cli")]
+    pub(crate) fn thresholds(&self, alert: &str) -> [Option<f64>; 2] {
+        use crate::report::Severity;
+        let of = |severity| self.rules.of(alert, None).find(|rule| rule.is_on && rule.level.severity == severity);
+        [Severity::Warning, Severity::Critical].map(|severity| Some(of(severity)?.threshold))
+    }
+
+    pub(crate) fn runbook_url(&self, alert: &str) -> String {
+        let base = self.runbook_base.as_deref().unwrap_or(DEFAULT_RUNBOOK_BASE);
+        match base.contains(ALERT_BLANK) {
+            true => base.replace(ALERT_BLANK, alert),
+            false => format!("{}/{alert}", base.trim_end_matches('/')),
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What every command shares: its outcome, its standard output, and what its terminal can do.
+
+use std::{
+    error::Error,
+    io::{self, IsTerminal, Write},
+};
+
+pub(super) type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+pub(super) const POLLING_DIED: &str =
+    "polling has stopped, which is a bug; restart the collector, and report the panic above";
+
+/// A reader that has seen enough, as `head` has, is no error.
+pub(super) fn print(text: &str) -> Outcome {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn wants_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// A job in the background that reads its terminal is stopped.
+pub(super) fn has_keyboard() -> bool {
+    io::stdin().is_terminal() && rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp())
+}

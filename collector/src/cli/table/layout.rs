@@ -1,0 +1,184 @@
+//! Fits cells, text and bars to a terminal's width. Users' text is made harmless as it enters a cell.
+
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::{
+    report::{PointView, SeriesView, Sort, Tone},
+    text::format::printable,
+};
+
+/// A name that is wider than this does not widen its column.
+const WIDEST: usize = 48;
+/// From this width on, numbers stand further apart.
+const ROOMY: usize = 110;
+const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::cli) struct Column {
+    pub(in crate::cli) title: &'static str,
+    /// The least that it is given. Numbers rarely need more, so the columns stay put as they change.
+    pub(super) width: usize,
+    pub(super) is_number: bool,
+    /// On a narrow screen, those with the highest go first. With 0 it stays.
+    pub(super) drop_order: u8,
+    pub(in crate::cli) sort: Option<Sort>,
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::cli) struct Cell {
+    text: String,
+    pub(in crate::cli) tone: Tone,
+}
+
+#[derive(Debug)]
+pub(in crate::cli) struct Table {
+    pub(in crate::cli) columns: Vec<Column>,
+    pub(in crate::cli) rows: Vec<Vec<Cell>>,
+}
+
+impl Cell {
+    pub(in crate::cli) fn new(text: impl AsRef<str>, tone: Tone) -> Self {
+        Self { text: printable(text.as_ref()).into(), tone }
+    }
+
+    /// Exactly `width` wide.
+    pub(in crate::cli) fn fitted(&self, column: &Column, width: usize) -> String {
+        let text = unrepeated(&self.text).filter(|_| self.text.width() > width);
+        pad(&shorten(text.as_ref().unwrap_or(&self.text), width), column, width)
+    }
+}
+
+impl Column {
+    /// Text keeps two spaces from what is before it.
+    pub(in crate::cli) fn gap(&self) -> usize {
+        if self.is_number { 1 } else { 2 }
+    }
+}
+
+impl Table {
+    /// Nothing is cut short.
+    pub(in crate::cli) fn to_text(&self) -> String {
+        let titles = Vec::from_iter(self.columns.iter().map(|column| Cell::new(column.title, Tone::Calm)));
+        let widths = Vec::from_iter((0..self.columns.len()).map(|nth| self.natural_width(nth)));
+        let line = |row: &Vec<Cell>| {
+            let cells = row.iter().zip(&self.columns).zip(&widths).filter(|((_, column), _)| !column.title.is_empty());
+            let cells = Vec::from_iter(cells.map(|((cell, column), &width)| pad(&cell.text, column, width)));
+            cells.join("  ").trim_end().to_owned() + "\n"
+        };
+        std::iter::once(&titles).chain(&self.rows).map(line).collect()
+    }
+
+    /// The columns that fit in `room`, each by its index and with its width. The last takes what is left.
+    pub(in crate::cli) fn fit(&self, room: usize) -> Vec<(usize, usize)> {
+        let least = |(nth, column): (usize, &Column)| {
+            (nth, if column.is_number { self.natural_width(nth) + usize::from(room >= ROOMY) } else { column.width })
+        };
+        let mut shown = Vec::from_iter(self.columns.iter().enumerate().map(least));
+        let used = |shown: &[(usize, usize)]| {
+            shown.iter().map(|&(nth, width)| width + if nth == 0 { 0 } else { self.columns[nth].gap() }).sum::<usize>()
+        };
+        while used(&shown) > room
+            && let Some(at) = (0..shown.len()).max_by_key(|&at| self.columns[shown[at].0].drop_order)
+            && self.columns[shown[at].0].drop_order > 0
+        {
+            shown.remove(at);
+        }
+        for at in 0..shown.len() {
+            let (left, (nth, width)) = (room.saturating_sub(used(&shown)), shown[at]);
+            let is_last = at + 1 == shown.len() && !self.columns[nth].is_number;
+            shown[at].1 += if is_last { left } else { left.min(self.natural_width(nth).saturating_sub(width)) };
+        }
+        shown
+    }
+
+    fn natural_width(&self, nth: usize) -> usize {
+        let widest = self.rows.iter().map(|row| row[nth].text.width()).max().unwrap_or(0);
+        widest.min(WIDEST).max(self.columns[nth].width)
+    }
+}
+
+fn pad(text: &str, column: &Column, width: usize) -> String {
+    let space = " ".repeat(width.saturating_sub(text.width()));
+    if column.is_number { space + text } else { text.to_owned() + &space }
+}
+
+/// `orders/orders-1` as `orders-1`, since a generated pid names its type.
+fn unrepeated(text: &str) -> Option<String> {
+    let (before, pid) = text.split_once('/')?;
+    let (actor_type, _) = pid.rsplit_once('-')?;
+    Some(before.strip_suffix(actor_type).filter(|lead| lead.is_empty() || lead.ends_with("→ "))?.to_owned() + pid)
+}
+
+/// Cuts from the middle, since the names of two actors tend to differ at the end.
+pub(in crate::cli) fn shorten(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let take = |chars: &mut dyn Iterator<Item = char>, mut room: usize| -> Vec<char> {
+        chars.take_while(|c| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some()).collect()
+    };
+    let Some(room) = width.checked_sub(1) else { return String::new() };
+    let (head, tail) = (take(&mut text.chars(), room / 2), take(&mut text.chars().rev(), room - room / 2));
+    head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
+}
+
+/// Breaks at spaces, and makes the text printable.
+pub(in crate::cli) fn wrap(text: &str, width: usize) -> Vec<String> {
+    let text = printable(text);
+    let mut words = text.split(' ').map(|word| shorten(word, width));
+    let mut lines = Vec::from_iter(words.next());
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", &word]),
+            _ => lines.push(word),
+        }
+    }
+    lines
+}
+
+/// A series' value for each of the `seconds` up to `end`, each `repeats` times over.
+pub(in crate::cli) fn track(
+    series: &SeriesView,
+    end: u32,
+    seconds: u32,
+    repeats: usize,
+    value: fn(&PointView) -> Option<f64>,
+) -> Vec<Option<f64>> {
+    let at = |ago: u32| series.points.iter().find(|point| end.checked_sub(ago) == Some(point.time)).and_then(value);
+    (0..seconds).rev().flat_map(|ago| std::iter::repeat_n(at(ago), repeats)).collect()
+}
+
+/// A bar for each value, `height` lines tall, the top line first. Only what is not measured leaves a gap, and the
+/// tallest stops short of the chart above.
+pub(in crate::cli) fn bars(values: &[Option<f64>], height: usize) -> Vec<String> {
+    let top = values.iter().flatten().fold(f64::MIN_POSITIVE, |top, &value| top.max(value));
+    let eighths = |value: f64| ((value / top * (8 * height - 1) as f64).round() as usize).max(1);
+    let line = |line: usize| {
+        values.iter().map(|value| BLOCKS[value.map_or(0, eighths).saturating_sub(8 * line).min(8)]).collect()
+    };
+    (0..height).rev().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_cut_in_the_middle_and_never_through_a_wide_character() {
+        assert_eq!(shorten("inventory/inventory-12", 11), "inven…ry-12");
+        assert_eq!(shorten("注文処理/注文-1", 8), "注…文-1");
+        assert_eq!([0, 1, 3].map(|width| shorten("abc", width)), ["", "…", "abc"]);
+    }
+
+    #[test]
+    fn a_type_is_left_out_only_where_the_pid_repeats_it() {
+        assert_eq!(unrepeated("→ orders/orders-1").as_deref(), Some("→ orders-1"));
+        assert_eq!(["backorders/orders-1", "payments/p-3"].map(unrepeated), [None, None]);
+    }
+
+    #[test]
+    fn zero_is_drawn_and_missing_is_not() {
+        assert_eq!(bars(&[Some(0.0), None, Some(4.0), Some(16.0)], 2), ["   ▇", "▁ ▄█"]);
+        assert_eq!(bars(&[Some(0.0), Some(0.0)], 1), ["▁▁"]);
+    }
+}

@@ -1,0 +1,9 @@
+//! Tables for a terminal, shared by `dump`, `top` and the demo.
+
+mod columns;
+mod entries;
+mod layout;
+
+pub(super) use columns::{actors, doing, life, problem_line, processes, types};
+pub(super) use entries::{Entry, entries, entries_of};
+pub(super) use layout::{Cell, bars, shorten, track, wrap};

@@ -1,0 +1,119 @@
+//! What one row of the table of settings is made of.
+
+use std::ffi::OsString;
+
+use super::{
+    ConfigError,
+    alerts::AlertsDraft,
+    forms::Form,
+    otlp::OtlpDraft,
+    raw::RawSetting,
+    settings::{Config, Flags},
+};
+
+/// Settings that are each valid alone, and have not been checked against each other.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub(super) config: Config,
+    pub(super) otlp: OtlpDraft,
+    pub(super) alerts: AlertsDraft,
+}
+
+type Read = Box<dyn Fn(&mut Draft, &RawSetting) -> Result<(), String> + Send + Sync>;
+type Show = Box<dyn Fn(&mut Draft) -> Option<String> + Send + Sync>;
+type FlagValue = fn(&Flags) -> Option<OsString>;
+
+pub(super) struct Setting {
+    /// Dots separate the sections. The rows of a section stand together.
+    pub(super) key: &'static str,
+    /// The first one that is set wins.
+    pub(super) variables: &'static [&'static str],
+    pub(super) flag: Option<(&'static str, FlagValue)>,
+    pub(super) shape: Shape,
+    read: Read,
+    /// Gives the value as YAML on one line, or `None` if it is unset.
+    pub(super) show: Show,
+    pub(super) help: Help,
+}
+
+/// What the file may hold for a setting.
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    Scalar,
+    /// A list in the file, and `a,b` in a variable.
+    List,
+    /// A map in the file, each pair of which this adds, and `a=1,b=2` in a variable. The values are secrets.
+    Pairs(fn(&mut Draft, &str, &str) -> Result<(), String>),
+}
+
+#[cfg_attr(not(test), expect(dead_code, reason = "a test writes the templates and the manual's tables"))]
+pub(super) struct Help {
+    pub(super) meaning: &'static str,
+    pub(super) allowed: String,
+    /// The default in words, where it is not one plain value.
+    pub(super) default: Option<&'static str>,
+    /// A value for the templates, where the default gives none.
+    pub(super) example: Option<&'static str>,
+}
+
+impl Setting {
+    /// A setting that is one field of the draft.
+    pub(super) fn new<T: 'static>(
+        key: &'static str,
+        Form { parse, show, allowed }: Form<T>,
+        field: fn(&mut Draft) -> &mut T,
+        meaning: &'static str,
+    ) -> Self {
+        Self {
+            key,
+            variables: &[],
+            flag: None,
+            shape: Shape::Scalar,
+            read: Box::new(move |draft, raw| parse(raw).map(|value| *field(draft) = value)),
+            show: Box::new(move |draft| show(field(draft))),
+            help: Help { meaning, allowed, default: None, example: None },
+        }
+    }
+
+    pub(super) fn variables(self, variables: &'static [&'static str]) -> Self {
+        Self { variables, ..self }
+    }
+
+    pub(super) fn flag(self, name: &'static str, value: FlagValue) -> Self {
+        Self { flag: Some((name, value)), ..self }
+    }
+
+    pub(super) fn shape(self, shape: Shape) -> Self {
+        Self { shape, ..self }
+    }
+
+    /// For a value in force that is not the field's.
+    pub(super) fn shown_as(self, show: fn(&Config) -> Option<String>) -> Self {
+        Self { show: Box::new(move |draft| show(&draft.config)), ..self }
+    }
+
+    pub(super) fn by_default(self, default: &'static str) -> Self {
+        Self { help: Help { default: Some(default), ..self.help }, ..self }
+    }
+
+    pub(super) fn example(self, example: &'static str) -> Self {
+        Self { help: Help { example: Some(example), ..self.help }, ..self }
+    }
+}
+
+impl Draft {
+    pub(super) fn set(&mut self, setting: &Setting, raw: RawSetting) -> Result<(), ConfigError> {
+        (setting.read)(self, &raw).map_err(|problem| raw.origin.refuse(setting.key, problem))?;
+        self.config.origins.set(setting.key, raw.origin);
+        Ok(())
+    }
+
+    /// The draft that a finished configuration could have come from, for its settings to be shown.
+    pub(super) fn of(config: &Config) -> Self {
+        Self {
+            config: config.clone(),
+            otlp: config.otlp.as_ref().map(OtlpDraft::of).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! [`Config`], which holds each stage's own settings, and the flags that can change it.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use actorscope::Profile;
+
+use super::error::Origins;
+use crate::{
+    aggregate::AggregateSettings,
+    alert::AlertSettings,
+    incident::{CrashSettings, CrashStore},
+    output::{alertmanager::AlertmanagerSettings, http::HttpSettings, otlp::OtlpSettings},
+    source::SourceSettings,
+};
+
+/// The collector's settings, checked and complete.
+///
+/// Take the [default](Self::default), [build](Self::builder) one in code, or read one from a [file](Self::from_file) or
+/// from [text](Self::from_yaml).
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub(crate) profile: Profile,
+    pub(crate) source: SourceSettings,
+    pub(crate) aggregate: AggregateSettings,
+    pub(crate) alerts: AlertSettings,
+    pub(crate) crashes: CrashSettings,
+    pub(crate) http: HttpSettings,
+    /// `None` while no endpoint is set.
+    pub(crate) otlp: Option<OtlpSettings>,
+    pub(crate) alertmanager: AlertmanagerSettings,
+    pub(crate) log: LogSettings,
+    pub(crate) origins: Origins,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LogSettings {
+    pub(crate) level: tracing::Level,
+    pub(crate) format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Default for LogSettings {
+    fn default() -> Self {
+        Self { level: tracing::Level::INFO, format: LogFormat::Text }
+    }
+}
+
+/// What the command line asks for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Flags {
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) profile: Option<Profile>,
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) listen: Option<SocketAddr>,
+    pub(crate) otlp_endpoint: Option<String>,
+    pub(crate) otlp_protocol: Option<String>,
+    pub(crate) alertmanagers: Vec<String>,
+    pub(crate) runbook_base_url: Option<String>,
+    pub(crate) log_level: Option<String>,
+    pub(crate) log_format: Option<String>,
+}
+
+impl Config {
+    pub(crate) fn crash_store(&self) -> CrashStore {
+        CrashStore::new(&self.crashes, &self.source.dir())
+    }
+
+    /// The snapshot interval that the apps are expected to have.
+    pub(crate) fn snapshot_interval(&self) -> u16 {
+        self.source.snapshot_interval.unwrap_or(self.profile.queue_latency_snapshot_interval())
+    }
+
+    /// Whether a flag, a variable or the file gave this key its value.
+    pub(crate) fn is_given(&self, key: &str) -> bool {
+        self.origins.is_set(key)
+    }
+}

@@ -1,0 +1,129 @@
+//! The processes that have had one name, one after another. They share their series and their crash counts.
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use actorscope::read::ReadError;
+
+use crate::{
+    report::{ActorQuery, ProcessReport, Reporter, UnixTime},
+    source::SourceSettings,
+};
+
+/// How long crash counts outlast their series, so that a crash loop which has backed off to minutes still counts as one.
+const KEEP_CRASH_COUNTS_FOR: Duration = Duration::from_secs(3600);
+
+#[derive(Debug)]
+pub(super) struct Lineage {
+    pub(super) live: Option<Reporter>,
+    /// The live process's report, or the last one's until `forget_at`.
+    pub(super) report: Option<Arc<ProcessReport>>,
+    settings: Arc<SourceSettings>,
+    forget_at: Instant,
+    first_seen: UnixTime,
+    crashes: u64,
+    lost_messages: u64,
+}
+
+/// Why a segment will not be read again, and where its file is.
+#[must_use = "an ended process's segment stays in shared memory until it is removed"]
+pub(super) enum Ending {
+    Exited(Option<PathBuf>),
+    Crashed(Option<PathBuf>, Arc<ProcessReport>),
+    Unreadable(Option<PathBuf>, ReadError),
+}
+
+impl Lineage {
+    pub(super) fn new(settings: Arc<SourceSettings>) -> Self {
+        let (forget_at, first_seen) = (Instant::now(), UnixTime::now());
+        Self { live: None, report: None, settings, forget_at, first_seen, crashes: 0, lost_messages: 0 }
+    }
+
+    /// Ends its series when they are due to end, and returns whether there is still anything to remember.
+    pub(super) fn expire(&mut self, has_room: bool) -> bool {
+        if self.live.is_some() || Instant::now() < self.forget_at {
+            return true;
+        }
+        self.report = None;
+        has_room && self.crashes > 0 && self.forget_at.elapsed() < KEEP_CRASH_COUNTS_FOR
+    }
+
+    pub(super) fn poll(&mut self, query: Option<&Arc<ActorQuery>>) -> Option<Ending> {
+        let mut report = match self.live.as_mut()?.poll(query) {
+            Ok(report) => report,
+            Err(error) => return self.give_up(error),
+        };
+        self.warn_of_changes(&report);
+        self.add_crash_counts(&mut report);
+        let ending = self.live.take_if(|_| !report.is_running()).map(|ended| self.count_ending(ended, &mut report));
+        self.report = Some(Arc::new(report));
+        ending
+    }
+
+    pub(super) fn drain(&mut self) -> Option<Ending> {
+        let error = self.live.as_mut()?.drain().err()?;
+        self.give_up(error)
+    }
+
+    /// Counts the death of a process that was found only after its successor.
+    pub(super) fn add_ended(&mut self, mut ended: Reporter, query: Option<&Arc<ActorQuery>>) -> Ending {
+        match ended.poll(query) {
+            Ok(mut report) => self.count_ending(ended, &mut report),
+            Err(error) => Ending::Unreadable(ended.segment.path, error),
+        }
+    }
+
+    /// No number is better than a wrong one, so the process's series end.
+    fn give_up(&mut self, error: ReadError) -> Option<Ending> {
+        self.report = None;
+        Some(Ending::Unreadable(self.live.take()?.segment.path, error))
+    }
+
+    fn count_ending(&mut self, ended: Reporter, report: &mut ProcessReport) -> Ending {
+        let (actor_system, process, waiting_messages) = (&*report.actor_system, &*report.process, report.queued());
+        if let Some(exited) = ended.segment.handle.exited() {
+            tracing::info!(actor_system, process, waiting_messages, "a process exited");
+            let left = self.settings.keep_exited_for.saturating_sub(exited.elapsed().unwrap_or_default());
+            self.forget_at = Instant::now() + left;
+            return Ending::Exited(ended.segment.path);
+        }
+        self.crashes += 1;
+        self.lost_messages = self.lost_messages.saturating_add(waiting_messages);
+        self.add_crash_counts(report);
+        self.forget_at = Instant::now() + self.settings.keep_crashed_for;
+        Ending::Crashed(ended.segment.path, Arc::new(report.clone()))
+    }
+
+    fn add_crash_counts(&self, report: &mut ProcessReport) {
+        (report.process_crashes_total, report.process_lost_messages_total) = (self.crashes, self.lost_messages);
+        report.first_seen = self.first_seen;
+    }
+
+    /// Logs each way in which measuring falls short, once for a process. The metrics carry the figures.
+    fn warn_of_changes(&self, report: &ProcessReport) {
+        let before = self.report.as_deref().filter(|before| before.is_same_run(report));
+        let warn = |holds: fn(&ProcessReport) -> bool, what: &str, next_step: &str| {
+            if holds(report) && !before.is_some_and(holds) {
+                tracing::warn!(actor_system = &*report.actor_system, process = &*report.process, next_step, "{what}");
+            }
+        };
+        warn(
+            |report| report.samples_lost_total > 0,
+            "samples were overwritten before they were read; message counts are still exact",
+            "raise the app's ACTORSCOPE_SNAPSHOT_INTERVAL, or give the collector more CPU",
+        );
+        warn(
+            |report| report.untracked_mailboxes > 0,
+            "some mailboxes are not measured",
+            "free shared memory, or raise the hub's max_mailboxes",
+        );
+        warn(
+            |report| report.is_series_limited,
+            "series were folded into _other or left out",
+            "keep ids out of actor type names, or raise series_per_process",
+        );
+    }
+}

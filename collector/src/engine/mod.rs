@@ -1,0 +1,17 @@
+//! Runs the stages. A [`Sidecar`] and an [`InProcess`] collector run them on threads, with the outputs, and a
+//! [`MailboxMetricsCollector`] runs them on its caller's.
+
+mod collector;
+mod in_process;
+mod lineage;
+mod outputs;
+mod poller;
+mod recorder;
+mod service;
+mod sidecar;
+
+pub use collector::MailboxMetricsCollector;
+pub use in_process::{InProcess, InProcessBuilder};
+#[cfg(feature = "cli")]
+pub(crate) use service::spawn;
+pub use sidecar::{Sidecar, StartError};

@@ -1,0 +1,151 @@
+//! Opens the outputs, and runs them beside the polling. A sidecar and a collector inside an app both start this way.
+
+use std::{
+    io,
+    net::{SocketAddr, TcpListener},
+    sync::Arc,
+    time::Duration,
+};
+
+use actorscope::MailboxSyncHandle;
+use tokio::runtime::Runtime;
+
+use super::{
+    poller::Poller,
+    recorder::Recorder,
+    service::{Service, ThreadError, spawn, until_closed},
+};
+use crate::{
+    config::Config,
+    output::{
+        alertmanager::Notifier,
+        http,
+        net::{self, tls::TlsError},
+        otlp::{Exporter, OtlpError},
+        stats::Stats,
+    },
+};
+
+/// Polling has stopped if there is no report for this long past the poll interval.
+const STALE_AFTER: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(
+        "cannot listen on {0}: {1}; stop what is there, or choose another address with --listen or ACTORSCOPE_LISTEN"
+    )]
+    Listen(SocketAddr, io::Error),
+    #[error("HTTP: {0}")]
+    Http(String),
+    #[error(transparent)]
+    Otlp(OtlpError),
+    #[error("Alertmanager: {0}")]
+    Alertmanager(TlsError),
+    #[error(transparent)]
+    Thread(#[from] ThreadError),
+}
+
+/// The outputs, before they run. Each is opened by itself, so that the caller can go on without one that fails.
+pub(crate) struct Outputs {
+    config: Config,
+    listener: Option<(TcpListener, http::Server)>,
+    exporter: Option<Exporter>,
+    notifiers: Vec<Notifier>,
+    stats: Stats,
+}
+
+impl Outputs {
+    pub(crate) fn new(config: Config) -> Self {
+        Self { config, listener: None, exporter: None, notifiers: Vec::new(), stats: Stats::default() }
+    }
+
+    pub(crate) fn open_otlp(&mut self) -> Result<(), Failure> {
+        self.exporter = self.config.otlp.as_ref().map(Exporter::new).transpose().map_err(Failure::Otlp)?;
+        self.stats.exports = self.exporter.as_ref().map(Exporter::stats);
+        Ok(())
+    }
+
+    pub(crate) fn open_http(&mut self) -> Result<SocketAddr, Failure> {
+        let (settings, wanted) = (&self.config.http, self.config.http.listen);
+        if settings.is_incomplete {
+            return Err(Failure::Http("what was refused may have set a token or TLS; mend it".into()));
+        }
+        let server = http::Server::new(settings).map_err(Failure::Http)?;
+        let bind = || {
+            let listener = TcpListener::bind(wanted)?;
+            listener.set_nonblocking(true)?;
+            Ok((listener.local_addr()?, listener))
+        };
+        let (address, listener) = bind().map_err(|error| Failure::Listen(wanted, error))?;
+        let own_runbooks = || format!("{}://{}/runbooks", settings.scheme(), reachable(address));
+        self.config.alerts.runbook_base.get_or_insert_with(own_runbooks);
+        self.listener = Some((listener, server));
+        Ok(address)
+    }
+
+    /// After [`open_http`](Self::open_http), which gives the runbooks their address.
+    pub(crate) fn open_alertmanager(&mut self) -> Result<(), Failure> {
+        let posts = Arc::default();
+        self.notifiers = Notifier::for_peers(&self.config.alertmanager, &self.config.alerts, &posts)
+            .map_err(Failure::Alertmanager)?;
+        self.stats.posts = self.notifiers.first().map(|_| posts);
+        Ok(())
+    }
+
+    /// Polls the hub once, or with none the folder, and starts the threads.
+    pub(crate) fn start(self, hub: Option<MailboxSyncHandle>) -> Result<Service, Failure> {
+        let Self { config, listener, exporter, notifiers, stats } = self;
+        let (stale_after, listen) = (config.source.poll_interval + STALE_AFTER, config.http.listen);
+        let recorder = Recorder::new(hub.is_none().then(|| config.crash_store()));
+        let history = recorder.history.clone();
+        let poller = Poller::new(config.source, config.aggregate, config.alerts, hub);
+        let mut service = Service::start(poller, recorder, stale_after)?;
+        let reports = service.reports.clone();
+        if listener.is_none() && exporter.is_none() && notifiers.is_empty() {
+            return Ok(service);
+        }
+
+        let runtime = OwnRuntime::new().map_err(ThreadError::from)?;
+        if let Some((listener, server)) = listener {
+            let _runtime = runtime.get().enter();
+            let listener =
+                tokio::net::TcpListener::from_std(listener).map_err(|error| Failure::Listen(listen, error))?;
+            let sources = http::Sources { reports: reports.clone(), history, stats, stale_after };
+            runtime.get().spawn(server.run(listener, sources));
+        }
+        service.threads.push(spawn("actorscope-serve", move || {
+            for notifier in notifiers {
+                runtime.get().spawn(notifier.run(reports.clone(), stale_after));
+            }
+            match exporter {
+                Some(exporter) => runtime.get().block_on(exporter.run(reports)),
+                None => runtime.get().block_on(until_closed(reports)),
+            }
+        })?);
+        Ok(service)
+    }
+}
+
+/// A plain runtime's drop would wait for a name look-up that hangs, and panic inside another runtime.
+struct OwnRuntime(Option<Runtime>);
+
+impl OwnRuntime {
+    fn new() -> io::Result<Self> {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map(Some).map(Self)
+    }
+
+    fn get(&self) -> &Runtime {
+        self.0.as_ref().expect("only its drop takes it")
+    }
+}
+
+impl Drop for OwnRuntime {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+/// The host and port by which others reach an address that is listened on.
+fn reachable(address: SocketAddr) -> String {
+    if address.ip().is_unspecified() { format!("{}:{}", net::host_name(), address.port()) } else { address.to_string() }
+}

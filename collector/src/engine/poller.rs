@@ -1,0 +1,240 @@
+//! Reads every process when it is due, and evaluates the alerts. It writes no file and waits for no lock.
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use actorscope::MailboxSyncHandle;
+
+use super::lineage::{Ending, Lineage};
+use crate::{
+    aggregate::AggregateSettings,
+    alert::{AlertSettings, Evaluator},
+    report::{ActorQuery, Alert, Health, Histogram, ProcessReport, Report, Reporter},
+    source::{Folder, Segment, SourceSettings},
+};
+
+/// Work that is due this soon is done now, so that many processes share one wake-up.
+const EARLY: Duration = Duration::from_millis(2);
+/// Alerts are evaluated this often even with no news, since their holds run on.
+const EVALUATE_EVERY: Duration = Duration::from_secs(1);
+/// Each listed actor adds this to the least time between two evaluations. 100,000 of them make it 2 s.
+const EVALUATION_GAP_PER_ACTOR: Duration = Duration::from_micros(20);
+/// With more names than this, those that have only crash counts left are forgotten.
+const MAX_LINEAGES: usize = 10_000;
+/// The most crashed processes that a report keeps after others have replaced them.
+const MAX_PREDECESSORS: usize = 8;
+
+/// A process that has been read for the last time.
+#[derive(Debug)]
+pub(super) struct EndedProcess {
+    pub(super) segment_file: Option<PathBuf>,
+    /// If it crashed, a report that holds only this process.
+    pub(super) crash: Option<Report>,
+}
+
+#[derive(Debug)]
+pub(super) struct Poller {
+    /// What a view wants in the reports, besides the listed actors.
+    pub(super) query: Option<Arc<ActorQuery>>,
+    /// The owner takes these, to store their crash reports and remove their segments.
+    pub(super) ended: Vec<EndedProcess>,
+    /// Rises whenever a report would differ from the last, and at least once a second.
+    pub(super) revision: u64,
+    source: Arc<SourceSettings>,
+    aggregate: Arc<AggregateSettings>,
+    rules: Arc<AlertSettings>,
+    folder: Option<Folder>,
+    next_round: Instant,
+    /// By actor system and process name.
+    lineages: BTreeMap<(String, String), Lineage>,
+    /// The last crash under each name, and when it was found.
+    crashed: Vec<(Instant, Arc<ProcessReport>)>,
+    poll_duration: Arc<Histogram>,
+    evaluator: Evaluator,
+    alerts: Arc<[Alert]>,
+    /// When the last evaluation was: on the clock that holds are counted by, and on this process's.
+    evaluated: (Duration, Instant),
+    /// A process has been polled, found or lost since then.
+    has_news: bool,
+}
+
+impl Poller {
+    /// Reads the one hub if there is one, and otherwise the folder.
+    pub(super) fn new(
+        source: SourceSettings,
+        aggregate: AggregateSettings,
+        rules: AlertSettings,
+        hub: Option<MailboxSyncHandle>,
+    ) -> Self {
+        let rules = Arc::new(rules);
+        let mut poller = Self {
+            query: None,
+            ended: Vec::new(),
+            revision: 0,
+            folder: hub.is_none().then(|| Folder::new(source.dir())),
+            source: Arc::new(source),
+            aggregate: Arc::new(aggregate),
+            evaluator: Evaluator::new(rules.clone()),
+            rules,
+            next_round: Instant::now(),
+            lineages: BTreeMap::new(),
+            crashed: Vec::new(),
+            poll_duration: Arc::default(),
+            alerts: Arc::default(),
+            evaluated: (Duration::ZERO, Instant::now()),
+            has_news: true,
+        };
+        hub.into_iter().for_each(|handle| poller.adopt(None, handle));
+        poller
+    }
+
+    /// Looks for new segments and reads every process, due or not.
+    pub(super) fn poll_all(&mut self) {
+        self.work(true);
+    }
+
+    /// Does what is due, and returns how long it is until more will be.
+    pub(super) fn tick(&mut self) -> Duration {
+        self.work(false);
+        let until_due = self.segments().map(|segment| {
+            let now = segment.handle.now();
+            segment.pace.until_poll(now).min(segment.pace.until_drain(now))
+        });
+        let until_scan = self.folder.as_ref().map(|_| self.next_round.saturating_duration_since(Instant::now()));
+        until_due.chain(until_scan).min().unwrap_or(self.source.poll_interval)
+    }
+
+    pub(super) fn report(&self) -> Report {
+        let processes = Vec::from_iter(self.lineages.values().filter_map(|lineage| lineage.report.clone()));
+        let running = || processes.iter().filter(|process| process.is_running());
+        let poll_interval = self.segments().map(|segment| segment.pace.interval).min();
+        let health = Health {
+            read_errors: self.folder.as_ref().map(Folder::read_errors).unwrap_or_default(),
+            processes: running().count() as u64,
+            polls_total: self.poll_duration.count(),
+            poll_duration_seconds: self.poll_duration.clone(),
+            poll_interval_seconds: poll_interval.unwrap_or(self.source.poll_interval).as_secs_f64(),
+            segments_refused_total: self.folder.as_ref().map_or(0, |folder| folder.refused),
+            unreadable_segments: self.folder.as_ref().map_or(0, Folder::unreadable),
+            series_limited_processes: running().filter(|process| process.is_series_limited).count() as u64,
+            ..Health::default()
+        };
+        let mut report = Report { health, alerts: self.alerts.clone(), ..self.report_of(processes) };
+        self.crashed.iter().rev().for_each(|(_, crashed)| report.add_predecessor(crashed.clone()));
+        report
+    }
+
+    fn report_of(&self, processes: Vec<Arc<ProcessReport>>) -> Report {
+        Report { processes, judge: Some(self.rules.clone()), made: Some(Instant::now()), ..Report::default() }
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.lineages.values().filter_map(|lineage| Some(&lineage.live.as_ref()?.segment))
+    }
+
+    fn work(&mut self, polls_all: bool) {
+        let is_new_round = polls_all || self.next_round <= Instant::now() + EARLY;
+        if is_new_round {
+            self.next_round = Instant::now() + self.source.poll_interval;
+            for (path, handle) in self.folder.as_mut().map(Folder::scan).unwrap_or_default() {
+                self.adopt(Some(path), handle);
+            }
+        }
+        let (mut endings, mut has_polled) = (Vec::new(), false);
+        for lineage in self.lineages.values_mut() {
+            let Some(Reporter { segment, .. }) = &lineage.live else { continue };
+            let now = segment.handle.now();
+            if polls_all || segment.pace.until_poll(now) <= EARLY {
+                let start = Instant::now();
+                endings.extend(lineage.poll(self.query.as_ref()));
+                Arc::make_mut(&mut self.poll_duration).record(start.elapsed().as_nanos() as u64, 1);
+                has_polled = true;
+            } else if segment.pace.until_drain(now) <= EARLY {
+                endings.extend(lineage.drain());
+            }
+        }
+        if has_polled || !endings.is_empty() {
+            self.note_change();
+        }
+        endings.into_iter().for_each(|ending| self.note_ending(ending));
+        let has_room = self.lineages.len() <= MAX_LINEAGES;
+        self.lineages.retain(|_, lineage| lineage.expire(has_room));
+        self.crashed.retain(|(found, _)| found.elapsed() < self.source.keep_crashed_for);
+        if polls_all || (is_new_round && self.is_evaluation_due()) {
+            self.evaluate();
+        }
+    }
+
+    fn note_change(&mut self) {
+        (self.has_news, self.revision) = (true, self.revision + 1);
+    }
+
+    fn is_evaluation_due(&self) -> bool {
+        let processes = self.lineages.values().filter_map(|lineage| lineage.report.as_ref());
+        let actors: usize = processes.flat_map(|process| &process.actor_types).map(|it| it.actors.len()).sum();
+        let least_gap = if self.has_news { Duration::ZERO } else { EVALUATE_EVERY };
+        self.evaluated.1.elapsed() + EARLY >= least_gap.max(EVALUATION_GAP_PER_ACTOR * actors as u32)
+    }
+
+    fn evaluate(&mut self) {
+        // A collector of one hub goes by that hub's clock, which may be a manual one.
+        let of_hub = self.segments().next().filter(|_| self.folder.is_none()).map(|segment| segment.handle.now());
+        self.evaluated = (of_hub.unwrap_or_else(|| self.evaluated.0 + self.evaluated.1.elapsed()), Instant::now());
+        self.alerts = self.evaluator.evaluate(&self.report(), self.evaluated.0);
+        (self.has_news, self.revision) = (false, self.revision + 1);
+    }
+
+    fn adopt(&mut self, path: Option<PathBuf>, handle: MailboxSyncHandle) {
+        let segment = Segment::new(self.source.clone(), path, handle);
+        let mut known = self.lineages.values_mut().filter_map(|lineage| lineage.live.as_mut());
+        if let Some(same) = known.find(|known| known.segment.is_of_same_process(&segment)) {
+            return same.segment.found_again(segment);
+        }
+        self.note_change();
+        let info = segment.handle.process().clone();
+        let (system, mut name, mut endings) = (info.actor_system(), info.name().to_owned(), Vec::new());
+        for ordinal in 2.. {
+            let new = || Lineage::new(self.source.clone());
+            let lineage = self.lineages.entry((system.into(), name.clone())).or_insert_with(new);
+            // Whoever has the name may have died since the last poll.
+            endings.extend(lineage.poll(self.query.as_ref()));
+            if lineage.live.is_some() && segment.is_running() {
+                // Apps choose distinct names, unless one could not get its turn or the other's file was deleted.
+                name = format!("{}-{ordinal}", info.name());
+                continue;
+            }
+
+            let interval = info.queue_latency_snapshot_interval();
+            tracing::info!(actor_system = system, process = name, snapshot_interval = interval, "found a process");
+            if let Some(expected) = self.source.snapshot_interval.filter(|&expected| expected != interval) {
+                let next_step = "set ACTORSCOPE_SNAPSHOT_INTERVAL for the app; a collector cannot change it";
+                tracing::warn!(process = name, interval, expected, next_step, "an app samples at another interval");
+            }
+            let reporter = Reporter::new(self.aggregate.clone(), segment, &name);
+            match lineage.live {
+                None => lineage.live = Some(reporter),
+                Some(_) => endings.push(lineage.add_ended(reporter, self.query.as_ref())),
+            }
+            break;
+        }
+        endings.into_iter().for_each(|ending| self.note_ending(ending));
+    }
+
+    fn note_ending(&mut self, ending: Ending) {
+        match (ending, &mut self.folder) {
+            (Ending::Unreadable(Some(path), error), Some(folder)) => folder.refuse(&path, &error),
+            (Ending::Unreadable(_, error), _) => tracing::warn!(reason = %error, "cannot read a segment"),
+            (Ending::Exited(segment_file), _) => self.ended.push(EndedProcess { segment_file, crash: None }),
+            (Ending::Crashed(segment_file, process), _) => {
+                self.ended.push(EndedProcess { segment_file, crash: Some(self.report_of(vec![process.clone()])) });
+                self.crashed.retain(|(_, earlier)| !earlier.has_name_of(&process));
+                self.crashed.push((Instant::now(), process));
+                self.crashed.drain(..self.crashed.len().saturating_sub(MAX_PREDECESSORS));
+            }
+        }
+    }
+}

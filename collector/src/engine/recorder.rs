@@ -1,0 +1,163 @@
+//! The slow work that follows a poll: adding to the history, storing crash reports, and removing ended segments.
+
+use std::{
+    sync::mpsc::{self, Receiver, SyncSender, TryRecvError},
+    thread::Builder,
+    time::{Duration, Instant},
+};
+
+use super::poller::{EndedProcess, Poller};
+use crate::{
+    incident::{CrashStore, SharedHistory},
+    report::{Report, UnixTime},
+    source::remove_segment,
+};
+
+/// The most ended processes that wait for a folder which is slow to write to.
+const MAX_WAITING_ENDINGS: usize = 256;
+/// How long the news of a crash is held back for its report to be stored, so that whoever hears of it finds the report.
+const HOLD_NEWS_FOR: Duration = Duration::from_millis(500);
+/// How long a collector that is stopping waits for the last reports to be stored.
+const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Does the work on the caller's thread.
+#[derive(Debug, Default)]
+pub(super) struct Recorder {
+    pub(super) history: SharedHistory,
+    /// `None` leaves the folder as it is.
+    crashes: Option<CrashStore>,
+    /// The second, of Unix time, that the history last got a report for.
+    recorded: u32,
+}
+
+impl Recorder {
+    pub(super) fn new(crashes: Option<CrashStore>) -> Self {
+        Self { crashes, ..Self::default() }
+    }
+
+    pub(super) fn record(&mut self, poller: &mut Poller) {
+        poller.ended.drain(..).for_each(|ended| finish(&ended, self.crashes.as_ref(), &self.history));
+        if let Some(second) = self.new_second() {
+            self.history.lock().record(&poller.report(), second);
+        }
+    }
+
+    fn new_second(&mut self) -> Option<u32> {
+        let second = (UnixTime::now().millis() / 1000) as u32;
+        (std::mem::replace(&mut self.recorded, second) != second).then_some(second)
+    }
+
+    /// The history and the files each get a thread, so that a disk which hangs does not stop the charts.
+    pub(super) fn in_background(self) -> std::io::Result<BackgroundRecorder> {
+        let ((reports, new_reports), history) = (mpsc::sync_channel::<(Report, u32)>(1), self.history.clone());
+        Builder::new().name("actorscope-history".into()).spawn(move || {
+            new_reports.iter().for_each(|(report, second)| history.lock().record(&report, second));
+        })?;
+        let (endings, new_endings) = mpsc::sync_channel::<(EndedProcess, mpsc::Sender<()>)>(MAX_WAITING_ENDINGS);
+        if let Some(crashes) = self.crashes.clone() {
+            let history = self.history.clone();
+            Builder::new().name("actorscope-files".into()).spawn(move || {
+                new_endings.iter().for_each(|(ended, _unfinished)| finish(&ended, Some(&crashes), &history));
+            })?;
+        }
+        Ok(BackgroundRecorder { recorder: self, reports, endings, unfinished: None })
+    }
+}
+
+fn finish(ended: &EndedProcess, crashes: Option<&CrashStore>, history: &SharedHistory) {
+    let (Some(crashes), file) = (crashes, ended.segment_file.as_deref()) else { return };
+    ended.crash.iter().for_each(|report| crashes.record(report, history, file));
+    // The segment goes only now, so that `dump` finds the one or the other at every moment.
+    file.into_iter().for_each(remove_segment);
+}
+
+/// Hands the work to other threads, and never waits for them until it is dropped.
+pub(super) struct BackgroundRecorder {
+    recorder: Recorder,
+    reports: SyncSender<(Report, u32)>,
+    endings: SyncSender<(EndedProcess, mpsc::Sender<()>)>,
+    /// A channel that closes when the last ending is done, and since when some have been waiting.
+    unfinished: Option<(Receiver<()>, Instant)>,
+}
+
+impl BackgroundRecorder {
+    pub(super) fn record(&mut self, poller: &mut Poller) {
+        for ended in poller.ended.drain(..) {
+            let (unfinished, finished) = mpsc::channel();
+            match self.endings.try_send((ended, unfinished)) {
+                Ok(()) => {
+                    self.unfinished = Some((finished, self.unfinished.take().map_or_else(Instant::now, |it| it.1)))
+                }
+                Err(mpsc::TrySendError::Full((ended, _))) => {
+                    let file = ended.segment_file.unwrap_or_default();
+                    let next_step = "check the file system of crashes.dir; `actorscope dump` reads the segment";
+                    tracing::warn!(
+                        file = &*file.to_string_lossy(),
+                        next_step,
+                        "an ended process's segment is left as it is"
+                    );
+                }
+                Err(mpsc::TrySendError::Disconnected(_)) => {}
+            }
+        }
+        if let Some(second) = self.recorder.new_second() {
+            // While the history is busy, the charts miss a point.
+            let _ = self.reports.try_send((poller.report(), second));
+        }
+    }
+
+    /// Whether the next report should wait a moment, for the files of a process that has ended.
+    pub(super) fn holds_back_news(&mut self) -> bool {
+        self.unfinished.take_if(|(finished, _)| finished.try_recv() == Err(TryRecvError::Disconnected));
+        self.unfinished.as_ref().is_some_and(|(_, since)| since.elapsed() < HOLD_NEWS_FOR)
+    }
+}
+
+impl Drop for BackgroundRecorder {
+    fn drop(&mut self) {
+        self.unfinished.iter().for_each(|(finished, _)| _ = finished.recv_timeout(LAST_WRITE_TIMEOUT));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use actorscope::{ObservabilityHub, read::find_segments};
+
+    use super::*;
+    use crate::{Config, engine::service::Service, report::Status};
+
+    #[tokio::test]
+    async fn polling_goes_on_while_the_history_and_a_crash_report_are_held_up() {
+        let [dir, elsewhere] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let config = Config::builder().dir(dir.path()).set("mailbox_metrics_poll_interval", "10ms").build().unwrap();
+        let (crashes, _live) =
+            (config.crash_store(), ObservabilityHub::builder("live").dir(dir.path()).build().unwrap());
+        let recorder = Recorder::new(Some(crashes.clone()));
+        let history = recorder.history.clone();
+        let poller = Poller::new(config.source, config.aggregate, config.alerts, None);
+        let mut service = Service::start(poller, recorder, Duration::MAX).unwrap();
+
+        // A crash report needs the history too, so this lock stands for a slow reader and for a slow disk.
+        let ((locked, is_locked), (unlock, is_unlocked)) = (mpsc::channel(), mpsc::channel::<()>());
+        std::thread::spawn(move || (history.lock(), locked.send(()), is_unlocked.recv()).2);
+        is_locked.recv().unwrap();
+        // A copy of a live segment has no lock and no exit mark, as a crashed process's has not.
+        let _original = ObservabilityHub::builder("dead").dir(elsewhere.path()).build().unwrap();
+        fs::copy(&find_segments(elsewhere.path()).unwrap()[0], elsewhere.path().join("copy")).unwrap();
+        fs::rename(elsewhere.path().join("copy"), dir.path().join("dead.seg")).unwrap();
+
+        let mut until = async |holds: &dyn Fn(&Report) -> bool| {
+            let found = tokio::time::timeout(Duration::from_secs(60), service.reports.wait_for(|it| holds(it))).await;
+            found.unwrap().unwrap().health.polls_total
+        };
+        let polls = until(&|report| report.processes.iter().any(|it| it.status == Status::Crashed)).await;
+        until(&|report| report.health.polls_total > polls + 2).await;
+        assert!(crashes.list().is_err() && dir.path().join("dead.seg").exists());
+
+        drop(unlock);
+        until(&|_| !dir.path().join("dead.seg").exists()).await;
+        assert_eq!(crashes.list().unwrap().len(), 1);
+    }
+}

@@ -1,0 +1,98 @@
+//! Polling on a thread of its own, which publishes each new report.
+
+use std::{
+    io,
+    sync::{Arc, mpsc},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use tokio::sync::watch;
+
+use super::{poller::Poller, recorder::Recorder};
+use crate::report::Report;
+
+/// How often a report that waits for a crash's files looks whether they are there.
+const HELD_NEWS_CHECK: Duration = Duration::from_millis(5);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start a thread: {0}; check the limits on threads and open files")]
+pub(crate) struct ThreadError(#[from] io::Error);
+
+/// Dropping it polls once more, flushes the export, and waits for both.
+#[derive(Debug)]
+pub(crate) struct Service {
+    pub(crate) reports: watch::Receiver<Arc<Report>>,
+    /// A report older than this means that polling has stopped.
+    pub(crate) stale_after: Duration,
+    stop: Option<mpsc::Sender<StopAbruptly>>,
+    pub(super) threads: Vec<JoinHandle<()>>,
+}
+
+/// Asks polling to end with no last report.
+struct StopAbruptly;
+
+impl Service {
+    /// Polls once, and starts the threads.
+    pub(super) fn start(
+        mut poller: Poller,
+        mut recorder: Recorder,
+        stale_after: Duration,
+    ) -> Result<Self, ThreadError> {
+        poller.poll_all();
+        recorder.record(&mut poller);
+        let mut recorder = recorder.in_background()?;
+        let ((publish, reports), (stop, stopped)) = (watch::channel(Arc::new(poller.report())), mpsc::channel());
+        let polling = spawn("actorscope-poll", move || {
+            let mut published = poller.revision;
+            loop {
+                let mut sleep = poller.tick();
+                recorder.record(&mut poller);
+                if recorder.holds_back_news() {
+                    sleep = sleep.min(HELD_NEWS_CHECK);
+                } else if std::mem::replace(&mut published, poller.revision) != published {
+                    publish.send_replace(Arc::new(poller.report()));
+                }
+                match stopped.recv_timeout(sleep) {
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    Err(mpsc::RecvTimeoutError::Disconnected) => break,
+                    Ok(StopAbruptly) => return,
+                }
+            }
+            poller.poll_all();
+            recorder.record(&mut poller);
+            publish.send_replace(Arc::new(poller.report().no_longer_watched()));
+            // This tells the outputs to finish, while the recorder does.
+            drop(publish);
+        })?;
+        Ok(Self { reports, stale_after, stop: Some(stop), threads: vec![polling] })
+    }
+
+    pub(crate) fn report(&self) -> Report {
+        Report::clone(&self.reports.borrow())
+    }
+
+    /// Stops as a collector that was killed would seem to.
+    #[cfg(feature = "cli")]
+    pub(crate) fn stop_abruptly(self) {
+        self.stop.iter().for_each(|stop| _ = stop.send(StopAbruptly));
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.stop = None;
+        for thread in self.threads.drain(..) {
+            // A thread that panicked has said so already.
+            let _ = thread.join();
+        }
+    }
+}
+
+pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> Result<JoinHandle<()>, ThreadError> {
+    thread::Builder::new().name(name.into()).spawn(run).map_err(ThreadError)
+}
+
+pub(crate) async fn until_closed(mut reports: watch::Receiver<Arc<Report>>) {
+    while reports.changed().await.is_ok() {}
+}

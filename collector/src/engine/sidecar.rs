@@ -1,0 +1,82 @@
+//! The collector of a folder, with all its outputs.
+
+use std::net::SocketAddr;
+
+use super::{
+    outputs::{Failure, Outputs},
+    service::Service,
+};
+use crate::{config::Config, report::Report};
+
+/// What `actorscope run` runs: polling, `/metrics`, `/healthz`, the runbooks, the OTLP export and the posts to
+/// Alertmanager.
+///
+/// Polling has a thread to itself, so no output can delay it. Dropping the sidecar polls once more, flushes the export
+/// and waits for both, for 5 s at most.
+///
+/// ```
+/// use std::io::{Read, Write};
+///
+/// use actorscope_collector::{Config, Sidecar};
+///
+/// # let dir = tempfile::tempdir()?;
+/// let sidecar = Sidecar::start(Config::builder().dir(dir.path()).listen("127.0.0.1:0".parse()?).build()?)?;
+///
+/// let (mut probe, mut answer) = (std::net::TcpStream::connect(sidecar.local_addr())?, String::new());
+/// probe.write_all(b"GET /healthz HTTP/1.0\r\n\r\n")?;
+/// probe.read_to_string(&mut answer)?;
+/// assert!(answer.ends_with("ok\n") && sidecar.report().alerts().is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Sidecar {
+    address: SocketAddr,
+    service: Service,
+}
+
+/// A [`Sidecar`] could not start. The message gives the cause and the next step.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct StartError(#[from] Failure);
+
+impl Sidecar {
+    /// Polls once, and starts to serve.
+    ///
+    /// # Errors
+    /// If the address cannot be listened on, or a TLS file or the token file cannot be used.
+    pub fn start(config: Config) -> Result<Self, StartError> {
+        let mut outputs = Outputs::new(config.clone());
+        outputs.open_otlp()?;
+        let address = outputs.open_http()?;
+        outputs.open_alertmanager()?;
+        let (dir, otlp) = (config.source.dir(), config.otlp.is_some());
+        tracing::info!(%address, dir = &*dir.to_string_lossy(), profile = %config.profile, otlp, "started");
+        if let Some((exposure, next_step)) = config.http.exposure(address) {
+            tracing::warn!(%address, next_step, "{exposure}");
+        }
+        let service = outputs.start(None)?;
+        Ok(Self { address, service })
+    }
+
+    /// The address that it serves on.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The newest report.
+    pub fn report(&self) -> Report {
+        self.service.report()
+    }
+
+    /// Stops as a collector that was killed would seem to.
+    #[cfg(feature = "cli")]
+    pub(crate) fn stop_abruptly(self) {
+        self.service.stop_abruptly();
+    }
+
+    /// Completes only if polling has died.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn failed(&self) {
+        super::service::until_closed(self.service.reports.clone()).await;
+    }
+}

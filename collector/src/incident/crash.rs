@@ -1,0 +1,138 @@
+//! Keeps a report of each unclean death, in a folder that is bounded by count and by size.
+
+use std::{
+    fs::{self, DirBuilder, OpenOptions},
+    io::{self, Write},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::SystemTime,
+};
+
+use super::{History, SharedHistory};
+use crate::report::{Filter, Report, View, write_json};
+
+const SUFFIX: &str = ".crash.json";
+/// How many types, and how many actors, have their last minute kept.
+const SERIES: usize = 20;
+
+#[derive(Clone, Debug)]
+pub(crate) struct CrashSettings {
+    /// `None` is `crashes` in the folder of the segments.
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) keep: usize,
+    pub(crate) max_bytes: u64,
+}
+
+impl Default for CrashSettings {
+    fn default() -> Self {
+        Self { dir: None, keep: 20, max_bytes: 8 << 20 }
+    }
+}
+
+/// The folder of crash reports.
+#[derive(Clone, Debug)]
+pub(crate) struct CrashStore {
+    pub(crate) dir: PathBuf,
+    keep: usize,
+    max_bytes: u64,
+}
+
+pub(crate) struct StoredCrash {
+    pub(crate) path: PathBuf,
+    pub(crate) written: SystemTime,
+    bytes: u64,
+}
+
+impl CrashStore {
+    pub(crate) fn new(settings: &CrashSettings, segments_dir: &Path) -> Self {
+        let dir = settings.dir.clone().unwrap_or_else(|| segments_dir.join("crashes"));
+        Self { dir, keep: settings.keep, max_bytes: settings.max_bytes }
+    }
+
+    /// Logs what a report's one process had running and queued, and stores the report if the process had a segment's file.
+    pub(crate) fn record(&self, report: &Report, history: &SharedHistory, file: Option<&Path>) {
+        let (mut view, process) = (report.view(), &report.processes[0]);
+        let (actor_system, name) = (&*process.actor_system, &*process.process);
+        let filter = Filter { system: Some(actor_system.into()), process: Some(name.into()), ..Filter::default() };
+        view.history = Some(history.lock().view(&filter, History::LAST_MINUTE, SERIES, SERIES));
+        let stored = (file.is_some() && self.keep > 0).then(|| self.store(view));
+
+        let report = stored.as_ref().and_then(|stored| stored.as_ref().ok()).map(|path| path.to_string_lossy());
+        tracing::warn!(
+            actor_system,
+            process = name,
+            waiting_messages = process.queued(),
+            state = process.describe_last_state(),
+            file = file.and_then(Path::to_str),
+            report = report.as_deref(),
+            "a process died without a clean exit"
+        );
+        if let Some(Err(error)) = stored {
+            let next_step = "set crashes.dir to a folder that the collector can write to, or raise crashes.max_bytes";
+            tracing::warn!(dir = &*self.dir.to_string_lossy(), %error, next_step, "cannot keep a crash report");
+        }
+    }
+
+    fn store(&self, view: View) -> io::Result<PathBuf> {
+        // The file is named after its process, so that two collectors write one report of one death.
+        let word = |name: &str| {
+            name.chars().take(32).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect::<String>()
+        };
+        let process = &view.processes[0];
+        let started = humantime::format_rfc3339_micros(process.process_start_time_seconds.0);
+        let started = started.to_string().replace(['-', ':'], "");
+        let path =
+            self.dir.join(format!("{}-{}-{started}{SUFFIX}", word(&process.actor_system), word(&process.process)));
+        let text = fit(view, self.max_bytes).ok_or_else(|| io::Error::other("it is larger than crashes.max_bytes"))?;
+        DirBuilder::new().recursive(true).mode(0o770).create(&self.dir)?;
+
+        // The old ones go first: the folder may be in shared memory, and that may be full.
+        let mut bytes = text.len() as u64;
+        for (newer, old) in (1..).zip(self.list()?.into_iter().filter(|old| old.path != path)) {
+            bytes += old.bytes;
+            if newer >= self.keep || bytes > self.max_bytes {
+                fs::remove_file(old.path)
+                    .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            }
+        }
+        let draft = self.dir.join(format!(".{:08x}.draft", fastrand::u32(..)));
+        let file = OpenOptions::new().write(true).create_new(true).mode(0o640).open(&draft);
+        let written = file.and_then(|mut file| file.write_all(&text)).and_then(|()| fs::rename(&draft, &path));
+        written.inspect_err(|_| _ = fs::remove_file(&draft)).map(|()| path)
+    }
+
+    /// The stored reports, newest first.
+    pub(crate) fn list(&self) -> io::Result<Vec<StoredCrash>> {
+        let entries = fs::read_dir(&self.dir)?.filter_map(Result::ok);
+        let found = entries.filter(|entry| entry.file_name().to_string_lossy().ends_with(SUFFIX)).filter_map(|entry| {
+            let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+            Some(StoredCrash { path: entry.path(), written: metadata.modified().ok()?, bytes: metadata.len() })
+        });
+        let mut found = Vec::from_iter(found);
+        found.sort_by(|a, b| (b.written, &b.path).cmp(&(a.written, &a.path)));
+        Ok(found)
+    }
+}
+
+/// The report's JSON, less what matters least if it would be too long.
+fn fit(mut view: View, max_bytes: u64) -> Option<Vec<u8>> {
+    let cuts: [fn(&mut View); 4] = [
+        |_| {},
+        |view| {
+            for of_type in &mut Arc::make_mut(&mut view.processes[0]).actor_types {
+                of_type.actors.retain(|actor| actor.length() > 0 || actor.message_type.is_some());
+            }
+        },
+        |view| view.history = None,
+        |view| {
+            let process = Arc::make_mut(&mut view.processes[0]);
+            (process.actor_types, process.waits) = Default::default();
+        },
+    ];
+    cuts.into_iter().find_map(|cut| {
+        cut(&mut view);
+        let mut json = Vec::new();
+        write_json(&view, &mut json).ok().map(|()| json).filter(|json| json.len() as u64 <= max_bytes)
+    })
+}

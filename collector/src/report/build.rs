@@ -1,0 +1,240 @@
+//! Polls one process, and writes what the earlier stages found into its report.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use actorscope::{
+    DeadLetterReason, MailboxSyncHandle, Measures, QueueKind, RejectReason,
+    read::{ProcessStatus, ReadError, SlotSnapshot},
+};
+
+use super::{
+    catalog::{ActorId, ActorReport, DwellDistribution, ProcessReport, Status, TypeReport, WaitReport},
+    json::UnixTime,
+    resource, series,
+    values::{ByQueue, Percentiles, Stall},
+};
+use crate::{
+    aggregate::{ActorFigures, ActorQuery, Aggregate, AggregateSettings, Rates, TypeState},
+    diagnose::{WaitGraph, diagnose},
+    source::Segment,
+};
+
+/// The most waits in a report. More could not be drawn.
+const MAX_WAITS: usize = 200;
+/// The most actors in a crash report, besides the listed ones.
+const MAX_ACTORS_AT_CRASH: usize = 200;
+
+/// One process's segment, and what the stages remember of it from one poll to the next.
+#[derive(Debug)]
+pub(crate) struct Reporter {
+    pub(crate) segment: Segment,
+    aggregate: Aggregate,
+    waits: WaitGraph,
+    stalled_after: Duration,
+    /// The fields of its reports that never change.
+    identity: ProcessReport,
+}
+
+impl Reporter {
+    /// `name` is the `process` label.
+    pub(crate) fn new(settings: Arc<AggregateSettings>, segment: Segment, name: &str) -> Self {
+        let (handle, info) = (&segment.handle, segment.handle.process());
+        // With every sample still in the ring, the histograms are whole, and carry on from any that an earlier collector
+        // exported. Otherwise they start now: counting the ring's remains again would show as a burst that never was.
+        let (histograms_from, first_sample) = match handle.reads_from_first_sample() {
+            true => (Duration::ZERO, info.started()),
+            false => (Duration::from_millis(handle.now().as_millis() as u64), SystemTime::now()),
+        };
+        let identity = ProcessReport {
+            actor_system: info.actor_system().into(),
+            process: name.into(),
+            os_pid: info.os_pid(),
+            resource: resource::of(info, name),
+            first_sample: UnixTime(first_sample),
+            process_start_time_seconds: UnixTime(info.started()),
+            snapshot_interval: info.queue_latency_snapshot_interval().into(),
+            ..ProcessReport::default()
+        };
+        let (waits, stalled_after) = (WaitGraph::new(settings.standstill_after()), settings.stalled_after);
+        let aggregate = Aggregate::new(settings, series::costs(), histograms_from);
+        Self { segment, aggregate, waits, stalled_after, identity }
+    }
+
+    /// Reads the ring, and not the slots.
+    pub(crate) fn drain(&mut self) -> Result<(), ReadError> {
+        self.segment.drain(|samples, handle| self.aggregate.add_samples(samples, handle))
+    }
+
+    /// The report has the listed actors, and those that the query picks. Its crash counts are the caller's to fill in.
+    pub(crate) fn poll(&mut self, query: Option<&Arc<ActorQuery>>) -> Result<ProcessReport, ReadError> {
+        self.segment.refresh()?;
+        let has_crashed = self.segment.handle.status() == ProcessStatus::Crashed;
+        let of_crash = has_crashed.then(|| Arc::new(ActorQuery { limit: MAX_ACTORS_AT_CRASH, ..Default::default() }));
+        if query.or(of_crash.as_ref()).is_some_and(|query| self.aggregate.set_query(query)) {
+            // A first look tells which actors are picked, so that the samples still in the ring give their percentiles.
+            self.read_slots();
+            self.aggregate.each_actor(|_| {});
+        }
+        self.drain()?;
+        let now = self.segment.handle.now();
+        self.read_slots();
+        let mut report = self.report();
+        self.segment.handle.verify()?;
+
+        let sent = report.actor_types.iter().map(|it| it.mailbox_enqueued_total.sum()).fold(0, u64::saturating_add);
+        report.frozen = (self.segment.pace.is_unchanged(sent) && self.segment.is_frozen()).then_some(true);
+        self.segment.pace.polled(now, sent, report.queued(), self.aggregate.longest_handler);
+        Ok(report)
+    }
+
+    fn read_slots(&mut self) {
+        let handle = &self.segment.handle;
+        self.aggregate.add_slots(handle, &mut self.waits);
+        self.waits.resolve(handle);
+        self.aggregate.end_poll(handle);
+    }
+
+    fn report(&mut self) -> ProcessReport {
+        let (handle, is_running) = (&self.segment.handle, self.segment.is_running());
+        let id = |slot: &SlotSnapshot| {
+            let (actor_type, pid) = self.aggregate.name(slot, handle);
+            (slot.index(), ActorId { actor_type, pid })
+        };
+        let ids: HashMap<_, _> = self.waits.actors().map(id).collect();
+        let id = |slot: &SlotSnapshot| &ids[&slot.index()];
+
+        let mut types = Vec::from_iter(self.aggregate.types().iter().map(|it| type_report(it, is_running)));
+        self.aggregate.each_actor(|figures| {
+            let (slot, of_type) = (figures.slot, &mut types[figures.type_place]);
+            let (link, behind) = (self.waits.link(slot), self.waits.behind(slot));
+            let stall = diagnose(slot, link, figures.ages.stalled, self.stalled_after).map(|(cause, message)| Stall {
+                cause,
+                message_type: message.map(|it| handle.message_type_name(slot.actor_type(), it).into()),
+                waiting_on: link.map(|link| id(link.on).to_string()),
+                root: link
+                    .map_or_else(|| format!("{}/{}", of_type.actor_type, figures.pid), |it| id(it.root).to_string()),
+            });
+            of_type.actors.push(ActorReport {
+                stall_info: stall.map(Box::new),
+                actors_waiting: behind.map(|behind| behind.actors),
+                messages_behind: behind.map(|behind| behind.messages),
+                ..actor_report(figures, handle, is_running)
+            });
+        });
+        let waits = self.waits.links().take(MAX_WAITS).map(|link| WaitReport {
+            actor: id(link.actor).clone(),
+            on: id(link.on).clone(),
+            root: id(link.root).clone(),
+            r#for: if link.is_for_reply { "reply" } else { "room" }.into(),
+            deadlocked: link.is_deadlocked,
+        });
+
+        let started = self.identity.process_start_time_seconds;
+        let last_sign = handle.exited().or_else(|| SystemTime::now().checked_sub(handle.silent_for()));
+        let status = match handle.status() {
+            ProcessStatus::Running => Status::Running,
+            ProcessStatus::Exited => Status::Exited,
+            _ => Status::Crashed,
+        };
+        ProcessReport {
+            status,
+            last_seen: last_sign.map_or(started, UnixTime).max(started),
+            waits: waits.collect(),
+            actor_types: types,
+            is_series_limited: self.aggregate.is_series_limited(),
+            matching: self.aggregate.matching,
+            process_up: (status != Status::Exited).then_some(is_running.into()),
+            process_watched: is_running.into(),
+            samples_lost_total: handle.samples_lost(),
+            untracked_mailboxes: handle.untracked_mailboxes(),
+            ..self.identity.clone()
+        }
+    }
+}
+
+fn type_report(state: &TypeState, is_running: bool) -> TypeReport {
+    let TypeState { counters, levels, histograms, distribution, .. } = state;
+    let has = |measure| state.measures.contains(measure);
+    let by_queue = |values: [u64; 2]| ByQueue::from_fn(|it| has(Measures::queue(it)).then_some(values[it as usize]));
+    let has_queue = has(Measures::USER_QUEUE) || has(Measures::SYSTEM_QUEUE);
+    let dropped = [("evicted", counters.evicted), ("abandoned", counters.abandoned)];
+    let rejected = RejectReason::ALL.iter().map(|reason| reason.as_str()).zip(counters.rejected);
+    let dead_letters = DeadLetterReason::ALL.iter().zip(counters.dead_letters);
+    let [enqueued_per_second, dequeued_per_second] = rounded(state.rates.filter(|_| is_running));
+    TypeReport {
+        actor_type: state.name.clone(),
+        state: None,
+        enqueued_per_second,
+        dequeued_per_second,
+        dwell_distribution: (distribution.messages > 0).then(|| {
+            let [p50, p90, p99, p99_9, p99_99, max] = distribution.summary.map(|time| time.as_secs_f64());
+            DwellDistribution { messages: distribution.messages, p50, p90, p99, p99_9, p99_99, max }
+        }),
+        actors: Vec::with_capacity(state.listed_count()),
+        actors_left_out: None,
+        mailboxes: levels.mailboxes,
+        mailboxes_stalled: has_queue.then_some(levels.stalled),
+        mailbox_blocked_senders: has(Measures::BLOCKED_SENDS).then_some(levels.blocked_senders),
+        mailbox_stashed_messages: has(Measures::STASH).then_some(levels.stashed),
+        mailbox_queued_messages: by_queue(levels.queued),
+        mailbox_enqueued_total: by_queue(counters.enqueued),
+        mailbox_dequeued_total: by_queue(counters.dequeued),
+        mailbox_dropped_total: dropped.into_iter().filter(|_| has_queue).collect(),
+        mailbox_rejected_total: rejected.filter(|_| has(Measures::REJECTIONS)).collect(),
+        mailbox_queue_dwell_duration_seconds: ByQueue::from_fn(|kind| histograms.dwell[kind as usize].clone()),
+        handler_duration_seconds: histograms.handlers.clone(),
+        mailbox_send_blocked_seconds: histograms.send_blocked.clone(),
+        mailbox_suspension_duration_seconds: histograms.suspension.clone(),
+        spawned_total: counters.spawned,
+        stopped_total: counters.stopped,
+        failures_total: has(Measures::FAILURES).then_some(counters.failures),
+        restarts_total: has(Measures::RESTARTS).then_some(counters.restarts),
+        mailbox_resumes_total: has(Measures::SUSPENSION).then_some(counters.resumes),
+        dead_letters_total: (dead_letters.filter(|&(&reason, _)| has(Measures::dead_letters(reason))))
+            .map(|(reason, count)| (reason.as_str(), count))
+            .collect(),
+    }
+}
+
+/// Everything but what the wait graph tells.
+#[inline]
+fn actor_report(figures: ActorFigures<'_>, handle: &MailboxSyncHandle, is_running: bool) -> ActorReport {
+    let ActorFigures { slot, ages, queues, .. } = figures;
+    let (has_queue, measures, handler) = (queues.iter().any(Option::is_some), slot.measures(), slot.handler());
+    let queue = |kind: QueueKind| queues[kind as usize].as_ref();
+    let [enqueued_per_second, dequeued_per_second] = rounded(figures.rates.filter(|_| is_running));
+    ActorReport {
+        pid: figures.pid.clone(),
+        state: None,
+        message_type: handler.map(|(number, _)| handle.message_type_name(slot.actor_type(), number).into()),
+        enqueued_per_second,
+        dequeued_per_second,
+        actors_waiting: None,
+        messages_behind: None,
+        is_unlisted: !figures.is_listed,
+        dwell_histogram: figures.dwell_histogram,
+        mailbox_queue_length: ByQueue::from_fn(|kind| Some(queue(kind)?.length)),
+        mailbox_queue_length_peak: ByQueue::from_fn(|kind| Some(queue(kind)?.peak)),
+        mailbox_capacity: slot.capacity(),
+        mailbox_queue_dwell_percentile_seconds: ByQueue::from_fn(|kind| {
+            let [p50, p95, p99] = queue(kind)?.dwell?.map(|dwell| dwell.as_secs_f64());
+            Some(Percentiles { p50, p95, p99 })
+        }),
+        mailbox_oldest_message_age_seconds: has_queue.then(|| ages.oldest.as_secs_f64()),
+        mailbox_stalled_seconds: has_queue.then(|| ages.stalled.as_secs_f64()),
+        mailbox_suspension_state: measures.contains(Measures::SUSPENSION).then(|| slot.suspended().is_some().into()),
+        handler_running_seconds: (measures.contains(Measures::HANDLERS))
+            .then(|| handler.map_or(0.0, |(_, running)| running.as_secs_f64())),
+        stall_info: None,
+    }
+}
+
+/// To a tenth of a message a second.
+#[inline]
+fn rounded(rates: Option<Rates>) -> [Option<f64>; 2] {
+    [0, 1].map(|nth| rates.map(|rates| (f64::from(rates[nth]) * 10.0 + 0.5) as u64 as f64 / 10.0))
+}

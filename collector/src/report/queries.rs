@@ -1,0 +1,122 @@
+//! The questions that several readers ask of a report's records.
+
+use std::fmt;
+
+use super::{
+    catalog::{ActorId, ActorReport, ProcessReport, Status, TypeReport},
+    problem::Subject,
+    values::Percentiles,
+};
+use crate::text::format::{count, plural, seconds};
+
+/// The most actors that one sentence names.
+pub(crate) const MAX_NAMED_ACTORS: usize = 4;
+
+impl ProcessReport {
+    pub(crate) fn is_running(&self) -> bool {
+        self.status == Status::Running
+    }
+
+    /// `shop on web-1`.
+    pub(crate) fn name(&self) -> String {
+        format!("{} on {}", self.actor_system, self.process)
+    }
+
+    pub(crate) fn has_name_of(&self, other: &Self) -> bool {
+        (&self.actor_system, &self.process) == (&other.actor_system, &other.process)
+    }
+
+    /// Whether both are reports of the same run of a program.
+    pub(crate) fn is_same_run(&self, other: &Self) -> bool {
+        self.has_name_of(other) && self.process_start_time_seconds.millis() == other.process_start_time_seconds.millis()
+    }
+
+    /// The process itself, one of its types, or one of that type's actors.
+    pub(crate) fn subject(&self, of_type: Option<&TypeReport>, actor: Option<&ActorReport>) -> Subject {
+        Subject {
+            actor_system: Some(self.actor_system.clone()),
+            process: Some(self.process.clone()),
+            actor_type: of_type.map(|of_type| of_type.actor_type.clone()),
+            pid: actor.map(|actor| actor.pid.clone()),
+            reason: None,
+        }
+    }
+
+    pub(crate) fn actors(&self) -> impl Iterator<Item = (&TypeReport, &ActorReport)> {
+        self.actor_types.iter().flat_map(|of_type| of_type.actors.iter().map(move |actor| (of_type, actor)))
+    }
+
+    /// What the actor of this `type/pid` waits on.
+    #[cfg(feature = "cli")]
+    pub(crate) fn wait_of(&self, name: &str) -> Option<&super::catalog::WaitReport> {
+        self.waits.iter().find(|wait| wait.actor.to_string() == name)
+    }
+
+    /// The messages waiting in all its mailboxes.
+    pub(crate) fn queued(&self) -> u64 {
+        self.actor_types.iter().map(|of_type| of_type.mailbox_queued_messages.sum()).fold(0, u64::saturating_add)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn clear_states(&mut self) {
+        self.state = None;
+        for of_type in &mut self.actor_types {
+            of_type.state = None;
+            of_type.actors.iter_mut().for_each(|actor| actor.state = None);
+        }
+    }
+
+    /// Says what an ended process had running and queued.
+    pub(crate) fn describe_last_state(&self) -> String {
+        let mut running = Vec::from_iter(self.actors().filter(|(_, actor)| actor.message_type.is_some()));
+        running.sort_by(|a, b| b.1.standstill_seconds().total_cmp(&a.1.standstill_seconds()));
+        let mut parts = Vec::from_iter(running.iter().take(MAX_NAMED_ACTORS).map(|(of_type, actor)| {
+            let time = actor.handler_running_seconds.filter(|&time| time > 0.0);
+            let time = time.map(|time| format!(" for {} or more", seconds(time))).unwrap_or_default();
+            format!("{} was in {}{time}", of_type.name_of(actor), actor.message_type.as_deref().unwrap_or_default())
+        }));
+        if running.len() > MAX_NAMED_ACTORS {
+            parts.push(format!("at least {} more were in handlers", running.len() - MAX_NAMED_ACTORS));
+        }
+        let longest = self.actors().filter(|(_, actor)| actor.length() > 0).max_by_key(|(_, actor)| actor.length());
+        let longest =
+            longest.map(|(of_type, actor)| format!(", {} for {}", count(actor.length()), of_type.name_of(actor)));
+        let queued = plural(self.queued(), "message was", "messages were");
+        parts.push(format!("{queued} queued{}", longest.unwrap_or_default()));
+        parts.join("; ")
+    }
+}
+
+impl TypeReport {
+    /// `payments/p-3`.
+    pub(crate) fn name_of(&self, actor: &ActorReport) -> String {
+        format!("{}/{}", self.actor_type, actor.pid)
+    }
+
+    /// The actors that have series, and that can alert.
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &ActorReport> {
+        self.actors.iter().take_while(|actor| !actor.is_unlisted)
+    }
+}
+
+impl ActorReport {
+    /// The length of the user queue.
+    pub(crate) fn length(&self) -> u64 {
+        self.mailbox_queue_length.user.unwrap_or(0)
+    }
+
+    pub(crate) fn dwell(&self) -> Option<Percentiles> {
+        self.mailbox_queue_dwell_percentile_seconds.user
+    }
+
+    /// How long it has taken no message, while it had one in hand or waiting.
+    pub(crate) fn standstill_seconds(&self) -> f64 {
+        self.handler_running_seconds.unwrap_or(0.0).max(self.mailbox_stalled_seconds.unwrap_or(0.0))
+    }
+}
+
+impl fmt::Display for ActorId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.actor_type, self.pid)
+    }
+}

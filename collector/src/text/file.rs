@@ -1,0 +1,34 @@
+//! Reads a file of bounded size as text.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use rlsp_yaml_parser::encoding::{self, EncodingError};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TextError {
+    #[error(transparent)]
+    Unreadable(#[from] io::Error),
+    #[error("larger than the limit of {} KiB; check that this is the right file", .0 / 1024)]
+    TooLarge(usize),
+    /// It has the line of the first bad byte, where that is known.
+    #[error("this is neither UTF-8 nor UTF-16; save the file as UTF-8")]
+    NotText(Option<usize>),
+}
+
+/// The file may be UTF-8 or UTF-16, with or without a byte order mark.
+pub(crate) fn read(path: &Path, max_bytes: usize) -> Result<String, TextError> {
+    let mut bytes = Vec::new();
+    // The length in the metadata would not do: a pipe or a device has none.
+    File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > max_bytes {
+        return Err(TextError::TooLarge(max_bytes));
+    }
+    encoding::decode(&bytes).map_err(|error| {
+        let valid = bytes.utf8_chunks().next().filter(|_| error == EncodingError::InvalidBytes);
+        TextError::NotText(valid.map(|chunk| chunk.valid().split('\n').count()))
+    })
+}
