@@ -1,5 +1,6 @@
-# Written by `scripts/check-deploy.sh --write`. The spec is alert-rules/actorscope.rules.yml, indented; for thresholds of
-# your own, put the output of `actorscope bundle` there. Apply it once for each Prometheus, whatever the number of apps.
+# Written by `ACTORSCOPE_BLESS=1 cargo test -p actorscope-tests --test deploy`.
+# The spec is alert-rules/actorscope.rules.yml, indented; for thresholds of your own, put the output of
+# `actorscope bundle` there. Apply it once for each Prometheus, whatever the number of apps.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

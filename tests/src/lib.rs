@@ -29,5 +29,5 @@ pub use process::{Process, has_ended};
 pub use receivers::{Incident, Message, Received, Receivers};
 pub use rustix::process::Signal;
 pub use scene::Scene;
-pub use servers::{Age, Backend, Rotel, Vmalert, promtool};
-pub use wait::{eventually, wait_until};
+pub use servers::{Age, Backend, Rotel, Vmalert, fetched, promtool};
+pub use wait::{eventually, eventually_within, wait_until};

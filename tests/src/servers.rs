@@ -33,8 +33,8 @@ impl Age {
 
     pub(crate) fn program(self, name: &str) -> PathBuf {
         match self {
-            Self::Oldest => program(&format!("oldest/bin/{name}")),
-            Self::Newest => program(&format!("newest/bin/{name}")),
+            Self::Oldest => fetched(&format!("oldest/bin/{name}")),
+            Self::Newest => fetched(&format!("newest/bin/{name}")),
         }
     }
 }
@@ -161,7 +161,7 @@ impl Rotel {
         let unused = Port::reserve();
         let accepts = |address: &str| TcpStream::connect(address).is_ok();
         let (_process, port) = serve(accepts, |address| {
-            let mut command = scene.command(program("bin/rotel-agent"));
+            let mut command = scene.command(fetched("bin/rotel-agent"));
             command.args(["start", "--exporter=otlp", "--otlp-exporter-protocol=http"]);
             command.arg(format!("--otlp-grpc-endpoint={address}"));
             command.arg(format!("--otlp-http-endpoint={}", unused.address));
@@ -211,7 +211,8 @@ fn job(target: &str) -> Value {
     json!({"job_name": "actorscope", "scrape_interval": "2s", "static_configs": [{"targets": [target]}]})
 }
 
-fn program(path: &str) -> PathBuf {
+/// A path in the folder that `scripts/real-servers.sh` fills. If nothing is there, the test fails.
+pub fn fetched(path: &str) -> PathBuf {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let servers = std::env::var_os("ACTORSCOPE_TEST_SERVERS").filter(|folder| !folder.is_empty());
     let path = repository.join(servers.unwrap_or(".servers".into())).join(path);
