@@ -30,6 +30,9 @@ jobs:
       options: --init --shm-size 1g --privileged
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The public API is compared with the commits of the releases.
+          fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
           node-version: 20

@@ -1,0 +1,109 @@
+//! A program that compiled against a release of the three crates still compiles today.
+//!
+//! Each release in `releases.txt` is taken from git and checked in two ways. Comparing declarations covers every public
+//! item, used or not. Compiling the release's own tests and examples covers what no declaration shows, such as what a
+//! macro accepts and whether a future is `Send`. Neither looks at version numbers, so no new version excuses a break.
+
+mod declarations;
+mod release;
+
+use std::{
+    collections::BTreeSet,
+    env, fs,
+    path::Path,
+    process::{Command, Output},
+};
+
+use crate::{declarations::Api, release::Release};
+
+const CRATES: [&str; 3] = ["actorscope", "actorscope-runtime", "actorscope-collector"];
+
+#[test]
+#[ignore = "needs the git history, and takes minutes"]
+fn every_declaration_of_a_release_is_still_there() {
+    let compatible: BTreeSet<_> = entries(include_str!("compatible_changes.txt")).collect();
+    // Without features, each crate is documented alone, or the others would turn some of them on again.
+    let mut builds = vec![(&CRATES[..], "--all-features")];
+    builds.extend(CRATES.chunks(1).map(|one| (one, "--no-default-features")));
+
+    let releases: Vec<_> = Release::all().map(|release| (release.commit, release.unpack_crates())).collect();
+    let mut breaks = String::new();
+    for (crates, features) in builds {
+        let today = document(repository(), crates, features);
+        for (commit, workspace) in &releases {
+            let released = document(workspace, crates, features);
+            for line in released.missing_from(&today).filter(|line| !compatible.contains(line)) {
+                breaks += &format!("{commit:.7} {features}: {line}\n");
+            }
+        }
+    }
+    assert!(
+        breaks.is_empty(),
+        "these released declarations are gone or have changed:\n{breaks}\
+         Restore each, or if no caller can tell the difference, add it to tests/src/public_api/compatible_changes.txt"
+    );
+}
+
+#[test]
+#[ignore = "needs the git history, and takes minutes"]
+fn the_tests_and_examples_of_a_release_still_compile() {
+    for release in Release::all() {
+        let mut check = cargo(&release.unpack_callers());
+        check.args(["check", "--workspace", "--all-targets", "--all-features", "--keep-going"]);
+        run(
+            &mut check,
+            &format!("the tests and examples of {:.7} do not compile against today's crates", release.commit),
+        );
+    }
+}
+
+/// The public API of some crates of a workspace.
+fn document(workspace: &Path, crates: &[&str], features: &str) -> Api {
+    let mut doc = cargo(workspace);
+    doc.args(["doc", "--lib", "--no-deps", features]).args(crates.iter().flat_map(|name| ["--package", name]));
+    // Every workspace writes to the same files. New flags keep cargo from taking another's output for its own.
+    doc.env("RUSTDOCFLAGS", format!("--cap-lints allow --cfg run_{}", fastrand::u64(..)));
+    doc.env("RUSTDOC", repository().join("scripts/rustdoc-json.sh"));
+    run(&mut doc, &format!("cannot document {}", workspace.display()));
+
+    let apis = crates.iter().map(|name| {
+        let json = target_dir().join(format!("doc/{}.json", name.replace('-', "_")));
+        let api = Api::read(&json);
+        fs::remove_file(json).unwrap();
+        api
+    });
+    apis.collect()
+}
+
+/// Cargo for a workspace, sharing the dependencies that the repository's own builds have compiled.
+fn cargo(workspace: &Path) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(workspace).env("CARGO_TARGET_DIR", target_dir()).arg("--quiet");
+    // Cargo sets these for a test. Some build scripts watch them, and would run again.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
+/// Runs a command that must succeed. There is no deadline, since a first build may take any time.
+#[track_caller]
+fn run(command: &mut Command, failure: &str) {
+    let Output { status, stderr, .. } = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(status.success(), "{failure}:\n{}", String::from_utf8_lossy(&stderr));
+}
+
+/// The lines of a list, without its comments.
+fn entries(list: &str) -> impl Iterator<Item = &str> {
+    list.lines().filter(|line| !line.is_empty() && !line.starts_with("# "))
+}
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+fn target_dir() -> &'static Path {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap()
+}
