@@ -20,6 +20,9 @@
 //! ));
 //! ```
 //!
+//! [`Config::builder`] gives settings in code, [`Report::problems`] says what is wrong, and
+//! [`MailboxMetricsCollector::read_only`] watches a folder beside a sidecar without changing it.
+//!
 //! The source folders follow the data, and each imports only those before it: `text`, `source`, `aggregate`, `diagnose`,
 //! `report`, `alert`, `incident`, `output`, `bundle`, `config`, `engine` and `cli`.
 
@@ -42,6 +45,10 @@ mod engine;
 mod generated;
 mod incident;
 mod output;
+#[cfg_attr(
+    not(all(feature = "cli", feature = "metrics-0_25")),
+    allow(dead_code, unused_imports, reason = "the command line and the feeds read parts that nothing else does")
+)]
 mod report;
 mod source;
 mod text;

@@ -42,25 +42,50 @@ pub(crate) struct QueueFigures {
 
 /// The state of each slot's present actor.
 #[derive(Debug, Default)]
-pub(super) struct Actors(Vec<ActorState>);
+pub(super) struct Actors {
+    states: Vec<ActorState>,
+    /// Whether each state has been written to. This is small enough to stay in the cache, which the states are not.
+    is_kept: Vec<bool>,
+}
 
 impl Actors {
+    #[inline]
+    pub(super) fn may_have_past(&self, slot: usize) -> bool {
+        self.is_kept.get(slot) == Some(&true)
+    }
+
+    #[inline]
+    pub(super) fn with_past(&self, slot: usize, generation: u64) -> Option<&ActorState> {
+        self.states.get(slot).filter(|state| self.may_have_past(slot) && state.generation == generation)
+    }
+
+    #[inline]
+    pub(super) fn forget(&mut self, slot: usize) {
+        if self.may_have_past(slot) {
+            (self.states[slot], self.is_kept[slot]) = Default::default();
+        }
+    }
+
     pub(super) fn existing(&mut self, slot: usize, generation: u64) -> Option<&mut ActorState> {
-        self.0.get_mut(slot).filter(|state| state.generation == generation)
+        self.states.get_mut(slot).filter(|state| state.generation == generation)
     }
 
     /// Brings the states of these slots into the cache together, which is quicker than one at a time.
     pub(super) fn prefetch(&self, slots: impl Iterator<Item = usize>) {
-        std::hint::black_box(slots.filter_map(|slot| self.0.get(slot)).fold(0, |all, state| all ^ state.generation));
+        std::hint::black_box(
+            slots.filter_map(|slot| self.states.get(slot)).fold(0, |all, state| all ^ state.generation),
+        );
     }
 
     /// A slot's state, started afresh if the slot has changed hands.
     #[inline]
-    pub(super) fn get(&mut self, slot: usize, generation: u64) -> &mut ActorState {
-        if slot >= self.0.len() {
-            self.0.resize_with(slot + 1, ActorState::default);
+    pub(super) fn get_to_keep(&mut self, slot: usize, generation: u64) -> &mut ActorState {
+        if slot >= self.states.len() {
+            self.states.resize_with(slot + 1, ActorState::default);
+            self.is_kept.resize(slot + 1, false);
         }
-        let state = &mut self.0[slot];
+        self.is_kept[slot] = true;
+        let state = &mut self.states[slot];
         if state.generation != generation {
             *state = ActorState { generation, ..ActorState::default() };
         }
@@ -69,11 +94,6 @@ impl Actors {
 }
 
 impl ActorState {
-    #[inline]
-    pub(super) fn forget(&mut self) {
-        (self.backlogs, self.windows) = (None, None);
-    }
-
     /// Whether it has no history that a poll would have to add to or end.
     #[inline]
     pub(super) fn is_blank(&self) -> bool {

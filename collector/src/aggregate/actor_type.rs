@@ -37,6 +37,8 @@ pub(crate) struct TypeState {
     rate: Rate,
     /// For each of the segment's actor types and message types, a place in `histograms.handlers`.
     handler_places: HashMap<(usize, MessageType), Option<usize>>,
+    /// The entry of that map that was used last, which is most often the next one too.
+    last_handler: Option<((usize, MessageType), Option<usize>)>,
 }
 
 impl TypeState {
@@ -147,8 +149,12 @@ impl TypeState {
         names: &MailboxSyncHandle,
         budget: &mut SeriesBudget,
     ) -> Option<&mut Arc<Histogram>> {
+        let key = (actor_type, message_type);
+        if let Some((_, place)) = self.last_handler.filter(|(last, _)| *last == key) {
+            return Some(&mut self.histograms.handlers[place?].1);
+        }
         let (priority_of_other, handlers) = (self.priority(), &mut self.histograms.handlers);
-        let place = *self.handler_places.entry((actor_type, message_type)).or_insert_with(|| {
+        let place = *self.handler_places.entry(key).or_insert_with(|| {
             let mut place_of = |name: &str, priority| {
                 handlers.iter().position(|(known, _)| **known == *name).or_else(|| {
                     budget.take(Histogram::SERIES, priority).then(|| handlers.push((name.into(), Arc::default())))?;
@@ -158,6 +164,7 @@ impl TypeState {
             let name = names.message_type_name(actor_type, message_type);
             place_of(name, Priority::Detail).or_else(|| place_of(OTHER, priority_of_other))
         });
+        self.last_handler = Some((key, place));
         Some(&mut handlers[place?].1)
     }
 }

@@ -35,6 +35,13 @@ impl Notability {
             && slot.queue(QueueKind::User).peak().0 < settings.listing.backlog
     }
 
+    /// Whether a slot by itself shows nothing that lists its actor at once.
+    pub(super) fn is_calm(slot: &SlotSnapshot, settings: &AggregateSettings) -> bool {
+        let (queue, running) = (slot.queue(QueueKind::User), slot.handler().map(|(_, running)| running));
+        let longest = queue.oldest_age().max(running.max(slot.suspended()).unwrap_or_default());
+        queue.length() < settings.listing.backlog && longest < settings.standstill_after()
+    }
+
     /// The level of [`DWELL`].
     #[inline]
     pub(super) fn of_dwell(slot: &SlotSnapshot, dwell_score: f32, settings: &AggregateSettings) -> f32 {

@@ -13,7 +13,7 @@ use actorscope::{
 
 use super::{
     ActorQuery, AggregateSettings, Histogram, Rates, SeriesCosts,
-    actor::{Actors, QueueFigures},
+    actor::{ActorState, Actors, QueueFigures},
     actor_type::{OTHER, TypeState},
     backlog::{Ages, PollTimes},
     budget::{Priority, SeriesBudget},
@@ -24,6 +24,9 @@ use super::{
 
 /// For each place in a type's list, this many actors keep windows. An actor then has a past when it gets listed.
 const WINDOWS_PER_PLACE: usize = 2;
+
+/// A wait that is far too short to make its actor notable.
+const NEGLIGIBLE_DWELL: Duration = Duration::from_micros(100);
 
 /// Follows who waits on whom. It is shown the actors during the one pass over the slots.
 pub(crate) trait WaitObserver {
@@ -67,6 +70,8 @@ pub(crate) struct Aggregate {
     histograms_from: Duration,
     /// How long the slowest handler has been running. A suspended mailbox counts as the longest possible.
     pub(crate) longest_handler: Duration,
+    /// Whether the last poll found an actor that had stood still for long enough to be listed at once.
+    has_standstill: bool,
 }
 
 impl Aggregate {
@@ -84,6 +89,7 @@ impl Aggregate {
             matching: None,
             histograms_from,
             longest_handler: Duration::ZERO,
+            has_standstill: false,
         }
     }
 
@@ -97,8 +103,18 @@ impl Aggregate {
     pub(crate) fn add_samples(&mut self, batch: &[Sample], handle: &MailboxSyncHandle) {
         self.learn_types(handle);
         let (settings, now) = (&*self.settings, handle.now());
-        self.actors.prefetch(batch.iter().map(Sample::slot));
+        let most_windows = WINDOWS_PER_PLACE * settings.listing.actors_per_type;
+        // In a large type most samples are short and of an actor with no past, whose state then need not be fetched.
+        let matters = |actors: &Actors, types: &[TypeState], sample: &Sample| {
+            matches!(sample.kind(), SampleKind::Dwell(_))
+                && (sample.duration() >= NEGLIGIBLE_DWELL
+                    || actors.may_have_past(sample.slot())
+                    || self.selection.is_some()
+                    || types[self.places[sample.actor_type()]].windows < most_windows)
+        };
+        self.actors.prefetch(batch.iter().filter(|it| matters(&self.actors, &self.types, it)).map(Sample::slot));
         for sample in batch {
+            let matters = matters(&self.actors, &self.types, sample);
             let of_type = &mut self.types[self.places[sample.actor_type()]];
             if sample.time() >= self.histograms_from {
                 of_type.record(sample, handle, &mut self.budget);
@@ -107,9 +123,11 @@ impl Aggregate {
             if queue == QueueKind::User {
                 of_type.distribution.record(sample.duration(), sample.weight());
             }
-            if let Some(generation) = sample.generation().filter(|_| sample.time().abs_diff(now) <= settings.window) {
-                let actor = self.actors.get(sample.slot(), generation);
-                if !actor.has_windows() && of_type.windows < WINDOWS_PER_PLACE * settings.listing.actors_per_type {
+            if let Some(generation) =
+                sample.generation().filter(|_| matters && sample.time().abs_diff(now) <= settings.window)
+            {
+                let actor = self.actors.get_to_keep(sample.slot(), generation);
+                if !actor.has_windows() && of_type.windows < most_windows {
                     actor.open_windows();
                     of_type.windows += 1;
                 }
@@ -126,23 +144,24 @@ impl Aggregate {
             self.types[place].add_type(&snapshot);
         }
 
-        (self.times.now, self.longest_handler) = (handle.now(), Duration::ZERO);
+        (self.times.now, self.longest_handler, self.has_standstill) = (handle.now(), Duration::ZERO, false);
         handle.slots().for_each(|slot| {
             let of_type = &mut self.types[self.places[slot.actor_type()]];
             of_type.add_slot(&slot);
-            let actor = self.actors.get(slot.index(), slot.generation());
             if !slot.is_live() {
-                return actor.forget();
+                return self.actors.forget(slot.index());
             }
+            let actor = self.actors.with_past(slot.index(), slot.generation());
+            let dwell_score = || actor.map_or(0.0, |actor| actor.dwell_score(self.times.now, self.settings.window));
             // Most actors of a large type need only be counted, which takes a fraction of the time.
             let settings = &*self.settings;
-            let is_only_counted = actor.is_blank()
+            let is_only_counted = actor.is_none_or(ActorState::is_blank)
                 && of_type.levels.mailboxes > settings.listing.actors_per_type as u64
                 && Notability::is_idle(&slot, settings)
                 && slot.wait().is_none()
                 && waits.held_up_by(&slot) == 0
                 && self.selection.is_none()
-                && !of_type.listing.wants_idle(&slot, actor.dwell_score(self.times.now, settings.window), settings);
+                && !of_type.listing.wants_idle(&slot, dwell_score(), settings);
             if !is_only_counted {
                 self.examine(slot, handle, waits);
             }
@@ -154,7 +173,7 @@ impl Aggregate {
     #[inline(never)]
     fn examine(&mut self, slot: SlotSnapshot, handle: &MailboxSyncHandle, waits: &mut impl WaitObserver) {
         let (settings, of_type) = (&*self.settings, &mut self.types[self.places[slot.actor_type()]]);
-        let actor = self.actors.get(slot.index(), slot.generation());
+        let actor = self.actors.get_to_keep(slot.index(), slot.generation());
         if of_type.levels.mailboxes <= settings.listing.actors_per_type as u64 {
             actor.open_windows();
         }
@@ -171,6 +190,12 @@ impl Aggregate {
         }
         let running = slot.suspended().map(|_| Duration::MAX).or(slot.handler().map(|(_, running)| running));
         self.longest_handler = self.longest_handler.max(running.unwrap_or_default());
+        self.has_standstill |= ages.stalled.max(running.unwrap_or_default()) >= settings.standstill_after();
+    }
+
+    /// Whether no actor stood still at the last poll, and none does or has a long queue now. It changes nothing.
+    pub(crate) fn is_still_calm(&self, handle: &MailboxSyncHandle) -> bool {
+        !self.has_standstill && handle.busy_slots().all(|slot| Notability::is_calm(&slot, &self.settings))
     }
 
     /// Settles which actors are listed, and which the query picks.
@@ -180,7 +205,7 @@ impl Aggregate {
             for displaced in
                 of_type.listing.choose(&mut listing::Context { settings, now, budget: &mut self.budget, pid })
             {
-                self.actors.get(displaced.index(), displaced.generation()).close_windows();
+                self.actors.get_to_keep(displaced.index(), displaced.generation()).close_windows();
             }
         }
         for of_type in &mut self.types {
@@ -225,7 +250,7 @@ impl Aggregate {
         let listed = listed.map(|it| (true, &it.pid, &it.observation.slot, it.observation.ages));
         let unlisted = self.unlisted.values().map(|(pid, slot, ages)| (false, pid, slot, *ages));
         listed.chain(unlisted).for_each(|(is_listed, pid, slot, ages)| {
-            let state = self.actors.get(slot.index(), slot.generation());
+            let state = self.actors.get_to_keep(slot.index(), slot.generation());
             found(ActorFigures {
                 type_place: self.places[slot.actor_type()],
                 pid,

@@ -68,6 +68,9 @@ impl WaitObserver for WaitGraph {
 
     #[inline]
     fn held_up_by(&self, slot: &SlotSnapshot) -> u64 {
+        if self.nodes.is_empty() {
+            return 0;
+        }
         self.find(slot).map_or(0, |node| node.behind.actors.max(node.is_deadlocked.into()))
     }
 }
@@ -131,9 +134,6 @@ impl WaitGraph {
 
     #[inline]
     fn find(&self, slot: &SlotSnapshot) -> Option<&Node> {
-        if self.nodes.is_empty() {
-            return None;
-        }
         self.nodes.get(&slot.index()).filter(|node| node.slot.generation() == slot.generation())
     }
 

@@ -23,6 +23,9 @@ const EARLY: Duration = Duration::from_millis(2);
 const EVALUATE_EVERY: Duration = Duration::from_secs(1);
 /// Each listed actor adds this to the least time between two evaluations. 100,000 of them make it 2 s.
 const EVALUATION_GAP_PER_ACTOR: Duration = Duration::from_micros(20);
+/// With more mailboxes than this in all, a healthy process gets a new report only at the longest poll interval. The
+/// polls in between still check every mailbox, and make one at once if they find trouble.
+const CROWDED: u64 = 20_000;
 /// With more names than this, those that have only crash counts left are forgotten.
 const MAX_LINEAGES: usize = 10_000;
 /// The most crashed processes that a report keeps after others have replaced them.
@@ -60,6 +63,9 @@ pub(super) struct Poller {
     evaluated: (Duration, Instant),
     /// A process has been polled, found or lost since then.
     has_news: bool,
+    /// How many actors were listed then, and whether there were more mailboxes than [`CROWDED`].
+    listed_actors: u32,
+    is_crowded: bool,
 }
 
 impl Poller {
@@ -87,6 +93,8 @@ impl Poller {
             alerts: Arc::default(),
             evaluated: (Duration::ZERO, Instant::now()),
             has_news: true,
+            listed_actors: 0,
+            is_crowded: false,
         };
         hub.into_iter().for_each(|handle| poller.adopt(None, handle));
         poller
@@ -146,14 +154,16 @@ impl Poller {
         }
         let (mut endings, mut has_polled) = (Vec::new(), false);
         for lineage in self.lineages.values_mut() {
-            let Some(Reporter { segment, .. }) = &lineage.live else { continue };
-            let now = segment.handle.now();
-            if polls_all || segment.pace.until_poll(now) <= EARLY {
+            let Some(live) = &mut lineage.live else { continue };
+            let (now, pace) = (live.segment.handle.now(), &live.segment.pace);
+            if polls_all || pace.until_poll(now) <= EARLY {
                 let start = Instant::now();
-                endings.extend(lineage.poll(self.query.as_ref()));
+                if polls_all || !(self.is_crowded && pace.allows_quick_look(now) && live.look_quickly()) {
+                    endings.extend(lineage.poll(self.query.as_ref()));
+                    has_polled = true;
+                }
                 Arc::make_mut(&mut self.poll_duration).record(start.elapsed().as_nanos() as u64, 1);
-                has_polled = true;
-            } else if segment.pace.until_drain(now) <= EARLY {
+            } else if pace.until_drain(now) <= EARLY {
                 endings.extend(lineage.drain());
             }
         }
@@ -174,17 +184,19 @@ impl Poller {
     }
 
     fn is_evaluation_due(&self) -> bool {
-        let processes = self.lineages.values().filter_map(|lineage| lineage.report.as_ref());
-        let actors: usize = processes.flat_map(|process| &process.actor_types).map(|it| it.actors.len()).sum();
         let least_gap = if self.has_news { Duration::ZERO } else { EVALUATE_EVERY };
-        self.evaluated.1.elapsed() + EARLY >= least_gap.max(EVALUATION_GAP_PER_ACTOR * actors as u32)
+        self.evaluated.1.elapsed() + EARLY >= least_gap.max(EVALUATION_GAP_PER_ACTOR * self.listed_actors)
     }
 
     fn evaluate(&mut self) {
         // A collector of one hub goes by that hub's clock, which may be a manual one.
         let of_hub = self.segments().next().filter(|_| self.folder.is_none()).map(|segment| segment.handle.now());
         self.evaluated = (of_hub.unwrap_or_else(|| self.evaluated.0 + self.evaluated.1.elapsed()), Instant::now());
-        self.alerts = self.evaluator.evaluate(&self.report(), self.evaluated.0);
+        let report = self.report();
+        self.alerts = self.evaluator.evaluate(&report, self.evaluated.0);
+        let types = || report.processes.iter().flat_map(|process| &process.actor_types);
+        self.listed_actors = types().map(|of_type| of_type.listed().count() as u32).sum();
+        self.is_crowded = types().map(|of_type| of_type.mailboxes).sum::<u64>() > CROWDED;
         (self.has_news, self.revision) = (false, self.revision + 1);
     }
 

@@ -24,6 +24,10 @@ pub(crate) struct ThreadError(#[from] io::Error);
 pub(crate) struct Service {
     pub(crate) reports: watch::Receiver<Arc<Report>>,
     /// A report older than this means that polling has stopped.
+    #[cfg_attr(
+        not(any(feature = "metrics-0_25", feature = "opentelemetry-0_33")),
+        expect(dead_code, reason = "feeds read it")
+    )]
     pub(crate) stale_after: Duration,
     stop: Option<mpsc::Sender<StopAbruptly>>,
     pub(super) threads: Vec<JoinHandle<()>>,

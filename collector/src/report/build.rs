@@ -69,6 +69,19 @@ impl Reporter {
         self.segment.drain(|samples, handle| self.aggregate.add_samples(samples, handle))
     }
 
+    /// Checks every mailbox, but makes no report. Returns whether a new report can wait: the process still runs, and no
+    /// actor stands still or has a long queue.
+    pub(crate) fn look_quickly(&mut self) -> bool {
+        let is_calm = self.segment.refresh().is_ok()
+            && self.segment.is_running()
+            && self.aggregate.is_still_calm(&self.segment.handle)
+            && (self.segment.put_off_drain() || self.drain().is_ok());
+        if is_calm {
+            self.segment.pace.looked_quickly(self.segment.handle.now());
+        }
+        is_calm
+    }
+
     /// The report has the listed actors, and those that the query picks. Its crash counts are the caller's to fill in.
     pub(crate) fn poll(&mut self, query: Option<&Arc<ActorQuery>>) -> Result<ProcessReport, ReadError> {
         self.segment.refresh()?;

@@ -14,13 +14,22 @@ pub(crate) struct Pace {
     pub(crate) interval: Duration,
     /// When the last poll was, and how many messages had been sent by then.
     last_poll: Option<(Duration, u64)>,
+    /// When the last poll or quick look was.
+    last_look: Duration,
     last_drain: Duration,
     drain_gap: Duration,
 }
 
 impl Pace {
     pub(crate) fn new(settings: Arc<SourceSettings>, now: Duration) -> Self {
-        Self { interval: settings.poll_interval, last_poll: None, last_drain: now, drain_gap: MIN_DRAIN_GAP, settings }
+        Self {
+            interval: settings.poll_interval,
+            last_poll: None,
+            last_look: now,
+            last_drain: now,
+            drain_gap: MIN_DRAIN_GAP,
+            settings,
+        }
     }
 
     /// Doubles the interval while the process is quiet, and resets it as soon as it is not.
@@ -36,7 +45,17 @@ impl Pace {
         } else {
             settings.poll_interval
         };
-        self.last_poll = Some((now, messages));
+        (self.last_poll, self.last_look) = (Some((now, messages)), now);
+    }
+
+    /// Whether a quick look may stand in for the poll that is due, since the last full one is recent enough.
+    pub(crate) fn allows_quick_look(&self, now: Duration) -> bool {
+        let next_poll = |(then, _): (Duration, u64)| now.abs_diff(then) + self.interval / 2;
+        self.last_poll.is_some_and(|last| next_poll(last) < self.settings.max_poll_interval)
+    }
+
+    pub(crate) fn looked_quickly(&mut self, now: Duration) {
+        self.last_look = now;
     }
 
     /// `fill` is the share of the ring that was written since the last drain.
@@ -56,7 +75,7 @@ impl Pace {
     }
 
     pub(crate) fn until_poll(&self, now: Duration) -> Duration {
-        self.last_poll.map_or(Duration::ZERO, |(then, _)| self.interval.saturating_sub(now.abs_diff(then)))
+        self.last_poll.map_or(Duration::ZERO, |_| self.interval.saturating_sub(now.abs_diff(self.last_look)))
     }
 
     pub(crate) fn until_drain(&self, now: Duration) -> Duration {

@@ -11,6 +11,8 @@ use super::{SourceSettings, frozen, pace::Pace};
 
 /// How many samples are read at once.
 const BATCH: usize = 64;
+/// A ring with less than this share unread has nearly all its room left for a sudden flood.
+const NEARLY_EMPTY: f64 = 1.0 / 32.0;
 
 #[derive(Debug)]
 pub(crate) struct Segment {
@@ -63,8 +65,8 @@ impl Segment {
 
     /// Reads the samples that are there now, and no more: a flood must not keep the collector here.
     pub(crate) fn drain(&mut self, mut take: impl FnMut(&[Sample], &MailboxSyncHandle)) -> Result<(), ReadError> {
-        let (waiting, capacity) = (self.handle.samples_waiting(), self.handle.ring_capacity().max(1));
-        self.pace.drained(self.handle.now(), waiting as f64 / capacity as f64);
+        let (waiting, capacity) = (self.handle.samples_waiting(), self.handle.ring_capacity());
+        self.pace.drained(self.handle.now(), self.ring_fill());
         // Rings that the app has outgrown may hold samples too, but together fewer than the present one.
         for _ in 0..=waiting.min(2 * capacity) / BATCH as u64 {
             let has_more = self.handle.read_samples(&mut self.batch, BATCH)?;
@@ -74,6 +76,19 @@ impl Segment {
             }
         }
         Ok(())
+    }
+
+    /// Skips a drain if the ring is nearly empty, since a sample costs less in a large batch. Returns whether it did.
+    pub(crate) fn put_off_drain(&mut self) -> bool {
+        let fill = self.ring_fill();
+        if fill < NEARLY_EMPTY {
+            self.pace.drained(self.handle.now(), fill);
+        }
+        fill < NEARLY_EMPTY
+    }
+
+    fn ring_fill(&self) -> f64 {
+        self.handle.samples_waiting() as f64 / self.handle.ring_capacity().max(1) as f64
     }
 
     /// Whether the process is known to be stopped by a signal or a debugger.

@@ -3,6 +3,7 @@
 mod alerts;
 mod blind_spots;
 mod counts;
+mod crowded;
 mod damage;
 mod golden;
 mod listing;

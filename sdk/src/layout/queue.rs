@@ -98,7 +98,8 @@ impl<'a, W: Word> QueueWords<'a, W> {
         &self.line[SAMPLER]
     }
 
-    fn removed(&self) -> u64 {
+    #[inline]
+    pub(super) fn removed(&self) -> u64 {
         self.dequeued.get().wrapping_add(self.line[EVICTED].get()).wrapping_add(self.abandoned.get())
     }
 

@@ -29,6 +29,9 @@ use crate::{Measures, MessageType, QueueKind};
 pub(crate) const WORDS: usize = 4 * LINE;
 pub(crate) const INLINE_PID_BYTES: usize = (DEQUEUED - PID) * 8;
 
+/// The cache lines that [`Slot::is_busy`] reads.
+pub(crate) const BUSY_LINES: [usize; 2] = [USER_QUEUE / LINE, DEQUEUED / LINE];
+
 const USER_QUEUE: usize = 0;
 const STATE: usize = 8;
 const SPEC: usize = 9;
@@ -245,6 +248,13 @@ impl<'a, W: Word> Slot<'a, W> {
     pub(crate) fn owner(&self) -> Option<(usize, u64)> {
         let state = self.0[STATE].acquire();
         (state != 0).then_some((ACTOR_TYPE.of(state) as usize, GENERATION.of(state)))
+    }
+
+    /// Whether it has user messages waiting, a running handler or a suspension. Only a hint, since it may be closed.
+    #[inline]
+    pub(crate) fn is_busy(&self) -> bool {
+        let queue = self.queue_words(QueueKind::User);
+        (queue.enqueued() != queue.removed()) | (ACTIVE.of(self.0[HANDLER].get() | self.0[SUSPENSION].get()) == 1)
     }
 
     /// Copies the slot. Returns `None` if it was never used.

@@ -160,20 +160,24 @@ impl BlockIndex {
         self.slot(words, index).into_iter().for_each(|slot| prefetch(&slot.0[LINE]));
     }
 
+    /// `lines` are the cache lines of each slot that the caller will read.
     #[inline]
-    pub(super) fn all_slots<'a>(&'a self, words: &'a [AtomicU64]) -> impl Iterator<Item = Slot<'a, AtomicU64>> {
+    pub(super) fn all_slots<'a, const LINES: usize>(
+        &'a self,
+        words: &'a [AtomicU64],
+        lines: [usize; LINES],
+    ) -> impl Iterator<Item = Slot<'a, AtomicU64>> {
         let length = self.slots_per_block * slot::WORDS;
         let block = move |&offset: &usize| words.get(offset..offset + length).unwrap_or_default().as_chunks().0;
-        self.slot_blocks.iter().flat_map(block).map(|slot: &[_; slot::WORDS]| {
-            (0..slot::WORDS)
-                .step_by(LINE)
-                .for_each(|line| prefetch(slot.as_ptr().wrapping_add(PREFETCH_DISTANCE + line)));
+        self.slot_blocks.iter().flat_map(block).map(move |slot: &[_; slot::WORDS]| {
+            let ahead = slot.as_ptr().wrapping_add(PREFETCH_DISTANCE * 4 / LINES);
+            lines.iter().for_each(|line| prefetch(ahead.wrapping_add(line * LINE)));
             Slot(slot)
         })
     }
 }
 
-/// How far ahead slots are prefetched, in words. Slots are cold or in the app's cache, and the processor does not
+/// How far ahead whole slots are prefetched, in words. Slots are cold or in the app's cache, and the processor does not
 /// prefetch across a page by itself.
 const PREFETCH_DISTANCE: usize = 12 * slot::WORDS;
 

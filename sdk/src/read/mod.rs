@@ -189,8 +189,20 @@ impl MailboxSyncHandle {
 
     #[inline]
     fn slots_at(&self, now_ns: u64) -> impl Iterator<Item = SlotSnapshot> {
-        self.index.all_slots(self.source.words()).enumerate().filter_map(move |(index, slot)| {
+        self.index.all_slots(self.source.words(), [0, 1, 2, 3]).enumerate().filter_map(move |(index, slot)| {
             let copy = slot.copy().filter(|copy| copy.actor_type() < self.index.types.len())?;
+            Some(SlotSnapshot { index, copy, now_ns })
+        })
+    }
+
+    /// The live slots that have user messages waiting, a running handler or a suspension. Most have none, and finding
+    /// that out takes a fraction of the time that a copy does.
+    #[doc(hidden)]
+    pub fn busy_slots(&self) -> impl Iterator<Item = SlotSnapshot> {
+        let now_ns = self.now_ns();
+        let slots = self.index.all_slots(self.source.words(), layout::slot::BUSY_LINES).enumerate();
+        slots.filter(|(_, slot)| slot.is_busy()).filter_map(move |(index, slot)| {
+            let copy = slot.copy().filter(|copy| copy.is_open() && copy.actor_type() < self.index.types.len())?;
             Some(SlotSnapshot { index, copy, now_ns })
         })
     }

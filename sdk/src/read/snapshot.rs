@@ -423,36 +423,43 @@ pub struct Sample {
 
 impl Sample {
     /// What was timed.
+    #[inline]
     pub fn kind(&self) -> SampleKind {
         self.event.kind
     }
 
     /// How long it took.
+    #[inline]
     pub fn duration(&self) -> Duration {
         Duration::from_nanos(self.event.ticks * TICK_NS)
     }
 
     /// One over the probability with which it was picked.
+    #[inline]
     pub fn weight(&self) -> u64 {
         self.event.weight.into()
     }
 
     /// When it ended, on the clock of [`MailboxSyncHandle::now`](crate::MailboxSyncHandle::now).
+    #[inline]
     pub fn time(&self) -> Duration {
         Duration::from_millis(self.event.time_ms)
     }
 
     /// As [`SlotSnapshot::actor_type`].
+    #[inline]
     pub fn actor_type(&self) -> usize {
         self.actor_type
     }
 
     /// As [`SlotSnapshot::index`].
+    #[inline]
     pub fn slot(&self) -> usize {
         self.event.slot as usize
     }
 
     /// As [`SlotSnapshot::generation`]; `None` if another actor has had the slot since.
+    #[inline]
     pub fn generation(&self) -> Option<u64> {
         let is_same = ring::GENERATION.with(self.slot_generation) == ring::GENERATION.with(self.event.generation);
         is_same.then_some(self.slot_generation)
