@@ -5,17 +5,20 @@
 
 use std::time::{Duration, Instant};
 
-use actorscope_tests::{App, Mood, OtlpMock, Scene, Source, wait_until};
+use actorscope_tests::{App, MockBehaviour, OtlpMock, Scene, Source, wait_until};
 
 const MINUTES: usize = 15;
-/// One for each minute. The first third has no outage, since the rest is held against it.
-const MOODS: [Mood; MINUTES] = {
-    use Mood::{Babbling, Down, Hanging, Throttling, Well};
-    [Well, Well, Well, Well, Well, Down, Down, Down, Well, Hanging, Hanging, Throttling, Babbling, Babbling, Well]
+/// The back end's behaviour in each minute. The first third has no outage, because it is the baseline for the rest.
+const BEHAVIOURS: [MockBehaviour; MINUTES] = {
+    use MockBehaviour::{Down, Garbage, Hanging, Healthy, Throttling};
+    [
+        Healthy, Healthy, Healthy, Healthy, Healthy, Down, Down, Down, Healthy, Hanging, Hanging, Throttling, Garbage,
+        Garbage, Healthy,
+    ]
 };
 
-/// The processes of one name, and what the collector should know of them.
-struct Lineage {
+/// The successive processes with one name, and the counts that the collector should have for them.
+struct RestartedApp {
     name: &'static str,
     app: App,
     churned: u64,
@@ -24,7 +27,7 @@ struct Lineage {
     lost: u64,
 }
 
-impl Lineage {
+impl RestartedApp {
     fn new(scene: &Scene, name: &'static str) -> Self {
         let mut app = scene.app_with(&[("ACTORSCOPE_PROCESS", name), ("ACTORSCOPE_SNAPSHOT_INTERVAL", "64")]);
         app.run("unbounded jobs j-1; churn visit 1; crowd session 1000");
@@ -85,28 +88,28 @@ fn memory_stays_flat_and_counts_balance() {
     ];
     let (endpoint, peers) = (backend.endpoint.clone(), format!("[{}]", backend.endpoint));
     let outputs = [("otlp.endpoint", &*endpoint), ("otlp.export_interval", "1s"), ("alertmanager.urls", &*peers)];
-    // One lives throughout, to show its memory. The other is killed every minute.
+    // One app runs throughout, so that its memory can be measured. The other is killed every minute.
     let (steady, mut killed) =
         (scene.collector_with(&[&defaults[..], &outputs].concat()), scene.collector_with(&defaults));
-    let mut lineages = ["lasting", "first", "second"].map(|name| Lineage::new(&scene, name));
+    let mut lineages = ["lasting", "first", "second"].map(|name| RestartedApp::new(&scene, name));
     let (mut random, mut footprints, mut channels) = (fastrand::Rng::with_seed(1), Vec::new(), 0);
 
     let rounds = std::env::var("ACTORSCOPE_SOAK_ROUNDS").map_or(1, |rounds| rounds.parse().expect("a number"));
-    for mood in MOODS.repeat(rounds) {
-        backend.set(mood);
+    for behaviour in BEHAVIOURS.repeat(rounds) {
+        backend.set(behaviour);
         let minute = Instant::now();
         while minute.elapsed() < Duration::from_secs(60) {
             (0..20).for_each(|_| lineages.iter_mut().for_each(|lineage| lineage.work(&mut random)));
-            steady.expect(&lineages.iter().map(Lineage::counts_and_deaths).collect::<String>());
-            killed.expect(&lineages.iter().map(Lineage::counts).collect::<String>());
+            steady.expect(&lineages.iter().map(RestartedApp::counts_and_deaths).collect::<String>());
+            killed.expect(&lineages.iter().map(RestartedApp::counts).collect::<String>());
             let victim = &mut lineages[random.usize(1..3)];
             channels += victim.churned;
             victim.restart(&scene, random.u8(..4) > 0);
         }
         killed.process.kill();
         killed = scene.collector_with(&defaults);
-        if mood == Mood::Well {
-            backend.expect(&lineages.iter().map(Lineage::counts_and_deaths).collect::<String>());
+        if behaviour == MockBehaviour::Healthy {
+            backend.expect(&lineages.iter().map(RestartedApp::counts_and_deaths).collect::<String>());
             wait_until("the heartbeat", || !backend.alerts().is_empty());
         }
         wait_until("the dead segments to go", || scene.segments().len() == lineages.len());
@@ -114,7 +117,7 @@ fn memory_stays_flat_and_counts_balance() {
         let ((collector_kib, descriptors), (app_kib, _)) =
             (steady.process.footprint(), lineages[0].app.process.footprint());
         println!(
-            "{mood:?}: collector {collector_kib} KiB and {descriptors} descriptors, app {app_kib} KiB, segments {segments_kib} KiB"
+            "{behaviour:?}: collector {collector_kib} KiB and {descriptors} descriptors, app {app_kib} KiB, segments {segments_kib} KiB"
         );
         footprints.push([collector_kib, app_kib, segments_kib, descriptors as u64]);
     }

@@ -62,7 +62,7 @@ impl Visit<'_> for Names {
         syn::visit::visit_path(self, path);
     }
 
-    /// The modules that are written inline hold tests or constants.
+    /// Inline modules are skipped, because they hold only tests or constants.
     fn visit_item_mod(&mut self, _: &syn::ItemMod) {}
 
     /// `pub(in crate::cli)` imports nothing.
@@ -122,10 +122,10 @@ impl Crate {
         self.0[module].paths.iter().filter_map(|path| self.definer(module, path)).filter(|it| it != module).collect()
     }
 
-    /// The files that are in a circle of imports, or between two.
-    fn in_circles(&self) -> Vec<String> {
+    /// The files that are in an import cycle, or on a path between two cycles.
+    fn in_cycles(&self) -> Vec<String> {
         let mut left = BTreeMap::from_iter(self.0.keys().map(|module| (module.clone(), self.imports(module))));
-        // A file that imports none of the others, or that none of them imports, is in no circle.
+        // A file that imports none of the others, or that none of them imports, is in no cycle.
         let is_at_an_end = |left: &BTreeMap<_, BTreeSet<_>>, module: &ItemPath| {
             left[module].iter().all(|other| !left.contains_key(other)) || left.values().all(|it| !it.contains(module))
         };
@@ -138,7 +138,7 @@ impl Crate {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    assert_eq!(Crate::collector().in_circles(), [""; 0]);
+    assert_eq!(Crate::collector().in_cycles(), [""; 0]);
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn a_circle_is_found_through_a_re_export_and_through_a_path_in_a_function() {
         for (module, text) in [("", "pub use a::one::One;"), ("a", ""), ("a one", "use crate::b::Two;"), ("b", last)] {
             example.add_file(module.split_whitespace().map(String::from).collect(), text);
         }
-        example.in_circles()
+        example.in_cycles()
     };
     assert_eq!(circles("use std::fmt;"), [""; 0]);
     assert_eq!(circles("use crate::One;"), ["a::one", "b"]);

@@ -96,7 +96,7 @@ impl<const IS_NAMED: bool> Askable for Handle<IS_NAMED> {
     }
 }
 
-/// Its reply waits for the whole job, and not only for the synchronous part.
+/// A job whose reply waits for the whole job, and not only for the synchronous part.
 struct Asked(Job);
 
 impl Message for Asked {

@@ -15,7 +15,7 @@ use crate::{
 
 /// The sending side of an actor that handles [`Job`]s.
 pub(crate) trait Subject: Clone + Send + Sync + 'static {
-    /// It has not run yet when this returns, if its library allows that.
+    /// Spawns the actor. If its library allows, the actor has not run yet when this returns.
     async fn spawn(name: (&str, &str), capacity: Option<usize>) -> Self;
 
     fn try_send(&self, job: Job) -> bool;
@@ -26,11 +26,11 @@ pub(crate) trait Subject: Clone + Send + Sync + 'static {
         Box::pin(async {})
     }
 
-    /// Ends it with no regard for what is waiting.
+    /// Ends the actor without handling the messages that are waiting.
     fn kill(&self);
 }
 
-/// One whose library has an ask.
+/// A subject whose library supports asks.
 pub(crate) trait Askable: Subject {
     /// Waits for the job to be done.
     fn ask(&self, job: Job) -> Pending;

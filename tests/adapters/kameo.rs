@@ -151,7 +151,7 @@ fn a_supervised_restart_resets_no_counter_and_abandons_nothing() {
 fn an_actor_still_stops_with_its_last_reference() {
     world::run(1, async {
         let (actor, other) = (ObservedRef::new("worker", Worker::spawn(Worker)), Worker::spawn(Worker));
-        // A link's death takes the actor out of our sight for a moment.
+        // While kameo handles the death of a linked actor, the adapter briefly cannot observe this one.
         actor.link(&other).await;
         other.stop_gracefully().await.unwrap();
         settle().await;
@@ -207,7 +207,8 @@ fn a_forwarded_ask_that_bounces_is_an_error_as_in_kameo() {
         let (router, busy) = (ObservedRef::<Worker>::spawn("router", Worker), Worker::spawn(Worker));
         let (_gate, job) = Job::gated();
         busy.tell(job).await.ok().unwrap();
-        // kameo bounces nothing that came before the actor's start was over.
+        // Let the actors start first, because kameo returns no message to its sender if it came before the start was
+        // over.
         settle().await;
         let (answer, ()) = tokio::join!(ObservedRef::ask(&router, Forward(busy.clone(), 1)).send(), async {
             settle().await;

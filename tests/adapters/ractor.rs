@@ -151,10 +151,10 @@ fn a_handler_can_name_its_message() {
     });
 }
 
-struct Hand;
+struct FactoryWorker;
 
 #[cfg_attr(feature = "ractor-0_16-async-trait", ractor::async_trait)]
-impl factory::Worker for Hand {
+impl factory::Worker for FactoryWorker {
     type Key = u64;
     type Message = Job;
     type State = ();
@@ -181,13 +181,13 @@ impl factory::Worker for Hand {
     }
 }
 
-impl factory::WorkerBuilder<Hand, ()> for Hand {
-    fn build(&mut self, _: factory::WorkerId) -> (Hand, ()) {
-        (Hand, ())
+impl factory::WorkerBuilder<FactoryWorker, ()> for FactoryWorker {
+    fn build(&mut self, _: factory::WorkerId) -> (FactoryWorker, ()) {
+        (FactoryWorker, ())
     }
 }
 
-/// A factory reports to itself on a real timer.
+/// Waits in real time for these values, because a factory reports to itself on a real timer.
 async fn until<const N: usize>(selectors: [&str; N], values: [f64; N]) {
     for _ in 0..4500 {
         if now(selectors) == values {
@@ -202,7 +202,7 @@ async fn until<const N: usize>(selectors: [&str; N], values: [f64; N]) {
 fn a_factory_is_one_mailbox_of_jobs_that_sheds_stalls_and_recovers() {
     world::run(1, async {
         let arguments = factory::FactoryArguments::builder()
-            .worker_builder(Box::new(Hand))
+            .worker_builder(Box::new(FactoryWorker))
             .num_initial_workers(2)
             .router(QueuerRouting::default())
             .queue(DefaultQueue::default())

@@ -90,7 +90,7 @@ pub(crate) fn now<const N: usize>(selectors: [&str; N]) -> [f64; N] {
     last(selectors)
 }
 
-/// The same from the last poll, which may have been made inside a handler.
+/// Like [`now`], but reads the last poll, which may have been made inside a handler.
 #[track_caller]
 pub(crate) fn last<const N: usize>(selectors: [&str; N]) -> [f64; N] {
     let absent = selectors.iter().find(|selector| !rig(|rig| rig.has(selector)));

@@ -10,8 +10,8 @@ use actorscope_tests::{Age, Backend, Process, Received, Signal, Vmalert, get, wa
 use crate::{
     queries::Queries,
     route::{Route, flushed},
+    setup::{ALL_HOLDS_SECONDS, DrillSetup},
     side_by_side,
-    stage::{ALL_HOLDS_SECONDS, Stage},
 };
 
 #[derive(Clone, Copy)]
@@ -19,9 +19,9 @@ pub(crate) struct Drill {
     fault: &'static str,
     pub(crate) alert: &'static str,
     pub(crate) is_page: bool,
-    /// Words of the title.
+    /// Words that the notification's title must have.
     pub(crate) who: &'static [&'static str],
-    /// Words of the rest.
+    /// Words that the rest of the notification must have.
     pub(crate) why: &'static [&'static str],
     /// The other alerts that the fault raises, and which the routing must mute.
     pub(crate) muted: &'static [&'static str],
@@ -40,7 +40,7 @@ const fn page(fault: &'static str, alert: &'static str, who: &'static [&'static 
     Drill { is_page: true, ..warning(fault, alert, who) }
 }
 
-/// The longest come first. They take the oldest and the newest servers in turn.
+/// The longest drills come first. The drills alternate between the oldest and the newest servers.
 const DRILLS: [Drill; 14] = [
     Drill { why: &["MailboxStalled (handler)", "Charge"], muted: BLOCKAGE, ..page("stall", "MailboxStalled", P3) },
     Drill {
@@ -113,28 +113,29 @@ struct Run {
     since: SystemTime,
     demo: Process,
     prometheus: Backend,
-    /// Scraped, pushed and built in.
+    /// The routes for scraped data, for pushed data, and for the collector's own evaluation.
     routes: [Route; 3],
     _vmalert: Vmalert,
     victoria: Backend,
-    stage: Stage,
+    setup: DrillSetup,
 }
 
 impl Run {
     fn start(drill: Drill, age: Age) -> Self {
-        let stage = Stage::new(drill.settings);
-        let routes = ["Prometheus", "vmalert", "the collector"].map(|name| Route::new(name, stage.alertmanager(age)));
+        let setup = DrillSetup::new(drill.settings);
+        let routes = ["Prometheus", "vmalert", "the collector"].map(|name| Route::new(name, setup.alertmanager(age)));
         let [scraped, pushed, built_in] = routes.each_ref().map(|route| &route.alertmanager);
-        let victoria = Backend::victoria_metrics(&stage.scene, "OTLP");
-        let _vmalert = Vmalert::start(&stage.scene, &victoria, &stage.rules, pushed);
-        let prometheus = Backend::alerting_prometheus(&stage.scene, age, &stage.port.address, &stage.rules, scraped);
+        let victoria = Backend::victoria_metrics(&setup.scene, "OTLP");
+        let _vmalert = Vmalert::start(&setup.scene, &victoria, &setup.rules, pushed);
+        let prometheus = Backend::alerting_prometheus(&setup.scene, age, &setup.port.address, &setup.rules, scraped);
 
         let (since, url, endpoint) = (SystemTime::now(), built_in.port.url(""), victoria.otlp_endpoint());
         let args = ["--fault", drill.fault, "--alertmanager", &url, "--otlp-endpoint", &endpoint];
-        Self { drill, since, demo: stage.demo(&args), prometheus, routes, _vmalert, victoria, stage }
+        Self { drill, since, demo: setup.demo(&args), prometheus, routes, _vmalert, victoria, setup }
     }
 
-    /// Only a collector that was seen alive can be missed, and the demo gives its doomed one just three seconds.
+    /// Whether every route saw the collector before it died. Only then can a route alert on its absence, and the demo
+    /// kills the collector after just three seconds.
     fn is_in_time(&self) -> bool {
         if self.drill.fault != "collector-down" {
             return true;
@@ -194,7 +195,7 @@ impl Run {
     }
 
     fn assert_opens(&self, link: &str) {
-        assert_eq!(link, self.stage.port.url(&format!("/runbooks/{}", self.drill.alert)));
+        assert_eq!(link, self.setup.port.url(&format!("/runbooks/{}", self.drill.alert)));
         let (status, page) = get(link).unwrap();
         assert!(status == 200 && page.contains(&format!(">{}</h1>", self.drill.alert)), "{link}: {status} {page}");
     }

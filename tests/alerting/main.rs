@@ -7,7 +7,7 @@ mod queries;
 mod route;
 mod routing;
 mod rules;
-mod stage;
+mod setup;
 mod timeline;
 
 use std::{

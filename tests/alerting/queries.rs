@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::shipped;
 
-/// What someone who looks into a drill would choose, and Grafana's own variables.
+/// The values of the dashboards' variables: what someone who looks into a drill would choose, and Grafana's own.
 const CHOICES: [(&str, &str); 7] = [
     ("actor_system", "shop"),
     ("process", "web"),

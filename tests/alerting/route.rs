@@ -1,4 +1,4 @@
-//! One way from the collector to a person. It ends in an Alertmanager and mocks that are its alone.
+//! One route that an alert takes from the collector to a person. Each route has its own Alertmanager and its own mocks.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,8 @@ pub(crate) struct Route {
 /// The actor system of the alerts that [`flushed`] posts.
 const MARKER: &str = "marker";
 
-/// What each route has sent, once all that it holds now has had its turn: an alert posted now waits no less than they.
+/// Returns what each route has sent, once its pending notifications have gone out. It posts a marker alert and waits
+/// for that, since the marker is delayed at least as long as any earlier alert.
 pub(crate) fn flushed(routes: &[Route; 3]) -> [(&Route, Received); 3] {
     let name = format!("Marker{}", fastrand::u64(..));
     for route in routes {
@@ -60,7 +61,7 @@ impl Route {
         self.expect("a notification", |got| got.incidents.len() + got.messages.len() > 0);
     }
 
-    /// Checks that there is one and no more, and what it says. Returns its link.
+    /// Checks that there is exactly one notification, and checks what it says. Returns its link.
     pub(crate) fn the_notification(&self, drill: &Drill, got: &Received) -> String {
         let (title, text, link) = match (drill.is_page, &got.incidents[..], &got.messages[..]) {
             (true, [page], []) if page.is_open => (&page.title, page.details["cause"].to_string(), page.links.concat()),

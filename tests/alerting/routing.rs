@@ -37,8 +37,8 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
-/// Each case is an actor system, and all fire at once. A line is an alert, after its fate: it is the `title` of the
-/// system's incident, is `also` in that, is a message in `slack`, or is `muted`.
+/// Each case is an actor system, and all fire at once. A line is an expected outcome and then an alert: the alert is
+/// the `title` of the system's incident, is `also` in that incident, is a message in `slack`, or is `muted`.
 const CASES: [(&str, &str); 12] = [
     (
         "deadlock",
@@ -129,10 +129,12 @@ const CASES: [(&str, &str); 12] = [
     ),
 ];
 
-/// The system and the line of each alert with one of these fates.
-fn fated(fates: &[&str]) -> Vec<(&'static str, &'static str)> {
+/// The system and the line of each alert with one of these outcomes.
+fn with_outcome(outcomes: &[&str]) -> Vec<(&'static str, &'static str)> {
     let all = CASES.iter().flat_map(|&(system, case)| lines(case).map(move |line| (system, line.split_at(6))));
-    all.filter(|(_, (fate, _))| fates.contains(&fate.trim())).map(|(system, (_, line))| (system, line)).collect()
+    all.filter(|(_, (outcome, _))| outcomes.contains(&outcome.trim()))
+        .map(|(system, (_, line))| (system, line))
+        .collect()
 }
 
 fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -168,14 +170,17 @@ fn amtool_accepts_the_file_and_finds_each_alert_its_receiver() {
 #[test]
 #[ignore = "needs scripts/real-servers.sh"]
 fn each_actor_system_gets_one_incident_that_leads_with_the_cause_and_is_resolved() {
-    let alerts = |fates: &[&str]| Vec::from_iter(fated(fates).into_iter().map(|(system, line)| alert(system, line)));
-    let pages = sorted(fated(&["title"]).into_iter().map(|(system, line)| {
-        let more = fated(&["also"]).iter().filter(|(other, _)| *other == system).count();
+    let alerts = |outcomes: &[&str]| {
+        Vec::from_iter(with_outcome(outcomes).into_iter().map(|(system, line)| alert(system, line)))
+    };
+    let pages = sorted(with_outcome(&["title"]).into_iter().map(|(system, line)| {
+        let more = with_outcome(&["also"]).iter().filter(|(other, _)| *other == system).count();
         let more = if more == 0 { String::new() } else { format!(" (+{more} more)") };
         (format!("{line} [{system}]{more}"), vec![runbook(line)])
     }));
-    let messages =
-        sorted(fated(&["slack"]).into_iter().map(|(system, line)| (format!("{line} [{system}]"), runbook(line))));
+    let messages = sorted(
+        with_outcome(&["slack"]).into_iter().map(|(system, line)| (format!("{line} [{system}]"), runbook(line))),
+    );
 
     on_both(|age| {
         let scene = scene();
@@ -187,7 +192,8 @@ fn each_actor_system_gets_one_incident_that_leads_with_the_cause_and_is_resolved
         assert_eq!(sorted(got.incidents.iter().map(|page| (page.title.clone(), page.links.clone()))), pages);
         assert_eq!(sorted(got.messages.into_iter().map(|message| (message.title, message.link))), messages);
         for incident in got.incidents {
-            let (_, line) = fated(&["title"]).into_iter().find(|(system, _)| *system == incident.source).unwrap();
+            let (_, line) =
+                with_outcome(&["title"]).into_iter().find(|(system, _)| *system == incident.source).unwrap();
             assert!(incident.details["cause"].as_str().unwrap().ends_with(&format!(": About {line}.")), "{incident:?}");
         }
 

@@ -33,7 +33,7 @@ pub(crate) fn case(name: &'static str) -> Case {
 }
 
 impl Case {
-    /// Turns to `<type>/<pid>`, to `<type>`, or with neither to the process.
+    /// Sets the subject of the next series: `<type>/<pid>`, `<type>`, or with neither, the process.
     pub(crate) fn of(self, who: &str) -> Self {
         let labels = ["actor_type", "pid"].into_iter().zip(who.split_terminator('/'));
         let labels: String = labels.map(|(label, value)| format!(", {label}={value:?}")).collect();

@@ -11,7 +11,7 @@ mod shop;
 
 use actorscope_tests::Scene;
 
-/// Its `actorscope` is the app, since the collector is in there.
+/// A scene that runs the embedding app in place of `actorscope`, because the collector is inside that app.
 fn scene() -> Scene {
     Scene::new(env!("CARGO_BIN_EXE_embedding-app"), env!("CARGO_BIN_EXE_scripted-app"))
 }

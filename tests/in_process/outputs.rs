@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use actorscope_tests::{Metrics, Mood, OtlpMock, Process, Scene, Source, eventually, scrape, wait_until};
+use actorscope_tests::{Metrics, MockBehaviour, OtlpMock, Process, Scene, Source, eventually, scrape, wait_until};
 
 use crate::scene;
 
@@ -164,7 +164,7 @@ fn it_listens_nowhere_if_told_not_to_or_with_no_hub() {
 
 #[test]
 fn neither_a_hanging_back_end_nor_a_fork_keeps_the_app_from_ending() {
-    let (scene, backend) = (scene(), OtlpMock::new(Mood::Hanging));
+    let (scene, backend) = (scene(), OtlpMock::new(MockBehaviour::Hanging));
     let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*backend.endpoint), ("OTEL_EXPORTER_OTLP_TIMEOUT", "1h")];
     let app = App::start(&scene, &["fork"], &variables);
     wait_until("an export to hang", || !backend.requests().is_empty());

@@ -12,7 +12,7 @@ use opentelemetry_sdk::{
     metrics::{PeriodicReader, SdkMeterProvider},
 };
 
-/// With the naming that changes the most.
+/// The recorder uses the naming option that changes metric names the most.
 static RECORDER: LazyLock<PrometheusHandle> =
     LazyLock::new(|| PrometheusBuilder::new().with_recommended_naming(true).install_recorder().unwrap());
 
@@ -79,7 +79,7 @@ impl Source for Otlp {
     }
 }
 
-/// The default client would follow the machine's proxy settings, away from loopback.
+/// An HTTP client that uses no proxy. The default client would follow the machine's proxy settings, away from loopback.
 #[derive(Debug)]
 struct Direct;
 

@@ -16,9 +16,10 @@ use crate::{
 
 const STEP: Duration = Duration::from_secs(15);
 const DWELL: Duration = Duration::from_millis(30);
-/// Past the longest hold, which is dwell's 5 min.
+/// The incident outlasts the longest hold, which is dwell's 5 min.
 const INCIDENT_STEPS: u32 = 23;
-/// Past dwell's window and the longest `keep_firing_for`, 3 min in all, and short of a back end's 5 min of looking back.
+/// The time after the incident outlasts dwell's window and the longest `keep_firing_for`, 3 min in all, but is shorter
+/// than a back end's look-back of 5 min.
 const AFTERMATH_STEPS: u32 = 15;
 
 /// Every alert at the end of the incident: its name, its severity, and the actor's type and pid.

@@ -18,7 +18,7 @@ pub(crate) struct Shop {
     pub(crate) clock: ManualClock,
     pub(crate) otlp: Otlp,
     pub(crate) recorder: Recorder,
-    /// Its count of messages shows which poll an output has come to.
+    /// A mailbox whose count of messages shows which poll an output has reached.
     marker: MailboxProbe,
     marks: u32,
 }

@@ -21,9 +21,9 @@ const FLAGS: [&str; 11] = [
     "--window-size=1280,800",
     "--disable-gpu",
     "--disable-dev-shm-usage",
-    // Containers have no sandbox to offer, and it opens only our own pages.
+    // The sandbox is not available in containers, and the browser opens only this project's pages.
     "--no-sandbox",
-    // It opens no port this way, and ends when its driver does.
+    // With a pipe, the browser opens no port, and ends when its driver does.
     "--remote-debugging-pipe",
     // Nothing but loopback can be reached, by name or by address.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",

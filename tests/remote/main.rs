@@ -5,9 +5,9 @@ use std::process::Command;
 use actorscope_tests::{Collector, Port, Process, Scene, Signal, Source, eventually, wait_until};
 
 const MILLION: u64 = 1_000_000;
-/// The writer's default.
+/// The default capacity of the writer's mailbox.
 const CAPACITY: u64 = 8192;
-/// A keepalive that a starved machine does not set off.
+/// A keepalive so long that it does not expire on an overloaded machine.
 const PATIENT_MS: u64 = 40_000;
 
 struct Pair {
@@ -47,7 +47,8 @@ fn counts(sender: &mut Process) -> [u64; 4] {
     line.split(' ').map(|count| count.parse().unwrap()).collect::<Vec<_>>().try_into().unwrap()
 }
 
-/// The counts once `total` messages have left. The deadline is for each step, since a slow machine takes long for all.
+/// The counts once `total` messages have left. The deadline restarts at each step of progress, because the whole takes
+/// long on a slow machine.
 fn settled(sender: &mut Process, total: u64) -> [u64; 4] {
     let left = |counts: [u64; 4]| counts[1..].iter().sum::<u64>();
     let mut seen = counts(sender);
@@ -106,7 +107,8 @@ fn a_peer_killed_in_mid_stream_shows_in_the_sidecar_and_every_message_is_account
     pair.expect(&collector, &outage);
     let [waiting, delivered, undelivered, lost] = counts(&mut sender);
     assert_eq!((waiting, undelivered), (CAPACITY, 0));
-    // What it handled had been sent; and what counts as delivered was handled, or died in the actor's mailbox.
+    // Whatever the receiver handled had been sent. Whatever counts as delivered was handled, or was lost in the actor's
+    // mailbox.
     assert!(delivered + lost > DIES_AT && delivered <= DIES_AT + 1 + 1024 && lost <= 4096, "{delivered}, {lost}");
 
     let successor = pair.start("receive", &[TOTAL - 1]);

@@ -33,7 +33,7 @@ impl Alertmanager {
     /// Starts one with the routing of a file, but with `group_wait` as the longest wait, and an interval of a second.
     pub fn start(scene: &Scene, age: Age, routing: &Path, group_wait: &str) -> Self {
         let (receivers, folder) = (Receivers::start(), scene.subfolder());
-        // As `echo` would write them, with a line end.
+        // The secrets end in a newline, as they would if `echo` had written them.
         fs::write(folder.join("pagerduty-routing-key"), format!("{ROUTING_KEY}\n")).unwrap();
         fs::write(folder.join("slack-webhook-url"), receivers.url(SLACK) + "\n").unwrap();
         let mut config = redirect(&fs::read_to_string(routing).unwrap(), &receivers, &folder);
@@ -89,7 +89,7 @@ fn redirect(routing: &str, mocks: &Receivers, secrets: &Path) -> Value {
         .replace("/etc/alertmanager/secrets", secrets.to_str().unwrap());
     let config: Value = serde_yaml::from_str(&routing).unwrap();
 
-    // A receiver with no address has a real one by default, so each must be seen to have a mock's.
+    // A receiver with no address defaults to the real service, so each one is checked for a mock's address.
     let receivers = config["receivers"].as_array().unwrap().iter().flat_map(|receiver| receiver.as_object().unwrap());
     for (kind, integrations) in receivers.filter(|(key, _)| *key != "name") {
         let is_mocked = |integration: &Value| match kind.as_str() {

@@ -9,7 +9,7 @@ use crate::{Process, eventually};
 /// A real app process that does what it is told, and nothing in between.
 #[derive(Debug)]
 pub struct App {
-    /// For signals and output.
+    /// The app's process, for sending signals and reading output.
     pub process: Process,
     answers_read: usize,
 }
@@ -44,7 +44,7 @@ impl App {
     }
 }
 
-/// Any text as one word of a command.
+/// Encodes any text as one word of a command.
 pub fn word(text: &str) -> String {
     utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }

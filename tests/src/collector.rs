@@ -9,7 +9,7 @@ use crate::{Metrics, Process, Signal, Source, eventually, scrape};
 /// The real sidecar, on a port of the system's choosing.
 #[derive(Debug)]
 pub struct Collector {
-    /// For signals and output.
+    /// The collector's process, for sending signals and reading output.
     pub process: Process,
     /// Its IP address and port.
     pub address: String,

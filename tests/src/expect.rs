@@ -12,7 +12,7 @@ use crate::{Metrics, eventually, metrics::split};
 
 /// Somewhere that metrics arrive.
 pub trait Source {
-    /// What a failure calls it.
+    /// The source's name in the message of a failed test.
     fn name(&self) -> String;
 
     /// What it shows now.

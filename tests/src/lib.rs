@@ -23,7 +23,7 @@ pub use collector::Collector;
 pub use expect::Source;
 pub use http::{get, post, scrape};
 pub use metrics::{Labels, Metrics};
-pub use otlp_mock::{Mood, OtlpMock, Resource};
+pub use otlp_mock::{MockBehaviour, OtlpMock, Resource};
 pub use port::Port;
 pub use process::{Process, has_ended};
 pub use receivers::{Incident, Message, Received, Receivers};

@@ -64,7 +64,7 @@ impl FromIterator<(String, Labels, f64)> for Metrics {
     }
 }
 
-/// Without the buckets, which would bury the rest.
+/// Leaves out the histograms' buckets, which would bury the other series.
 impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut series = self.iter().filter(|(name, ..)| !name.ends_with("_bucket"));

@@ -30,13 +30,13 @@ use crate::{Labels, Metrics, Port, Source};
 pub struct OtlpMock {
     /// The value for `otlp.endpoint`, and for `alertmanager.urls`.
     pub endpoint: String,
-    seen: Arc<Seen>,
+    seen: Arc<Recorded>,
     port: Port,
     runtime: Option<Runtime>,
 }
 
 #[derive(Debug, Default)]
-struct Seen {
+struct Recorded {
     exports: Mutex<Vec<Bytes>>,
     alerts: Mutex<Vec<serde_json::Value>>,
     refused: AtomicUsize,
@@ -44,9 +44,9 @@ struct Seen {
 
 /// How an [`OtlpMock`] answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mood {
+pub enum MockBehaviour {
     /// It accepts everything.
-    Well,
+    Healthy,
     /// Nothing listens.
     Down,
     /// It reads each request and never answers.
@@ -54,13 +54,13 @@ pub enum Mood {
     /// It answers 429, and asks for a second's pause.
     Throttling,
     /// It answers with a megabyte that is not HTTP.
-    Babbling,
+    Garbage,
 }
 
 /// One resource of a request.
 #[derive(Debug)]
 pub struct Resource {
-    /// What describes it.
+    /// The resource's attributes.
     pub attributes: Labels,
     /// Its gauges and counters, and the `_count` of each histogram. Ended series are left out.
     pub metrics: Metrics,
@@ -69,34 +69,34 @@ pub struct Resource {
 impl OtlpMock {
     /// A back end that accepts everything.
     pub fn accepting() -> Self {
-        Self::new(Mood::Well)
+        Self::new(MockBehaviour::Healthy)
     }
 
-    /// A back end in any mood.
-    pub fn new(mood: Mood) -> Self {
+    /// A back end with the given behaviour.
+    pub fn new(behaviour: MockBehaviour) -> Self {
         let port = Port::reserve();
         let mut mock = Self { endpoint: port.url(""), seen: Arc::default(), port, runtime: None };
-        mock.set(mood);
+        mock.set(behaviour);
         mock
     }
 
     /// Breaks every connection, forgets what it was sent, and starts anew.
-    pub fn set(&mut self, mood: Mood) {
+    pub fn set(&mut self, behaviour: MockBehaviour) {
         (self.runtime, self.seen) = (None, Arc::default());
-        if mood == Mood::Down {
+        if behaviour == MockBehaviour::Down {
             return;
         }
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(TcpListener::bind(&self.port.address)).unwrap();
-        let route = |keep: fn(&Seen, Bytes)| {
+        let route = |keep: fn(&Recorded, Bytes)| {
             let seen = self.seen.clone();
             post(async move |body: Bytes| {
-                if mood == Mood::Throttling {
+                if behaviour == MockBehaviour::Throttling {
                     seen.refused.fetch_add(1, Relaxed);
                     return (StatusCode::TOO_MANY_REQUESTS, [(RETRY_AFTER, "1")]).into_response();
                 }
                 keep(&seen, body);
-                if mood == Mood::Hanging {
+                if behaviour == MockBehaviour::Hanging {
                     std::future::pending::<()>().await;
                 }
                 [(CONTENT_TYPE, "application/x-protobuf")].into_response()
@@ -106,7 +106,7 @@ impl OtlpMock {
         let alerts = route(|seen, body| {
             seen.alerts.lock().unwrap().extend(serde_json::from_slice::<Vec<serde_json::Value>>(&body).unwrap());
         });
-        if mood == Mood::Babbling {
+        if behaviour == MockBehaviour::Garbage {
             runtime.spawn(babble(listener, self.seen.clone()));
         } else {
             let router = Router::new().route("/v1/metrics", exports).route("/api/v2/alerts", alerts);
@@ -115,7 +115,7 @@ impl OtlpMock {
         self.runtime = Some(runtime);
     }
 
-    /// How many requests it has throttled or babbled at.
+    /// How many requests it has throttled or answered with garbage.
     pub fn refused(&self) -> usize {
         self.seen.refused.load(Relaxed)
     }
@@ -151,7 +151,7 @@ impl Source for OtlpMock {
     }
 }
 
-async fn babble(listener: TcpListener, seen: Arc<Seen>) {
+async fn babble(listener: TcpListener, seen: Arc<Recorded>) {
     let noise: Arc<[u8]> = std::iter::repeat_with(|| fastrand::u8(..)).take(1 << 20).collect();
     while let Ok((mut stream, _)) = listener.accept().await {
         seen.refused.fetch_add(1, Relaxed);

@@ -107,7 +107,7 @@ impl Process {
         self.stdout.reader.is_finished() && self.stderr.reader.is_finished()
     }
 
-    /// Once a child has been reaped, its id may be anyone's.
+    /// The id of the child, which must still be running: once it has been reaped, another process may get its id.
     fn live_pid(&mut self) -> Pid {
         assert!(self.is_running(), "the process has already ended");
         Pid::from_child(&self.child)

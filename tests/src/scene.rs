@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::{App, Collector};
 
-/// Short intervals, so that tests are quick, and long memories, so that a slow machine misses nothing.
+/// Short intervals, so that tests are quick, and long retention times, so that a slow machine misses nothing.
 const SETTINGS: [(&str, &str); 7] = [
     ("mailbox_metrics_poll_interval", "20ms"),
     ("mailbox_metrics_max_poll_interval", "40ms"),
@@ -57,7 +57,8 @@ impl Scene {
         fs::set_permissions(copies, fs::Permissions::from_mode(0o755)).unwrap();
         for program in [&mut self.actorscope, &mut self.scripted_app] {
             let copy = copies.join(program.file_name().unwrap());
-            // In another process, or a child of this one might still have it open for writing when it is run.
+            // Another process makes the copy. Otherwise a child of this one might still have it open for writing when
+            // it is run.
             assert!(Command::new("install").args([&*program, &copy]).status().unwrap().success());
             *program = copy;
         }

@@ -21,9 +21,9 @@ use crate::{
 /// Which of the supported versions of a server.
 #[derive(Clone, Copy, Debug)]
 pub enum Age {
-    /// Debian 12's.
+    /// The version in Debian 12.
     Oldest,
-    /// Debian 13's.
+    /// The version in Debian 13.
     Newest,
 }
 
@@ -87,7 +87,7 @@ impl Backend {
         Self { name, port, own_labels: &["job", "instance"], flush_path: None, _process }
     }
 
-    /// A VictoriaMetrics that takes OTLP/HTTP, and which failures call by the route that feeds it.
+    /// A VictoriaMetrics that takes OTLP/HTTP. Failure messages name it by `route`, the route that feeds it.
     pub fn victoria_metrics(scene: &Scene, route: &str) -> Self {
         let (_process, port) = serve(answers("/health"), |address| {
             let mut command = scene.command(Age::Newest.program("victoria-metrics"));
@@ -188,12 +188,12 @@ impl Vmalert {
             command.arg(format!("-httpListenAddr={address}")).arg("-rule").arg(rules);
             command.arg(format!("-datasource.url={}", backend.port.url("")));
             command.arg(format!("-notifier.url={}", to.port.url("")));
-            // An alert ends four resends after the last. A delay would date it back, and Alertmanager sends an alert
-            // that is older than `group_wait` at once.
+            // An alert expires four resend delays after it was last sent. An evaluation delay would backdate it, and
+            // Alertmanager sends an alert that is older than `group_wait` at once.
             command.args(["-evaluationInterval=1s", "-rule.resendDelay=10s", "-rule.evalDelay=0s"]);
             command
         });
-        // Left alone, a new series takes longer to become visible than a drill's holds last.
+        // Without forced flushes, a new series takes longer to become visible than a drill's holds last.
         let (_flushing, ended) = mpsc::channel();
         let (flush, stop) = (backend.port.url(backend.flush_path.unwrap()), Err(RecvTimeoutError::Disconnected));
         thread::spawn(move || while ended.recv_timeout(Duration::from_secs(1)) != stop && get(&flush).is_ok() {});
@@ -207,7 +207,8 @@ pub fn promtool(scene: &Scene, age: Age, args: &[&str]) -> Process {
 }
 
 fn job(target: &str) -> Value {
-    // A scrape that times out ends every series, so the timeout is what keeps the interval from being shorter.
+    // A scrape that times out ends every series, and the timeout cannot exceed the interval, so the interval is no
+    // shorter than this.
     json!({"job_name": "actorscope", "scrape_interval": "2s", "static_configs": [{"targets": [target]}]})
 }
 

@@ -101,7 +101,8 @@ fn a_token_file_that_hangs_stops_no_answer() {
     assert!(Command::new("mkfifo").arg(&file).status().unwrap().success());
     let is_served = || status(&ask(&collector, "/metrics", &format!("Bearer {TOKEN}"))) == "200";
 
-    // This opens only once the collector has, whose reading then waits for bytes.
+    // Opening the FIFO for writing completes only once the collector has opened it, and the collector's read then
+    // blocks.
     let opening = std::thread::spawn(move || fs::File::create(file).unwrap());
     wait_until("the file to be read again", || is_served() && opening.is_finished());
     assert!(is_served());
@@ -189,7 +190,7 @@ fn listening_beyond_loopback_unguarded_is_a_warning() {
     let guards =
         [("http.token_file", "token"), ("http.tls.cert_file", "server.pem"), ("http.tls.key_file", "server.key")];
     for (guards, warnings) in [(&guards[..0], 1), (&guards[..1], 1), (&guards[1..], 1), (&guards[..], 0)] {
-        // In a network of its own, which has no other interface.
+        // The collector runs in a network namespace of its own, so listening on every interface exposes nothing.
         let settings = [&[("listen", "0.0.0.0:0")], guards].concat();
         let mut collector = scene.within("--net", r#"exec "$@""#).collector_with(&settings);
         collector.stop();
@@ -206,7 +207,7 @@ fn silent_clients_hold_a_bounded_number_of_connections_and_keep_no_scrape_out() 
     let (_, before) = collector.process.footprint();
     let mut silent = Vec::from_iter((0..100).map(|_| connect(&collector)));
     collector.metrics().assert("process_up 1");
-    // A few come and go as the folder is read.
+    // A few descriptors open and close while the collector reads the folder.
     assert!(collector.process.footprint().1 <= before + 8 + 4);
     assert_eq!(silent[0].read(&mut [0]).unwrap(), 0, "the oldest has been closed");
 }
@@ -228,7 +229,7 @@ fn an_oversized_or_malformed_request_is_refused_and_harms_no_other() {
     let (_app, collector) = (scene.app(), scene.collector());
     let padded = |bytes| format!("GET /healthz HTTP/1.0\r\nx: {}\r\n\r\n", "x".repeat(bytes));
     assert_eq!(status(&exchange(&collector, padded(16_000).as_bytes())), "200");
-    // The reset that ends it may overtake the answer.
+    // The reset that closes the connection may arrive before the answer.
     assert!(["431", "none"].contains(&status(&exchange(&collector, padded(100_000).as_bytes()))));
     let endless = b"POST /metrics HTTP/1.0\r\ncontent-length: 99999999999\r\n\r\n";
     assert_eq!(status(&exchange(&collector, endless)), "405");

@@ -67,7 +67,7 @@ fn two_hubs_of_one_process_and_one_name_keep_their_own_counts() {
 
 #[test]
 fn a_stopped_or_killed_collector_costs_samples_but_no_message_and_no_count() {
-    // Many times what the ring holds.
+    // This is many times as many messages as the ring holds.
     let flood = |app: &mut App| assert_eq!(app.run("pass j-1 20000"), "20000");
     let scene = scene();
     let (mut app, mut collector) = (scene.app_before_init(&[]), scene.collector());

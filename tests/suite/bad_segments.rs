@@ -1,4 +1,4 @@
-//! A file that is no good as a segment is named once and counted, and costs the healthy processes nothing.
+//! A file that is not a valid segment is logged once and counted, and does not affect the healthy processes.
 
 use std::{
     fs::{self, File},
@@ -150,7 +150,7 @@ fn a_live_segment_that_is_moved_linked_or_copied_stays_one_process_with_one_cras
 fn segments_leave_the_collector_enough_descriptors_to_serve() {
     let scene = scene();
     let _apps = Vec::from_iter((0..70).map(|nth| scene.app_with(&[("ACTORSCOPE_PROCESS", &nth.to_string())])));
-    // The soft limit alone would not do for the 70 either.
+    // A limit of 64 is too low for 70 segments, so the collector serves them all only if it can raise its soft limit.
     for (limits, served) in [("ulimit -Sn 64", 70), ("ulimit -n 64", 32)] {
         let collector = scene.within("", &format!(r#"{limits}; exec "$@""#)).collector();
         assert_eq!(collector.metrics().values("process_up").len(), served);

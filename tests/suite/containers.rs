@@ -44,7 +44,7 @@ fn shared_memory_that_fills_up_leaves_later_mailboxes_untracked_and_working() {
     let measured: u32 = app.run("crowd session 10000").parse().unwrap();
     assert!((1..10_000).contains(&measured), "{measured}");
     app.run("channel jobs late 8");
-    // The first goes round the whole ring, so every page of that is written.
+    // The first command goes round the whole ring, so every page of the ring is written.
     assert_eq!([app.run("pass early 140000"), app.run("pass late 100")], ["140000", "100"]);
 
     let dir = format!("/proc/{}/root{}", app.process.id(), scene.dir().display());
@@ -68,7 +68,7 @@ fn a_restart_with_the_same_host_name_and_process_id_doubles_no_series_and_hides_
     let (mut app, mut collector) = (start(1), scene.collector());
     collector.expect("mailbox_queue_length 1");
 
-    // It never sees the gap, nor the second of the three while that lives.
+    // While it is frozen, the collector sees neither the gap between the apps nor the second of the three apps alive.
     collector.process.freeze();
     for waiting in [20, 300] {
         assert!(!app.end("abort").success());
@@ -138,7 +138,8 @@ fn users_of_one_group_share_a_folder_and_others_cannot_read_a_segment() {
 fn a_default_folder_that_another_user_has_planted_is_refused_by_both_sides() {
     for plant in ["mkdir -m 777 $dir; chown 61001 $dir", "mkdir -m 700 $dir.other; ln -s $dir.other $dir"] {
         let scene = scene();
-        // On a /dev/shm of their own, which hides the scene's. So the collector goes without its settings.
+        // The programs get a /dev/shm of their own, which hides the scene's folder, so the collector runs without its
+        // settings file.
         let script =
             |run: &str| format!("mount -t tmpfs none /dev/shm; dir=/dev/shm/actorscope-0; {plant}; exec {run}");
         let app = scene.within("--mount", &script(r#""$@""#)).app_with(&[("ACTORSCOPE_DIR", "")]);

@@ -161,7 +161,8 @@ fn for_a_permission_problem_it_names_the_owner_and_the_mode() {
         let before = fs::metadata(&path).unwrap().permissions();
         fs::set_permissions(&path, Permissions::from_mode(0o200)).unwrap();
         let mut command = scene.actorscope(&["dump"]);
-        // SAFETY: `prctl` is a bare system call. It takes root's two ways past a file's mode, and fails for others.
+        // SAFETY: `prctl` is a bare system call. It drops the two capabilities that let root ignore a file's mode, and
+        // fails for other users.
         unsafe { command.pre_exec(|| Ok(_ = [1, 2].map(|capability| libc::prctl(libc::PR_CAPBSET_DROP, capability)))) };
         let mut process = Process::spawn(command.arg("--dir").arg(scene.dir()));
         let (status, owner) = (process.finish(), rustix::process::geteuid().as_raw());

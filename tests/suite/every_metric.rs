@@ -25,7 +25,7 @@ const SCRIPT: &str = "
 
     probe ODD ODD; enqueue ODD user 2; dequeue ODD user 1; start-handler ODD ODD";
 
-/// What stays after a crash. A sleep gives a duration its lower bound, so the buckets below that are empty.
+/// The series that remain after a crash. A sleep gives a duration its lower bound, so the buckets below that are empty.
 const TOTALS: &str = r#"
     mailbox_enqueued_total{actor_system="shop",process="web",actor_type="orders",queue_kind="user"} 4
     mailbox_dequeued_total{actor_type="orders"} 3

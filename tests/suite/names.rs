@@ -28,9 +28,9 @@ fn start(scene: &Scene, endpoint: &str, settings: &[(&str, &str)]) -> (App, Coll
     (app, scene.collector_with(&[&exports, settings].concat()))
 }
 
-/// Waits until `found` has as many names as there are, and checks that the short ones are whole.
+/// Waits until `found` returns all the names, and checks that the short ones are not truncated.
 #[track_caller]
-fn all_come(output: &str, found: impl Fn() -> BTreeSet<String>) {
+fn expect_all_names(output: &str, found: impl Fn() -> BTreeSet<String>) {
     let names = eventually(output, || {
         Some(found()).filter(|names| names.len() >= COUNT).ok_or_else(|| format!("{:?}", found()))
     });
@@ -60,13 +60,15 @@ fn on_metrics_otlp_alerts_json_the_log_and_the_terminal() {
     let alerts = [("alertmanager.urls", &*peers), ("alerts", "{MailboxStalled: {threshold: 200ms, for: 0s}}")];
     let (_app, collector) = start(&scene, &backend.endpoint, &alerts);
 
-    all_come("/metrics", || stalled(&collector.metrics()));
-    all_come("OTLP", || stalled(&backend.metrics()));
-    all_come("alerts", || {
+    expect_all_names("/metrics", || stalled(&collector.metrics()));
+    expect_all_names("OTLP", || stalled(&backend.metrics()));
+    expect_all_names("alerts", || {
         backend.alerts().iter().filter_map(|it| Some(it["labels"]["pid"].as_str()?.into())).collect()
     });
-    all_come("/api/report", || pids(&serde_json::from_str(&get(&collector.url("/api/report")).unwrap().1).unwrap()));
-    all_come("dump --json", || pids(&dump_json(&scene, &[])));
+    expect_all_names("/api/report", || {
+        pids(&serde_json::from_str(&get(&collector.url("/api/report")).unwrap().1).unwrap())
+    });
+    expect_all_names("dump --json", || pids(&dump_json(&scene, &[])));
     assert!(collector.logged("an alert is firing").len() >= COUNT);
 
     let text = dump(&scene, &[]).unwrap();
@@ -82,6 +84,6 @@ fn in_a_real_prometheus_and_a_real_otlp_back_end() {
     let by_otlp = Backend::victoria_metrics(&scene, "OTLP");
     let (_app, collector) = start(&scene, &by_otlp.otlp_endpoint(), &[]);
     for backend in [Backend::prometheus(&scene, Age::Oldest, &collector.address), by_otlp] {
-        all_come(&backend.name(), || stalled(&backend.metrics()));
+        expect_all_names(&backend.name(), || stalled(&backend.metrics()));
     }
 }

@@ -1,6 +1,6 @@
 //! The real binary's OTLP export, as a back end on loopback sees it.
 
-use actorscope_tests::{Labels, Mood, OtlpMock, Source, eventually, wait_until};
+use actorscope_tests::{Labels, MockBehaviour, OtlpMock, Source, eventually, wait_until};
 
 use crate::scene;
 
@@ -62,7 +62,7 @@ fn sigterm_polls_and_exports_one_last_time() {
 
 #[test]
 fn a_hanging_back_end_holds_up_neither_polls_nor_scrapes_nor_shutdown() {
-    let (scene, backend) = (scene(), OtlpMock::new(Mood::Hanging));
+    let (scene, backend) = (scene(), OtlpMock::new(MockBehaviour::Hanging));
     let mut app = scene.app();
     app.run("unbounded jobs j-1");
     // The request outlasts every deadline here, so whatever waited for it would fail the test.

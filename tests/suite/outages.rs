@@ -1,15 +1,15 @@
 //! A back end that fails costs the collector no memory, and has the right totals and alerts once it is well again.
 
-use actorscope_tests::{Mood, OtlpMock, Source, wait_until};
+use actorscope_tests::{MockBehaviour, OtlpMock, Source, wait_until};
 
 use crate::{dump::stall, scene};
 
 /// Exports are a thousand times as frequent as by default. The soak test has outages that last for real minutes.
-fn outlasts(mood: Mood, failures: u32) {
-    let (scene, mut backend) = (scene(), OtlpMock::new(mood));
+fn outlasts(behaviour: MockBehaviour, failures: u32) {
+    let (scene, mut backend) = (scene(), OtlpMock::new(behaviour));
     let mut app = scene.app();
     app.run("channel orders o-1 8");
-    // Long names make an export so large that a few which were kept would show.
+    // Long names make each export so large that keeping even a few would show in the collector's memory.
     (0..8).for_each(|nth| _ = app.run(&format!("crowd {nth}{} 20", "x".repeat(240))));
     let collector = scene.collector_with(&[
         ("otlp.endpoint", &backend.endpoint),
@@ -33,9 +33,9 @@ fn outlasts(mood: Mood, failures: u32) {
     }
     let ((memory_kib, descriptors), (later_kib, later_descriptors)) = (footprints[1], footprints[3]);
     assert!(later_kib < memory_kib + 2048 && later_descriptors <= descriptors + 4, "{footprints:?}");
-    assert_eq!(backend.refused() > 0, [Mood::Throttling, Mood::Babbling].contains(&mood));
+    assert_eq!(backend.refused() > 0, [MockBehaviour::Throttling, MockBehaviour::Garbage].contains(&behaviour));
 
-    backend.set(Mood::Well);
+    backend.set(MockBehaviour::Healthy);
     backend.expect(&format!(
         r#"mailbox_dequeued_total{{actor_type="orders"}} {passed}
            mailbox_queue_dwell_duration_seconds_count{{actor_type="orders"}} {passed}
@@ -49,20 +49,20 @@ fn outlasts(mood: Mood, failures: u32) {
 
 #[test]
 fn a_back_end_that_is_down() {
-    outlasts(Mood::Down, 15);
+    outlasts(MockBehaviour::Down, 15);
 }
 
 #[test]
 fn a_back_end_that_hangs() {
-    outlasts(Mood::Hanging, 8);
+    outlasts(MockBehaviour::Hanging, 8);
 }
 
 #[test]
 fn a_back_end_that_throttles() {
-    outlasts(Mood::Throttling, 3);
+    outlasts(MockBehaviour::Throttling, 3);
 }
 
 #[test]
 fn a_back_end_that_answers_garbage() {
-    outlasts(Mood::Babbling, 15);
+    outlasts(MockBehaviour::Garbage, 15);
 }

@@ -13,7 +13,7 @@ use crate::{
 struct Terminal {
     socket: PathBuf,
     id_file: PathBuf,
-    /// Its end hangs up on the shell, and so on what runs in that.
+    /// When the tmux server ends, it hangs up on the shell, and so on the programs that run in the shell.
     _server: Process,
 }
 

@@ -10,7 +10,7 @@ use crate::{
     text::format::exact_time,
 };
 
-/// Prometheus' default of a minute would be longer than most holds.
+/// The longest evaluation interval. Prometheus' default of a minute would be longer than most alerts' holds.
 const SLOWEST_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(super) fn file(profile: Profile, settings: &AlertSettings) -> String {
@@ -71,7 +71,7 @@ fn expression(rule: &Rule) -> String {
     }
 }
 
-/// A string that PromQL and YAML read alike, without the `%{…}` that vmalert expands.
+/// Quotes a name so that PromQL and YAML read it alike, and so that it has no `%{…}` for vmalert to expand.
 fn quoted(name: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
@@ -81,7 +81,7 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.chars().map(escape).collect::<String>())
 }
 
-/// A blank of an alert's texts, as a Go template.
+/// The Go template that fills in the blank called `name` in an alert's texts.
 fn blank(rule: &Rule, name: &str) -> String {
     const PROCESS: &str = "{{ $labels.actor_system }} on {{ $labels.process }}";
     match (name, rule.level.signal) {
@@ -118,7 +118,8 @@ fn blank(rule: &Rule, name: &str) -> String {
     }
 }
 
-/// The cause is looked up as the annotation is written. As a label, it would restart the hold each time it changed.
+/// Looks the cause up when the annotation is written. If the cause were a label, each change of it would restart the
+/// alert's hold.
 fn with_stall_info(body: &str, otherwise: &str) -> String {
     let labels = catalog::STALL_INFO.scope.labels();
     let matchers = labels.iter().map(|label| format!("{label}=%q")).collect::<Vec<_>>().join(",");

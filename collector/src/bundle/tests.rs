@@ -1,4 +1,5 @@
-//! The repository's copy is fresh, and alerts, runbooks, dashboards and catalog agree.
+//! Checks that the repository's copy of the bundle is up to date, and that alerts, runbooks, dashboards and catalog
+//! agree.
 
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
@@ -57,7 +58,7 @@ fn every_metric_that_the_bundle_names_is_in_the_catalog() {
         let is_it = |metric: &&Metric| {
             metric.name == word || (metric.kind == Kind::Histogram && Some(metric.name) == histogram)
         };
-        // A prefix is something to grep for.
+        // A word that ends in `_` is a prefix for the reader to grep for, so it only has to start a metric's name.
         catalog::ALL.iter().any(|metric| is_it(metric) || (word.ends_with('_') && metric.name.starts_with(word)))
     };
     let mut named = 0;

@@ -11,7 +11,7 @@ pub(super) fn run(profile: Profile, alerts: &AlertSettings, out: &Path) -> Outco
     let mut notes = String::new();
     for (name, text) in bundle::files(profile, alerts) {
         let mut path = out.join(&name);
-        // The operator's keys, channels and routes are in it.
+        // An edited routing file is kept, because it holds the operator's keys, channels and routes.
         if name == bundle::ROUTING && fs::read(&path).is_ok_and(|found| found != text.as_bytes()) {
             let kept = path.clone();
             path.add_extension("new");
@@ -34,7 +34,7 @@ pub(super) fn run(profile: Profile, alerts: &AlertSettings, out: &Path) -> Outco
     ))
 }
 
-/// A server that reloads the file meanwhile finds the old one or the new one, whole.
+/// Replaces the file atomically, so that a server which reloads it meanwhile reads the whole old or the whole new file.
 fn write(path: &Path, text: &str) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     let draft = path.with_added_extension("draft");

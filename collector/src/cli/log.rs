@@ -20,28 +20,28 @@ use crate::{
 };
 
 const WAITING_LINES: usize = 4096;
-/// At the end, the lines that wait are given up once none has been written for this long.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// At exit, the queued lines are abandoned once no line has been written for this long.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Dropping it waits for the lines so far to be written.
+/// The running log. Dropping it waits for the lines so far to be written.
 #[must_use]
 pub(super) struct Log {
-    lines: Arc<Lines>,
+    lines: Arc<LineQueue>,
     /// Holds a token once a line has been written, and closes when the writer has ended.
     progress: Receiver<()>,
 }
 
-struct Lines {
+struct LineQueue {
     /// `None` ends the writer.
     queue: SyncSender<Option<Vec<u8>>>,
     dropped: AtomicU64,
 }
 
 impl Log {
-    /// Other crates' debug lines can hold headers, so they never go below `warn`.
+    /// Starts the log. Other crates never log below `warn`, because their debug lines can hold headers.
     pub(super) fn start(settings: LogSettings) -> Outcome<Self> {
         let ((queue, waiting), (tell, progress)) = (mpsc::sync_channel(WAITING_LINES), mpsc::sync_channel(1));
-        let lines = Arc::new(Lines { queue, dropped: AtomicU64::new(0) });
+        let lines = Arc::new(LineQueue { queue, dropped: AtomicU64::new(0) });
         let shared = lines.clone();
         engine::spawn("actorscope-log", move || shared.write_out(&waiting, &tell))?;
 
@@ -65,14 +65,14 @@ impl Drop for Log {
         let mut is_told = false;
         loop {
             is_told = is_told || self.lines.queue.try_send(None).is_ok();
-            if self.progress.recv_timeout(PATIENCE).is_err() {
+            if self.progress.recv_timeout(FLUSH_TIMEOUT).is_err() {
                 return;
             }
         }
     }
 }
 
-impl Lines {
+impl LineQueue {
     fn write_out(&self, waiting: &Receiver<Option<Vec<u8>>>, progress: &SyncSender<()>) {
         for first in waiting {
             for line in [first].into_iter().chain(waiting.try_iter()) {
@@ -89,7 +89,7 @@ impl Lines {
 }
 
 /// Each write is one whole line.
-impl Write for &Lines {
+impl Write for &LineQueue {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if self.queue.try_send(Some(line.into())).is_err() {
             self.dropped.fetch_add(1, Relaxed);

@@ -36,7 +36,7 @@ pub fn main() -> ExitCode {
         Command::Run(settings) => resolve(settings).and_then(|config| block_on(run(config))),
         Command::Demo { plan, settings } => {
             let flags = Flags::from(settings);
-            resolve(flags.clone()).and_then(|config| block_on(demo::run(demo::apart(config, flags), plan)))
+            resolve(flags.clone()).and_then(|config| block_on(demo::run(demo::isolate(config, flags), plan)))
         }
         Command::Top(flags) => resolve_own(flags).and_then(|config| block_on(top::run(config))),
         Command::Dump { what, flags } => resolve_own(flags).and_then(|config| dump::run(config, what)),
@@ -63,7 +63,8 @@ fn resolve(settings: impl Into<Flags>) -> Outcome<Config> {
     Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name))?)
 }
 
-/// For a command that exports nothing, and so must not fail over an `OTEL_*` variable that is meant for the app.
+/// Resolves the settings for a command that exports nothing, and so must not fail over an `OTEL_*` variable that is
+/// meant for the app.
 fn resolve_own(settings: impl Into<Flags>) -> Outcome<Config> {
     Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name).filter(|_| name.starts_with("ACTORSCOPE_")))?)
 }
@@ -73,7 +74,7 @@ fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
 }
 
 fn check(config: Config) -> Outcome {
-    // Only building an output shows whether its files are any good.
+    // The outputs are built here, because only that shows whether their files are valid.
     Server::new(&config.http)?;
     config.otlp.as_ref().map(Exporter::new).transpose()?;
     Notifier::for_peers(&config.alertmanager, &config.alerts, &Default::default())?;
@@ -91,7 +92,7 @@ async fn run(config: Config) -> Outcome {
     Ok(())
 }
 
-/// Each segment keeps a file open, and the usual soft limits are 1,024, or 256 on macOS.
+/// Raises the limit on open files. Each segment keeps a file open, and the usual soft limit is 1,024, or 256 on macOS.
 fn raise_open_files() {
     // macOS has no hard limit, and refuses more than this.
     const MOST_ON_MACOS: u64 = 10_240;

@@ -62,7 +62,8 @@ fn describe_one(alert: &Definition, rules: &[&Rule]) -> String {
 
 pub(super) fn parse_runbook_base(text: &str) -> Result<String, String> {
     let url = text.replace(ALERT_BLANK, "");
-    // It goes into a Go template, a Slack link and HTML, and none of them may take part of it for its own.
+    // The URL goes into a Go template, a Slack link and HTML, so it must have no character that is syntax in any of
+    // them.
     let is_plain = !url.contains(|c: char| !c.is_ascii_graphic() || "{}<>|\"\\`".contains(c));
     let host = ["http://", "https://"].iter().find_map(|scheme| url.strip_prefix(scheme)?.split('/').next());
     match host {
@@ -82,7 +83,7 @@ pub(super) struct AlertsDraft {
 }
 
 impl AlertsDraft {
-    /// Reads an entry whose key goes on from `path`, which is below `alerts`.
+    /// Reads one entry. `path` holds the parts of its key below `alerts`.
     pub(super) fn read(
         &mut self,
         document: &Document<'_>,
@@ -94,7 +95,7 @@ impl AlertsDraft {
         match &entry.value.value {
             Value::Map(map) if map.is_empty() => parse(path, None).map(drop).map_err(refuse),
             Value::Map(map) => document.entries(map, str::to_owned)?.iter().try_for_each(|entry| {
-                // An actor type's name is the user's, dots and all.
+                // An actor type's name may contain dots, so it is not split at them.
                 let is_name = path.last().is_some_and(|last| key(last) == ACTOR_TYPES);
                 let more = if is_name { vec![entry.name.as_str()] } else { entry.name.split('.').collect() };
                 self.read(document, &[path, &more].concat(), entry)
@@ -126,7 +127,7 @@ impl AlertsDraft {
     pub(super) fn finish(self, profile: Profile) -> Result<Rules, ConfigError> {
         let changes: Vec<_> = self.changes.iter().map(|(change, _)| change.clone()).collect();
         let rules = Rules::new(profile, &changes);
-        // The usual slip is to raise a warning and leave the page where it was.
+        // A common mistake is to raise the warning threshold and leave the critical one where it was.
         for (change, origin) in self.changes.iter().filter(|(change, _)| matches!(change.edit, Edit::Threshold(_))) {
             let levels: Vec<_> = rules.of(change.alert, change.actor_type.as_deref()).filter(|it| it.is_on).collect();
             if let [warning, critical] = levels[..]

@@ -99,7 +99,7 @@ impl ConfigBuilder {
     }
 }
 
-/// The values may be secrets.
+/// Leaves the values out, because they may be secrets.
 impl std::fmt::Debug for ConfigBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let keys = Vec::from_iter(self.entries.iter().map(|(path, _)| path.join(".")));

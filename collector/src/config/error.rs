@@ -15,7 +15,7 @@ pub(super) enum Origin {
     Default,
     /// Worked out from another setting, in the way that the text says.
     Derived(&'static str),
-    /// Text that was handed over directly has no path.
+    /// `path` is `None` for YAML text that was passed in directly.
     File {
         path: Option<PathBuf>,
         line: Option<usize>,
@@ -30,7 +30,8 @@ impl Origin {
         ConfigError(format!("{self}: {problem}"))
     }
 
-    /// A variable or a flag names its setting by itself; a line does not.
+    /// Builds the error for a bad value. A variable or a flag already identifies its setting, but a file's line needs
+    /// `key` too.
     pub(super) fn refuse(&self, key: &str, problem: impl fmt::Display) -> ConfigError {
         match self {
             Self::Variable(_) | Self::Flag(_) => self.error(problem),

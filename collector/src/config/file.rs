@@ -103,7 +103,8 @@ impl Reader<'_> {
     }
 }
 
-/// Other collectors expand `${NAME}`, and we do not. Sent as it stands, `Bearer ${TOKEN}` would fail far from its cause.
+/// Refuses `${NAME}`, which other collectors expand and this one does not. If `Bearer ${TOKEN}` were sent literally,
+/// the failure would be hard to trace.
 fn refuse_placeholder(setting: &Setting, text: &str) -> Result<(), String> {
     if !text.contains("${") {
         return Ok(());
@@ -154,7 +155,7 @@ fn suggestion(prefix: &str, name: &str) -> Option<&'static str> {
         .flat_map(|Setting { key, .. }| key.match_indices('.').map(|(dot, _)| &key[..dot]).chain([*key]));
     let likeness = |key: &str| {
         let last = key.rsplit('.').next().unwrap_or(key);
-        // The whole key catches `log_level` and `otlp_endpoint`.
+        // Comparing with the whole key catches `log_level` and `otlp_endpoint`.
         let spelling = f64::max(similarity(name, last), similarity(name, key));
         // People shorten the long names: `poll_interval`, `snapshot_interval`.
         let shortened = name.len() >= 4 && last.contains(name);

@@ -12,7 +12,7 @@ pub(super) struct Form<T> {
     pub(super) parse: Parse<T>,
     /// Gives YAML on one line, or `None` for a value that is unset.
     pub(super) show: Box<dyn Fn(&T) -> Option<String> + Send + Sync>,
-    /// Empty where the meaning says it all.
+    /// The allowed values, in words. It is empty if the setting's meaning already makes them clear.
     pub(super) allowed: String,
 }
 
@@ -28,7 +28,7 @@ impl<T: 'static> Form<T> {
         Self { allowed, ..self }
     }
 
-    /// The same for a setting that may be unset.
+    /// Turns this form into one for a setting that may be unset.
     pub(super) fn optional(self) -> Form<Option<T>> {
         let Self { parse, show, allowed } = self;
         Form { parse: Box::new(move |raw| parse(raw).map(Some)), show: Box::new(move |it| show(it.as_ref()?)), allowed }

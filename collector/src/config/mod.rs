@@ -1,7 +1,8 @@
 //! The collector's settings: flags beat the environment, which beats the file, which beats the profile.
 //!
-//! To add a setting, give its stage's settings a field with a default, and `table` a row. Its parsing, its suggestions,
-//! its line in `actorscope check`, the templates and the tables of `docs/configuration.md` all follow from the row.
+//! To add a setting, add a field with a default to its stage's settings, and a row to the `table` module. Its parsing,
+//! its suggestions, its line in `actorscope check`, the templates and the tables of `docs/configuration.md` all follow
+//! from the row.
 
 mod alerts;
 mod builder;

@@ -36,7 +36,7 @@ pub(super) struct OtlpDraft {
     pub(super) insecure: bool,
     pub(super) cert: Option<PathBuf>,
     pub(super) key: Option<PathBuf>,
-    /// The field of the settings that allow only one value.
+    /// A placeholder field for the settings that allow only one value, and so have nothing to store.
     pub(super) only_choice: (),
 }
 
@@ -101,7 +101,7 @@ impl Endpoint {
     }
 }
 
-/// Any credentials have already moved into a header, which leaves the query to hide.
+/// Formats the endpoint with its query hidden. Any credentials have already moved into a header.
 pub(super) fn show_endpoint(url: &Uri) -> String {
     let url = url.to_string();
     scalar(&url.split_once('?').map(|(public, _)| format!("{public}?{HIDDEN}")).unwrap_or(url))
@@ -180,7 +180,8 @@ impl OtlpDraft {
         Ok(Some(OtlpSettings { endpoint: url, ..self.settings }))
     }
 
-    /// HTTP clients do not send a URL's credentials, and as a header they also stay out of every log.
+    /// Moves a URL's credentials into a header. HTTP clients do not send them from the URL, and in a header they also
+    /// stay out of every log.
     fn add_basic_authorization(&mut self, credentials: &str) -> Result<(), String> {
         if self.settings.headers.contains_key(header::AUTHORIZATION) {
             return Err("the URL has credentials, and an authorization header is set too; keep one".into());
@@ -199,7 +200,7 @@ impl OtlpDraft {
         for (key, path) in [(CA_FILE, &self.settings.tls.ca), (CERT_FILE, &self.cert), (KEY_FILE, &self.key)] {
             let Some(path) = path else { continue };
             let problem = match path.metadata() {
-                // This must not be quoted: it may be the private key.
+                // The error must not quote this value, because it may be the private key.
                 _ if path.to_string_lossy().contains("-----BEGIN") => "this is PEM text".into(),
                 Ok(metadata) if metadata.is_dir() => format!("{} is a folder", path.display()),
                 Ok(_) => continue,

@@ -1,4 +1,5 @@
-//! Reads one value as people write it. A refusal says what to write instead; the caller adds where.
+//! Parses one value as people write it. An error says what to write instead, and the caller adds where the value came
+//! from.
 
 use std::{
     ffi::OsString,
@@ -94,7 +95,7 @@ impl RawSetting {
         }
     }
 
-    /// OpenTelemetry's variables write "no limit" as 0.
+    /// Parses a timeout. OpenTelemetry's variables write "no limit" as 0.
     pub(super) fn timeout(&self) -> Result<Duration, String> {
         if self.is_opentelemetry_variable() && self.text()? == "0" {
             return Ok(LONGEST);
@@ -107,7 +108,7 @@ impl RawSetting {
     }
 }
 
-/// Also takes `.5s` and `250MS`. A lone `M` is humantime's month, and stays so.
+/// Parses a duration, and also accepts `.5s` and `250MS`. A lone `M` keeps its meaning in humantime, which is a month.
 fn parse_duration(text: &str) -> Option<Duration> {
     let text = if text.starts_with('.') { format!("0{text}") } else { text.into() };
     humantime::parse_duration(&text).or_else(|_| humantime::parse_duration(&text.to_ascii_lowercase())).ok()

@@ -60,8 +60,9 @@ impl Config {
         draft.finish()
     }
 
-    /// For a collector inside an app, which has to start whatever it is given. What is refused goes to `refuse`, with
-    /// what is left out for it: a variable, the file, or the whole OTLP export, which must not go out half set up.
+    /// Resolves the settings for a collector inside an app, which has to start even if some are bad. Each error goes to
+    /// `refuse`, along with what is ignored because of it: a variable, the file, or the whole OTLP export, which must
+    /// not run with only part of its settings.
     pub(crate) fn resolve_leniently(
         file: Option<&Path>,
         env: &dyn Fn(&str) -> Option<OsString>,

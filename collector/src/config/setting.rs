@@ -26,7 +26,7 @@ type FlagValue = fn(&Flags) -> Option<OsString>;
 pub(super) struct Setting {
     /// Dots separate the sections. The rows of a section stand together.
     pub(super) key: &'static str,
-    /// The first one that is set wins.
+    /// The environment variables for the setting. The first one that is set wins.
     pub(super) variables: &'static [&'static str],
     pub(super) flag: Option<(&'static str, FlagValue)>,
     pub(super) shape: Shape,
@@ -42,7 +42,7 @@ pub(super) enum Shape {
     Scalar,
     /// A list in the file, and `a,b` in a variable.
     List,
-    /// A map in the file, each pair of which this adds, and `a=1,b=2` in a variable. The values are secrets.
+    /// A map in the file, and `a=1,b=2` in a variable. The function adds one pair to the draft. The values are secrets.
     Pairs(fn(&mut Draft, &str, &str) -> Result<(), String>),
 }
 
@@ -87,7 +87,7 @@ impl Setting {
         Self { shape, ..self }
     }
 
-    /// For a value in force that is not the field's.
+    /// Overrides how the value is shown, for a setting whose effective value differs from its field.
     pub(super) fn shown_as(self, show: fn(&Config) -> Option<String>) -> Self {
         Self { show: Box::new(move |draft| show(&draft.config)), ..self }
     }
@@ -108,7 +108,7 @@ impl Draft {
         Ok(())
     }
 
-    /// The draft that a finished configuration could have come from, for its settings to be shown.
+    /// Rebuilds a draft from a finished configuration, so that its settings can be shown.
     pub(super) fn of(config: &Config) -> Self {
         Self {
             config: config.clone(),

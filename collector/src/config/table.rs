@@ -31,7 +31,7 @@ pub(super) const INSECURE: &str = "otlp.insecure";
 const SHORTEST: Duration = Duration::from_millis(10);
 const BILLION: u64 = 1_000_000_000;
 
-/// A standard exporter variable: the one for metrics beats the general one.
+/// The two standard variables of an exporter setting. The one for metrics takes precedence over the general one.
 macro_rules! exporter {
     ($name:literal) => {
         &[concat!("OTEL_EXPORTER_OTLP_METRICS_", $name), concat!("OTEL_EXPORTER_OTLP_", $name)]

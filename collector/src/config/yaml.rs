@@ -11,7 +11,7 @@ use crate::text::file::{self, TextError};
 const MAX_BYTES: usize = 64 * 1024;
 const MAX_DEPTH: usize = 16;
 const MAX_BRACKETS: usize = 1000;
-/// These two count an alias as what it stands for.
+/// This limit and the next apply after aliases are expanded.
 const MAX_NODES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1024 * 1024;
 
@@ -69,7 +69,7 @@ impl<'a> Document<'a> {
                 max_total_scalar_bytes: MAX_TEXT_BYTES,
                 enforce_alias_anchor_ratio: false,
             },
-            // `entries` sees to these two, since it knows which spellings are one key.
+            // `entries` handles duplicate keys and merge keys, because it knows which spellings are the same key.
             duplicate_keys: DuplicateKeyPolicy::PassThrough,
             merge_keys: MergeKeyPolicy::AsOrdinary,
             non_finite_float_policy: NonFiniteFloatPolicy::AsString,

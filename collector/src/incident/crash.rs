@@ -18,7 +18,7 @@ const SERIES: usize = 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct CrashSettings {
-    /// `None` is `crashes` in the folder of the segments.
+    /// With `None`, the reports go in `crashes` inside the folder of the segments.
     pub(crate) dir: Option<PathBuf>,
     pub(crate) keep: usize,
     pub(crate) max_bytes: u64,
@@ -87,7 +87,8 @@ impl CrashStore {
         let text = fit(view, self.max_bytes).ok_or_else(|| io::Error::other("it is larger than crashes.max_bytes"))?;
         DirBuilder::new().recursive(true).mode(0o770).create(&self.dir)?;
 
-        // The old ones go first: the folder may be in shared memory, and that may be full.
+        // Old reports are removed before the new one is written, because the folder may be in shared memory, which may
+        // be full.
         let mut bytes = text.len() as u64;
         for (newer, old) in (1..).zip(self.list()?.into_iter().filter(|old| old.path != path)) {
             bytes += old.bytes;
@@ -115,7 +116,7 @@ impl CrashStore {
     }
 }
 
-/// The report's JSON, less what matters least if it would be too long.
+/// The report as JSON. If it would exceed `max_bytes`, the least important parts are left out.
 fn fit(mut view: View, max_bytes: u64) -> Option<Vec<u8>> {
     let cuts: [fn(&mut View); 4] = [
         |_| {},

@@ -19,14 +19,15 @@ pub(crate) struct Span {
 
 const SPANS: [Span; 2] = [Span { resolution: 0, step: 1, length: 60 }, Span { resolution: 1, step: 5, length: 900 }];
 
-/// A track is the past of one type or one actor. Those with messages waiting may take a quarter more than this.
+/// The most tracks that are kept; a track is the history of one type or one actor. Types and actors with messages
+/// waiting may exceed this by a quarter.
 const MAX_TRACKS: usize = 2000;
 /// Only this many types get a heatmap, which takes more memory than all the rest of a track.
 const MAX_HEATMAPS: usize = 200;
-/// A track that has had no point for this long gives way to a new one, if there is no room.
+/// When there is no room for a new track, it replaces one that has had no point for this long.
 const IDLE_SECONDS: u32 = 10;
 
-/// One thread writes it once a second, and the views copy what they need out of it.
+/// The history behind a lock. One thread writes it once a second, and the views copy out what they need.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct SharedHistory(Arc<Mutex<History>>);
 
@@ -64,7 +65,7 @@ struct Point {
     time: u32,
     length: Option<u32>,
     p95: f32,
-    /// In and out, a second.
+    /// Messages in and messages out, per second.
     rates: [f32; 2],
 }
 
@@ -140,7 +141,7 @@ impl History {
         let Some(dwell) = dwell else { return };
         if track.heatmap.is_none() && self.heatmaps < MAX_HEATMAPS {
             self.heatmaps += 1;
-            // The samples from before the first look belong to no step, so counting starts from here.
+            // The samples from before the first update belong to no step, so counting starts here.
             track.heatmap = Some(Box::new(Heatmap { last: dwell.clone(), by_resolution: Default::default() }));
         }
         let Some(heatmap) = &mut track.heatmap else { return };

@@ -34,9 +34,9 @@ use crate::{
 };
 
 const PATH: &str = "/api/v2/alerts";
-/// A posted alert lasts this many resend intervals, so a few may be missed.
+/// A posted alert stays valid for this many resend intervals, so it survives a few missed posts.
 const LIFETIME_INTERVALS: u32 = 4;
-/// A resolve is repeated for this long, for a peer that was away.
+/// A resolved alert is posted again for this long, in case the Alertmanager was unreachable.
 const RESOLVED_KEPT: Duration = Duration::from_secs(300);
 const ALERTS_PER_POST: usize = 64;
 const POST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -88,18 +88,18 @@ impl PostStats {
 pub(crate) struct Notifier {
     peer: Destination,
     tls: ClientConfig,
-    /// Present only while its last request succeeded.
+    /// The client is kept only while its last request succeeded.
     client: Option<Client>,
     resend_interval: Duration,
     heartbeat: Json,
     host: String,
-    /// With when each resolved, if it has.
+    /// Each alert, and the time at which it resolved, if it has.
     alerts: BTreeMap<AlertId, (Alert, Option<SystemTime>)>,
     stats: Arc<PostStats>,
 }
 
 impl Notifier {
-    /// One for each peer. It loads the TLS files, and connects to nothing.
+    /// Builds a notifier for each Alertmanager. This loads the TLS files, but does not connect.
     pub(crate) fn for_peers(
         settings: &AlertmanagerSettings,
         alerts: &AlertSettings,
@@ -131,13 +131,13 @@ impl Notifier {
         settings.peers.iter().map(notifier).collect()
     }
 
-    /// Posts at each change and each resend interval, until the reports end. With none for `stale_after`, it falls
-    /// silent: a heartbeat must not vouch for a collector that has stopped polling.
+    /// Posts at each change and each resend interval, until the reports end. If no report comes for `stale_after`, it
+    /// stops posting, because a heartbeat would make a collector that has stopped polling look healthy.
     pub(crate) async fn run(mut self, mut reports: watch::Receiver<Arc<Report>>, stale_after: Duration) {
         let (mut due, mut retry_after) = (Instant::now(), None);
         loop {
             let report = reports.borrow_and_update().clone();
-            let has_changed = self.take_in(&report.alerts);
+            let has_changed = self.update_alerts(&report.alerts);
             let is_fresh = report.is_fresh(stale_after);
             drop(report);
             if is_fresh && (due <= Instant::now() || (has_changed && retry_after.is_none())) {
@@ -163,7 +163,7 @@ impl Notifier {
     }
 
     /// Returns whether an alert has begun, ended or changed its cause.
-    fn take_in(&mut self, firing: &[Alert]) -> bool {
+    fn update_alerts(&mut self, firing: &[Alert]) -> bool {
         let mut earlier = std::mem::take(&mut self.alerts);
         let mut has_changed = false;
         for alert in firing {
@@ -184,13 +184,13 @@ impl Notifier {
     async fn post(&mut self) -> Result<(), String> {
         let expires = SystemTime::now() + self.resend_interval * LIFETIME_INTERVALS;
         let mut alerts: Vec<_> = self.alerts.values().collect();
-        // Alertmanager has to know an alert before those that it mutes.
+        // The most severe alerts go first, because Alertmanager has to know an alert before those that it mutes.
         alerts.sort_by_key(|(alert, _)| std::cmp::Reverse(alert.severity()));
         let mut alerts: Vec<_> =
             alerts.iter().map(|(alert, ended)| self.encode(alert, ended.unwrap_or(expires))).collect();
         let mut heartbeat = self.heartbeat.clone();
         heartbeat["endsAt"] = timestamp(expires).into();
-        // Last, so that it vouches for the others.
+        // The heartbeat goes last, so that its arrival shows that the other alerts arrived too.
         alerts.push(heartbeat);
         for batch in alerts.chunks(ALERTS_PER_POST) {
             let outcome = self.send(Json::from(batch).to_string()).await;
@@ -202,7 +202,8 @@ impl Notifier {
 
     fn encode(&self, alert: &Alert, ends: SystemTime) -> Json {
         let own = [("alertname", alert.name()), ("severity", alert.severity().as_str())];
-        // Otherwise two collectors would raise and resolve the same alert.
+        // An alert with no `process` label gets a `collector` label. Otherwise two collectors would raise and resolve
+        // the same alert.
         let collector = alert.labels().all(|(name, _)| name != "process").then_some(("collector", self.host.as_str()));
         let labels: Map<_, _> = own
             .into_iter()
@@ -215,7 +216,7 @@ impl Notifier {
         if let Some(cause) = alert.0.cause {
             annotations["cause"] = cause.as_str().into();
         }
-        // The wall clock may have been set back.
+        // The start is capped at the end, because the wall clock may have been set back.
         let starts = alert.since().min(ends);
         json!({"labels": labels, "annotations": annotations, "startsAt": timestamp(starts), "endsAt": timestamp(ends)})
     }

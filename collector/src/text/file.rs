@@ -14,7 +14,7 @@ pub(crate) enum TextError {
     Unreadable(#[from] io::Error),
     #[error("larger than the limit of {} KiB; check that this is the right file", .0 / 1024)]
     TooLarge(usize),
-    /// It has the line of the first bad byte, where that is known.
+    /// The file is not valid text. The number is the line of the first bad byte, where that is known.
     #[error("this is neither UTF-8 nor UTF-16; save the file as UTF-8")]
     NotText(Option<usize>),
 }
@@ -22,7 +22,7 @@ pub(crate) enum TextError {
 /// The file may be UTF-8 or UTF-16, with or without a byte order mark.
 pub(crate) fn read(path: &Path, max_bytes: usize) -> Result<String, TextError> {
     let mut bytes = Vec::new();
-    // The length in the metadata would not do: a pipe or a device has none.
+    // The limit is applied while reading, because a pipe or a device has no length in its metadata.
     File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > max_bytes {
         return Err(TextError::TooLarge(max_bytes));

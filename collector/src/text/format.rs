@@ -20,12 +20,12 @@ pub(crate) fn time(duration: Duration) -> String {
     }
 }
 
-/// [`time`], of a number from a view. A stored one may hold anything.
+/// Like [`time`], for a number of seconds from a view. A stored view may hold any number.
 pub(crate) fn seconds(seconds: f64) -> String {
     time(Duration::try_from_secs_f64(seconds).unwrap_or_default())
 }
 
-/// As settings have it, and Prometheus too down to milliseconds: `1m30s`.
+/// Formats a duration as the settings write it, such as `1m30s`. Prometheus reads the same form, down to milliseconds.
 pub(crate) fn exact_time(duration: Duration) -> String {
     const UNITS: [(&str, u128); 6] = [
         ("h", 3_600_000_000_000),
@@ -57,8 +57,8 @@ pub(crate) fn plural(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
-/// A user's text with whatever a terminal would act on, or that would reorder a line, spelt out. A backslash is doubled,
-/// so that a name which only looks like such a spelling stays distinct.
+/// Escapes the characters in a user's text that a terminal would act on, or that would reorder a line. A backslash is
+/// doubled, so that a name which only looks like such an escape stays distinct.
 #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line prints"))]
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let is_spelt_out = |c: char| c == '\\' || acts_on_terminal(c);

@@ -109,7 +109,8 @@ fn length_stays_within_zero_and_the_capacity_while_senders_race_the_consumer() {
     assert_eq!(rig.get("mailbox_blocked_senders"), 0.0);
 }
 
-/// A reader cuts a channel's length off at its capacity. With no capacity declared, only the order of its reads is left.
+/// A reader caps a channel's length at its capacity. This queue declares no capacity, so only the order of the reader's
+/// loads keeps the length right.
 #[test]
 fn a_reader_that_races_the_counters_never_sees_more_than_was_waiting() {
     let mut rig = Rig::new();

@@ -19,10 +19,10 @@ fn aged_segment() -> Vec<u64> {
     words
 }
 
-/// A segment that no app writes to. It passes for a live one's while its file is locked.
-struct Copy(NamedTempFile);
+/// A copy of a segment that no app writes to. The collector takes it for a live app's segment while the file is locked.
+struct SegmentCopy(NamedTempFile);
 
-impl Copy {
+impl SegmentCopy {
     fn live(words: &[u64]) -> Self {
         let copy = Self(NamedTempFile::new().unwrap());
         copy.file().write_all_at(&bytes_of(words), 0).unwrap();
@@ -45,7 +45,7 @@ impl Copy {
 
 #[test]
 fn the_segment_that_gets_damaged_reaches_the_deepest_diagnosis() {
-    let copy = Copy::live(&aged_segment());
+    let copy = SegmentCopy::live(&aged_segment());
     let mut collector = copy.collector().unwrap();
     let text = [(); 2].map(|()| Scraper::default().check(&collector.poll()))[1].clone();
     for part in [r#"cause="deadlock""#, r#"cause="waiting_on_actor""#, "longlong", r#"percentile="p99""#] {
@@ -57,12 +57,12 @@ fn the_segment_that_gets_damaged_reaches_the_deepest_diagnosis() {
 fn a_segment_that_is_scribbled_on_under_the_collector_never_spoils_a_scrape() {
     const CASES: u64 = 600;
     let words = aged_segment();
-    // Most of a segment is empty.
+    // Most of a segment is empty, so only the lines that are in use are damaged.
     let used = Vec::from_iter((0..words.len()).filter(|word| words[word / 8 * 8..][..8] != [0; 8]));
     let mut read_to_the_end = 0;
     for seed in 0..CASES {
         println!("seed {seed}");
-        let (copy, mut rng) = (Copy::live(&words), fastrand::Rng::with_seed(seed));
+        let (copy, mut rng) = (SegmentCopy::live(&words), fastrand::Rng::with_seed(seed));
         let mut scribble = || {
             for _ in 0..rng.usize(1..6) {
                 let [word, other] = [(); 2].map(|()| used[rng.usize(..used.len())]);

@@ -54,7 +54,7 @@ fn anything_but_quiet_brings_polling_straight_back() {
 
 #[test]
 fn a_ring_that_fills_fast_is_drained_between_polls() {
-    // It holds 40 ms of this traffic.
+    // The ring holds 40 ms of this traffic.
     let mut rig = Rig::with("", |hub| hub.queue_latency_snapshot_interval(1).ring_capacity(4096));
     let (mut queue, mut sent) = (rig.queue("orders"), 0);
     let intervals = follow(&mut rig, 2 * S - MS, |rig, sleep| {
@@ -68,7 +68,7 @@ fn a_ring_that_fills_fast_is_drained_between_polls() {
     assert_eq!(rig.get("mailbox_queue_dwell_duration_seconds"), sent as f64);
 }
 
-/// The `collector` benchmark shows the same for time.
+/// This test checks memory; the `collector` benchmark shows the same for time.
 #[test]
 fn a_poll_of_a_long_queue_takes_no_more_memory_than_one_of_a_short_queue() {
     let allocated = |length: usize| {

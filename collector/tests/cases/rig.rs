@@ -20,7 +20,8 @@ pub(crate) struct Rig {
 }
 
 impl Rig {
-    /// Production's interval. Healthy actors are listed at once, so that a test need not wait for their gauges.
+    /// A rig with production's snapshot interval. Healthy actors are listed at once, so that a test need not wait for
+    /// their gauges.
     pub(crate) fn new() -> Self {
         Self::at_interval(64)
     }
@@ -29,7 +30,7 @@ impl Rig {
         Self::with("listing: {min_age: 0s}", |hub| hub.queue_latency_snapshot_interval(interval))
     }
 
-    /// The collector's defaults, less what `config` sets.
+    /// A rig with the collector's default settings, except for those that `config` sets.
     pub(crate) fn with(config: &str, set_up: impl FnOnce(HubBuilder) -> HubBuilder) -> Self {
         Self::on_clock(ManualClock::new(), config, set_up)
     }

@@ -54,13 +54,13 @@ impl Actor for Worker {
     }
 }
 
-struct Stage {
+struct RuntimeRig {
     rig: Rig,
     runtime: TestRuntime,
     system: ActorSystem,
 }
 
-impl Stage {
+impl RuntimeRig {
     fn new() -> Self {
         let runtime = TestRuntime::new();
         let rig = Rig::on_clock(runtime.clock(), "listing: {min_age: 0s}", |hub| hub);
@@ -99,11 +99,11 @@ fn nothing(count: usize) -> impl Iterator<Item = Job> {
 
 #[test]
 fn a_full_paused_mailbox_rejects() {
-    let mut stage = Stage::new();
-    let actor = stage.spawn("w", MailboxConfig::bounded(1));
+    let mut fixture = RuntimeRig::new();
+    let actor = fixture.spawn("w", MailboxConfig::bounded(1));
     actor.suspend();
     nothing(100).for_each(|job| _ = actor.try_tell(job));
-    let rig = stage.run(6 * S);
+    let rig = fixture.run(6 * S);
     assert_eq!(
         [LENGTH, "mailbox_capacity", "mailbox_rejected_total reason=full"].map(|m| rig.get(m)),
         [1.0, 1.0, 99.0]
@@ -116,15 +116,15 @@ fn a_full_paused_mailbox_rejects() {
 
 #[test]
 fn drop_oldest_evicts_and_times_only_the_survivor() {
-    let mut stage = Stage::new();
-    let actor = stage.spawn("w", MailboxConfig::bounded(1).overflow(Overflow::DropOldest));
+    let mut fixture = RuntimeRig::new();
+    let actor = fixture.spawn("w", MailboxConfig::bounded(1).overflow(Overflow::DropOldest));
     actor.suspend();
     for _ in 0..100 {
         send(&actor, nothing(1));
-        stage.run(S);
+        fixture.run(S);
     }
     actor.resume();
-    let rig = stage.run(MS);
+    let rig = fixture.run(MS);
     assert_eq!(
         ["mailbox_dropped_total reason=evicted", "dead_letters_total reason=overflow"].map(|m| rig.get(m)),
         [99.0; 2]
@@ -135,10 +135,10 @@ fn drop_oldest_evicts_and_times_only_the_survivor() {
 
 #[test]
 fn messages_count_before_the_actor_starts_and_while_no_worker_runs() {
-    let mut stage = Stage::new();
-    send(&stage.worker("w"), nothing(1000));
-    assert_eq!(stage.rig.poll().get(LENGTH), 1000.0);
-    let rig = stage.run(MS);
+    let mut fixture = RuntimeRig::new();
+    send(&fixture.worker("w"), nothing(1000));
+    assert_eq!(fixture.rig.poll().get(LENGTH), 1000.0);
+    let rig = fixture.run(MS);
     assert_eq!(
         ["mailbox_enqueued_total queue_kind=user", "mailbox_dequeued_total queue_kind=user", LENGTH]
             .map(|m| rig.get(m)),
@@ -148,15 +148,15 @@ fn messages_count_before_the_actor_starts_and_while_no_worker_runs() {
 
 #[test]
 fn a_killed_actors_messages_are_abandoned() {
-    let mut stage = Stage::new();
+    let mut fixture = RuntimeRig::new();
     let [first, _second] = [("first", 10), ("second", 5)].map(|(name, waiting)| {
-        let actor = stage.worker(name);
+        let actor = fixture.worker(name);
         send(&actor, [Job::Charge(3600 * S)].into_iter().chain(nothing(waiting)));
         actor
     });
-    assert_eq!(stage.run(MS).get("mailbox_queued_messages queue_kind=user"), 15.0);
+    assert_eq!(fixture.run(MS).get("mailbox_queued_messages queue_kind=user"), 15.0);
     first.kill();
-    let rig = stage.run(MS);
+    let rig = fixture.run(MS);
     assert_eq!(
         ["mailbox_queued_messages queue_kind=user", "mailbox_dropped_total reason=abandoned"].map(|m| rig.get(m)),
         [5.0, 10.0]
@@ -166,13 +166,13 @@ fn a_killed_actors_messages_are_abandoned() {
 
 #[test]
 fn time_in_the_stash_is_no_dwell() {
-    let mut stage = Stage::new();
-    let actor = stage.worker("w");
+    let mut fixture = RuntimeRig::new();
+    let actor = fixture.worker("w");
     send(&actor, [Job::Stash]);
-    stage.rig.clock.advance(10 * MS);
-    assert_eq!(stage.run(5 * S).get("mailbox_stashed_messages"), 1.0);
+    fixture.rig.clock.advance(10 * MS);
+    assert_eq!(fixture.run(5 * S).get("mailbox_stashed_messages"), 1.0);
     send(&actor, [Job::Unstash]);
-    let rig = stage.run(S);
+    let rig = fixture.run(S);
     assert_eq!(
         (rig.get("mailbox_stashed_messages"), rig.get(DWELL), rig.histogram(DWELL).sum_seconds()),
         (0.0, 3.0, 0.012)
@@ -181,9 +181,9 @@ fn time_in_the_stash_is_no_dwell() {
 
 #[test]
 fn a_supervised_restart_resets_nothing() {
-    let mut stage = Stage::new();
-    send(&stage.worker("w"), [Job::Panic].into_iter().chain((0..4).map(|_| Job::Charge(MS))));
-    let rig = stage.run(S);
+    let mut fixture = RuntimeRig::new();
+    send(&fixture.worker("w"), [Job::Panic].into_iter().chain((0..4).map(|_| Job::Charge(MS))));
+    let rig = fixture.run(S);
     assert_eq!(["failures_total", "restarts_total", "spawned_total"].map(|m| rig.get(m)), [1.0; 3]);
     assert_eq!(
         ["handler_duration_seconds message_type=Charge", "handler_duration_seconds message_type=Job"]
@@ -198,26 +198,26 @@ fn a_supervised_restart_resets_nothing() {
 
 #[test]
 fn the_wait_for_room_is_blocked_time_and_not_dwell() {
-    let mut stage = Stage::new();
-    let actor = stage.spawn("w", MailboxConfig::bounded(1));
+    let mut fixture = RuntimeRig::new();
+    let actor = fixture.spawn("w", MailboxConfig::bounded(1));
     send(&actor, [Job::Charge(200 * MS)]);
-    stage.runtime.run_until_idle();
+    fixture.runtime.run_until_idle();
     send(&actor, [Job::Charge(50 * MS)]);
-    stage.runtime.block_on(actor.tell(Job::Nothing)).unwrap();
-    let rig = stage.run(S);
+    fixture.runtime.block_on(actor.tell(Job::Nothing)).unwrap();
+    let rig = fixture.run(S);
     assert_eq!(rig.histogram("mailbox_send_blocked_seconds").sum_seconds(), 0.2);
-    // None for the first, 200 ms for the second, and 50 ms for the one that was blocked.
+    // The dwell is zero for the first message, 200 ms for the second, and 50 ms for the one whose sender was blocked.
     assert_eq!((rig.get(DWELL), rig.histogram(DWELL).sum_seconds()), (3.0, 0.25));
 }
 
 #[test]
 fn an_actor_that_asks_a_stuck_one_is_stuck_too_and_each_names_its_message() {
-    let mut stage = Stage::new();
-    let [asker, slow] = ["asker", "slow"].map(|name| stage.worker(name));
+    let mut fixture = RuntimeRig::new();
+    let [asker, slow] = ["asker", "slow"].map(|name| fixture.worker(name));
     send(&slow, [Job::Charge(3600 * S)]);
-    assert_eq!(stage.run(60 * S).get("mailbox_queue_length pid=slow queue_kind=user"), 0.0);
+    assert_eq!(fixture.run(60 * S).get("mailbox_queue_length pid=slow queue_kind=user"), 0.0);
     send(&asker, [Job::Ask(slow)]);
-    let rig = stage.run(60 * S);
+    let rig = fixture.run(60 * S);
     assert_eq!(
         ["handler_running_seconds pid=slow", "handler_running_seconds pid=asker"].map(|m| rig.get(m)),
         [120.0, 60.0]
@@ -230,44 +230,44 @@ fn an_actor_that_asks_a_stuck_one_is_stuck_too_and_each_names_its_message() {
 
 #[test]
 fn a_timer_message_is_nothing_until_it_is_delivered() {
-    let mut stage = Stage::new();
-    let actor = stage.worker("w");
+    let mut fixture = RuntimeRig::new();
+    let actor = fixture.worker("w");
     send(&actor, [Job::Later(3600 * S)]);
-    stage.runtime.advance(3599 * S);
+    fixture.runtime.advance(3599 * S);
     actor.suspend();
-    let rig = stage.run(POLL);
+    let rig = fixture.run(POLL);
     assert_eq!([LENGTH, AGE].map(|m| rig.get(m)), [0.0; 2]);
-    let rig = stage.run(2750 * MS);
+    let rig = fixture.run(2750 * MS);
     assert_eq!([LENGTH, AGE].map(|m| rig.get(m)), [1.0, 2.0]);
 }
 
 #[test]
 fn bursts_of_64_give_their_true_p95_and_peak() {
-    let mut stage = Stage::new();
-    let actor = stage.worker("w");
+    let mut fixture = RuntimeRig::new();
+    let actor = fixture.worker("w");
     for burst in 0..2000 {
         send(&actor, (0..64).map(|_| Job::Charge(100 * US)));
-        stage.runtime.advance(6400 * US);
+        fixture.runtime.advance(6400 * US);
         if burst % 40 == 0 {
-            stage.rig.poll();
+            fixture.rig.poll();
         }
     }
-    let rig = stage.run(2 * S);
+    let rig = fixture.run(2 * S);
     assert_near(rig.get("mailbox_queue_dwell_percentile_seconds queue_kind=user percentile=p95"), 0.006, 5.0);
     assert_eq!([LENGTH, "mailbox_queue_length_peak queue_kind=user"].map(|m| rig.get(m)), [0.0, 64.0]);
 }
 
 #[test]
 fn twenty_thousand_short_lives_are_all_counted_in_ten_slots() {
-    let mut stage = Stage::new();
+    let mut fixture = RuntimeRig::new();
     for _ in 0..2000 {
-        for actor in (0..10).map(|_| stage.system.spawn(Worker::default).unwrap()) {
+        for actor in (0..10).map(|_| fixture.system.spawn(Worker::default).unwrap()) {
             send(&actor, nothing(5));
             actor.drain();
         }
-        stage.runtime.advance(MS);
+        fixture.runtime.advance(MS);
     }
-    let rig = stage.run(MS);
+    let rig = fixture.run(MS);
     assert_eq!(
         ["mailboxes", "stopped_total", "mailbox_dequeued_total queue_kind=user"].map(|m| rig.get(m)),
         [0.0, 20_000.0, 100_000.0]
@@ -278,25 +278,25 @@ fn twenty_thousand_short_lives_are_all_counted_in_ten_slots() {
 
 #[test]
 fn a_long_queue_that_moves_is_old_but_not_stalled_and_an_idle_hour_leaves_no_age() {
-    let mut stage = Stage::new();
-    let actor = stage.worker("w");
+    let mut fixture = RuntimeRig::new();
+    let actor = fixture.worker("w");
     send(&actor, (0..100_000).map(|_| Job::Charge(MS)));
-    let rig = stage.run(30 * S);
+    let rig = fixture.run(30 * S);
     assert_eq!([LENGTH, AGE, "mailbox_stalled_seconds"].map(|m| rig.get(m)), [69_999.0, 30.0, 0.0]);
 
-    stage.runtime.advance(3600 * S);
+    fixture.runtime.advance(3600 * S);
     actor.suspend();
-    stage.rig.poll();
+    fixture.rig.poll();
     send(&actor, nothing(1));
-    stage.rig.poll();
-    assert_eq!(stage.run(2 * S).get(AGE), 2.0);
+    fixture.rig.poll();
+    assert_eq!(fixture.run(2 * S).get(AGE), 2.0);
 }
 
 #[test]
 fn a_clock_that_steps_back_gives_a_dwell_of_zero() {
-    let mut stage = Stage::new();
-    send(&stage.worker("w"), nothing(1));
-    stage.rig.clock.set(1000 * S - 5 * MS);
-    let rig = stage.run(MS);
+    let mut fixture = RuntimeRig::new();
+    send(&fixture.worker("w"), nothing(1));
+    fixture.rig.clock.set(1000 * S - 5 * MS);
+    let rig = fixture.run(MS);
     assert_eq!((rig.get(DWELL), rig.histogram(DWELL).sum_seconds()), (1.0, 0.0));
 }

@@ -139,7 +139,7 @@ fn trouble_in_other_types_cannot_keep_a_stall_from_being_named() {
     assert_eq!(rig.pass(6 * S).select("stall_info actor_type=payments").len(), 1);
 
     others.iter_mut().for_each(|queue| queue.take(1));
-    // One window for their long dwells to pass, and one of calm.
+    // Wait one window for the long dwells to age out, and one more with no trouble.
     rig.pass(122 * S);
     payments[1..].iter_mut().for_each(|queue| queue.send(1));
     assert_eq!(rig.pass(6 * S).select("stall_info").len(), 3, "those that recovered have made room");

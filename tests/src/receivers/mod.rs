@@ -21,7 +21,7 @@ pub(crate) const PAGERDUTY: &str = "/v2/enqueue";
 pub(crate) const SLACK: &str = "/services/T0/B0/token";
 pub(crate) const SWITCH: &str = "/switch";
 
-/// The status and the body of an answer that takes nothing.
+/// The status and the body of an answer that refuses a request.
 type Refusal = (StatusCode, &'static str);
 
 /// The mocks.
@@ -35,9 +35,9 @@ pub struct Receivers {
 /// What has arrived so far, oldest first.
 #[derive(Clone, Debug, Default)]
 pub struct Received {
-    /// PagerDuty's.
+    /// The incidents that PagerDuty opened.
     pub incidents: Vec<Incident>,
-    /// Slack's.
+    /// The messages that Slack received.
     pub messages: Vec<Message>,
     /// The bodies that reached the dead man's switch.
     pub heartbeats: Vec<Value>,

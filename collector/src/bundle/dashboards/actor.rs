@@ -65,7 +65,7 @@ fn headlines(alerts: &AlertSettings) -> [Panel; 6] {
     ]
 }
 
-/// Its own stall, the stalls that lead to it, and every other stall with the same root.
+/// A table of the actor's own stall, the stalls that lead to it, and every other stall with the same root.
 fn chain(alerts: &AlertSettings) -> Panel {
     let (own, all) = (ACTOR.stalls(&[]), PROCESS.stalls(&[]));
     let behind = PROCESS.stalls(&[r#"root=~"$actor_type/$pid""#]);

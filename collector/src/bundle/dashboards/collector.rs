@@ -1,4 +1,4 @@
-//! The Collector dashboard: can the other two be trusted?
+//! The Collector dashboard, which shows whether the data in the other two dashboards can be trusted.
 //!
 //! The collector's own metrics are only scraped and belong to no process, so `instance` tells collectors apart.
 
@@ -159,7 +159,7 @@ fn exports() -> [Panel; 2] {
 }
 
 fn deliveries(alerts: &AlertSettings) -> [Panel; 2] {
-    // With no success the timestamp is 0, which makes the age decades.
+    // Until the first success the timestamp is 0, which would give an age of decades.
     let never =
         json!([{"type": "range", "options": {"from": 1e9, "to": null, "result": {"text": "never", "color": "red"}}}]);
     let age = format!("time() - min({})", own("export_last_success_timestamp_seconds"));

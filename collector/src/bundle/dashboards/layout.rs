@@ -21,7 +21,8 @@ pub(super) struct Dashboard {
 }
 
 impl Dashboard {
-    /// It gets a variable for each of the scope's labels, which offers what the ones before it leave.
+    /// The dashboard gets a variable for each of the scope's labels. Each variable offers only the values that match
+    /// the variables before it.
     pub(super) fn new(uid: &'static str, name: &'static str, description: &'static str, scope: Scope) -> Self {
         let mut variables =
             vec![json!({"type": "datasource", "name": "datasource", "label": "Data source", "query": "prometheus"})];

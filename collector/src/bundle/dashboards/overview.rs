@@ -11,7 +11,7 @@ use super::{
 };
 use crate::alert::{AlertSettings, alerts::ALL};
 
-/// A type across its processes, which is what a line stands for here.
+/// The labels of one line in this dashboard's graphs: an actor type, across all its processes.
 const LINE: Scope = Scope(&["actor_system", "actor_type"]);
 const LEGEND: &str = "{{actor_system}}: {{actor_type}}";
 

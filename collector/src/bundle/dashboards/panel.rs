@@ -34,7 +34,8 @@ impl Panel {
         Self { json, height }
     }
 
-    /// One number, as of the end of the time range: a series that has ended does not leave its last value standing.
+    /// A panel with one number, taken at the end of the time range, so that a series that has ended does not keep
+    /// showing its last value.
     pub(super) fn stat(title: &str, unit: &str, query: &str) -> Self {
         let options = json!({
             "reduceOptions": {"calcs": ["last"]}, "colorMode": "value", "graphMode": "none", "justifyMode": "center",
@@ -97,7 +98,7 @@ impl Panel {
             .field("noValue", when_empty.into())
     }
 
-    /// Says what the panel shows, and what normal is.
+    /// Sets the description, which says what the panel shows and what is normal.
     pub(super) fn about(mut self, description: &str) -> Self {
         self.json["description"] = description.into();
         self
@@ -151,7 +152,7 @@ impl Panel {
     }
 }
 
-/// A variable rather than an import-time input, which file provisioning would leave unresolved.
+/// The data source is a dashboard variable, because file provisioning would leave an import-time input unresolved.
 pub(super) fn datasource() -> Value {
     json!({"type": "prometheus", "uid": "${datasource}"})
 }

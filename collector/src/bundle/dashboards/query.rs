@@ -1,6 +1,7 @@
 //! PromQL that reads scraped and OTLP-fed data alike: it selects by the series' own labels, never by `job` or `le`.
 
-/// The labels that identify something. Each is also the name of a dashboard variable.
+/// The labels that identify a subject, such as an actor or an actor type. Each is also the name of a dashboard
+/// variable.
 #[derive(Clone, Copy)]
 pub(super) struct Scope(pub(super) &'static [&'static str]);
 
@@ -12,7 +13,7 @@ pub(super) const USER: &str = r#"queue_kind="user""#;
 pub(super) const P95: &str = r#"percentile="p95""#;
 
 impl Scope {
-    /// The series of a metric, named without its prefix, that the variables choose.
+    /// Selects the series of a metric that match the dashboard's variables. `metric` is the name without its prefix.
     pub(super) fn select(self, metric: &str, matchers: &[&str]) -> String {
         let chosen = self.0.iter().map(|label| format!(r#"{label}=~"${label}""#));
         let matchers: Vec<_> = chosen.chain(matchers.iter().map(|&matcher| matcher.into())).collect();
@@ -28,7 +29,8 @@ impl Scope {
         format!("increase({}[$__range])", self.select(metric, &[]))
     }
 
-    /// One series for each member. It sheds the back end's labels, so a join holds while two targets report one actor.
+    /// Reduces `series` to one series for each subject. This drops the labels that the back end adds, so a join still
+    /// works while two targets report the same actor.
     pub(super) fn each(self, series: &str) -> String {
         max_by(&self.labels(), series)
     }
@@ -45,7 +47,8 @@ impl Scope {
         self.select("mailbox_queue_dwell_percentile_seconds", &[USER, P95])
     }
 
-    /// Where a series cannot end, a stall that is over has another value than 1.
+    /// Selects the current stalls. It compares with 1, because an output that cannot end a series gives a finished
+    /// stall another value.
     pub(super) fn stalls(self, matchers: &[&str]) -> String {
         format!("({} == 1)", self.select("stall_info", matchers))
     }

@@ -1,4 +1,4 @@
-//! A table of the present: a column for each label, then one for each query, joined on the labels that they share.
+//! A table of current values: a column for each label, then one for each query, joined on the labels that they share.
 
 use serde_json::{Map, Value, json};
 

@@ -47,8 +47,8 @@ impl Fault {
         self.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
     }
 
-    /// What happens, and the alert's name.
-    pub(super) fn story(self) -> (String, &'static str) {
+    /// Returns a description of the fault, and the name of the alert that it raises.
+    pub(super) fn describe(self) -> (String, &'static str) {
         let help = self.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
         let help = help.unwrap_or_default();
         let (what, alert) = help.rsplit_once(": ").unwrap_or_default();
@@ -56,14 +56,16 @@ impl Fault {
         (what.into(), alert.expect("each fault's help ends with its alert").name)
     }
 
-    /// Makes its alert fire within seconds, and every alert that follows from it resolve as fast.
-    pub(super) fn shortcuts(self) -> Vec<Change> {
-        let (alert, seconds) = (self.story().1, Duration::from_secs);
+    /// Changes to the rules that make the fault's alert fire within seconds, and every alert that follows from it
+    /// resolve as fast.
+    pub(super) fn shortened_rules(self) -> Vec<Change> {
+        let (alert, seconds) = (self.describe().1, Duration::from_secs);
         let mut edits = Vec::new();
         match self {
             Self::Stall | Self::Stuck => edits.push((None, Edit::Threshold(6.0))),
             Self::Drop | Self::Restart | Self::CrashLoop => {}
-            // As with the real holds, a page does not come after its own warning.
+            // The critical hold is the shorter, as with the real holds, so that a page does not come after its own
+            // warning.
             _ => edits.extend([(None, Edit::Hold(seconds(3))), (Some(Severity::Warning), Edit::Hold(seconds(4)))]),
         }
         let change = |alert, (severity, edit)| Change { profile: None, actor_type: None, alert, severity, edit };
@@ -82,10 +84,10 @@ mod tests {
 
     #[test]
     fn every_alert_has_a_drill_that_its_runbook_names() {
-        let drilled: BTreeSet<_> = Fault::value_variants().iter().map(|fault| fault.story().1).collect();
+        let drilled: BTreeSet<_> = Fault::value_variants().iter().map(|fault| fault.describe().1).collect();
         assert_eq!(drilled, ALERTS.iter().map(|alert| alert.name).collect());
         for fault in Fault::value_variants() {
-            let text = runbook::find(fault.story().1).unwrap();
+            let text = runbook::find(fault.describe().1).unwrap();
             assert!(text.contains(&format!("--fault {}", fault.name())), "{fault:?}");
         }
     }

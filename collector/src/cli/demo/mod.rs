@@ -1,4 +1,4 @@
-//! `actorscope demo`: a sample app in a child process, the sidecar beside it, and what that sees.
+//! `actorscope demo`: runs a sample app in a child process with the sidecar beside it, and shows what the sidecar sees.
 
 mod fault;
 mod printer;
@@ -36,7 +36,7 @@ use crate::{
 
 const STEP: Duration = Duration::from_millis(100);
 const TABLE_EVERY: Duration = Duration::from_secs(2);
-/// So that percentiles recover while the user is still looking.
+/// The demo's percentile window is short, so that percentiles recover while the user is still looking.
 const WINDOW: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(mut config: Config, plan: DemoArgs) -> Outcome {
@@ -50,7 +50,7 @@ pub(super) async fn run(mut config: Config, plan: DemoArgs) -> Outcome {
     let mut processes = DemoProcesses::open(config, is_quiet)?;
     let url = format!("{}://{}", processes.config.http.scheme(), processes.address());
     let dir = processes.config.source.dir().display().to_string();
-    let mut news = format!(
+    let mut output = format!(
         "A sample shop runs as process {0}. This process reads its mailboxes from outside, through shared memory.\n\
          Page: {url}/\n\
          Metrics: {url}/metrics\n\
@@ -60,7 +60,7 @@ pub(super) async fn run(mut config: Config, plan: DemoArgs) -> Outcome {
     );
     let mut top = is_live.then(|| Top::open(processes.config.clone())).transpose()?;
     if is_live {
-        news.clear();
+        output.clear();
     }
 
     let (started, mut printer) = (Instant::now(), AlertPrinter::default());
@@ -83,41 +83,41 @@ pub(super) async fn run(mut config: Config, plan: DemoArgs) -> Outcome {
             break;
         }
         if let Some(step) = script.advance(elapsed, is_told_to_end) {
-            news += &format!("\n{}\n", script.story());
+            output += &format!("\n{}\n", script.narration());
             match step {
                 Step::Start(fault) => processes.start(fault).await,
                 Step::End => processes.recover().await?,
             }
             if step == Step::Start(Fault::CollectorDown) {
-                news += &printer.runbook(Fault::CollectorDown.story().1);
+                output += &printer.runbook(Fault::CollectorDown.describe().1);
             }
         }
         processes.step().await?;
 
         let report = processes.report();
-        news.extend(report.as_ref().map(|report| printer.news(report.alerts())));
+        output.extend(report.as_ref().map(|report| printer.changes(report.alerts())));
         if let Some(top) = &mut top {
-            top.narrate([script.story(), format!("{url}/ · actorscope dump --dir {dir}")]);
+            top.narrate([script.narration(), format!("{url}/ · actorscope dump --dir {dir}")]);
             continue;
         }
         if let Some(report) = report.filter(|_| elapsed >= next_table) {
             next_table = elapsed + TABLE_EVERY;
-            news += &format!("\nAfter {} s\n{}", elapsed.as_secs(), dump::text::body(&report.view()));
+            output += &format!("\nAfter {} s\n{}", elapsed.as_secs(), dump::text::body(&report.view()));
         }
-        // Nobody is reading any more.
-        if io::stdout().write_all(std::mem::take(&mut news).as_bytes()).is_err() {
+        // A failed write means that nobody reads the output any more.
+        if io::stdout().write_all(std::mem::take(&mut output).as_bytes()).is_err() {
             break;
         }
     }
-    // The pages and their runbooks stay on the screen that the view gives back.
+    // Close the live view first, so that the alerts and their runbooks are printed on the normal screen and stay there.
     drop(top);
-    let _ = io::stdout().write_all(news.as_bytes());
+    let _ = io::stdout().write_all(output.as_bytes());
     processes.close().await
 }
 
-/// Keeps out of a real collector's way, whose variables and file these may be. In its folder, it would page for the
-/// shop, and the demo would judge real apps by its shortened holds.
-pub(super) fn apart(mut config: Config, flags: Flags) -> Config {
+/// Isolates the demo from a real collector, for which the variables and the settings file may be meant. If they shared
+/// a folder, that collector would page for the shop, and the demo would judge real apps by its shortened holds.
+pub(super) fn isolate(mut config: Config, flags: Flags) -> Config {
     (config.source.dir, config.crashes.dir) = (flags.dir, None);
     if flags.listen.is_none() && TcpListener::bind(config.http.listen).is_err() {
         config.http.listen.set_port(0);
@@ -137,7 +137,7 @@ fn adapt(config: &mut Config, fault: Option<Fault>) -> bool {
         config.log.level = tracing::Level::WARN;
     }
     let fault = fault.filter(|_| !config.is_given("alerts"));
-    fault.map(|fault| config.alerts.rules = Rules::new(config.profile, &fault.shortcuts())).is_some()
+    fault.map(|fault| config.alerts.rules = Rules::new(config.profile, &fault.shortened_rules())).is_some()
 }
 
 /// Gives a message for each line of standard input.

@@ -18,22 +18,22 @@ pub(super) struct AlertPrinter {
 }
 
 impl AlertPrinter {
-    /// The news since the last call. An alert's runbook is printed the first time.
-    pub(super) fn news(&mut self, alerts: &[Alert]) -> String {
+    /// Describes the alerts that fired or resolved since the last call. An alert's runbook is included the first time.
+    pub(super) fn changes(&mut self, alerts: &[Alert]) -> String {
         let mut earlier = std::mem::replace(&mut self.firing, alerts.iter().map(|it| (it.id(), it.clone())).collect());
         let headline =
             |alert: &Alert| format!("{} ({}): {}", alert.name(), alert.severity().as_str(), printable(alert.summary()));
-        let mut news = String::new();
+        let mut changes = String::new();
         for alert in alerts.iter().filter(|alert| earlier.remove(&alert.id()).is_none()) {
-            news += &self.runbook(alert.name());
-            let _ = writeln!(news, "\nFIRING {}\n  {}", headline(alert), printable(alert.description()));
-            let _ = alert.0.cause.map(|cause| writeln!(news, "  cause: {}", cause.as_str()));
-            let _ = writeln!(news, "  runbook: {}", alert.runbook_url());
+            changes += &self.runbook(alert.name());
+            let _ = writeln!(changes, "\nFIRING {}\n  {}", headline(alert), printable(alert.description()));
+            let _ = alert.0.cause.map(|cause| writeln!(changes, "  cause: {}", cause.as_str()));
+            let _ = writeln!(changes, "  runbook: {}", alert.runbook_url());
         }
-        earlier.values().fold(news, |news, alert| format!("{news}\nRESOLVED {}\n", headline(alert)))
+        earlier.values().fold(changes, |changes, alert| format!("{changes}\nRESOLVED {}\n", headline(alert)))
     }
 
-    /// Empty if it has been shown.
+    /// The alert's runbook, or an empty string if it has already been shown.
     pub(super) fn runbook(&mut self, alert: &str) -> String {
         let page = runbook::find(alert).ok().filter(|_| self.runbooks_shown.insert(alert.into()));
         page.iter()

@@ -1,4 +1,4 @@
-//! The shop's process and the sidecar, and how each fault is brought on them.
+//! Runs the shop's process and the sidecar, and injects each fault into them.
 
 use std::{net::SocketAddr, path::Path, process::Stdio, time::Duration};
 
@@ -11,12 +11,12 @@ use tokio::{
 use super::{fault::Fault, shop};
 use crate::{Config, Report, Sidecar, cli::console::Outcome};
 
-/// A shop that does not stop when told may have been frozen, to see what that looks like.
+/// How long the shop gets to stop before it is killed. The user may have frozen it, to see what that looks like.
 const STOP_WITHIN: Duration = Duration::from_secs(2);
-/// Long enough for messages to queue up, so that a crash loses some.
+/// The delay before a crash is long enough for messages to queue up, so that the crash loses some.
 const KILL_AFTER: Duration = Duration::from_millis(1500);
 
-/// The fields drop in order, and the sidecar's last poll removes the shop's segment.
+/// The order of the fields matters: they drop in order, and the sidecar's last poll removes the shop's segment.
 pub(super) struct DemoProcesses {
     shop: Option<Shop>,
     sidecar: Option<Sidecar>,
@@ -29,7 +29,8 @@ pub(super) struct DemoProcesses {
 
 struct Shop {
     child: Child,
-    /// Kept apart since `wait` would close it, which the shop takes for this process's death.
+    /// The pipe is kept outside the child because `wait` would close it, and the shop would conclude that this process
+    /// has died.
     stdin: Option<ChildStdin>,
 }
 
@@ -74,7 +75,7 @@ impl DemoProcesses {
         self.tell(&fault.name()).await;
     }
 
-    /// Carries the fault on.
+    /// Kills the shop when a crash is due, and restarts it if the fault is a crash loop.
     pub(super) async fn step(&mut self) -> Outcome {
         if self.kill_at.take_if(|at| *at <= Instant::now()).is_none() {
             return Ok(());
@@ -108,7 +109,7 @@ impl DemoProcesses {
         Ok(())
     }
 
-    /// The user may have killed the shop, which is theirs to do.
+    /// Sends a line to the shop. A failure is ignored, because the user is free to kill the shop.
     async fn tell(&mut self, line: &str) {
         if let Some(stdin) = self.shop.as_mut().and_then(|shop| shop.stdin.as_mut()) {
             let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
@@ -127,7 +128,7 @@ impl DemoProcesses {
             .env_remove("ACTORSCOPE_DISABLED")
             .stdin(Stdio::piped())
             .stderr(if self.is_quiet { Stdio::null() } else { Stdio::inherit() })
-            // Out of Ctrl-C's reach, so that it exits cleanly when told.
+            // The shop has its own process group, so that Ctrl-C does not reach it and it exits cleanly when told to.
             .process_group(0)
             .kill_on_drop(true)
             .spawn();

@@ -9,9 +9,9 @@ use clap::{
 
 use super::fault::Fault;
 
-/// The healthy spell before a drill, and before the tour's incident.
+/// How long the shop stays healthy before a drill's fault, and before the tour's.
 const HEALTHY_FOR: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(6)];
-/// Long enough for the alert to fire and be read.
+/// The tour's fault lasts long enough for the alert to fire and be read.
 const TOUR_FAULT_FOR: Duration = Duration::from_secs(18);
 
 #[derive(Debug, Args)]
@@ -66,7 +66,7 @@ pub(super) struct Script {
 }
 
 impl Script {
-    /// With no drill named, it is the tour.
+    /// If no drill is named, the script is the tour: a stall that ends by itself.
     pub(super) fn new(plan: &DemoArgs, key: &'static str) -> Self {
         let is_tour = plan.fault.is_none();
         Self {
@@ -97,10 +97,10 @@ impl Script {
         Some(cue)
     }
 
-    pub(super) fn story(&self) -> String {
+    pub(super) fn narration(&self) -> String {
         const SHOP: &str = "A sample shop is at work in another process, and read from outside.";
         let (key, Some(fault)) = (self.key, self.fault) else { return SHOP.into() };
-        let (what, alert) = fault.story();
+        let (what, alert) = fault.describe();
         match self.phase {
             Phase::Before => format!("{SHOP} In a moment, something goes wrong."),
             Phase::During { .. } if fault == Fault::CollectorDown => format!(

@@ -23,27 +23,27 @@ use crate::cli::console::Outcome;
 pub(super) const STOP: &str = "stop";
 
 const PAYMENT_WORKERS: usize = 4;
-/// The place of `p-3`, which has most of the faults.
-const SICK: usize = 2;
+/// The index of the payment worker `p-3`, which has most of the faults.
+const FAULTY_WORKER: usize = 2;
 const BATCH: usize = 4;
 const MAX_MAILBOXES: usize = 16;
 const NEWSLETTERS: usize = 6000;
-const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+const ASK_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 const MS: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Default)]
 struct Order {
     id: usize,
     is_refund: bool,
-    /// The payment provider never answers about it.
+    /// Whether the payment provider never answers for this order.
     hangs: bool,
 }
 
 /// The fault that is going on.
 #[derive(Clone)]
-struct Trouble(watch::Receiver<Option<Fault>>);
+struct ActiveFault(watch::Receiver<Option<Fault>>);
 
-impl Trouble {
+impl ActiveFault {
     fn now(&self) -> Option<Fault> {
         *self.0.borrow()
     }
@@ -52,7 +52,7 @@ impl Trouble {
         let _ = self.0.clone().wait_for(Option::is_none).await;
     }
 
-    /// Dawdles for as long as the fault lasts and fewer than `length` are waiting, which keeps the queue that long.
+    /// Waits while the fault lasts and fewer than `length` messages are waiting, which keeps the queue at that length.
     async fn keep_queue(&self, length: usize, waiting: impl Fn() -> usize) {
         while self.now().is_some() && waiting() < length {
             sleep(2 * MS).await;
@@ -63,15 +63,15 @@ impl Trouble {
 pub(in crate::cli) fn run(owns_dir: bool) -> Outcome {
     let hub = ObservabilityHub::builder("shop").max_mailboxes(MAX_MAILBOXES).install()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_time().build()?;
-    let (fault, trouble) = watch::channel(None);
-    runtime.block_on(async { open(Trouble(trouble)) })?;
+    let (fault, active_fault) = watch::channel(None);
+    runtime.block_on(async { open(ActiveFault(active_fault)) })?;
 
     let was_told = std::io::stdin().lines().map_while(Result::ok).any(|line| {
         fault.send_replace(Fault::from_str(&line, false).ok());
         line == STOP
     });
     drop(runtime);
-    // If the parent was killed, nobody else will tidy up.
+    // If the parent was killed, no other process will remove the segment.
     if let Some(segment) = hub.path().filter(|_| !was_told) {
         fs::remove_file(segment)?;
         segment.parent().filter(|_| owns_dir).map(fs::remove_dir_all).transpose()?;
@@ -79,19 +79,19 @@ pub(in crate::cli) fn run(owns_dir: bool) -> Outcome {
     Ok(())
 }
 
-fn open(trouble: Trouble) -> Result<(), SpawnError> {
+fn open(active_fault: ActiveFault) -> Result<(), SpawnError> {
     let system = ActorSystem::new();
     let (to_email, email_inbox) = mpsc::unbounded_channel("email");
-    tokio::spawn(email(email_inbox, trouble.clone()));
+    tokio::spawn(email(email_inbox, active_fault.clone()));
 
     let worker = |place: usize| {
-        let (email, trouble) = (to_email.clone(), Some(trouble.clone()).filter(|_| place == SICK));
-        let props = Props::new(move || Payments { email: email.clone(), trouble: trouble.clone() });
+        let (email, active_fault) = (to_email.clone(), Some(active_fault.clone()).filter(|_| place == FAULTY_WORKER));
+        let props = Props::new(move || Payments { email: email.clone(), active_fault: active_fault.clone() });
         system.spawn(props.name(format!("p-{}", place + 1)).mailbox(MailboxConfig::bounded(64)))
     };
     let payments = (0..PAYMENT_WORKERS).map(worker).collect::<Result<Vec<_>, _>>()?;
-    tokio::spawn(outside_world(trouble.clone(), payments[SICK].clone(), to_email));
-    let inventory = Props::once(Inventory { payments, trouble, last_fault: None });
+    tokio::spawn(inject_external_faults(active_fault.clone(), payments[FAULTY_WORKER].clone(), to_email));
+    let inventory = Props::once(Inventory { payments, active_fault, last_fault: None });
     let inventory = system.spawn(inventory.mailbox(MailboxConfig::bounded(256)))?;
     let orders = system.spawn(Props::once(Orders { inventory }).mailbox(MailboxConfig::bounded(1024)))?;
     tokio::spawn(customers(orders));
@@ -105,30 +105,34 @@ async fn customers(orders: ActorRef<Order>) {
         // Arrivals are independent, at a rate that swells slowly.
         let per_second = 200.0 + 40.0 * (opened.elapsed().as_secs_f64() * TAU / 30.0).sin();
         next += Duration::from_secs_f64(-(1.0 - fastrand::f64()).ln() / per_second);
-        // Those who came while the shop was frozen have gone elsewhere.
+        // Orders that were due while the shop was frozen are skipped.
         if next.elapsed() > 100 * MS {
             next = Instant::now();
         }
         tokio::time::sleep_until(next).await;
-        // A full shop turns customers away, which shows as rejected sends.
+        // A full mailbox refuses the order, which shows as a rejected send.
         let _ = orders.try_tell(Order { id, is_refund: fastrand::u8(..20) == 0, hangs: false });
     }
 }
 
 /// The faults that come from outside the actors.
-async fn outside_world(mut trouble: Trouble, sick: ActorRef<Payment>, email: UnboundedSender<Order>) {
-    while trouble.0.changed().await.is_ok() {
-        match trouble.now() {
+async fn inject_external_faults(
+    mut active_fault: ActiveFault,
+    faulty_worker: ActorRef<Payment>,
+    email: UnboundedSender<Order>,
+) {
+    while active_fault.0.changed().await.is_ok() {
+        match active_fault.now() {
             Some(Fault::Backlog) => (0..NEWSLETTERS).for_each(|_| _ = email.send(Order::default())),
             Some(Fault::Drop) => {
-                while trouble.now().is_some() {
-                    (0..200).for_each(|_| _ = sick.try_tell(Payment::Settle(Order::default())));
+                while active_fault.now().is_some() {
+                    (0..200).for_each(|_| _ = faulty_worker.try_tell(Payment::Settle(Order::default())));
                     sleep(500 * MS).await;
                 }
             }
             Some(Fault::Untracked) => {
                 let _sessions: Vec<_> = (0..100).map(|_| mpsc::channel::<()>("session", 8)).collect();
-                trouble.over().await;
+                active_fault.over().await;
             }
             _ => {}
         }
@@ -158,7 +162,7 @@ enum Stock {
 
 struct Inventory {
     payments: Vec<ActorRef<Payment>>,
-    trouble: Trouble,
+    active_fault: ActiveFault,
     last_fault: Option<Fault>,
 }
 
@@ -173,24 +177,24 @@ impl Actor for Inventory {
                 return Ok(());
             }
         };
-        let (fault, sick) = (self.trouble.now(), &self.payments[SICK]);
+        let (fault, faulty_worker) = (self.active_fault.now(), &self.payments[FAULTY_WORKER]);
         match (std::mem::replace(&mut self.last_fault, fault), fault) {
-            (Some(Fault::Suspend), None) => sick.resume(),
+            (Some(Fault::Suspend), None) => faulty_worker.resume(),
             (None, Some(Fault::Suspend)) => {
-                self.trouble.keep_queue(1, || sick.is_empty().into()).await;
-                sick.suspend();
+                self.active_fault.keep_queue(1, || faulty_worker.is_empty().into()).await;
+                faulty_worker.suspend();
             }
             (None, Some(Fault::Stall | Fault::Stuck | Fault::Crash | Fault::CrashLoop)) => {
-                sick.tell(Payment::Settle(Order { hangs: true, ..Order::default() })).await?;
+                faulty_worker.tell(Payment::Settle(Order { hangs: true, ..Order::default() })).await?;
             }
             (None, Some(Fault::Deadlock)) => tokio::select! {
-                _ = sick.ask(|reply| Payment::Authorize(cx.myself(), reply), PATIENCE) => {}
-                () = self.trouble.over() => {}
+                _ = faulty_worker.ask(|reply| Payment::Authorize(cx.myself(), reply), ASK_TIMEOUT) => {}
+                () = self.active_fault.over() => {}
             },
             _ => {}
         }
         let place = match order.id % PAYMENT_WORKERS {
-            SICK if matches!(fault, Some(Fault::Suspend | Fault::Stuck)) => SICK + 1,
+            FAULTY_WORKER if matches!(fault, Some(Fault::Suspend | Fault::Stuck)) => FAULTY_WORKER + 1,
             place => place,
         };
         Ok(self.payments[place].tell(Payment::Settle(order)).await?)
@@ -216,39 +220,39 @@ enum Payment {
 
 struct Payments {
     email: UnboundedSender<Order>,
-    /// Only the sick worker has any.
-    trouble: Option<Trouble>,
+    /// Only the faulty worker has this; for the others it is `None`.
+    active_fault: Option<ActiveFault>,
 }
 
 impl Actor for Payments {
     type Message = Payment;
 
     async fn handle(&mut self, payment: Payment, cx: &mut Context<Self>) -> Result<(), Failure> {
-        let order = match (payment, &self.trouble) {
+        let order = match (payment, &self.active_fault) {
             (Payment::Settle(order), _) => order,
             (Payment::Authorize(_, reply), None) => {
                 reply.send(());
                 return Ok(());
             }
-            (Payment::Authorize(inventory, _reply), Some(trouble)) => tokio::select! {
-                _ = inventory.ask(Stock::Check, PATIENCE) => return Ok(()),
-                () = trouble.over() => return Ok(()),
+            (Payment::Authorize(inventory, _reply), Some(active_fault)) => tokio::select! {
+                _ = inventory.ask(Stock::Check, ASK_TIMEOUT) => return Ok(()),
+                () = active_fault.over() => return Ok(()),
             },
         };
-        if let Some(trouble) = &self.trouble {
+        if let Some(active_fault) = &self.active_fault {
             let myself = cx.myself();
-            match trouble.now() {
-                Some(_) if order.hangs => trouble.over().await,
-                Some(Fault::Slow) => trouble.keep_queue(25, || myself.len()).await,
-                Some(Fault::Full) => trouble.keep_queue(62, || myself.len()).await,
-                Some(Fault::Restart) if order.id % (10 * PAYMENT_WORKERS) == SICK => {
+            match active_fault.now() {
+                Some(_) if order.hangs => active_fault.over().await,
+                Some(Fault::Slow) => active_fault.keep_queue(25, || myself.len()).await,
+                Some(Fault::Full) => active_fault.keep_queue(62, || myself.len()).await,
+                Some(Fault::Restart) if order.id % (10 * PAYMENT_WORKERS) == FAULTY_WORKER => {
                     return Err(Failure::new("the provider's answer makes no sense"));
                 }
                 _ => {}
             }
         }
-        // The call to the payment provider. A worker that is behind sends a batch in one call, since on a busy machine
-        // each sleep overruns, and the shop would have a backlog that nobody asked for.
+        // This stands for the call to the payment provider. A worker that is behind sends a batch in one call, because
+        // on a busy machine each sleep overruns, which would give the shop an unintended backlog.
         if cx.myself().len() < BATCH {
             sleep(if order.is_refund { 3 * MS } else { MS }).await;
         }
@@ -268,12 +272,12 @@ impl Actor for Payments {
     }
 }
 
-async fn email(mut inbox: UnboundedReceiver<Order>, trouble: Trouble) {
+async fn email(mut inbox: UnboundedReceiver<Order>, active_fault: ActiveFault) {
     while inbox.recv().await.is_some() {
         let _handling = inbox.handling_as("Receipt");
         // While the newsletters pour in, the queue is still short.
-        if trouble.now() == Some(Fault::Backlog) {
-            trouble.keep_queue(NEWSLETTERS, || inbox.len()).await;
+        if active_fault.now() == Some(Fault::Backlog) {
+            active_fault.keep_queue(NEWSLETTERS, || inbox.len()).await;
         }
     }
 }

@@ -6,7 +6,7 @@ pub(super) mod text;
 use std::{collections::HashSet, path::PathBuf, slice, sync::Arc, time::SystemTime};
 
 use clap::Args;
-pub(super) use source::nothing_in;
+pub(super) use source::no_segments_message;
 
 use super::{
     console::{Outcome, print},
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The most names that are offered when a filter matches nothing.
-const OFFERED: usize = 12;
+const MAX_SUGGESTED_NAMES: usize = 12;
 
 /// What a dump shows.
 #[derive(Debug, Args)]
@@ -85,8 +85,8 @@ pub(super) fn run(config: Config, args: DumpArgs) -> Outcome {
     print(&(text::report(&view) + &hint.unwrap_or_default()))
 }
 
-/// Leaves what the filter admits, and of each process the worst actors up to the limit. Its problems all stay, since
-/// the cause of one actor's trouble is often another.
+/// Keeps what matches the filter, and of each process only the worst actors up to the limit. All of a process's
+/// problems are kept, because the cause of one actor's problem is often another actor.
 fn narrow(view: &mut View, query: &ActorQuery) -> Outcome {
     let filter = &query.filter;
     let depth = if filter.pid.is_some() { 2 } else { filter.actor_type.is_some().into() };
@@ -96,8 +96,8 @@ fn narrow(view: &mut View, query: &ActorQuery) -> Outcome {
         let mut names = Vec::from_iter(known.iter().map(table::Entry::name));
         names.sort();
         names.dedup();
-        let more = if names.len() > OFFERED { " and more" } else { "" };
-        names.truncate(OFFERED);
+        let more = if names.len() > MAX_SUGGESTED_NAMES { " and more" } else { "" };
+        names.truncate(MAX_SUGGESTED_NAMES);
         let (what, those) = if has_process { ("actor", "actor types") } else { ("process", "processes") };
         return Err(format!("no {what} matches; the {those} are: {}{more}", printable(&names.join(", "))).into());
     }

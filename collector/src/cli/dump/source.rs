@@ -24,26 +24,27 @@ use crate::{
     },
 };
 
-/// Rates take two looks, and so does telling a lasting wait from a passing one.
-const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
+/// A dump polls twice, this far apart. It takes two polls to get a rate, and to tell a lasting wait from a brief one.
+const POLL_GAP: Duration = Duration::from_millis(250);
 /// The most crashes that are shown beside what is running.
 const RECENT_CRASHES: usize = 3;
 const LARGEST_REPORT: usize = 1 << 30;
 
 pub(super) fn folder(config: &Config, query: &ActorQuery) -> Outcome<View> {
-    let mut report = look(MailboxMetricsCollector::read_only(keeping_ended(config)), query);
-    // The sidecar removes a dead process's segment once it has kept the report.
+    let mut report = poll_twice(MailboxMetricsCollector::read_only(keeping_ended(config)), query);
+    // Recent crash reports are added, because the sidecar removes a dead process's segment once it has stored the
+    // report.
     let is_recent = |crash: &StoredCrash| crash.written.elapsed().unwrap_or_default() < config.source.keep_crashed_for;
     let recent = config.crash_store().list().unwrap_or_default().into_iter().filter(is_recent).take(RECENT_CRASHES);
     for mut crashed in recent.filter_map(|crash| stored(&crash.path).ok()).flat_map(|view| view.processes) {
-        // Its states are from the moment of its death, and it may have been replaced since.
+        // The states date from the moment of the crash, and the process may have been replaced since.
         Arc::make_mut(&mut crashed).clear_states();
         report.add_predecessor(crashed);
     }
     let view = report.view();
     if view.processes.is_empty() {
         let why = Some(report.health.read_errors.join("; ")).filter(|troubles| !troubles.is_empty());
-        return Err(printable(&why.unwrap_or_else(|| nothing_in(config))).into());
+        return Err(printable(&why.unwrap_or_else(|| no_segments_message(config))).into());
     }
     Ok(view)
 }
@@ -52,13 +53,13 @@ pub(super) fn file(config: &Config, path: &Path, query: &ActorQuery) -> Outcome<
     if path.is_dir() {
         return Err(unreadable(path, "it is a folder; name it with --dir"));
     }
-    // A segment is never read through a link in the folder, but this one is the user's own choice.
+    // The collector never follows a link in the folder, but the user chose this path, so it is resolved.
     let handle = match path.canonicalize().ok().filter(|path| path.is_file()).map(MailboxSyncHandle::open) {
         Some(Err(error)) if !error.is_not_a_segment() => return Err(unreadable(path, error)),
         Some(Ok(handle)) => handle,
         _ => return stored(path),
     };
-    let view = look(MailboxMetricsCollector::for_handle(keeping_ended(config), handle), query).view();
+    let view = poll_twice(MailboxMetricsCollector::for_handle(keeping_ended(config), handle), query).view();
     if view.processes.is_empty() { Err(unreadable(path, "it is damaged; restart its app")) } else { Ok(view) }
 }
 
@@ -94,8 +95,8 @@ pub(super) fn crash_reports(store: &CrashStore) -> Outcome<Vec<StoredCrash>> {
     }
 }
 
-/// Where it looked, and what to do.
-pub(in crate::cli) fn nothing_in(config: &Config) -> String {
+/// The message for a folder with no segments, which says where the command looked and what to do.
+pub(in crate::cli) fn no_segments_message(config: &Config) -> String {
     let dir = config.source.dir();
     let state = if dir.exists() { "has no segment" } else { "does not exist" };
     let mut text = format!(
@@ -120,21 +121,21 @@ pub(in crate::cli) fn nothing_in(config: &Config) -> String {
     text
 }
 
-/// What a process left is shown however long ago it ended.
+/// Changes the settings so that a process is shown however long ago it ended.
 fn keeping_ended(config: &Config) -> Config {
     let (mut config, for_ever) = (config.clone(), Duration::from_secs(u32::MAX.into()));
     (config.source.keep_exited_for, config.source.keep_crashed_for) = (for_ever, for_ever);
     config
 }
 
-fn look(mut collector: MailboxMetricsCollector, query: &ActorQuery) -> Report {
+fn poll_twice(mut collector: MailboxMetricsCollector, query: &ActorQuery) -> Report {
     collector.set_query(query.clone());
     let first = collector.poll();
     if first.processes.iter().all(|process| !process.is_running()) {
         return first;
     }
     drop(first);
-    thread::sleep(BETWEEN_LOOKS);
+    thread::sleep(POLL_GAP);
     collector.poll()
 }
 

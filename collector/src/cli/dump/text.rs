@@ -11,7 +11,7 @@ use crate::{
 /// A stored report that is older than this says when it is from.
 const FRESH_SECONDS: u64 = 5;
 /// The most queues that are drawn.
-const DRAWN: usize = 8;
+const MAX_DRAWN_QUEUES: usize = 8;
 
 pub(super) fn report(view: &View) -> String {
     let mut text = String::new();
@@ -56,7 +56,7 @@ pub(in crate::cli) fn body(view: &View) -> String {
 fn heading(process: &ProcessReport, now: UnixTime) -> String {
     let actors = process.actor_types.iter().map(|of_type| of_type.mailboxes).fold(0, u64::saturating_add);
     let (actors, queued) = (plural(actors, "actor", "actors"), plural(process.queued(), "message", "messages"));
-    format!("{}: {}; {actors}, {queued} queued", process.name(), table::life(process, now))
+    format!("{}: {}; {actors}, {queued} queued", process.name(), table::process_status(process, now))
 }
 
 fn last_minute(history: &HistoryView) -> String {
@@ -72,7 +72,7 @@ fn last_minute(history: &HistoryView) -> String {
         Some((peak, format!("{}  {}, up to {}\n", table::bars(&lengths, 1)[0], printable(&name), count(peak))))
     }));
     drawn.sort_by_key(|(peak, _)| std::cmp::Reverse(*peak));
-    let lines: String = drawn.into_iter().take(DRAWN).map(|(_, line)| line).collect();
+    let lines: String = drawn.into_iter().take(MAX_DRAWN_QUEUES).map(|(_, line)| line).collect();
     match lines.is_empty() {
         true => format!("\nNothing was seen queued in its last {} s.\n", span + 1),
         false => format!("\nQueues in its last {} s:\n{lines}", span + 1),

@@ -68,7 +68,7 @@ pub(in crate::cli) fn actors(entries: &[Entry<'_>], has_process: bool) -> Table 
             figure(dwell.map(|dwell| seconds(dwell.p95))),
             figure(dwell.map(|dwell| seconds(dwell.p99))),
             figure(entry.oldest().map(seconds)),
-            Cell::new(doing(&actor), entry.tone),
+            Cell::new(activity(&actor), entry.tone),
         ]
     };
     table(columns, entries, has_process, row)
@@ -110,7 +110,8 @@ pub(in crate::cli) fn processes(entries: &[Entry<'_>], now: UnixTime) -> Table {
         QUEUED,
         text("STATE", 20, 0, None),
     ];
-    let row = |entry: &Entry<'_>| [totals(entry), vec![Cell::new(life(entry.process, now), entry.tone)]].concat();
+    let row =
+        |entry: &Entry<'_>| [totals(entry), vec![Cell::new(process_status(entry.process, now), entry.tone)]].concat();
     table(columns, entries, false, row)
 }
 
@@ -138,13 +139,13 @@ fn table(
     Table { columns, rows }
 }
 
-/// What is not measured is a dash.
+/// A cell for a number, with a dash if the number is not measured.
 fn figure(text: Option<String>) -> Cell {
     let tone = if text.as_ref().is_none_or(|text| text == "0") { Tone::Ended } else { Tone::Calm };
     Cell::new(text.as_deref().unwrap_or("-"), tone)
 }
 
-/// At most five wide.
+/// Formats a rate in at most five characters.
 fn per_second(rate: f64) -> String {
     match rate {
         0.05..9.95 => format!("{rate:.1}"),
@@ -155,8 +156,8 @@ fn per_second(rate: f64) -> String {
     }
 }
 
-/// What an actor is at, in a few words. It is empty for an idle one.
-pub(in crate::cli) fn doing(actor: &ActorReport) -> String {
+/// What an actor is doing, in a few words. The text is empty for an idle actor.
+pub(in crate::cli) fn activity(actor: &ActorReport) -> String {
     let stall = actor.stall_info.as_ref();
     let is = |cause: Cause| stall.is_some_and(|stall| stall.cause == cause);
     match (stall.and_then(|stall| stall.waiting_on.as_ref()), &actor.message_type) {
@@ -174,7 +175,7 @@ pub(in crate::cli) fn doing(actor: &ActorReport) -> String {
 }
 
 /// `up 2h 1m, OS pid 4242`, or `crashed 3m 2s ago, OS pid 4242`.
-pub(in crate::cli) fn life(process: &ProcessReport, now: UnixTime) -> String {
+pub(in crate::cli) fn process_status(process: &ProcessReport, now: UnixTime) -> String {
     let since = |then| seconds(now.since(then).as_secs_f64().max(1.0));
     let id = process.os_pid.map(|id| format!(", OS pid {id}")).unwrap_or_default();
     match process.status {
@@ -185,7 +186,7 @@ pub(in crate::cli) fn life(process: &ProcessReport, now: UnixTime) -> String {
     }
 }
 
-/// A problem's text, where it is if that could be in doubt, and its runbook.
+/// A problem's text, its process if that could be in doubt, and its runbook.
 pub(in crate::cli) fn problem_line(view: &View, problem: &ProblemRecord) -> String {
     let place = match Vec::from_iter(problem.subject.path())[..] {
         [system, process, _, ..] if view.processes.len() > 1 => format!("{system} on {process}: "),

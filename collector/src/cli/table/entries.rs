@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::report::{ActorQuery, ActorReport, ProcessReport, Sort, Tone, TypeReport, View};
 
-/// Below this a queue is noise, which must not reorder the rows.
+/// Queues shorter than this do not affect the order of the rows, because such lengths are noise.
 const NOTABLE_LENGTH: u64 = 8;
 
 /// A row of any of the tables: a process, one of its types, or one of their actors.
@@ -22,7 +22,7 @@ pub(in crate::cli) fn entries<'a>(view: &'a View, depth: usize, query: &ActorQue
     entries_of(&view.processes, depth, query)
 }
 
-/// The same, of some processes.
+/// Like [`entries`], but only for the given processes.
 pub(in crate::cli) fn entries_of<'a>(
     processes: &'a [Arc<ProcessReport>],
     depth: usize,

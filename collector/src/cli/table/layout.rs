@@ -1,4 +1,4 @@
-//! Fits cells, text and bars to a terminal's width. Users' text is made harmless as it enters a cell.
+//! Fits cells, text and bars to a terminal's width. Control characters in users' text are escaped as it enters a cell.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -8,18 +8,18 @@ use crate::{
 };
 
 /// A name that is wider than this does not widen its column.
-const WIDEST: usize = 48;
-/// From this width on, numbers stand further apart.
-const ROOMY: usize = 110;
+const MAX_NAME_WIDTH: usize = 48;
+/// On a screen at least this wide, columns of numbers get an extra space.
+const WIDE_SCREEN: usize = 110;
 const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(Clone, Copy, Debug)]
 pub(in crate::cli) struct Column {
     pub(in crate::cli) title: &'static str,
-    /// The least that it is given. Numbers rarely need more, so the columns stay put as they change.
+    /// The column's minimum width. Numbers rarely need more, so the columns do not move as the numbers change.
     pub(super) width: usize,
     pub(super) is_number: bool,
-    /// On a narrow screen, those with the highest go first. With 0 it stays.
+    /// On a narrow screen, the columns with the highest value are hidden first. A column with 0 is never hidden.
     pub(super) drop_order: u8,
     pub(in crate::cli) sort: Option<Sort>,
 }
@@ -41,22 +41,22 @@ impl Cell {
         Self { text: printable(text.as_ref()).into(), tone }
     }
 
-    /// Exactly `width` wide.
+    /// The cell's text, shortened or padded to exactly `width`.
     pub(in crate::cli) fn fitted(&self, column: &Column, width: usize) -> String {
-        let text = unrepeated(&self.text).filter(|_| self.text.width() > width);
+        let text = without_repeated_type(&self.text).filter(|_| self.text.width() > width);
         pad(&shorten(text.as_ref().unwrap_or(&self.text), width), column, width)
     }
 }
 
 impl Column {
-    /// Text keeps two spaces from what is before it.
+    /// The number of spaces before the column: two for text, and one for a number.
     pub(in crate::cli) fn gap(&self) -> usize {
         if self.is_number { 1 } else { 2 }
     }
 }
 
 impl Table {
-    /// Nothing is cut short.
+    /// The table as plain text, with no cell shortened.
     pub(in crate::cli) fn to_text(&self) -> String {
         let titles = Vec::from_iter(self.columns.iter().map(|column| Cell::new(column.title, Tone::Calm)));
         let widths = Vec::from_iter((0..self.columns.len()).map(|nth| self.natural_width(nth)));
@@ -71,7 +71,14 @@ impl Table {
     /// The columns that fit in `room`, each by its index and with its width. The last takes what is left.
     pub(in crate::cli) fn fit(&self, room: usize) -> Vec<(usize, usize)> {
         let least = |(nth, column): (usize, &Column)| {
-            (nth, if column.is_number { self.natural_width(nth) + usize::from(room >= ROOMY) } else { column.width })
+            (
+                nth,
+                if column.is_number {
+                    self.natural_width(nth) + usize::from(room >= WIDE_SCREEN)
+                } else {
+                    column.width
+                },
+            )
         };
         let mut shown = Vec::from_iter(self.columns.iter().enumerate().map(least));
         let used = |shown: &[(usize, usize)]| {
@@ -93,7 +100,7 @@ impl Table {
 
     fn natural_width(&self, nth: usize) -> usize {
         let widest = self.rows.iter().map(|row| row[nth].text.width()).max().unwrap_or(0);
-        widest.min(WIDEST).max(self.columns[nth].width)
+        widest.min(MAX_NAME_WIDTH).max(self.columns[nth].width)
     }
 }
 
@@ -102,8 +109,8 @@ fn pad(text: &str, column: &Column, width: usize) -> String {
     if column.is_number { space + text } else { text.to_owned() + &space }
 }
 
-/// `orders/orders-1` as `orders-1`, since a generated pid names its type.
-fn unrepeated(text: &str) -> Option<String> {
+/// Shortens `orders/orders-1` to `orders-1`, since a generated pid already names its type.
+fn without_repeated_type(text: &str) -> Option<String> {
     let (before, pid) = text.split_once('/')?;
     let (actor_type, _) = pid.rsplit_once('-')?;
     Some(before.strip_suffix(actor_type).filter(|lead| lead.is_empty() || lead.ends_with("→ "))?.to_owned() + pid)
@@ -148,8 +155,8 @@ pub(in crate::cli) fn track(
     (0..seconds).rev().flat_map(|ago| std::iter::repeat_n(at(ago), repeats)).collect()
 }
 
-/// A bar for each value, `height` lines tall, the top line first. Only what is not measured leaves a gap, and the
-/// tallest stops short of the chart above.
+/// Draws a bar for each value, `height` lines tall, the top line first. Only a value that is not measured leaves a gap,
+/// and the tallest bar does not touch the chart above.
 pub(in crate::cli) fn bars(values: &[Option<f64>], height: usize) -> Vec<String> {
     let top = values.iter().flatten().fold(f64::MIN_POSITIVE, |top, &value| top.max(value));
     let eighths = |value: f64| ((value / top * (8 * height - 1) as f64).round() as usize).max(1);
@@ -172,8 +179,8 @@ mod tests {
 
     #[test]
     fn a_type_is_left_out_only_where_the_pid_repeats_it() {
-        assert_eq!(unrepeated("→ orders/orders-1").as_deref(), Some("→ orders-1"));
-        assert_eq!(["backorders/orders-1", "payments/p-3"].map(unrepeated), [None, None]);
+        assert_eq!(without_repeated_type("→ orders/orders-1").as_deref(), Some("→ orders-1"));
+        assert_eq!(["backorders/orders-1", "payments/p-3"].map(without_repeated_type), [None, None]);
     }
 
     #[test]

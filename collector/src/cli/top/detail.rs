@@ -17,17 +17,17 @@ use crate::{
 
 const LABEL: usize = 8;
 /// Room to the right of a sparkline, for its highest value.
-const SCALE: usize = 12;
+const SCALE_WIDTH: usize = 12;
 /// The most links of a chain that are spelt out.
-const LINKS: usize = 6;
+const MAX_LINKS: usize = 6;
 
 pub(super) fn draw(frame: &mut Frame<'_>, area: Rect, state: &State, theme: Theme) {
-    let (Some(snapshot), Some(entry @ Entry { actor: Some(actor), .. })) = (&state.snapshot, state.detailed()) else {
+    let (Some(data), Some(entry @ Entry { actor: Some(actor), .. })) = (&state.data, state.detailed()) else {
         let name = state.detail.as_deref().unwrap_or_default().get(2..).unwrap_or_default().join("/");
         return frame.render_widget(Line::from(format!("{} is no longer there.", printable(&name))), area);
     };
     let (width, process) = (usize::from(area.width).saturating_sub(LABEL), entry.process);
-    let place = format!("  {}, {}", process.name(), table::life(process, snapshot.view.time));
+    let place = format!("  {}, {}", process.name(), table::process_status(process, data.view.time));
     let name = Span::styled(printable(&entry.name()).into_owned(), theme.tone(entry.tone).bold());
     let mut lines = vec![Line::from(vec![name, printable(&place).into_owned().dim()])];
     let mut say = |label: &str, text: Option<String>, tone: Tone| {
@@ -35,23 +35,24 @@ pub(super) fn draw(frame: &mut Frame<'_>, area: Rect, state: &State, theme: Them
     };
     say("now", Some(now(actor)), entry.tone);
     say("waits", chain(process, &entry.name()), Tone::Warning);
-    say("holds", held(process, &entry.name(), actor), Tone::Calm);
+    say("holds", waiters(process, &entry.name(), actor), Tone::Calm);
     say("queue", queue(actor), Tone::Calm);
     let dwell = actor.dwell().map(|it| [it.p50, it.p95, it.p99].map(seconds));
     say("dwell", dwell.map(|[p50, p95, p99]| format!("p50 {p50}, p95 {p95}, p99 {p99}")), Tone::Calm);
     say("type", entry.of_type.and_then(whole_distribution), Tone::Calm);
 
-    // Two headings and an axis, then four sparklines, and a histogram that is twice as tall as one.
+    // The height left after two headings and an axis goes to four sparklines and a histogram that is twice as tall as a
+    // sparkline.
     let room = usize::from(area.height).saturating_sub(lines.len() + 3);
     let (height, has_gaps) = ((room / 7).clamp(1, 3), room >= 9);
     let heading = |lines: &mut Vec<Line<'static>>, text: &'static str| {
         lines.extend(has_gaps.then(Line::default).into_iter().chain([Line::from(text).bold()]));
     };
     if let Some(series) =
-        snapshot.history.iter().flat_map(|history| &history.series).find(|it| it.pid.as_ref() == Some(&actor.pid))
+        data.history.iter().flat_map(|history| &history.series).find(|it| it.pid.as_ref() == Some(&actor.pid))
     {
         heading(&mut lines, "The last minute");
-        lines.extend(sparklines(series, width.saturating_sub(SCALE), height, theme));
+        lines.extend(sparklines(series, width.saturating_sub(SCALE_WIDTH), height, theme));
     }
     if let Some(histogram) = actor.dwell_histogram.as_ref().filter(|histogram| histogram.count() > 0) {
         heading(&mut lines, "How long its messages waited");
@@ -114,13 +115,13 @@ fn chain(process: &ProcessReport, name: &str) -> Option<String> {
         links.push(format!("on {on} for {}", if wait.r#for == "reply" { "a reply" } else { "room" }));
         match process.wait_of(&on) {
             _ if seen.contains(&on) => break ", which closes a cycle: deadlock".into(),
-            Some(_) if links.len() == LINKS => break format!(" → … → {}", wait.root),
+            Some(_) if links.len() == MAX_LINKS => break format!(" → … → {}", wait.root),
             Some(next) => wait = next,
             None => {
                 let root =
                     process.actors().find(|(of, it)| (&of.actor_type, &it.pid) == (&wait.on.actor_type, &wait.on.pid));
-                let doing = root.map(|(_, root)| table::doing(root)).filter(|doing| !doing.is_empty());
-                break format!(", the root{}", doing.map(|doing| format!(": {doing}")).unwrap_or_default());
+                let activity = root.map(|(_, root)| table::activity(root)).filter(|activity| !activity.is_empty());
+                break format!(", the root{}", activity.map(|activity| format!(": {activity}")).unwrap_or_default());
             }
         }
         seen.push(on);
@@ -128,8 +129,8 @@ fn chain(process: &ProcessReport, name: &str) -> Option<String> {
     Some(links.join(" → ") + &end)
 }
 
-/// Those that wait on it.
-fn held(process: &ProcessReport, name: &str, actor: &ActorReport) -> Option<String> {
+/// Describes the actors that wait on this actor.
+fn waiters(process: &ProcessReport, name: &str, actor: &ActorReport) -> Option<String> {
     let waiting = process.waits.iter().filter(|wait| wait.on.to_string() == name).map(|wait| wait.actor.to_string());
     let (named, direct) = (Vec::from_iter(waiting.clone().take(3)).join(", "), waiting.count());
     let more = actor.actors_waiting.unwrap_or(0).max(direct as u64) - direct.min(3) as u64;

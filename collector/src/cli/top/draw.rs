@@ -24,15 +24,15 @@ use crate::{
 const INDENT: usize = 11;
 
 pub(super) fn all(frame: &mut Frame<'_>, state: &mut State, theme: Theme) {
-    let (area, snapshot) = (frame.area(), state.snapshot.clone().unwrap_or_default());
+    let (area, data) = (frame.area(), state.data.clone().unwrap_or_default());
     let width = usize::from(area.width);
-    let mut head = vec![title(state, &snapshot.view, width, theme)];
+    let mut head = vec![title(state, &data.view, width, theme)];
     if state.page.is_none() {
         if state.detail.is_none() {
-            head.extend(state.story.iter().flat_map(|story| narration(story, width, theme)));
+            head.extend(state.narration.iter().flat_map(|text| narration(text, width, theme)));
         }
         let room = usize::from(area.height / if state.detail.is_some() { 8 } else { 4 });
-        head.extend(problems(&snapshot.view, width, room.max(2), theme));
+        head.extend(problems(&data.view, width, room.max(2), theme));
         head.push(Line::default());
     }
     let heights = [Constraint::Length(head.len() as u16), Constraint::Fill(1), Constraint::Length(1)];
@@ -45,12 +45,12 @@ pub(super) fn all(frame: &mut Frame<'_>, state: &mut State, theme: Theme) {
     } else if state.detail.is_some() {
         detail::draw(frame, body, state, theme);
         String::new()
-    } else if snapshot.view.processes.is_empty() {
-        let text = state.snapshot.as_ref().map_or("Reading…".into(), |_| format!("Waiting, with {}", state.if_empty));
+    } else if data.view.processes.is_empty() {
+        let text = state.data.as_ref().map_or("Reading…".into(), |_| format!("Waiting, with {}", state.if_empty));
         frame.render_widget(Paragraph::new(printable(&text)).wrap(Wrap { trim: true }), body);
         String::new()
     } else {
-        draw_table(frame, body, state, &snapshot.view, theme)
+        draw_table(frame, body, state, &data.view, theme)
     };
     frame.render_widget(keys(state, &note, width, theme), foot);
 }
@@ -81,9 +81,9 @@ fn spread(mut spans: Vec<Span<'static>>, right: Span<'_>, width: usize) -> Line<
     Line::from(spans)
 }
 
-fn narration([story, links]: &[String; 2], width: usize, theme: Theme) -> Vec<Line<'static>> {
+fn narration([text, links]: &[String; 2], width: usize, theme: Theme) -> Vec<Line<'static>> {
     let room = width.saturating_sub(INDENT);
-    let mut lines = labelled("DEMO", theme.accent(), wrap(story, room), theme.accent());
+    let mut lines = labelled("DEMO", theme.accent(), wrap(text, room), theme.accent());
     lines.extend(wrap(links, room).into_iter().map(|line| Line::from(format!("{:INDENT$}{line}", "")).dim()));
     lines
 }
@@ -122,7 +122,7 @@ fn firing(alerts: &[AlertRecord]) -> String {
     alerts.iter().for_each(|alert| names.extend(Some(&*alert.name).filter(|name| !names.contains(name))));
     let one = |name: &str| {
         let alike = || alerts.iter().filter(|alert| alert.name == name);
-        // Those that wait are not the cause.
+        // Prefer any other cause to `WaitingOnActor`, because an actor that only waits is not the root cause.
         let cause = alike().filter_map(|it| it.cause).min_by_key(|&it| it == Cause::WaitingOnActor).map(Cause::as_str);
         let times = Some(alike().count()).filter(|&times| times > 1).map(|times| format!(" ×{times}"));
         format!("{name}{}{}", times.unwrap_or_default(), cause.map(|it| format!(", cause: {it}")).unwrap_or_default())
@@ -157,7 +157,8 @@ fn draw_table(frame: &mut Frame<'_>, area: Rect, state: &mut State, view: &View,
     let widths = shown_table.fit(area.width.into());
     let mut put = |row: usize, cells: &[Cell], style: &dyn Fn(usize, &Cell) -> Style| {
         let line = Rect { y: area.y + row as u16, height: 1, ..area }.intersection(area);
-        // Each cell is placed by itself, so one that a terminal measures otherwise cannot push the rest out of line.
+        // Each cell is positioned separately, so a cell whose width the terminal measures differently cannot misalign
+        // the rest.
         let mut x = 0;
         for &(nth, width) in &widths {
             let (column, cell) = (&shown_table.columns[nth], &cells[nth]);

@@ -12,7 +12,7 @@ use ratatui::{
 use super::theme::Theme;
 use crate::cli::table::wrap;
 
-/// Returns how far it has been read.
+/// Draws the page from line `first`, and returns the scroll position as a percentage.
 pub(super) fn draw(frame: &mut Frame<'_>, area: Rect, markdown: &str, first: &mut usize, theme: Theme) -> String {
     let mut lines = reflow(markdown, area.width.into(), theme);
     let (all, height) = (lines.len(), usize::from(area.height));

@@ -2,15 +2,15 @@
 
 mod detail;
 mod draw;
-mod feed;
 mod markdown;
+mod poller;
 mod screen;
 mod state;
 mod theme;
 
 use std::io::{self, IsTerminal};
 
-use feed::Feed;
+use poller::Poller;
 use ratatui::crossterm::event::Event;
 use screen::Screen;
 pub(super) use state::Reaction;
@@ -50,21 +50,21 @@ pub(super) async fn run(config: Config) -> Outcome {
 /// The view, on screen until it is dropped.
 pub(super) struct Top {
     screen: Screen,
-    feed: Feed,
+    poller: Poller,
     state: State,
     theme: Theme,
 }
 
 impl Top {
     pub(super) fn open(config: Config) -> Outcome<Self> {
-        let state = State::new(dump::nothing_in(&config));
-        let feed = Feed::start(config, state.request())?;
-        Ok(Self { screen: Screen::open()?, feed, state, theme: Theme::new(wants_colour()) })
+        let state = State::new(dump::no_segments_message(&config));
+        let poller = Poller::start(config, state.request())?;
+        Ok(Self { screen: Screen::open()?, poller, state, theme: Theme::new(wants_colour()) })
     }
 
     /// Lines to show above everything else.
-    pub(super) fn narrate(&mut self, story: [String; 2]) {
-        self.state.story = Some(story);
+    pub(super) fn narrate(&mut self, narration: [String; 2]) {
+        self.state.narration = Some(narration);
     }
 
     /// Waits for a key or for new figures, and draws. It can be cancelled with no loss.
@@ -77,12 +77,12 @@ impl Top {
                 Some(_) => {}
                 None => return Ok(Reaction::Quit),
             },
-            snapshot = self.feed.next() => self.state.show(snapshot.ok_or(POLLING_DIED)?),
+            data = self.poller.next() => self.state.show(data.ok_or(POLLING_DIED)?),
         }
         if reaction == Reaction::Suspend {
             self.screen.suspend()?;
         }
-        self.feed.ask(self.state.request());
+        self.poller.ask(self.state.request());
         // A key that is held down must not queue up behind its own redraws.
         if !self.screen.has_event() {
             self.screen.terminal.draw(|frame| draw::all(frame, &mut self.state, self.theme))?;

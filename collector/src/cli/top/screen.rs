@@ -1,4 +1,4 @@
-//! The terminal: taken over, and given back on every way out, a panic in any thread included.
+//! Takes over the terminal, and restores it on every kind of exit, including a panic in any thread.
 
 use std::{io, thread};
 
@@ -43,7 +43,8 @@ impl Screen {
         kill_process(getpid(), Signal::TSTP)?;
         terminal::enable_raw_mode()?;
         execute!(io::stdout(), terminal::EnterAlternateScreen)?;
-        // Forgets what it takes to be on screen. `clear` would wait for the cursor's place, behind the key thread.
+        // Make the terminal forget what it has drawn, so that it redraws everything. `clear` would ask for the cursor's
+        // position, and block behind the thread that reads keys.
         let area = self.terminal.size()?.into();
         self.terminal.resize(area)
     }

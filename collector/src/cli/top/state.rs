@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::feed::{Request, Snapshot};
+use super::poller::{Request, ScreenData};
 use crate::{
     alert::runbook,
     cli::table::{self, Entry},
@@ -35,16 +35,16 @@ pub(in crate::cli) enum Reaction {
     None,
     Quit,
     Suspend,
-    /// The view has no use for it.
+    /// A key that the view does not use, which is passed to the caller.
     Key(char),
 }
 
 #[derive(Debug)]
 pub(super) struct State {
     /// `None` until the first poll.
-    pub(super) snapshot: Option<Arc<Snapshot>>,
+    pub(super) data: Option<Arc<ScreenData>>,
     pub(super) if_empty: String,
-    pub(super) story: Option<[String; 2]>,
+    pub(super) narration: Option<[String; 2]>,
     pub(super) tab: usize,
     pub(super) query: ActorQuery,
     pub(super) is_typing: bool,
@@ -63,9 +63,9 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(if_empty: String) -> Self {
         Self {
-            snapshot: None,
+            data: None,
             if_empty,
-            story: None,
+            narration: None,
             tab: ACTORS,
             query: ActorQuery { limit: ROWS, ..ActorQuery::default() },
             is_typing: false,
@@ -78,9 +78,9 @@ impl State {
         }
     }
 
-    pub(super) fn show(&mut self, snapshot: Arc<Snapshot>) {
+    pub(super) fn show(&mut self, data: Arc<ScreenData>) {
         if !self.is_paused {
-            self.snapshot = Some(snapshot);
+            self.data = Some(data);
         }
     }
 
@@ -94,7 +94,7 @@ impl State {
     }
 
     pub(super) fn entries(&self) -> Vec<Entry<'_>> {
-        self.snapshot.as_ref().map(|snapshot| table::entries(&snapshot.view, self.tab, &self.query)).unwrap_or_default()
+        self.data.as_ref().map(|data| table::entries(&data.view, self.tab, &self.query)).unwrap_or_default()
     }
 
     pub(super) fn cursor(&self, entries: &[Entry<'_>]) -> usize {
@@ -103,7 +103,7 @@ impl State {
 
     /// The actor whose detail is open, unless it has stopped.
     pub(super) fn detailed(&self) -> Option<Entry<'_>> {
-        let (path, view) = (self.detail.as_ref()?, &self.snapshot.as_ref()?.view);
+        let (path, view) = (self.detail.as_ref()?, &self.data.as_ref()?.view);
         let query = ActorQuery { filter: filter_for(path), ..ActorQuery::default() };
         table::entries(view, ACTORS, &query).into_iter().find(|entry| entry.path() == *path)
     }
@@ -136,7 +136,7 @@ impl State {
             }
             KeyCode::Char('S') => (self.query.is_reversed, self.chosen) = (!self.query.is_reversed, None),
             KeyCode::Char('/') => (self.is_typing, self.detail, self.page) = (true, None, None),
-            KeyCode::Char('p' | ' ') => self.is_paused = !self.is_paused && self.snapshot.is_some(),
+            KeyCode::Char('p' | ' ') => self.is_paused = !self.is_paused && self.data.is_some(),
             KeyCode::Char('w') => self.detail = self.awaited().or(self.detail.take()),
             KeyCode::Char('r') => self.toggle(self.runbook()),
             KeyCode::Char('?' | 'h') => self.toggle(HELP),
@@ -152,7 +152,7 @@ impl State {
 
     fn move_by(&mut self, rows: isize) {
         if let Some((_, line)) = &mut self.page {
-            // Drawing knows where the text ends.
+            // `markdown::draw` clamps the line, because only it knows where the text ends.
             *line = line.saturating_add_signed(rows);
             return;
         }
@@ -211,8 +211,8 @@ impl State {
             self.detail.clone().or_else(|| entries.get(self.cursor(&entries)).map(owned_path)).unwrap_or_default();
         let is_about =
             |problem: &&ProblemRecord| problem.subject.path().take(path.len()).eq(path.iter().map(String::as_str));
-        let name = self.snapshot.as_ref().and_then(|snapshot| {
-            let (problems, alerts) = (&snapshot.view.problems, &snapshot.view.alerts);
+        let name = self.data.as_ref().and_then(|data| {
+            let (problems, alerts) = (&data.view.problems, &data.view.alerts);
             let problem = problems.iter().find(is_about).or(problems.first());
             problem.map(|problem| &problem.runbook).or(alerts.first().map(|alert| &alert.name))
         });

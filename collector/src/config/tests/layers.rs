@@ -1,4 +1,4 @@
-//! Which source wins, and how `describe` accounts for it.
+//! Which source of a setting wins, and how `describe` reports that.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The exporter's settings: OpenTelemetry's rules, and secrets that stay secret.
+//! The exporter's settings follow OpenTelemetry's rules, and their secrets are never shown.
 
 use std::time::Duration;
 

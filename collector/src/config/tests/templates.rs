@@ -1,4 +1,5 @@
-//! Writes the templates and the manual's tables from the table of settings, and checks that they are fresh and true.
+//! Generates the templates and the manual's tables from the table of settings, and checks that they are up to date and
+//! correct.
 
 use actorscope::Profile;
 
@@ -60,7 +61,7 @@ fn template(profile: Profile) -> String {
 /// The table of the settings in these sections, where the empty name stands for the top level.
 fn manual_table(sections: &[&str]) -> String {
     let row = |setting: &Setting| {
-        // A star after the general variable stands for its form for metrics.
+        // A star after a general variable means that it also has a `_METRICS_` form.
         let variable =
             setting.variables.last().map(|name| format!("`{name}`{}", " *".repeat(setting.variables.len() - 1)));
         let elsewhere = Vec::from_iter(variable.into_iter().chain(setting.flag.map(|flag| format!("`{}`", flag.0))));
@@ -122,7 +123,7 @@ fn the_manual_names_every_key_variable_and_flag() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/configuration.md")).unwrap();
     for setting in SETTINGS.iter() {
         for name in setting.variables.iter().copied().chain([setting.key]).chain(setting.flag.map(|flag| flag.0)) {
-            // A star after the general variable stands for its form for metrics.
+            // A star after a general variable means that it also has a `_METRICS_` form.
             let starred = format!("`{}` *", name.replace("_METRICS_", "_"));
             assert!(manual.contains(&format!("`{name}`")) || manual.contains(&starred), "{name} is not documented");
         }

@@ -1,7 +1,9 @@
-//! What a feed carries, given that it has no way to tell a back end that a series has ended.
+//! Decides which values go to a feed (the app's meter or recorder), which cannot tell a back end that a series has
+//! ended.
 //!
 //! A back end goes on using a series' last value for minutes, and a recorder for ever. One slow message just before an
-//! actor fell idle would then page. So a gauge that can raise an alert reads 0 for a while before it ends.
+//! actor fell idle would then raise a critical alert. So a gauge that can raise an alert reads 0 for a while before it
+//! ends.
 
 use std::{
     collections::HashMap,
@@ -16,8 +18,9 @@ use crate::{
     report::{Report, Series, Value, catalog},
 };
 
-/// How far Prometheus and VictoriaMetrics look back for a value. Any reader that comes within it gets the 0.
-const CLOSING: Duration = Duration::from_secs(300);
+/// How long a gauge reads 0 before it ends. Prometheus and VictoriaMetrics look back this far for a value, so any
+/// reader that comes within this time gets the 0.
+const ZERO_BEFORE_END: Duration = Duration::from_secs(300);
 
 /// The reports, as a feed reads them.
 #[derive(Clone)]
@@ -31,10 +34,10 @@ impl FeedSource {
         Self { reports: service.reports.clone(), stale_after: service.stale_after }
     }
 
-    /// The newest report, and a test of which of its series still hold.
+    /// Returns the newest report, and a predicate that says which of its series are still valid.
     ///
-    /// Once polling has stopped, frozen levels would pass for true ones. Totals stay, and so does the word that the
-    /// collector was told to stop.
+    /// Once polling has stopped, gauges are left out, because their stale values would look current. Counters stay, and
+    /// so does the 0 of `process_watched`, which says that the collector was told to stop.
     pub(super) fn read(&self) -> (Arc<Report>, impl Fn(&Series<'_>) -> bool + use<>) {
         let is_open = self.reports.has_changed().is_ok();
         let report = self.reports.borrow().clone();
@@ -53,7 +56,7 @@ pub(super) type Labels = Vec<(&'static str, String)>;
 pub(super) enum Reading {
     Count(u64),
     Level(f64),
-    /// A gauge has no value any more. This comes once.
+    /// A gauge has no value any more. This is reported once for each gauge.
     Ended,
 }
 
@@ -93,7 +96,7 @@ impl FedGauges {
             if std::mem::take(&mut gauge.is_seen) {
                 return true;
             }
-            let is_closing = gauge.needs_closing && now < *gauge.missing_since.get_or_insert(now) + CLOSING;
+            let is_closing = gauge.needs_closing && now < *gauge.missing_since.get_or_insert(now) + ZERO_BEFORE_END;
             readings.push((name, labels.clone(), if is_closing { Reading::Level(0.0) } else { Reading::Ended }));
             is_closing
         });

@@ -22,10 +22,10 @@ use crate::{
 const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 static METADATA: Metadata<'_> = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
 
-/// Dropping it writes once more, and waits for that.
+/// The writing thread. Dropping this makes the thread write once more, and waits for that write.
 pub(super) struct Writer {
     stop: Option<mpsc::Sender<()>>,
-    /// The mutex only makes it `Sync`.
+    /// The mutex is there only to make the writer `Sync`.
     ended: Mutex<mpsc::Receiver<()>>,
 }
 
@@ -53,7 +53,8 @@ impl Drop for Writer {
     }
 }
 
-/// Keeps no handle, since the app may install its recorder later, or have it evict idle series.
+/// Registers each series again on every write, because the app may install its recorder later, or have it evict idle
+/// series.
 fn write(recorder: &dyn Recorder, source: &FeedSource, gauges: &mut FedGauges) {
     // No unit is given, since each name has its own, and an exporter might add it again.
     for metric in catalog::ALL {

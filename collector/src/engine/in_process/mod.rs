@@ -30,7 +30,7 @@ use super::{
 };
 use crate::{config::Config, report::Report};
 
-/// What a feed needs kept while the collector runs. It is dropped after the last report.
+/// State that a feed needs for as long as the collector runs. It is dropped after the last report.
 type FeedGuard = Box<dyn Any + Send + Sync>;
 type Feed = Box<dyn FnOnce(&Service, &Config) -> Result<FeedGuard, Failure> + Send>;
 
@@ -50,7 +50,7 @@ type Feed = Box<dyn FnOnce(&Service, &Config) -> Result<FeedGuard, Failure> + Se
 pub struct InProcess(Option<Running>);
 
 struct Running {
-    /// It comes before the feeds, so that it is dropped first.
+    /// The service is declared before the feeds, so that it is dropped first.
     service: Service,
     feeds: Vec<FeedGuard>,
     address: Option<SocketAddr>,
@@ -63,7 +63,7 @@ impl InProcess {
         Self::builder().start()
     }
 
-    /// The same, with options.
+    /// Returns a builder, to start a collector with options.
     ///
     /// ```
     /// use actorscope::{MailboxProbe, ObservabilityHub};
@@ -221,7 +221,8 @@ impl fmt::Debug for InProcessBuilder {
     }
 }
 
-/// An app that sends only traces has an OTLP endpoint too, and says by these that it takes no metrics.
+/// Whether the `OTEL_*` variables turn metrics off. An app that sends only traces also has an OTLP endpoint, so the
+/// endpoint alone does not show that metrics are wanted.
 fn is_otel_off() -> bool {
     let is = |name, value: &str| env::var(name).is_ok_and(|found| found.trim().eq_ignore_ascii_case(value));
     is("OTEL_SDK_DISABLED", "true") || is("OTEL_METRICS_EXPORTER", "none")

@@ -18,7 +18,8 @@ use crate::{
 
 /// The callbacks run on the thread of the app's reader, and last as long as its provider.
 pub(super) fn register(meter: &Meter, service: &Service) {
-    // As in our own export, the collector's health stays out: it has no label to tell one collector from another.
+    // As in the collector's own OTLP export, its health metrics are left out: they have no label to tell one collector
+    // from another.
     for &metric in catalog::ALL.iter().filter(|metric| metric.scope != Scope::Collector) {
         let stream = Instrument { metric, source: FeedSource::of(service), gauges: Mutex::default() };
         match metric.kind {

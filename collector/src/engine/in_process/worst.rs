@@ -7,7 +7,7 @@ use std::{
 
 use crate::report::{ActorReport, ByQueue, Cause, Percentiles, Report, Stall};
 
-/// Alerts name an actor as `type/pid`, so the label cannot be left out.
+/// The `pid` of the folded actor. Alerts name an actor as `type/pid`, so the label cannot be left out.
 const PID: &str = "_worst";
 
 pub(super) fn fold(report: &Report) -> Report {
@@ -45,7 +45,7 @@ fn worst_of(actors: &[ActorReport], types: &[Arc<str>]) -> Option<ActorReport> {
         pid: PID.into(),
         mailbox_queue_length: by_queue(actors, |it| it.mailbox_queue_length, u64::max),
         mailbox_queue_length_peak: by_queue(actors, |it| it.mailbox_queue_length_peak, u64::max),
-        // Length is divided by capacity, so both have to be one actor's.
+        // The rules divide length by capacity, so both have to come from the same actor.
         mailbox_capacity: longest.mailbox_capacity,
         mailbox_queue_dwell_percentile_seconds: by_queue(
             actors,

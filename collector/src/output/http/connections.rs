@@ -1,7 +1,7 @@
 //! Accepts connections, and bounds their number, their requests' sizes and their times.
 //!
-//! With every place taken, a new connection displaces an idle one rather than wait. Otherwise clients that
-//! connect and say nothing could keep out the scrapes and the liveness probe.
+//! At the limit on connections, a new connection displaces an idle one rather than wait. Otherwise clients that connect
+//! and send nothing could keep out the scrapes and the liveness probe.
 
 use std::{
     sync::{Arc, Mutex, PoisonError},
@@ -25,20 +25,21 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 
 use super::{
-    HttpSettings, Renewed,
+    HttpSettings, ReloadingSecret,
     routes::LIVENESS,
     token::{Token, challenge},
 };
 
-/// For a request's line and headers, with room for a proxy's cookies. No route reads a body.
+/// The limit for a request's line and headers, with room for a proxy's cookies. No route reads a body.
 const REQUEST_BYTES: usize = 32 * 1024;
-/// Accepting fails at once for as long as the process has no descriptor left.
-const AFTER_FAILURE: Duration = Duration::from_millis(100);
+/// The pause after a failed accept. While the process has no descriptor left, accepting fails at once, and the loop
+/// would spin.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// The routes, and the token that a request needs to reach them.
 pub(super) struct GuardedRouter {
     pub(super) router: Router,
-    pub(super) token: Option<Renewed<Token>>,
+    pub(super) token: Option<ReloadingSecret<Token>>,
 }
 
 /// What a connection has done so far. Those that sort lower are displaced first.
@@ -51,9 +52,9 @@ struct Activity {
 }
 
 #[derive(Clone)]
-struct Client(Arc<Mutex<Activity>>);
+struct Connection(Arc<Mutex<Activity>>);
 
-impl Client {
+impl Connection {
     fn activity(&self) -> Activity {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -62,7 +63,8 @@ impl Client {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Activity { is_served, since: Instant::now() };
     }
 
-    /// One limit covers the handshake, a request, its answer and the idle time up to the next request.
+    /// Completes when the connection times out. One limit covers the handshake, a request, its answer and the idle time
+    /// up to the next request.
     async fn overdue(&self, timeout: Duration) {
         while self.activity().since.elapsed() < timeout {
             sleep_until(self.activity().since + timeout).await;
@@ -73,18 +75,19 @@ impl Client {
 pub(super) async fn serve(
     listener: TcpListener,
     routes: Arc<GuardedRouter>,
-    tls: Option<Renewed<TlsAcceptor>>,
+    tls: Option<ReloadingSecret<TlsAcceptor>>,
     settings: &HttpSettings,
 ) {
-    let mut open: Vec<(Client, JoinHandle<()>)> = Vec::new();
+    let mut open: Vec<(Connection, JoinHandle<()>)> = Vec::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            sleep(AFTER_FAILURE).await;
+            sleep(ACCEPT_RETRY_DELAY).await;
             continue;
         };
         open.retain(|(_, task)| !task.is_finished());
         if open.len() >= settings.max_connections {
-            // Served connections go first once they have half the places. Otherwise new ones would displace each other.
+            // Served connections are displaced first once they are more than half of those open. Otherwise new
+            // connections would only displace each other.
             let is_crowded = 2 * open.iter().filter(|(it, _)| it.activity().is_served).count() > open.len();
             let rank = |&place: &usize| {
                 let activity = open[place].0.activity();
@@ -94,14 +97,14 @@ pub(super) async fn serve(
             task.abort();
             let _ = task.await;
         }
-        let client = Client(Arc::new(Mutex::new(Activity { is_served: false, since: Instant::now() })));
+        let connection = Connection(Arc::new(Mutex::new(Activity { is_served: false, since: Instant::now() })));
         let tls = match &tls {
             Some(tls) => Some(tls.get().await),
             None => None,
         };
-        let task = run_connection(stream, tls, routes.clone(), client.clone(), settings.timeout);
-        open.push((client, tokio::spawn(task)));
-        // A flood of connections must leave those that are open their turn.
+        let task = run_connection(stream, tls, routes.clone(), connection.clone(), settings.timeout);
+        open.push((connection, tokio::spawn(task)));
+        // Yield, so that a flood of new connections cannot starve those that are open.
         tokio::task::yield_now().await;
     }
 }
@@ -110,40 +113,40 @@ async fn run_connection(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     routes: Arc<GuardedRouter>,
-    client: Client,
+    connection: Connection,
     timeout: Duration,
 ) {
     let _ = stream.set_nodelay(true);
     let answering = async {
         match tls {
-            None => answer(stream, &routes, &client).await,
+            None => answer(stream, &routes, &connection).await,
             Some(tls) => match tls.accept(stream).await {
-                Ok(stream) => answer(stream, &routes, &client).await,
+                Ok(stream) => answer(stream, &routes, &connection).await,
                 Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
             },
         }
     };
     tokio::select! {
         () = answering => {}
-        () = client.overdue(timeout) => {}
+        () = connection.overdue(timeout) => {}
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: &GuardedRouter, client: &Client) {
+async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: &GuardedRouter, connection: &Connection) {
     let router = &TowerToHyperService::new(routes.router.clone());
     let service = service_fn(|request: Request<Incoming>| async move {
-        // A liveness probe has no secrets, and learns none.
+        // The liveness route needs no token: a probe has none to send, and the answer reveals nothing.
         let is_probe = request.uri().path() == LIVENESS;
         let is_admitted = match &routes.token {
             Some(token) if !is_probe => token.get().await.admits(request.headers()),
             _ => true,
         };
-        client.renew(is_admitted && !is_probe);
+        connection.renew(is_admitted && !is_probe);
         if is_admitted { router.call(request).await } else { Ok(challenge()) }
     });
     let mut http = http1::Builder::new();
     // A client may close its half as soon as it has asked, as `nc` does.
     http.max_buf_size(REQUEST_BYTES).half_close(true);
-    // Its errors are the client's, and hyper has answered those that it could.
+    // A connection's errors are the client's fault, and hyper has already answered those that it could.
     let _ = http.serve_connection(TokioIo::new(stream), service).await;
 }

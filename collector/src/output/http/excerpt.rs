@@ -13,7 +13,7 @@ pub(super) struct Excerpt {
     /// Actors that have all these words go first, after those that problems are about.
     #[serde(default)]
     search: String,
-    /// A process that is wanted whole.
+    /// With `process`, this names a process whose actors are all included.
     actor_system: Option<String>,
     process: Option<String>,
 }
@@ -42,11 +42,11 @@ impl Excerpt {
         }
     }
 
-    /// The place of each process, and of the actor within it.
+    /// Chooses the actors to keep, each as the index of its process and its index within that process.
     fn worst(&self, view: &View, limit: usize) -> HashSet<(usize, usize)> {
         let search = self.search.to_lowercase();
         let words = Vec::from_iter(search.split_whitespace());
-        // Half the places at most go to the actors of problems, which leaves room for those that are searched for.
+        // At most half of the limit goes to actors with problems, which leaves room for those that match the search.
         let in_problems: HashSet<_> = view.problems.iter().take(limit / 2).map(|problem| &problem.subject).collect();
         let mut ranked = Vec::new();
         for (nth, process) in view.processes.iter().enumerate() {
@@ -54,7 +54,8 @@ impl Excerpt {
                 let is_in_problem =
                     actor.state.is_some() && in_problems.contains(&process.subject(Some(of_type), Some(actor)));
                 let is_searched = !words.is_empty() && has_words(process, of_type, actor, &words);
-                // Healthy queues come and go, and would change the excerpt every second.
+                // The lengths of healthy queues are ignored, because they fluctuate and would change the excerpt every
+                // second.
                 let trouble = actor.state.as_ref().map_or((0, 0), |state| (state.rank, actor.length()));
                 ranked.push((Reverse((is_in_problem, is_searched, trouble)), nth, place));
             }
@@ -64,7 +65,7 @@ impl Excerpt {
     }
 }
 
-/// The page filters the rows that it gets by the same text.
+/// Whether the actor matches every word of the search. The page filters its rows by the same text.
 fn has_words(process: &ProcessReport, of_type: &TypeReport, actor: &ActorReport, words: &[&str]) -> bool {
     let (state, message) =
         (actor.state.as_ref().map_or("OK", |it| &it.word), actor.message_type.as_deref().unwrap_or(""));

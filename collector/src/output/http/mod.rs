@@ -2,7 +2,7 @@
 
 mod connections;
 mod excerpt;
-mod renewed;
+mod reloading;
 mod routes;
 pub(crate) mod runbook;
 mod settings;
@@ -11,7 +11,7 @@ mod token;
 
 use std::sync::Arc;
 
-use renewed::Renewed;
+use reloading::ReloadingSecret;
 pub(crate) use routes::Sources;
 pub(crate) use settings::HttpSettings;
 use token::Token;
@@ -23,16 +23,18 @@ use super::net::tls;
 /// A server whose files have been read. It needs no runtime until it runs.
 pub(crate) struct Server {
     settings: HttpSettings,
-    token: Option<Renewed<Token>>,
-    tls: Option<Renewed<TlsAcceptor>>,
+    token: Option<ReloadingSecret<Token>>,
+    tls: Option<ReloadingSecret<TlsAcceptor>>,
 }
 
 impl Server {
     /// The error names the file and the fix, and quotes nothing from it.
     pub(crate) fn new(settings: &HttpSettings) -> Result<Self, String> {
-        let token = settings.token_file.clone().map(|path| Renewed::new(move || Token::read(&path)));
+        let token = settings.token_file.clone().map(|path| ReloadingSecret::new(move || Token::read(&path)));
         let tls = settings.cert_file.clone().zip(settings.key_file.clone()).map(|(chain, key)| {
-            Renewed::new(move || Ok(Arc::new(tls::server_config(&chain, &key).map_err(|it| it.to_string())?).into()))
+            ReloadingSecret::new(move || {
+                Ok(Arc::new(tls::server_config(&chain, &key).map_err(|it| it.to_string())?).into())
+            })
         });
         Ok(Self { settings: settings.clone(), token: token.transpose()?, tls: tls.transpose()? })
     }

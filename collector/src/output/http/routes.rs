@@ -71,7 +71,7 @@ pub(super) fn router(sources: Sources) -> Router {
         .layer(map_response(async |response: Response| ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)))
 }
 
-/// A library's build goes without the page's files.
+/// A library's build, without the `cli` feature, leaves the page's files out and serves a list of links instead.
 #[cfg(not(feature = "cli"))]
 fn front_page() -> Router {
     const INDEX: &str = "<!doctype html><meta charset=utf-8><title>actorscope</title><h1>actorscope</h1>\
@@ -81,7 +81,7 @@ fn front_page() -> Router {
 }
 
 impl Routes {
-    /// A frozen report would pass for a healthy app, so it is not served.
+    /// The newest report, unless it is stale. A stale report is refused, because it would make the app look healthy.
     fn fresh_report(&self) -> Result<Arc<Report>, Refusal> {
         let report = self.sources.reports.borrow().clone();
         if report.is_fresh(self.sources.stale_after) {

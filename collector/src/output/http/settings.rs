@@ -10,13 +10,14 @@ pub(crate) struct HttpSettings {
     pub(crate) key_file: Option<PathBuf>,
     pub(crate) max_connections: usize,
     pub(crate) timeout: Duration,
-    /// Settings were refused and left out, which may have asked for a token or TLS.
+    /// Whether some settings were refused and ignored. They may have asked for a token or TLS.
     pub(crate) is_incomplete: bool,
 }
 
 impl Default for HttpSettings {
     fn default() -> Self {
-        // The timeout is no common scrape interval, so a connection is seldom closed just as it is used again.
+        // The timeout differs from the common scrape intervals, so a connection is seldom closed just as it is used
+        // again.
         Self {
             listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
             token_file: None,

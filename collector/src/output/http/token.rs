@@ -12,7 +12,7 @@ use subtle::ConstantTimeEq;
 
 use crate::text::file::{self, TextError};
 
-/// A short one could be guessed, since attempts are not limited.
+/// The allowed lengths of a token. A short token could be guessed, since attempts are not limited.
 const LENGTHS: std::ops::RangeInclusive<usize> = 16..=4096;
 
 #[derive(Clone)]
@@ -23,7 +23,7 @@ impl Token {
         let file = path.display();
         let text = match file::read(path, 4 * LENGTHS.end()) {
             Err(TextError::Unreadable(cause)) => {
-                // A path that names no file may be the token itself.
+                // A path that names no file is not quoted, because it may be the token itself.
                 let file = if path.symlink_metadata().is_ok() { file.to_string() } else { "of http.token_file".into() };
                 return Err(format!(
                     "cannot read the token file {file}: {cause}; check the path, and that the collector's user may read it"

@@ -1,4 +1,4 @@
-//! An HTTP client, plain or over TLS, that caps answers and leaves no connection behind.
+//! An HTTP client, plain or over TLS, that limits the size of responses and closes its connection when it is dropped.
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -21,8 +21,8 @@ pub(crate) enum Version {
 /// Connects on first use and keeps the connection. Dropping it closes the connection at once.
 pub(crate) struct Client {
     pool: legacy::Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
-    /// hyper closes a connection politely, which a peer that has stopped reading can drag out for ever, with our
-    /// request still in its buffers. Owning hyper's tasks lets a drop end them.
+    /// hyper closes a connection gracefully, which a peer that has stopped reading can delay for ever, with the request
+    /// still in hyper's buffers. The client owns hyper's tasks, so that dropping it ends them.
     _tasks: Arc<Mutex<JoinSet<()>>>,
 }
 

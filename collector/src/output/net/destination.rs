@@ -13,7 +13,7 @@ const MAX_QUOTED_CHARS: usize = 300;
 
 #[derive(Clone)]
 pub(crate) struct Destination {
-    /// Without `user:password@`, which HTTP/2 would send as part of the authority.
+    /// The URL has no `user:password@`, which HTTP/2 would send as part of the authority.
     pub(crate) url: Uri,
     pub(crate) headers: HeaderMap,
     pub(crate) secrets: Secrets,
@@ -63,7 +63,7 @@ fn basic_authorization(login: &str) -> HeaderValue {
     value
 }
 
-/// What a back end may echo in an error, and a log must not repeat.
+/// The secrets that a back end may echo in an error, and that the log must not repeat.
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<String>);
 
@@ -80,7 +80,7 @@ impl Secrets {
         for part in login.splitn(2, ':').chain(query_values) {
             secrets.extend([part.to_owned(), percent_decode_str(part).decode_utf8_lossy().into_owned()]);
         }
-        // In a JSON answer, where some encoders escape slashes too.
+        // A secret may also come back escaped in a JSON answer, and some encoders escape slashes too.
         for json in secrets.iter().filter_map(|secret| serde_json::to_string(secret).ok()).collect::<Vec<_>>() {
             let json = &json[1..json.len() - 1];
             secrets.extend([json.to_owned(), json.replace('/', "\\/")]);

@@ -66,7 +66,8 @@ pub(crate) fn server_config(chain: &Path, key: &Path) -> Result<ServerConfig, Tl
         .map_err(|cause| TlsError::BadIdentity { chain: chain.into(), key: key.into(), cause })
 }
 
-/// Left to choose, rustls panics in a program that links a second provider.
+/// Names the crypto provider explicitly, because rustls panics if it has to choose in a program that links a second
+/// one.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but spares every user the build of aws-lc")]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())

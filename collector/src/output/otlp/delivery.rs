@@ -9,20 +9,20 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::{
     ExportStats, encode,
     failure::{CHECK_SPEED, Failure, Remedy},
-    log::Outcome,
+    log::ExportOutcome,
     streams::ExportedStreams,
     transport::Transport,
 };
 
-/// Before compression. gRPC servers usually stop at 4 MiB.
+/// The largest request, before compression. gRPC servers usually accept at most 4 MiB.
 pub(super) const MAX_REQUEST_BYTES: usize = 1 << 20;
 /// A lower limit learned from refusals is forgotten after this long, in case the back end has changed.
 const LEARNED_LIMIT_LIFE: Duration = Duration::from_secs(600);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(200);
-/// One mistaken `Retry-After` must not silence the collector for a day.
+/// The longest wait, so that one mistaken `Retry-After` cannot silence the collector for a day.
 const MAX_WAIT: Duration = Duration::from_secs(300);
 
-/// The terms of one export.
+/// The timestamp, the deadline and the number of retries for one export.
 #[derive(Clone, Copy)]
 pub(super) struct ExportTerms {
     pub(super) now_ns: u64,
@@ -36,7 +36,8 @@ pub(super) struct Delivery<T> {
     stats: Arc<ExportStats>,
     throttled_until: Option<Instant>,
     learned_limit: Option<(usize, Instant)>,
-    /// Where the last export was cut short. Going on from there gives every stream its turn at a slow back end.
+    /// The stream at which the last export was cut short. The next export starts there, so that every stream eventually
+    /// reaches a slow back end.
     resume_at: usize,
 }
 
@@ -53,11 +54,11 @@ impl<T: Transport> Delivery<T> {
     }
 
     /// Sends every stream. May be cancelled at any point.
-    pub(super) async fn export(&mut self, streams: &mut ExportedStreams, terms: ExportTerms) -> Outcome {
+    pub(super) async fn export(&mut self, streams: &mut ExportedStreams, terms: ExportTerms) -> ExportOutcome {
         self.learned_limit.take_if(|(_, learned)| learned.elapsed() >= LEARNED_LIMIT_LIFE);
         let total = streams.all().len();
         let first = std::mem::take(&mut self.resume_at).min(total);
-        let mut outcome = Outcome::default();
+        let mut outcome = ExportOutcome::default();
         let mut delivered = 0;
         'export: for mut rest in [first..total, 0..first] {
             while !rest.is_empty() {
@@ -73,7 +74,8 @@ impl<T: Transport> Delivery<T> {
                     }
                     Err(failure) => {
                         self.stats.failed();
-                        // A refusal may be about these points alone. Anything else would meet the next request too.
+                        // A refusal may apply only to these points, so the export goes on. Any other failure would hit
+                        // the next request too.
                         let go_on = failure.remedy == Remedy::GiveUp;
                         outcome.failure.get_or_insert(failure);
                         if !go_on {
@@ -139,7 +141,8 @@ impl<T: Transport> Delivery<T> {
     }
 }
 
-/// Spreads a fleet's retries. Only ever longer, so that a wait that the back end asked for is kept.
+/// Adds jitter, so that many collectors do not retry at once. It only lengthens the wait, so a wait that the back end
+/// asked for is respected.
 fn jittered(wait: Duration) -> Duration {
     wait.mul_f64(1.0 + fastrand::f64() / 2.0)
 }

@@ -1,4 +1,4 @@
-//! Why a request failed, what the exporter may do about it, and what the operator should.
+//! Why a request failed, what the exporter may do about it, and what the operator should do.
 
 use std::{
     error::Error,
@@ -33,7 +33,7 @@ pub(super) struct Failure {
     pub(super) remedy: Remedy,
     pub(super) cause: String,
     /// The back end's own words, which may echo a secret.
-    pub(super) said: String,
+    pub(super) server_message: String,
     pub(super) next_step: &'static str,
 }
 
@@ -49,7 +49,7 @@ pub(super) enum Remedy {
 
 impl Failure {
     pub(super) fn new(remedy: Remedy, cause: impl Into<String>, next_step: &'static str) -> Self {
-        Self { remedy, cause: cause.into(), said: String::new(), next_step }
+        Self { remedy, cause: cause.into(), server_message: String::new(), next_step }
     }
 
     /// Reads an HTTP status other than success, as the OTLP specification does.
@@ -69,11 +69,11 @@ impl Failure {
             _ => (Remedy::GiveUp, CHECK_LOG),
         };
         // The specification asks for a protobuf `Status`; Prometheus and most proxies send text.
-        let said = match tonic_types::Status::decode(answer.body.clone()) {
+        let server_message = match tonic_types::Status::decode(answer.body.clone()) {
             Ok(status) if !status.message.is_empty() => status.message,
             _ => String::from_utf8_lossy(&answer.body).into_owned(),
         };
-        Self { remedy, cause: format!("HTTP {}", answer.status), said, next_step }
+        Self { remedy, cause: format!("HTTP {}", answer.status), server_message, next_step }
     }
 }
 
@@ -83,7 +83,7 @@ fn retry_after(answer: &Answer) -> Option<Duration> {
     if let Ok(seconds) = value.parse() {
         return Some(Duration::from_secs(seconds));
     }
-    // The date is on the server's clock, so measure it from the server's own idea of now.
+    // The date is on the server's clock, so the wait is measured from the server's `Date` header.
     let now = header(http::header::DATE).and_then(|date| httpdate::parse_http_date(date).ok());
     httpdate::parse_http_date(value).ok()?.duration_since(now.unwrap_or_else(SystemTime::now)).ok()
 }
@@ -97,13 +97,14 @@ impl From<ClientError> for Failure {
             ClientError::Connect(_) => (Remedy::Retry, CHECK_ADDRESS),
             ClientError::Broken(_) => (Remedy::Retry, CHECK_CONNECTION),
         };
-        // hyper-util's layer says only "client error (Connect)".
+        // hyper-util's error is skipped, because it says only "client error (Connect)".
         let causes = chain().filter(|error| !error.is::<hyper_util::client::legacy::Error>());
         Self::new(remedy, causes.map(ToString::to_string).collect::<Vec<_>>().join(": "), next_step)
     }
 }
 
-/// `io::Error::source` skips the error that it wraps, which is where rustls's is.
+/// Whether rustls caused the error. An `io::Error` is opened explicitly, because its `source` skips the error that it
+/// wraps, which is rustls's.
 fn is_tls(error: &(dyn Error + 'static)) -> bool {
     let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
     error.is::<rustls::Error>() || wrapped.is_some_and(|inner| is_tls(inner))

@@ -52,7 +52,7 @@ fn classify(status: &Status) -> Failure {
     let retry = retry_info.as_ref().and_then(|info| info.retry_delay).map_or(Remedy::Retry, Remedy::RetryAfter);
     let (remedy, next_step) = match status.code() {
         Code::ResourceExhausted if retry_info.is_some() => (retry, CHECK_LOAD),
-        Code::ResourceExhausted | Code::OutOfRange if speaks_of_size(status.message()) => (Remedy::Split, CHECK_SIZE),
+        Code::ResourceExhausted | Code::OutOfRange if says_too_large(status.message()) => (Remedy::Split, CHECK_SIZE),
         Code::ResourceExhausted => (Remedy::GiveUp, CHECK_LOAD),
         Code::Cancelled | Code::DeadlineExceeded | Code::Unavailable => (retry, CHECK_LOAD),
         Code::Aborted | Code::OutOfRange | Code::DataLoss => (retry, CHECK_LOG),
@@ -62,12 +62,18 @@ fn classify(status: &Status) -> Failure {
         }
         _ => (Remedy::GiveUp, CHECK_LOG),
     };
-    Failure { remedy, cause: format!("gRPC {:?}", status.code()), said: status.message().to_owned(), next_step }
+    Failure {
+        remedy,
+        cause: format!("gRPC {:?}", status.code()),
+        server_message: status.message().to_owned(),
+        next_step,
+    }
 }
 
-/// Oversize has no code of its own, and splitting for an exhausted quota would only add load. The servers say
-/// "larger than max", "too large", "exceeds maximum size" or "size limit".
-fn speaks_of_size(message: &str) -> bool {
+/// Whether a status message says that the request was too large. That has no code of its own, and splitting a request
+/// for an exhausted quota would only add load. Servers say "larger than max", "too large", "exceeds maximum size" or
+/// "size limit".
+fn says_too_large(message: &str) -> bool {
     let message = message.to_ascii_lowercase();
     ["larger than", "too large", "maximum size", "size limit"].iter().any(|words| message.contains(words))
 }
@@ -115,7 +121,7 @@ async fn call(client: &Client, mut headers: HeaderMap, request: Request<Body>) -
     Ok(response)
 }
 
-/// tonic panics on status details that are not base64.
+/// Removes status details that are not base64, because tonic panics on them.
 fn without_bad_details(headers: HeaderMap) -> HeaderMap {
     const DETAILS: &str = "grpc-status-details-bin";
     let mut metadata = MetadataMap::from_headers(headers);

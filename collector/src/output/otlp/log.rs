@@ -1,4 +1,4 @@
-//! Logs each trouble with the back end when it begins, and its end, but not every export in between.
+//! Logs when a problem with the back end begins and when it ends, but not every export in between.
 
 use tracing::{debug, info, warn};
 
@@ -7,20 +7,20 @@ use crate::output::net::destination::Secrets;
 
 /// How one export went.
 #[derive(Default)]
-pub(super) struct Outcome {
-    /// The first, if several requests failed.
+pub(super) struct ExportOutcome {
+    /// The first failure, if several requests failed.
     pub(super) failure: Option<Failure>,
     pub(super) dropped_points: u64,
     rejected_points: u64,
     /// The first message that came with a success.
-    remark: String,
+    success_message: String,
 }
 
-impl Outcome {
-    pub(super) fn note_success(&mut self, rejected_points: u64, remark: String) {
+impl ExportOutcome {
+    pub(super) fn note_success(&mut self, rejected_points: u64, success_message: String) {
         // The reason for a rejection matters more than an earlier warning.
-        if self.remark.is_empty() || (self.rejected_points == 0 && rejected_points > 0) {
-            self.remark = remark;
+        if self.success_message.is_empty() || (self.rejected_points == 0 && rejected_points > 0) {
+            self.success_message = success_message;
         }
         self.rejected_points += rejected_points;
     }
@@ -31,7 +31,8 @@ pub(super) struct ExportLog {
     endpoint: String,
     secrets: Secrets,
     failed_exports: u64,
-    /// The advice given in this outage. A failure that calls for other advice is news; other wording is not.
+    /// The advice that has been logged in this outage. A failure is logged again if it calls for other advice, but not
+    /// if only its wording differs.
     advised: Vec<&'static str>,
     rejecting: bool,
     warned: bool,
@@ -42,18 +43,18 @@ impl ExportLog {
         Self { endpoint, secrets, ..Self::default() }
     }
 
-    pub(super) fn record(&mut self, outcome: &Outcome) {
+    pub(super) fn record(&mut self, outcome: &ExportOutcome) {
         let endpoint = self.endpoint.as_str();
-        let &Outcome { dropped_points, rejected_points, .. } = outcome;
+        let &ExportOutcome { dropped_points, rejected_points, .. } = outcome;
         let quote = |text: &str| (!text.is_empty()).then(|| self.secrets.quote(text));
 
-        if let Some(Failure { cause, said, next_step, .. }) = &outcome.failure {
+        if let Some(Failure { cause, server_message, next_step, .. }) = &outcome.failure {
             self.failed_exports += 1;
             if self.advised.contains(next_step) {
-                debug!(endpoint, cause, answer = quote(said), dropped_points, "OTLP export failed again");
+                debug!(endpoint, cause, answer = quote(server_message), dropped_points, "OTLP export failed again");
             } else {
                 self.advised.push(next_step);
-                warn!(endpoint, cause, answer = quote(said), dropped_points, next_step, "OTLP export failed");
+                warn!(endpoint, cause, answer = quote(server_message), dropped_points, next_step, "OTLP export failed");
             }
         } else if self.failed_exports > 0 {
             info!(endpoint, failed_exports = self.failed_exports, "OTLP export works again");
@@ -61,7 +62,7 @@ impl ExportLog {
             self.advised.clear();
         }
 
-        let answer = quote(&outcome.remark);
+        let answer = quote(&outcome.success_message);
         if rejected_points > 0 {
             if !std::mem::replace(&mut self.rejecting, true) {
                 warn!(

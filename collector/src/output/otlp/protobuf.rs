@@ -39,7 +39,7 @@ pub(super) async fn export(
     }
     // A login page also says 200, so the status alone does not prove that the points arrived.
     ExportMetricsServiceResponse::decode(answer.body.clone()).map_err(|_| Failure {
-        said: String::from_utf8_lossy(&answer.body).into_owned(),
+        server_message: String::from_utf8_lossy(&answer.body).into_owned(),
         ..Failure::new(Remedy::GiveUp, format!("HTTP {}, but the answer is not OTLP", answer.status), CHECK_PROTOCOL)
     })
 }

@@ -22,7 +22,7 @@ pub(crate) struct OtlpSettings {
     pub(crate) tls: TlsFiles,
 }
 
-/// It has no endpoint yet.
+/// The default settings have no endpoint.
 impl Default for OtlpSettings {
     fn default() -> Self {
         Self {
@@ -45,7 +45,7 @@ impl OtlpSettings {
     }
 }
 
-/// The endpoint's login and query may be secrets.
+/// Hides the endpoint's login and query, which may be secrets.
 impl fmt::Debug for OtlpSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (endpoint, protocol) = (self.destination(), self.protocol);

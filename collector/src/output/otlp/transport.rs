@@ -17,7 +17,7 @@ use crate::output::net::{
     tls::{self, TlsError},
 };
 
-/// The way to a back end. It is a trait so that minutes of retries can be tested on a paused clock.
+/// Sends requests to a back end. It is a trait so that minutes of retries can be tested on a paused clock.
 pub(super) trait Transport {
     async fn attempt(&mut self, request: ExportMetricsServiceRequest) -> Result<ExportMetricsServiceResponse, Failure>;
 }
@@ -28,7 +28,7 @@ pub(super) struct Network {
     protocol: Protocol,
     gzip: bool,
     timeout: Duration,
-    /// Present only while its last request succeeded.
+    /// The client is kept only while its last request succeeded.
     client: Option<Client>,
 }
 

@@ -5,10 +5,10 @@
 /** @import { Model } from "./model.js" */
 import { handlingCell, queueCell, stateCell } from "./cells.js";
 import { byId, h, render } from "./dom.js";
+import { ABSENT, count, plural, rate, since, time } from "./format.js";
 import { dwellOf, keyOf, processKey } from "./model.js";
 import { actorName, place } from "./names.js";
 import { OVERVIEW } from "./route.js";
-import { ABSENT, count, plural, rate, since, time } from "./words.js";
 
 /** @param {Model} model @param {ActorId} id */
 export function showActor(model, id) {
@@ -42,7 +42,7 @@ function whyAbsent(model, id) {
   if (isListed) return undefined;
   const type = process.actor_types?.find((type) => type.actor_type === id.actor_type);
   const { mailboxes = 0, actors = [], actors_left_out: leftOut } = type ?? {};
-  // The next report holds the whole process.
+  // The actor was left out of this report, but the next report will hold its whole process.
   if (leftOut) return ["Loading…", ""];
   if (mailboxes <= actors.length) return [GONE, "Its process is running, and has no such mailbox now."];
   const unlisted = plural(mailboxes - actors.length, "mailbox that is", "mailboxes that are");

@@ -1,10 +1,10 @@
-// Asks the collector. A request ends in its data or in an error whose message is fit to show.
+// Fetches from the collector. A request gives either its data or an error whose message can be shown to the reader.
 
 /** @import { ActorId, History, Report } from "./json.d.ts" */
 
-// A frozen collector accepts the connection and never answers.
-const PATIENCE_MS = 5000;
-// More would take the browser too long to read each second.
+// Requests time out, because a frozen collector accepts the connection and never answers.
+const TIMEOUT_MS = 5000;
+// A report with more actors than this would take the browser too long to read each second.
 const MOST_ACTORS = "3000";
 
 /** @param {string} url */
@@ -12,13 +12,14 @@ async function get(url) {
   let response;
   let text;
   try {
-    response = await fetch(url, { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) });
+    response = await fetch(url, { cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
     text = await response.text();
   } catch {
     throw new Error("The collector is unreachable.");
   }
   if (!response.ok) {
-    // The collector explains itself in plain text. A proxy's page of HTML would be noise.
+    // Only a plain-text error is shown. The collector's errors are plain text, and a proxy's page of HTML would be
+    // noise.
     const isPlain = response.headers.get("content-type")?.startsWith("text/plain");
     const reason = isPlain ? text.trim().slice(0, 200) : "";
     throw new Error(`The collector answers ${response.status}${reason && `: ${reason}`}.`);

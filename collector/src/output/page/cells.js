@@ -3,9 +3,9 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Actor, State } from "./json.d.ts" */
 import { h } from "./dom.js";
+import { ABSENT, count, time } from "./format.js";
 import { lengthOf } from "./model.js";
 import { name } from "./names.js";
-import { ABSENT, count, time } from "./words.js";
 
 /** @param {State} state */
 export const stateCell = (state) => h("span", { class: `state ${state.tone}` }, state.word);

@@ -53,7 +53,8 @@ function follow(edges, start) {
     id = edge.on;
   }
   const cycle = [...path.values()].slice([...path.keys()].indexOf(keyOf(id)));
-  // Starting at the member that the collector calls the root keeps the drawing still.
+  // The cycle starts at the member that the collector calls the root, so that the drawing does not change between
+  // polls.
   const root = keyOf(edges.get(keyOf(id))?.root ?? id);
   const first = Math.max(0, cycle.map(keyOf).indexOf(root));
   return [...cycle.slice(first), ...cycle.slice(0, first)];

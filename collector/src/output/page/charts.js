@@ -2,15 +2,15 @@
 
 /** @import { ActorId, History, Series } from "./json.d.ts" */
 import { byId, h, render } from "./dom.js";
+import { clock } from "./format.js";
 import { heatmap, shadeKey } from "./heatmap.js";
 import { counts, durations, lineChart } from "./lines.js";
 import { keyOf, processKey } from "./model.js";
 import { label, name, printable } from "./names.js";
 import { Plot, swatch } from "./plot.js";
-import { clock } from "./words.js";
 
 const COLOURS = Array.from({ length: 12 }, (_, n) => `colour-${n + 1}`);
-/** A young collector's charts span what it has seen, but no less than this. */
+/** The charts of a collector that has just started span the time that it has run, but at least this many steps. */
 const FEWEST_STEPS = 4;
 /** @type {History} */
 const NONE = { step_seconds: 5, series: [], dwell_bounds_seconds: [], dwell: [] };
@@ -24,7 +24,8 @@ export function showCharts(loaded, now, actor) {
   const history = loaded ?? NONE;
   const step = history.step_seconds;
   const moments = [...history.series.flatMap((series) => series.points), ...history.dwell].map(({ time }) => time);
-  // The step in progress may have no point yet, but what ended earlier must be seen to have ended.
+  // The step in progress may have no point yet, so the axis runs at least to the step before it. A series that ended
+  // earlier then visibly ends.
   const to = Math.max(Math.floor(now / step) * step - step, ...moments);
   const span = { from: Math.min(to - (FEWEST_STEPS - 1) * step, ...moments), to, step };
 

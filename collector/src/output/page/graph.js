@@ -6,10 +6,10 @@
 /** @import { Model } from "./model.js" */
 import { chains } from "./chains.js";
 import { byId, h, render } from "./dom.js";
+import { count, plural, time } from "./format.js";
 import { keyOf, lengthOf } from "./model.js";
 import { actorName, label, name, place, printable } from "./names.js";
 import { linkTo } from "./route.js";
-import { count, plural, time } from "./words.js";
 
 const BOX = { width: 296, leastWidth: 200, height: 54 };
 const GAP = { across: 48, down: 10, inCycle: 28 };

@@ -1,10 +1,11 @@
-// How many messages waited how long, step by step. Shades go by the logarithm, so a slow few show beside a fast many.
+// A heatmap of how long messages waited in each step. Shades are logarithmic, so a few slow messages show beside many
+// fast ones.
 
 /** @import { History } from "./json.d.ts" */
 /** @import { Figure, Span } from "./plot.js" */
 import { h } from "./dom.js";
+import { count, roundTime } from "./format.js";
 import { swatch } from "./plot.js";
-import { count, roundTime } from "./words.js";
 
 const SHADES = ["shade-1", "shade-2", "shade-3", "shade-4", "shade-5", "shade-6"];
 const FEWEST_ROWS = 8;
@@ -42,7 +43,7 @@ export function heatmap(span, history, blank) {
     span,
     ticks,
     blank: most === 0 ? blank : undefined,
-    // One path a shade, rather than thousands of rectangles.
+    // Each shade is drawn as one path, rather than as thousands of rectangles.
     marks(x, y) {
       const paths = new Map(SHADES.map((name) => [name, ""]));
       for (const { time, counts } of dwell) {

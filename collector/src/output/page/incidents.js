@@ -60,7 +60,7 @@ export function incidents(model) {
     const same = siblings.find((other) => other.runbook === runbook && other.subject.pid === subject.pid);
     const isOtherReason = same?.alerts.some((other) => other.labels.reason !== subject.reason);
     const home = isOtherReason ? undefined : (same ?? (subject.pid === undefined ? undefined : siblings[0]));
-    // Past a few alike, the report has one problem for the rest of the type.
+    // When many actors of a type have the same problem, the report lists a few, and has one problem for the rest.
     const crowd = byRoot.get(keyOf({ ...subject, pid: undefined }))?.find((other) => other.runbook === runbook);
     const incident =
       home ?? (subject.pid === undefined ? undefined : crowd) ?? open({ subject, severity, text, runbook, isOver });

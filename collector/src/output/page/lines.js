@@ -4,11 +4,11 @@
 /** @import { Point } from "./json.d.ts" */
 /** @import { Figure, Span } from "./plot.js" */
 import { h } from "./dom.js";
-import { count, roundTime, shortCount, time } from "./words.js";
+import { count, roundTime, shortCount, time } from "./format.js";
 
 /**
  * @typedef {{key: string, name: Child, text: string, colour: string, points: Point[]}} Line
- * @typedef {{share: (value: number) => number, ticks: Figure["ticks"], words: (value: number) => string}} Scale
+ * @typedef {{share: (value: number) => number, ticks: Figure["ticks"], format: (value: number) => string}} Scale
  */
 
 /** From zero to a round count. @param {number[]} values @returns {Scale} */
@@ -18,7 +18,7 @@ export function counts(values) {
   const step = power * ([1, 2, 5].find((factor) => factor * power * 4 >= most) ?? 10);
   const steps = Math.ceil(most / step);
   const ticks = Array.from({ length: steps + 1 }, (_, n) => ({ share: n / steps, text: shortCount(n * step) }));
-  return { share: (value) => value / (steps * step), ticks, words: count };
+  return { share: (value) => value / (steps * step), ticks, format: count };
 }
 
 /** By powers of ten, since one chart may hold microseconds and minutes. @param {number[]} values @returns {Scale} */
@@ -29,9 +29,9 @@ export function durations(values) {
   const low = Math.floor(Math.min(...powers));
   const range = Math.max(Math.ceil(Math.max(...powers)) - low, 2);
   /** @param {number} seconds */
-  const words = (seconds) => (seconds < 1 ? roundTime(seconds) : `${count(seconds)}s`);
-  const ticks = Array.from({ length: range + 1 }, (_, n) => ({ share: n / range, text: words(10 ** (low + n)) }));
-  return { share: (value) => (power(value) - low) / range, ticks, words: time };
+  const format = (seconds) => (seconds < 1 ? roundTime(seconds) : `${count(seconds)}s`);
+  const ticks = Array.from({ length: range + 1 }, (_, n) => ({ share: n / range, text: format(10 ** (low + n)) }));
+  return { share: (value) => (power(value) - low) / range, ticks, format: time };
 }
 
 /** @type {(span: Span, lines: Line[], field: "length" | "p95", fit: typeof counts, blank: string) => Figure} */
@@ -65,6 +65,6 @@ export function lineChart(span, lines, field, fit, blank) {
         .map((line) => ({ ...line, amount: line.values.get(moment) ?? -1 }))
         .filter(({ amount }) => amount >= 0)
         .sort((a, b) => b.amount - a.amount)
-        .map((line) => ({ ...line, value: scale.words(line.amount) })),
+        .map((line) => ({ ...line, value: scale.format(line.amount) })),
   };
 }

@@ -18,7 +18,7 @@ const INTERVAL_MS = 1000;
 
 /** @type {Model | undefined} */
 let model;
-/** Of the view that is open. @type {History | undefined} */
+/** The history for the view that is open. @type {History | undefined} */
 let past;
 /** Why the last poll failed. @type {string | undefined} */
 let failure;
@@ -56,10 +56,10 @@ function showViews(model) {
   showCharts(past, model.report.time, actor);
 }
 
-/** The history is far larger than a step's news, and the first screen must not wait for it. */
+/** The history loads separately: it is far larger than what one step adds, and the first screen must not wait. */
 async function loadHistory() {
   const asked = actor;
-  // The report's request is the one that tells of a failure. Until this succeeds, the charts keep what they have.
+  // Only the request for the report shows a failure. Until this request succeeds, the charts keep their data.
   const loaded = await fetchHistory(asked).catch(() => undefined);
   if (!loaded || asked !== actor || (isPaused && past)) return;
   past = loaded;
@@ -77,7 +77,10 @@ async function loadReport() {
   show();
 }
 
-/** One request at a time, however slow the collector is. @param {() => Promise<void>} load @param {number} intervalMs */
+/**
+ * Repeats `load`, with one request at a time however slow the collector is.
+ * @param {() => Promise<void>} load @param {number} intervalMs
+ */
 async function poll(load, intervalMs) {
   const start = performance.now();
   try {

@@ -28,6 +28,7 @@ static FILES: &[(&str, &str, &str)] = &[
     asset!("chains.js", SCRIPT),
     asset!("charts.js", SCRIPT),
     asset!("dom.js", SCRIPT),
+    asset!("format.js", SCRIPT),
     asset!("graph.js", SCRIPT),
     asset!("heatmap.js", SCRIPT),
     asset!("incidents.js", SCRIPT),
@@ -41,7 +42,6 @@ static FILES: &[(&str, &str, &str)] = &[
     asset!("status.js", SCRIPT),
     asset!("table.js", SCRIPT),
     asset!("theme.js", SCRIPT),
-    asset!("words.js", SCRIPT),
 ];
 
 pub(crate) fn router() -> Router {

@@ -1,4 +1,4 @@
-// Names are the app's own text. Shown through here, one cannot reorder its neighbours or outgrow its place.
+// Displays names, which are the app's own text, so that a name cannot reorder the text around it or overflow its space.
 
 /** @import { Child } from "./dom.js" */
 /** @import { ActorId, Subject } from "./json.d.ts" */

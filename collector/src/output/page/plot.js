@@ -2,7 +2,7 @@
 
 /** @import { Child } from "./dom.js" */
 import { h, render } from "./dom.js";
-import { clock } from "./words.js";
+import { clock } from "./format.js";
 
 /**
  * @typedef {{from: number, to: number, step: number}} Span The first and the last step, and the length of one.

@@ -5,9 +5,9 @@
 /** @import { ActorId, Alert, Subject } from "./json.d.ts" */
 /** @import { Model } from "./model.js" */
 import { byId, h, render } from "./dom.js";
+import { clock, plural, since } from "./format.js";
 import { keyOf, processKey } from "./model.js";
 import { actorLink, firstClause, label, name, place, sentence } from "./names.js";
-import { clock, plural, since } from "./words.js";
 
 const SHOWN_AT_FIRST = 4;
 const CAUSES = new Map([
@@ -138,7 +138,8 @@ function startOf(model, { key, subject, alerts }) {
   const actor = model.rows.get(keyOf(subject))?.actor;
   const age = actor?.stall_info && Math.max(actor.handler_running_seconds ?? 0, actor.mailbox_stalled_seconds ?? 0);
   if (!age || !process) return alerts.length > 0 ? Math.min(...alerts.map((alert) => alert.since)) : undefined;
-  // Two clocks give it, so it wavers a little, which would flip the last digit to and fro.
+  // The start is computed from two clocks, so it varies a little. The shown value is kept, or its last digit would
+  // flicker.
   const [start, shown] = [process.last_seen - age, starts.get(key)];
   return shown !== undefined && Math.abs(start - shown) < 1 ? shown : start;
 }

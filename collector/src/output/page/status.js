@@ -4,8 +4,8 @@
 /** @import { ActorId } from "./json.d.ts" */
 /** @import { Model } from "./model.js" */
 import { byId, h, render } from "./dom.js";
+import { clock, plural } from "./format.js";
 import { label, place, printable } from "./names.js";
-import { clock, plural } from "./words.js";
 
 /** @param {Model | undefined} model @param {string | undefined} failure @param {boolean} isPaused */
 export function showFreshness(model, failure, isPaused) {
@@ -14,7 +14,7 @@ export function showFreshness(model, failure, isPaused) {
   render(byId("pulse"), model ? [h("span", { class: `state ${tone}` }, word), ` ${at}`] : []);
   render(byId("pause"), [isPaused ? "Resume" : "Pause"]);
   byId("main").classList.toggle("stale", failure !== undefined);
-  // Screen readers speak the banner whenever it changes, so nothing in it ticks.
+  // Screen readers speak the banner whenever it changes, so it holds no running time.
   const stale = model ? ` What you see is stale: it is from ${at}.` : "";
   const retry = isPaused ? "" : " This page keeps trying.";
   render(byId("banner"), [failure && h("p", {}, h("strong", {}, printable(failure)), stale, retry)]);

@@ -4,9 +4,9 @@
 /** @import { Model, Row } from "./model.js" */
 import { handlingCell, queueCell, stateCell } from "./cells.js";
 import { byId, h, isInUse, render } from "./dom.js";
+import { count, plural, rate, time } from "./format.js";
 import { dwellOf, lengthOf } from "./model.js";
 import { actorLink, label, place } from "./names.js";
-import { count, plural, rate, time } from "./words.js";
 
 /**
  * @typedef {object} Column
@@ -20,13 +20,13 @@ import { count, plural, rate, time } from "./words.js";
 const PAGE = 25;
 const NATURAL = new Intl.Collator("en", { numeric: true });
 
-/** @type {(title: string, hint: string, value: (row: Row) => number | undefined, words: typeof time) => Column} */
-const figure = (title, hint, value, words) => ({
+/** @type {(title: string, hint: string, value: (row: Row) => number | undefined, format: typeof time) => Column} */
+const figure = (title, hint, value, format) => ({
   title,
   hint,
   kind: "figure",
   value,
-  cell: (row) => words(value(row)),
+  cell: (row) => format(value(row)),
 });
 
 /** @type {Column[]} */
@@ -128,7 +128,7 @@ export function showTable(model, mustSort = false) {
       rows.length === 0 && h("tr", {}, h("td", { class: "nothing", colspan: columns.length }, nothing)),
     ),
   ]);
-  render(byId("listed"), census(model, rows.length));
+  render(byId("listed"), countsText(model, rows.length));
 
   const range = `${count(page * PAGE + 1)}–${count(page * PAGE + shown.length)} of ${count(rows.length)}`;
   byId("pager").hidden = pages === 1;
@@ -151,7 +151,7 @@ function matches(model) {
 
 /** What is not measured goes last, whichever the direction. @param {Row[]} rows */
 function sorted(rows) {
-  // Healthy queues come and go, and would shuffle the rows every second.
+  // The lengths of healthy queues are ignored, because they fluctuate and would shuffle the rows every second.
   /** @param {Row} row */
   const backlog = ({ state, actor }) => (state.tone === "calm" ? 0 : (lengthOf(actor) ?? 0));
   const entries = rows.map((row) => ({ row, value: sort.column.value(row), name: label(row.id) }));
@@ -182,7 +182,10 @@ function heading(column) {
   );
 }
 
-/** A button that is `disabled` would drop the focus. @param {string} text @param {number} to @param {number} pages */
+/**
+ * A paging button. It is never `disabled`, because that would drop the focus.
+ * @param {string} text @param {number} to @param {number} pages
+ */
 function turn(text, to, pages) {
   const exists = to >= 0 && to < pages;
   const onclick = () => {
@@ -193,7 +196,7 @@ function turn(text, to, pages) {
 }
 
 /** @param {Model} model @param {number} matching @returns {Child[]} */
-function census({ rows, mailboxes, leftOut, processes }, matching) {
+function countsText({ rows, mailboxes, leftOut, processes }, matching) {
   const unlisted = mailboxes - rows.size - leftOut;
   const untracked = processes.reduce((sum, process) => sum + (process.untracked_mailboxes ?? 0), 0);
   return [

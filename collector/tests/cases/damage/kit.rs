@@ -57,7 +57,8 @@ pub(crate) fn bytes_of(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_ne_bytes()).collect()
 }
 
-/// Prometheus drops a whole scrape for one bad line, and takes a count that falls for a restart.
+/// Checks scrapes as Prometheus reads them: it drops a whole scrape for one bad line, and takes a falling count for a
+/// restart.
 #[derive(Default)]
 pub(crate) struct Scraper {
     last: HashMap<String, f64>,

@@ -1,9 +1,9 @@
-//! Any bytes are refused or are a frame, which survives being encoded and decoded again.
+//! Any bytes are either refused or decoded as a frame, which is unchanged after being encoded and decoded again.
 #![no_main]
 
 use actorscope_runtime::remote::recode;
 
-/// Two full batches' entries, one of them while its list grows.
+/// The memory allowed for the entries of two full batches, one of them while its list grows.
 const MAX_OVERHEAD_BYTES: u64 = 64 << 10;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,4 +1,5 @@
-//! What the tests share: snapshots built from the catalog, settings, a log to read, and requests laid flat.
+//! What the tests share: snapshots built from the catalog, settings, a captured log, and requests flattened into
+//! points.
 
 use std::{
     io,
@@ -147,7 +148,7 @@ impl Counts {
     }
 }
 
-/// A data point with everything above it.
+/// A data point, with the fields of the metric and the resource that contain it.
 #[derive(Clone, Debug)]
 pub(super) struct Point {
     pub(super) resource: String,

@@ -35,7 +35,7 @@ use tonic::{Status, body::Body, codec::CompressionEncoding, codegen::Service};
 use super::fixtures::{self, App, Counts, Point};
 use crate::output::otlp::{ExportStats, Exporter, OtlpSettings, Protocol};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) enum Reply {
     Partial(i64, &'static str),
@@ -50,7 +50,7 @@ pub(super) struct State {
     /// The next answers. When it is empty, requests are accepted.
     pub(super) script: VecDeque<Reply>,
     pub(super) max_bytes: Option<usize>,
-    /// Of every request.
+    /// The URL and the headers of every request.
     pub(super) heads: Vec<(Uri, HeaderMap)>,
     pub(super) accepted: Vec<ExportMetricsServiceRequest>,
     pub(super) opened: usize,
@@ -204,7 +204,7 @@ impl Running {
 
     pub(super) async fn stop(self) -> Counts {
         drop(self.reports);
-        tokio::time::timeout(PATIENCE, self.task).await.expect("the exporter should stop").unwrap().unwrap();
+        tokio::time::timeout(WAIT_TIMEOUT, self.task).await.expect("the exporter should stop").unwrap().unwrap();
         Counts::of(&self.stats)
     }
 }
@@ -221,5 +221,5 @@ pub(super) async fn eventually(reached: impl Fn() -> bool) {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, wait).await.expect("the condition should come true");
+    tokio::time::timeout(WAIT_TIMEOUT, wait).await.expect("the condition should come true");
 }

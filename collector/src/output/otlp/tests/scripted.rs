@@ -20,7 +20,7 @@ use crate::output::otlp::{
 };
 
 #[derive(Clone, Copy, Default)]
-pub(super) enum Mood {
+pub(super) enum Behaviour {
     #[default]
     Accept,
     Slow(Duration),
@@ -30,7 +30,7 @@ pub(super) enum Mood {
 
 #[derive(Default)]
 struct Shared {
-    mood: Mood,
+    behaviour: Behaviour,
     attempts: Vec<(Instant, ExportMetricsServiceRequest)>,
 }
 
@@ -38,20 +38,20 @@ struct BackEnd(Arc<Mutex<Shared>>);
 
 impl Transport for BackEnd {
     async fn attempt(&mut self, request: ExportMetricsServiceRequest) -> Result<ExportMetricsServiceResponse, Failure> {
-        let mood = {
+        let behaviour = {
             let mut shared = self.0.lock().unwrap();
             shared.attempts.push((Instant::now(), request));
-            shared.mood
+            shared.behaviour
         };
         let mut response = ExportMetricsServiceResponse::default();
-        match mood {
-            Mood::Accept => {}
-            Mood::Slow(delay) => tokio::time::sleep(delay).await,
-            Mood::Partial(rejected_data_points, message) => {
+        match behaviour {
+            Behaviour::Accept => {}
+            Behaviour::Slow(delay) => tokio::time::sleep(delay).await,
+            Behaviour::Partial(rejected_data_points, message) => {
                 response.partial_success =
                     Some(ExportMetricsPartialSuccess { rejected_data_points, error_message: message.into() });
             }
-            Mood::Fail(remedy) => return Err(Failure::new(remedy, "scripted trouble", CHECK_LOAD)),
+            Behaviour::Fail(remedy) => return Err(Failure::new(remedy, "scripted trouble", CHECK_LOAD)),
         }
         Ok(response)
     }
@@ -67,13 +67,13 @@ pub(super) struct Scripted {
 }
 
 impl Scripted {
-    pub(super) fn start(mood: Mood, apps: Vec<App>) -> Self {
+    pub(super) fn start(behaviour: Behaviour, apps: Vec<App>) -> Self {
         let settings = OtlpSettings {
             export_interval: Duration::from_secs(10),
             export_timeout: Duration::from_secs(30),
             ..fixtures::settings(Protocol::Grpc, "http://127.0.0.1")
         };
-        let shared = Arc::new(Mutex::new(Shared { mood, attempts: Vec::new() }));
+        let shared = Arc::new(Mutex::new(Shared { behaviour, attempts: Vec::new() }));
         let stats = Arc::new(ExportStats::default());
         let schedule = Schedule::new(BackEnd(Arc::clone(&shared)), &settings, ExportLog::default(), Arc::clone(&stats));
         let (reports, receiver) = watch::channel(Arc::new(apps));
@@ -85,8 +85,8 @@ impl Scripted {
         self.reports.as_ref().unwrap().send_replace(Arc::new(apps));
     }
 
-    pub(super) fn set(&self, mood: Mood) {
-        self.shared.lock().unwrap().mood = mood;
+    pub(super) fn set(&self, behaviour: Behaviour) {
+        self.shared.lock().unwrap().behaviour = behaviour;
     }
 
     /// Runs until `second`, and returns each attempt since the last call: its second and its points.

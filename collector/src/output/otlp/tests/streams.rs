@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::{
     fixtures::{App, SINCE_NS, points, shop},
-    scripted::{Mood, Scripted},
+    scripted::{Behaviour, Scripted},
 };
 use crate::{
     output::otlp::{
@@ -28,7 +28,7 @@ const NOW_NS: u64 = SINCE_NS + 1_000_000_000_000;
 async fn a_vanished_series_gets_one_end_mark_and_a_histogram_keeps_its_bounds() {
     let mut histogram = Histogram::default();
     histogram.record(5, 2);
-    let run = Scripted::start(Mood::Accept, vec![App::new("web").enqueued(1).actors(0..1).dwell(histogram)]);
+    let run = Scripted::start(Behaviour::Accept, vec![App::new("web").enqueued(1).actors(0..1).dwell(histogram)]);
     let live = run.points_until(1).await;
     run.publish(Vec::new());
     let ended = run.points_until(99).await;
@@ -46,24 +46,24 @@ async fn a_vanished_series_gets_one_end_mark_and_a_histogram_keeps_its_bounds() 
 #[tokio::test(start_paused = true)]
 async fn an_end_mark_survives_failed_exports() {
     for remedy in [Remedy::Retry, Remedy::GiveUp] {
-        let run = Scripted::start(Mood::Accept, shop(1));
+        let run = Scripted::start(Behaviour::Accept, shop(1));
         run.until(1).await;
-        run.set(Mood::Fail(remedy));
+        run.set(Behaviour::Fail(remedy));
         run.publish(Vec::new());
         run.until(59).await;
-        run.set(Mood::Accept);
+        run.set(Behaviour::Accept);
         assert_eq!(run.points_until(99).await.iter().map(|point| point.ended).collect::<Vec<_>>(), [true]);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_series_that_returns_before_its_end_mark_arrives_is_not_ended() {
-    let run = Scripted::start(Mood::Fail(Remedy::Retry), shop(1));
+    let run = Scripted::start(Behaviour::Fail(Remedy::Retry), shop(1));
     run.until(9).await;
     run.publish(Vec::new());
     assert!(run.points_until(19).await[0].ended);
     run.publish(shop(2));
-    run.set(Mood::Accept);
+    run.set(Behaviour::Accept);
     assert_eq!(run.points_until(29).await.iter().map(|p| (p.ended, p.value)).collect::<Vec<_>>(), [(false, 2.0)]);
 }
 
@@ -83,13 +83,13 @@ fn churn_in_an_outage_holds_a_bounded_number_of_end_marks() {
         streams.update(&vec![App::new(&format!("web-{round}")).actors(0..LIVE)], NOW_NS);
         streams.mark_sent(0..streams.all().len());
     }
-    // Those held over, those that ended just now, and the live ones.
+    // The streams are the end marks held from earlier exports, the streams that ended just now, and the live ones.
     assert_eq!(streams.all().len(), MAX_HELD_END_MARKS + 2 * LIVE as usize);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_successor_with_the_same_labels_gets_a_new_start_time_and_no_end_mark() {
-    let run = Scripted::start(Mood::Accept, shop(900));
+    let run = Scripted::start(Behaviour::Accept, shop(900));
     assert_eq!(run.points_until(11).await.iter().map(|point| point.start_ns).collect::<Vec<_>>(), [SINCE_NS; 2]);
     let mut successor = shop(3);
     successor[0].since += Duration::from_nanos(500);
@@ -100,12 +100,12 @@ async fn a_successor_with_the_same_labels_gets_a_new_start_time_and_no_end_mark(
 
 #[tokio::test(start_paused = true)]
 async fn a_successor_with_another_resource_follows_its_predecessors_end_even_after_an_outage() {
-    let run = Scripted::start(Mood::Fail(Remedy::Retry), shop(900));
+    let run = Scripted::start(Behaviour::Fail(Remedy::Retry), shop(900));
     let before = run.points_until(9).await;
     let mut successor = shop(3);
     successor[0].origin.resource.insert(0, ("service.version".into(), "2".into()));
     run.publish(successor);
-    run.set(Mood::Accept);
+    run.set(Behaviour::Accept);
     let [old, new] = &run.points_until(19).await[..] else { panic!("expected two points") };
     assert!(old.ended && !new.ended && new.resource.contains("service.version=2"));
     assert!(before[0].time_ns / TICK_NS < old.time_ns / TICK_NS && old.time_ns / TICK_NS < new.time_ns / TICK_NS);

@@ -27,7 +27,7 @@ pub const SET: u8 = 1;
 pub const ADD: u8 = 2;
 /// Lets the value pass in milliseconds, and polls.
 pub const POLL: u8 = 3;
-/// The same, but does only what is due.
+/// Like `POLL`, but the collector does only what is due.
 pub const TICK: u8 = 4;
 pub const UNLOCK: u8 = 5;
 pub const CUT: u8 = 6;
@@ -52,7 +52,7 @@ pub fn write_seeds(corpus: &Path, scratch: &Path) {
     for ring_capacity in [8, 64] {
         clock::reset();
         let whole = busy_segment(scratch, ring_capacity);
-        // A block's length is above its kind.
+        // A block's first word holds its length in the bits above its kind.
         let after = |start: usize| start + (whole[start] >> 16) as usize;
         let used_at_first = if ring_capacity == 8 { whole.len() } else { after(after(16)) };
         for mode in 0..8 {
@@ -77,7 +77,8 @@ pub fn write_seeds(corpus: &Path, scratch: &Path) {
     }
 }
 
-/// Left to itself, libFuzzer would mostly shift the words out of line, or change those that are never read.
+/// Mutates an input word by word. libFuzzer's own mutator would mostly misalign the words, or change those that are
+/// never read.
 pub fn mutate(bytes: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
     let (mut rng, mut words) = (fastrand::Rng::with_seed(seed.into()), words_of(&bytes[..size]));
     if words.len() <= SCRIPT_WORDS || size > max_size || rng.u8(..32) == 0 {
@@ -109,7 +110,7 @@ pub fn mutate(bytes: &mut [u8], size: usize, max_size: usize, seed: u32) -> usiz
                 let step = 1 + 2 * rng.usize(..STEPS);
                 words[step..step + 2].copy_from_slice(&[rng.u64(..8) | (place as u64) << PLACE_SHIFT, value]);
             }
-            // Whole lines, which makes more slots and blocks, some of them twins.
+            // Copying whole lines makes more slots and blocks, some of them duplicates.
             6..=7 => {
                 let (from, length) = (word - place % 8, 8 * rng.usize(1..=8));
                 let to = SCRIPT_WORDS + rng.usize(..words.len() - SCRIPT_WORDS) / 8 * 8;

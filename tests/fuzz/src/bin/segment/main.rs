@@ -57,7 +57,7 @@ fn run(script: &[u64], segment: &[u8], path: &Path) {
         match action {
             SET => file.write_all_at(&value.to_ne_bytes(), offset).unwrap(),
             ADD => {
-                // Past a cut, it reads nothing.
+                // If the file has been truncated before this offset, nothing is read.
                 _ = file.read_at(&mut old, offset).unwrap();
                 file.write_all_at(&u64::from_ne_bytes(old).wrapping_add(value).to_ne_bytes(), offset).unwrap();
             }
@@ -73,7 +73,7 @@ fn run(script: &[u64], segment: &[u8], path: &Path) {
                 }
             }
             UNLOCK => {
-                // The last look at the gauges, which end with the process.
+                // This is the last chance to check the gauges, which end with the process.
                 scraper.check(&collector.report());
                 file.unlock().unwrap();
             }

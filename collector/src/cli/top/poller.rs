@@ -16,34 +16,34 @@ use crate::{
 };
 
 /// How often the screen gets new figures. Any faster, and they would change before they can be read.
-const EVERY: Duration = Duration::from_millis(500);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What the screen needs.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Request {
     pub(super) query: ActorQuery,
-    /// Whose history to bring.
+    /// Selects the actor whose history to include.
     pub(super) detail: Option<Filter>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Snapshot {
+pub(super) struct ScreenData {
     pub(super) view: View,
     pub(super) history: Option<HistoryView>,
 }
 
-pub(super) struct Feed {
-    snapshots: watch::Receiver<Arc<Snapshot>>,
+pub(super) struct Poller {
+    updates: watch::Receiver<Arc<ScreenData>>,
     requests: mpsc::Sender<Request>,
     request: Request,
 }
 
-impl Feed {
+impl Poller {
     pub(super) fn start(config: Config, request: Request) -> io::Result<Self> {
-        let ((publish, snapshots), (requests, asked)) = (watch::channel(Arc::default()), mpsc::channel());
+        let ((publish, updates), (requests, asked)) = (watch::channel(Arc::default()), mpsc::channel());
         let first = request.clone();
         thread::Builder::new().name("actorscope-poll".into()).spawn(move || poll(config, first, &asked, &publish))?;
-        Ok(Self { snapshots, requests, request })
+        Ok(Self { updates, requests, request })
     }
 
     pub(super) fn ask(&mut self, request: Request) {
@@ -55,9 +55,9 @@ impl Feed {
     }
 
     /// `None` if polling has died.
-    pub(super) async fn next(&mut self) -> Option<Arc<Snapshot>> {
-        self.snapshots.changed().await.ok()?;
-        Some(self.snapshots.borrow_and_update().clone())
+    pub(super) async fn next(&mut self) -> Option<Arc<ScreenData>> {
+        self.updates.changed().await.ok()?;
+        Some(self.updates.borrow_and_update().clone())
     }
 }
 
@@ -65,9 +65,9 @@ fn poll(
     mut config: Config,
     mut request: Request,
     asked: &mpsc::Receiver<Request>,
-    publish: &watch::Sender<Arc<Snapshot>>,
+    publish: &watch::Sender<Arc<ScreenData>>,
 ) {
-    // Somebody is watching, so a quiet app is polled as often as a busy one.
+    // The back-off is disabled because somebody is watching, so a quiet app is polled as often as a busy one.
     config.source.max_poll_interval = config.source.poll_interval;
     let mut collector = MailboxMetricsCollector::read_only(config);
     let (mut due, mut is_new_request) = (Instant::now(), true);
@@ -79,8 +79,8 @@ fn poll(
         }
         let sleep = collector.tick();
         if due <= Instant::now() {
-            due = Instant::now() + EVERY;
-            publish.send_replace(Arc::new(snapshot(&collector, &request)));
+            due = Instant::now() + REFRESH_INTERVAL;
+            publish.send_replace(Arc::new(screen_data(&collector, &request)));
         }
         match asked.recv_timeout(sleep.min(due.saturating_duration_since(Instant::now()))) {
             Ok(next) => (request, is_new_request) = (asked.try_iter().last().unwrap_or(next), true),
@@ -90,8 +90,8 @@ fn poll(
     }
 }
 
-fn snapshot(collector: &MailboxMetricsCollector, request: &Request) -> Snapshot {
+fn screen_data(collector: &MailboxMetricsCollector, request: &Request) -> ScreenData {
     let history =
         request.detail.as_ref().map(|whose| collector.history().lock().view(whose, History::LAST_MINUTE, 0, 1));
-    Snapshot { view: collector.report().view(), history }
+    ScreenData { view: collector.report().view(), history }
 }

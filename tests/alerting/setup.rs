@@ -1,4 +1,4 @@
-//! What a drill is played on: one settings file with short holds, the bundle made from it, and the demo that obeys it.
+//! The setup for a drill: one settings file with short holds, the bundle made from it, and the demo that runs with it.
 
 use std::path::PathBuf;
 
@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::{bundle, scene};
 
-/// Every alert that a shop can raise is armed in every drill, so that one which should stay silent has the time to fire.
-/// The holds keep the shipped order: a deadlock, then a stall, then what follows from one. Dwell is out of a slow
-/// machine's reach, and `keep_firing_for` bridges a scrape that times out.
+/// Every alert that a shop can raise is enabled in every drill, so that one which should stay silent has the time to
+/// fire. The holds keep the shipped order: a deadlock, then a stall, then what follows from one. The dwell thresholds
+/// are too high for a slow machine to reach, and `keep_firing_for` bridges a scrape that times out.
 const SETTINGS: &str = "
 stalled_after: 1s
 window: 5s
@@ -30,11 +30,11 @@ alerts:
   TelemetryDegraded: {for: 2s, window: 8s, keep_firing_for: 5s}
 ";
 
-/// Longer than any hold there, with the time to act on it.
+/// This is longer than any hold in [`SETTINGS`], with time to spare for the notification.
 pub(crate) const ALL_HOLDS_SECONDS: u32 = 12;
 
-pub(crate) struct Stage {
-    /// The collector's, known beforehand, since the rules link to it.
+pub(crate) struct DrillSetup {
+    /// The collector's port, which is reserved beforehand because the rules link to it.
     pub(crate) port: Port,
     pub(crate) rules: PathBuf,
     routing: PathBuf,
@@ -42,7 +42,7 @@ pub(crate) struct Stage {
     pub(crate) scene: Scene,
 }
 
-impl Stage {
+impl DrillSetup {
     /// Takes YAML whose entries are added to the section `alerts`.
     pub(crate) fn new(more_alerts: &str) -> Self {
         let (scene, port) = (scene(), Port::reserve());

@@ -9,10 +9,10 @@ use tokio::{
 };
 
 const READ_EVERY: Duration = Duration::from_secs(1);
-/// How long clients wait for a reading. A file system that hangs must not stop the server.
-const PATIENCE: Duration = Duration::from_millis(250);
+/// How long a request waits for the files to be read again. A file system that hangs must not stop the server.
+const READ_TIMEOUT: Duration = Duration::from_millis(250);
 
-pub(super) struct Renewed<T> {
+pub(super) struct ReloadingSecret<T> {
     read: Arc<dyn Fn() -> Result<T, String> + Send + Sync>,
     state: Mutex<State<T>>,
 }
@@ -22,17 +22,18 @@ struct State<T> {
     reading: Option<JoinHandle<Result<T, String>>>,
     /// When the last reading began.
     read_at: Instant,
-    /// So that a lasting problem is logged once.
+    /// The last error, which is kept so that a lasting problem is logged only once.
     problem: Option<String>,
 }
 
-impl<T: Clone + Send + 'static> Renewed<T> {
+impl<T: Clone + Send + 'static> ReloadingSecret<T> {
     pub(super) fn new(read: impl Fn() -> Result<T, String> + Send + Sync + 'static) -> Result<Self, String> {
         let state = State { value: read()?, reading: None, read_at: Instant::now(), problem: None };
         Ok(Self { read: Arc::new(read), state: Mutex::new(state) })
     }
 
-    /// The last good value. Files may be half replaced, and that must neither open the server nor close it.
+    /// Returns the last value that was read successfully. The files may be half replaced, and that must neither let
+    /// everyone in nor lock everyone out.
     pub(super) async fn get(&self) -> T {
         let state = &mut *self.state.lock().await;
         if state.reading.is_none() && state.read_at.elapsed() >= READ_EVERY {
@@ -40,7 +41,7 @@ impl<T: Clone + Send + 'static> Renewed<T> {
             (state.reading, state.read_at) = (Some(spawn_blocking(move || read())), Instant::now());
         }
         if let Some(reading) = &mut state.reading
-            && let Ok(outcome) = timeout_at(state.read_at + PATIENCE, reading).await
+            && let Ok(outcome) = timeout_at(state.read_at + READ_TIMEOUT, reading).await
         {
             let outcome = outcome.unwrap_or_else(|panic| Err(panic.to_string()));
             let problem = outcome.map(|value| state.value = value).err();
