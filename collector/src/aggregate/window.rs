@@ -26,7 +26,7 @@ impl Entry {
     fn empty(ns: u64, slice: u64) -> Self {
         let shift = (u64::BITS - ns.leading_zeros()).saturating_sub(PRECISION_BITS);
         let bucket = (shift << (PRECISION_BITS - 1)) + (ns >> shift) as u32;
-        Self((bucket << Self::SLICE_BITS | slice as u32 % (1 << Self::SLICE_BITS)) << Self::WEIGHT_BITS)
+        Self(((bucket << Self::SLICE_BITS) | (slice as u32 % (1 << Self::SLICE_BITS))) << Self::WEIGHT_BITS)
     }
 
     /// The lowest duration of its bucket, and the bucket's width.

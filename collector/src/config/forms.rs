@@ -7,11 +7,12 @@ use humantime::format_duration;
 use super::raw::RawSetting;
 
 type Parse<T> = Box<dyn Fn(&RawSetting) -> Result<T, String> + Send + Sync>;
+type Show<T> = Box<dyn Fn(&T) -> Option<String> + Send + Sync>;
 
 pub(super) struct Form<T> {
     pub(super) parse: Parse<T>,
     /// Gives YAML on one line, or `None` for a value that is unset.
-    pub(super) show: Box<dyn Fn(&T) -> Option<String> + Send + Sync>,
+    pub(super) show: Show<T>,
     /// The allowed values, in words. It is empty if the setting's meaning already makes them clear.
     pub(super) allowed: String,
 }

@@ -237,8 +237,8 @@ fn actor_report(figures: ActorFigures<'_>, handle: &MailboxSyncHandle, is_runnin
             let [p50, p95, p99] = queue(kind)?.dwell?.map(|dwell| dwell.as_secs_f64());
             Some(Percentiles { p50, p95, p99 })
         }),
-        mailbox_oldest_message_age_seconds: has_queue.then(|| ages.oldest.as_secs_f64()),
-        mailbox_stalled_seconds: has_queue.then(|| ages.stalled.as_secs_f64()),
+        mailbox_oldest_message_age_seconds: has_queue.then_some(ages.oldest.as_secs_f64()),
+        mailbox_stalled_seconds: has_queue.then_some(ages.stalled.as_secs_f64()),
         mailbox_suspension_state: measures.contains(Measures::SUSPENSION).then(|| slot.suspended().is_some().into()),
         handler_running_seconds: (measures.contains(Measures::HANDLERS))
             .then(|| handler.map_or(0.0, |(_, running)| running.as_secs_f64())),

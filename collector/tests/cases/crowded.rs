@@ -49,7 +49,8 @@ fn only_a_crowded_host_waits_for_the_longest_poll_interval_and_no_count_is_lost(
 
 #[test]
 fn trouble_in_any_mailbox_is_reported_without_that_wait() {
-    let troubles: [(fn(&mut Queue), Duration); 4] = [
+    type Trouble = fn(&mut Queue);
+    let troubles: [(Trouble, Duration); 4] = [
         (|queue| queue.send(5000), POLL),
         (|queue| queue.send(1), 1250 * MS),
         (|queue| queue.probe.suspend(), 1250 * MS),

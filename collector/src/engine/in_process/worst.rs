@@ -26,8 +26,8 @@ fn worst_of(actors: &[ActorReport], types: &[Arc<str>]) -> Option<ActorReport> {
     let longest =
         actors.iter().max_by_key(|actor| (actor.length(), Reverse(actor.mailbox_capacity.unwrap_or(u64::MAX))))?;
     let highest = |value: fn(&ActorReport) -> Option<f64>| actors.iter().filter_map(value).reduce(f64::max);
-    let stalls = actors.iter().filter_map(|actor| Some((actor, actor.stall_info.as_ref()?)));
-    let order = |&(actor, stall): &(&ActorReport, &Box<Stall>)| {
+    let stalls = actors.iter().filter_map(|actor| Some((actor, actor.stall_info.as_deref()?)));
+    let order = |&(actor, stall): &(&ActorReport, &Stall)| {
         (stall.cause == Cause::Deadlock, actor.mailbox_stalled_seconds, actor.handler_running_seconds)
     };
     let stall =
