@@ -36,7 +36,7 @@ http:
 # How often a process is read. Allowed: 10ms or more.
 mailbox_metrics_poll_interval: 250ms
 
-# What polling backs off to while a process is quiet. Past 4 s, a short peak can be missed. Allowed: 10ms or more.
+# What polling backs off to while a process is quiet, or healthy on a crowded host. Past 4 s, a short peak can be missed. Allowed: 10ms or more.
 # Default: 1s, or the poll interval if that is longer.
 #mailbox_metrics_max_poll_interval: 1s
 

@@ -236,3 +236,17 @@ fn an_oversized_or_malformed_request_is_refused_and_harms_no_other() {
     assert_eq!(status(&exchange(&collector, b"\x16\x03\x01 no request\r\n\r\n")), "400");
     collector.metrics().assert("process_up 1");
 }
+
+#[test]
+fn a_client_can_always_tell_a_whole_answer_from_one_that_was_cut_short() {
+    let scene = scene();
+    let (_app, collector) = (scene.app(), scene.collector());
+    for path in ["/metrics", "/api/report", "/api/history"] {
+        let answer = ask(&collector, path, "");
+        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        assert!(head.lines().any(|line| line == format!("content-length: {}", body.len())), "{head}");
+
+        let streamed = exchange(&collector, format!("GET {path} HTTP/1.1\r\nconnection: close\r\n\r\n").as_bytes());
+        assert!(streamed.contains("transfer-encoding: chunked") && streamed.ends_with("\r\n0\r\n\r\n"), "{streamed}");
+    }
+}

@@ -84,6 +84,9 @@ fn a_dump_and_a_crash_report_of_version_1_lose_nothing_and_tell_the_same_story()
         assert_holds(&dump_json(&scene, &["--all", &fixture(name)]), &parsed(name), &[], name);
         let text = dump(&scene, &[&fixture(name)]).unwrap();
         assert!(text.contains("payments/p-3 was in Charge"), "{text}");
+        // The actor that was in its handler goes before an idle one whose name comes earlier.
+        let worst = dump(&scene, &["--limit", "3", &fixture(name)]).unwrap();
+        assert!(worst.contains("\npayments/p-3 ") && !worst.contains("\nclock/"), "{worst}");
     }
 }
 

@@ -12,10 +12,10 @@ const CRITICAL_RANK: i32 = 300;
 const WARNING_RANK: i32 = 200;
 const WAITING: State = state("Waiting", Tone::Warning, 100);
 /// The settings say that its stall is normal.
-const PAUSED: State = state("Paused", Tone::Calm, 2);
+const PAUSED: State = state("Paused", Tone::Calm, 3);
 const CRASHED: State = state("Crashed", Tone::Ended, 1);
-const REPLACED: State = state("Crashed", Tone::Ended, -1);
-const EXITED: State = state("Exited", Tone::Ended, -1);
+const REPLACED: State = state("Crashed", Tone::Ended, -2);
+const EXITED: State = state("Exited", Tone::Ended, -2);
 
 const fn state(word: &'static str, tone: Tone, rank: i32) -> State {
     State { word: std::borrow::Cow::Borrowed(word), tone, rank }
@@ -82,7 +82,9 @@ fn assign_in(process: &mut ProcessReport, ended: Option<State>, trouble: Trouble
         for actor in &mut of_type.actors {
             let is_in_cycle = waits.get(&(&*of_type.actor_type, &*actor.pid)).map(|wait| wait.deadlocked);
             let own = || of_actor(actor, is_in_cycle, trouble(Some(&of_type.actor_type), Some(&actor.pid)));
-            let state = ended.clone().or_else(own);
+            // In an ended process, the actors that were in a handler or stalled rank just above the rest.
+            let was_held = actor.stall_info.is_some() || actor.message_type.is_some();
+            let state = ended.clone().map(|it| State { rank: it.rank + i32::from(was_held), ..it }).or_else(own);
             raise(&mut actor.state, state.as_ref());
             raise(&mut of_type.state, actor.state.as_deref());
         }

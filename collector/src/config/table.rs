@@ -132,7 +132,7 @@ fn polling() -> Vec<Setting> {
             MAX_POLL_INTERVAL,
             duration(SHORTEST),
             |it| &mut it.config.source.max_poll_interval,
-            "What polling backs off to while a process is quiet. Past 4 s, a short peak can be missed.",
+            "What polling backs off to while a process is quiet, or healthy on a crowded host. Past 4 s, a short peak can be missed.",
         )
         .by_default("`1s`, or the poll interval if that is longer"),
         Setting::new(

@@ -14,6 +14,8 @@ const MAX_BRACKETS: usize = 1000;
 /// This limit and the next apply after aliases are expanded.
 const MAX_NODES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1024 * 1024;
+/// Each comment with no space before it costs another parse.
+const MAX_UNSPACED_COMMENTS: usize = 200;
 
 /// Stands for a scalar that the parser has converted, until its text is restored.
 const CONVERTED: &str = "\0converted";
@@ -62,26 +64,7 @@ impl<'a> Document<'a> {
         if let Some((line, problem)) = (1..).zip(text.lines()).find_map(|(at, line)| Some((at, invisible(line)?))) {
             return Err(at(Some(line)).error(problem));
         }
-        let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! {
-                max_depth: MAX_DEPTH + 1,
-                max_nodes: MAX_NODES,
-                max_total_scalar_bytes: MAX_TEXT_BYTES,
-                enforce_alias_anchor_ratio: false,
-            },
-            // `entries` handles duplicate keys and merge keys, because it knows which spellings are the same key.
-            duplicate_keys: DuplicateKeyPolicy::PassThrough,
-            merge_keys: MergeKeyPolicy::AsOrdinary,
-            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-            reject_unsupported_tags: true,
-            // A snippet could show a secret.
-            with_snippet: false,
-        };
-        let mut root = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-            let line = error.location().map(|location| location.line() as usize);
-            at(line).error(explain(&error, line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default()))
-        })?;
-        restore_typed_text(&mut root, text);
+        let root = parse_tree(text).map_err(|(line, problem)| at(line).error(problem))?;
         Ok(Self { path, root })
     }
 
@@ -126,6 +109,52 @@ impl<'a> Document<'a> {
     }
 }
 
+/// An error has its line, where that is known.
+fn parse_tree(text: &str) -> Result<Node, (Option<usize>, String)> {
+    let (mut text, mut spaces_left) = (text.to_owned(), MAX_UNSPACED_COMMENTS);
+    loop {
+        let error = match serde_saphyr::from_str_with_options(&text, options()) {
+            Ok(mut root) => {
+                restore_typed_text(&mut root, &text);
+                return Ok(root);
+            }
+            Err(error) => error,
+        };
+        // The first release read `"value"#comment`, which YAML forbids, so such a file has to go on loading.
+        let offset = error.location().map(|location| location.span().offset() as usize);
+        match offset.and_then(|offset| text.char_indices().nth(offset)) {
+            Some((at, '#'))
+                if spaces_left > 0 && text[..at].ends_with(['"', '\'', ']', '}', '[', '{', ',', '|', '>']) =>
+            {
+                text.insert(at, ' ');
+                spaces_left -= 1;
+            }
+            _ => return Err(explain(&error, &text)),
+        }
+    }
+}
+
+fn options() -> serde_saphyr::Options {
+    serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            flow_nesting_limit: MAX_BRACKETS,
+            max_nodes: MAX_NODES,
+            max_total_scalar_bytes: MAX_TEXT_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
+        // `entries` handles duplicate keys and merge keys, because it knows which spellings are the same key.
+        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        merge_keys: MergeKeyPolicy::AsOrdinary,
+        // These two leave a value such as `84e1234` to be read as it was typed.
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        ignore_binary_tag_for_string: true,
+        reject_unsupported_tags: true,
+        // A snippet could show a secret.
+        with_snippet: false,
+    }
+}
+
 /// Characters that an editor does not show, and for which the parser names no line or the wrong cause.
 fn invisible(line: &str) -> Option<&'static str> {
     let code = line.split('#').next().unwrap_or_default().trim_start_matches(' ');
@@ -138,8 +167,13 @@ fn invisible(line: &str) -> Option<&'static str> {
     }
 }
 
-fn explain(error: &Error, line: &str) -> String {
-    match (error.budget_breach(), error.original_error()) {
+fn explain(error: &Error, text: &str) -> (Option<usize>, String) {
+    let (line, column) = error.location().map(|at| (at.line() as usize, at.column())).unzip();
+    // A tab after a plain value is reported at that value, which is on an earlier line.
+    let lines_to_search = if error.to_string().contains("found a tab") { usize::MAX } else { 1 };
+    let mut lines = (1..).zip(text.lines()).skip(line.map_or(usize::MAX, |line| line - 1)).take(lines_to_search);
+    let with_tab = lines.find(|(_, line)| line.trim_start_matches(' ').starts_with('\t')).map(|(line, _)| line);
+    let problem = match (error.budget_breach(), error.original_error()) {
         (Some(BudgetBreach::Depth { .. }), _) | (_, Error::RecursiveReferencesRequireWeakTypes { .. }) => {
             format!("nested deeper than the limit of {MAX_DEPTH} levels; check the indentation and aliases")
         }
@@ -152,17 +186,17 @@ fn explain(error: &Error, line: &str) -> String {
         (_, Error::MultipleDocuments { .. }) => {
             "there is more than one YAML document; remove any `---`, and write each setting as `key: value`".into()
         }
-        _ if line.trim_start_matches(' ').starts_with('\t') => {
-            "YAML does not allow tabs for indenting; use spaces".into()
-        }
+        _ if with_tab.is_some() => "YAML does not allow tabs for indenting; use spaces".into(),
         (_, Error::ExternalMessage { msg, .. }) => {
-            format!("not valid YAML: {msg}; check the indentation, and quote values that hold punctuation")
+            let column = column.map(|column| format!(", at column {column}")).unwrap_or_default();
+            format!("not valid YAML: {msg}{column}; check the indentation, and quote values that hold punctuation")
         }
         // The messages of the other errors quote the value, which may be a secret.
         (_, Error::UnknownAnchor { .. }) => "this alias has no anchor; quote a value that starts with `*`".into(),
         (_, Error::UnsupportedTag { .. }) => "YAML tags are not supported; quote a value that starts with `!`".into(),
         _ => "this value does not fit its tag; remove the tag".into(),
-    }
+    };
+    (with_tab.or(line), problem)
 }
 
 /// The parser turns the header `1.10` into the number 1.1, so numbers and booleans are taken from the text instead.

@@ -1,7 +1,10 @@
 //! The slow work that follows a poll: adding to the history, storing crash reports, and removing ended segments.
 
 use std::{
-    sync::mpsc::{self, Receiver, SyncSender, TryRecvError},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender, SyncSender, TryRecvError},
+    },
     thread::Builder,
     time::{Duration, Instant},
 };
@@ -13,8 +16,8 @@ use crate::{
     source::remove_segment,
 };
 
-/// The most ended processes that wait for a folder which is slow to write to.
-const MAX_WAITING_ENDINGS: usize = 256;
+/// The most ended processes that wait for their files to be dealt with. All of a host's processes may end at once.
+const MAX_WAITING_ENDINGS: usize = 10_000;
 /// How long the news of a crash is held back for its report to be stored, so that whoever hears of it finds the report.
 const HOLD_NEWS_FOR: Duration = Duration::from_millis(500);
 /// How long a collector that is stopping waits for the last reports to be stored.
@@ -53,14 +56,14 @@ impl Recorder {
         Builder::new().name("actorscope-history".into()).spawn(move || {
             new_reports.iter().for_each(|(report, second)| history.lock().record(&report, second));
         })?;
-        let (endings, new_endings) = mpsc::sync_channel::<(EndedProcess, mpsc::Sender<()>)>(MAX_WAITING_ENDINGS);
+        let (endings, new_endings) = mpsc::channel::<WaitingEnding>();
         if let Some(crashes) = self.crashes.clone() {
             let history = self.history.clone();
             Builder::new().name("actorscope-files".into()).spawn(move || {
-                new_endings.iter().for_each(|(ended, _unfinished)| finish(&ended, Some(&crashes), &history));
+                new_endings.iter().for_each(|waiting| finish(&waiting.ended, Some(&crashes), &history));
             })?;
         }
-        Ok(BackgroundRecorder { recorder: self, reports, endings, unfinished: None })
+        Ok(BackgroundRecorder { recorder: self, reports, endings, waiting: Arc::new(()), unfinished: None })
     }
 }
 
@@ -71,11 +74,20 @@ fn finish(ended: &EndedProcess, crashes: Option<&CrashStore>, history: &SharedHi
     file.into_iter().for_each(remove_segment);
 }
 
+/// An ended process on its way to the thread that deals with files. Dropping it says that this is done.
+struct WaitingEnding {
+    ended: EndedProcess,
+    _counted: Arc<()>,
+    _unfinished: Sender<()>,
+}
+
 /// Hands the work to other threads, and never waits for them until it is dropped.
 pub(super) struct BackgroundRecorder {
     recorder: Recorder,
     reports: SyncSender<(Report, u32)>,
-    endings: SyncSender<(EndedProcess, mpsc::Sender<()>)>,
+    endings: Sender<WaitingEnding>,
+    /// Each waiting ending holds a clone, so the reference count says how many there are.
+    waiting: Arc<()>,
     /// A channel that closes when the last ending is done, and since when some have been waiting.
     unfinished: Option<(Receiver<()>, Instant)>,
 }
@@ -83,21 +95,20 @@ pub(super) struct BackgroundRecorder {
 impl BackgroundRecorder {
     pub(super) fn record(&mut self, poller: &mut Poller) {
         for ended in poller.ended.drain(..) {
-            let (unfinished, finished) = mpsc::channel();
-            match self.endings.try_send((ended, unfinished)) {
-                Ok(()) => {
-                    self.unfinished = Some((finished, self.unfinished.take().map_or_else(Instant::now, |it| it.1)))
-                }
-                Err(mpsc::TrySendError::Full((ended, _))) => {
-                    let file = ended.segment_file.unwrap_or_default();
-                    let next_step = "check the file system of crashes.dir; `actorscope dump` reads the segment";
-                    tracing::warn!(
-                        file = &*file.to_string_lossy(),
-                        next_step,
-                        "an ended process's segment is left as it is"
-                    );
-                }
-                Err(mpsc::TrySendError::Disconnected(_)) => {}
+            if Arc::strong_count(&self.waiting) > MAX_WAITING_ENDINGS {
+                let file = ended.segment_file.unwrap_or_default();
+                let next_step = "check the file system of crashes.dir; `actorscope dump` reads the segment";
+                tracing::warn!(
+                    file = &*file.to_string_lossy(),
+                    next_step,
+                    "an ended process's segment is left as it is"
+                );
+                continue;
+            }
+            let (_unfinished, finished) = mpsc::channel();
+            if self.endings.send(WaitingEnding { ended, _counted: self.waiting.clone(), _unfinished }).is_ok() {
+                let since = self.unfinished.take().map_or_else(Instant::now, |(_, since)| since);
+                self.unfinished = Some((finished, since));
             }
         }
         if let Some(second) = self.recorder.new_second() {
@@ -159,5 +170,31 @@ mod tests {
         drop(unlock);
         until(&|_| !dir.path().join("dead.seg").exists()).await;
         assert_eq!(crashes.list().unwrap().len(), 1);
+    }
+
+    #[test]
+    fn every_segment_is_removed_when_a_whole_host_ends_at_once() {
+        let dir = tempfile::tempdir().unwrap();
+        let config = Config::builder().dir(dir.path()).build().unwrap();
+        let recorder = Recorder::new(Some(config.crash_store()));
+        let history = recorder.history.clone();
+        let mut recorder = recorder.in_background().unwrap();
+        let mut poller = Poller::new(config.source, config.aggregate, config.alerts, None);
+        let _crashed = ObservabilityHub::builder("shop").dir(dir.path()).build().unwrap();
+        poller.poll_all();
+
+        // The first one's crash report needs the history, so all the others queue up behind it.
+        let held = history.lock();
+        poller.ended.push(EndedProcess { segment_file: None, crash: Some(poller.report()) });
+        let files = Vec::from_iter((0..1000).map(|nth| dir.path().join(format!("{nth}.ended"))));
+        for file in &files {
+            fs::write(file, "").unwrap();
+            poller.ended.push(EndedProcess { segment_file: Some(file.clone()), crash: None });
+        }
+        recorder.record(&mut poller);
+        drop(held);
+        let (finished, _) = recorder.unfinished.take().unwrap();
+        assert!(finished.recv().is_err());
+        assert_eq!(files.iter().filter(|file| file.exists()).count(), 0);
     }
 }

@@ -6,6 +6,8 @@ mod pace;
 mod segment;
 mod settings;
 
-pub(crate) use folder::{Folder, explain, remove_segment};
+#[cfg(feature = "cli")]
+pub(crate) use folder::explain;
+pub(crate) use folder::{Folder, remove_segment};
 pub(crate) use segment::Segment;
 pub(crate) use settings::SourceSettings;

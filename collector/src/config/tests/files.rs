@@ -114,6 +114,9 @@ fn each_mistake_is_refused_with_its_line_and_fix() {
         ("window: [1s]", 1, "expected one value"),
         ("profile:staging", 1, "with the space"),
         ("log:\n\tlevel: info", 2, "use spaces"),
+        ("log:\n  level: info\n\tformat: json", 3, "use spaces"),
+        ("window: 2m\n\n\tstalled_after: 3s", 3, "use spaces"),
+        ("window: 1s\ndir: a: b", 2, "at column 7"),
         ("window: 1s\n  dir: a", 2, "check the indentation"),
         ("window: 1s\ndir: \u{1b}", 2, "control character"),
         ("window: 1s\nprofile:\u{a0}staging", 2, "no-break space"),
@@ -128,6 +131,20 @@ fn each_mistake_is_refused_with_its_line_and_fix() {
         assert!(message.starts_with(&format!("line {line}: ")), "{yaml:?}: {message}");
         assert_says(&message, fix);
     }
+}
+
+#[test]
+fn a_value_stays_as_it_was_typed() {
+    for typed in ["84e1234", "1e999", ".NaN", "-.Inf", "1.10", "007", "0x1F", "1_000", "True", "no", "2001-01-01"] {
+        assert_eq!(Config::from_yaml(&format!("dir: {typed}")).unwrap().source.dir, Some(typed.into()));
+    }
+}
+
+#[test]
+fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
+    let unspaced = "# é\ndir: \"#é\"#one\nlisting: {backlog: 9000}#two\nwindow: '90s'#three\nseries_per_process: 2000";
+    let spaced = "{dir: '#é', listing: {backlog: 9000}, window: 90s, series_per_process: 2000}";
+    assert_eq!(values(&Config::from_yaml(unspaced).unwrap()), values(&Config::from_yaml(spaced).unwrap()));
 }
 
 #[test]
@@ -164,6 +181,9 @@ fn a_file_past_a_limit_is_refused_by_that_limit() {
 
     assert_says(&refusal(&"[".repeat(60_000)), "1000 opening brackets");
     assert_says(&refusal(&"- ".repeat(30_000)), "limit of 16 levels");
+    let nested = |levels: usize| format!("x-a: {}1{}", "[".repeat(levels - 1), "]".repeat(levels - 1));
+    assert!(Config::from_yaml(&nested(16)).is_ok());
+    [17, 900].into_iter().for_each(|levels| assert_says(&refusal(&nested(levels)), "limit of 16 levels"));
     assert_says(&refusal("x-a: &a [*a]"), "limit of 16 levels");
     let tenfold = |n| format!("x-{n}: &n{n} [{}]\n", format!("*n{},", n - 1).repeat(10));
     assert_says(&refusal(&format!("x-0: &n0 a\n{}", (1..10).map(tenfold).collect::<String>())), "aliases");

@@ -5,7 +5,7 @@ use std::{io, sync::Arc, time::Duration};
 use axum::{
     Router,
     extract::{Path, Query, State},
-    http::{StatusCode, header},
+    http::{StatusCode, Version, header},
     middleware::map_response,
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
@@ -94,36 +94,47 @@ impl Routes {
     /// Answers with what `write` makes of the newest report.
     async fn answer(
         self: Arc<Self>,
+        version: Version,
         content_type: &'static str,
         write: impl FnOnce(&Report, &Sources, &mut ChunkWriter) -> io::Result<()> + Send + 'static,
     ) -> Result<Response, Refusal> {
         let places = if content_type == JSON { &self.views } else { &self.scrapes };
-        let place = places.clone().acquire_owned().await;
-        let report = self.fresh_report()?;
-        let body = stream::body(move |out| {
-            let _place = place;
+        let place = Arc::new(places.clone().acquire_owned().await);
+        let (report, writers_place) = (self.fresh_report()?, place.clone());
+        let mut body = stream::body(move |out| {
+            let _place = writers_place;
             write(&report, &self.sources, out)
         });
+        // HTTP/1.0 has no chunks, so without a length an answer that was cut short would pass for a whole one.
+        if version == Version::HTTP_10 {
+            let failed =
+                (StatusCode::INTERNAL_SERVER_ERROR, "the answer could not be written; see the collector's log\n");
+            body = stream::with_length(body, place).await.or(Err(failed))?;
+        }
         Ok(([(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-store")], body).into_response())
     }
 }
 
-async fn metrics(State(routes): State<Arc<Routes>>) -> Result<Response, Refusal> {
+async fn metrics(State(routes): State<Arc<Routes>>, version: Version) -> Result<Response, Refusal> {
     let write = |report: &Report, sources: &Sources, out: &mut ChunkWriter| {
         let mut report = report.clone();
         sources.stats.add_to(&mut report.health);
         prometheus::encode(report, out).map_err(io::Error::other)
     };
-    routes.answer(prometheus::CONTENT_TYPE, write).await
+    routes.answer(version, prometheus::CONTENT_TYPE, write).await
 }
 
-async fn report(State(routes): State<Arc<Routes>>, Query(excerpt): Query<Excerpt>) -> Result<Response, Refusal> {
+async fn report(
+    State(routes): State<Arc<Routes>>,
+    version: Version,
+    Query(excerpt): Query<Excerpt>,
+) -> Result<Response, Refusal> {
     let write = move |report: &Report, _: &Sources, out: &mut ChunkWriter| {
         let mut view = report.view();
         excerpt.cut(&mut view);
         write_json(&view, out)
     };
-    routes.answer(JSON, write).await
+    routes.answer(version, JSON, write).await
 }
 
 #[derive(serde::Deserialize)]
@@ -134,7 +145,11 @@ struct HistoryQuery {
     pid: Option<String>,
 }
 
-async fn history(State(routes): State<Arc<Routes>>, Query(query): Query<HistoryQuery>) -> Result<Response, Refusal> {
+async fn history(
+    State(routes): State<Arc<Routes>>,
+    version: Version,
+    Query(query): Query<HistoryQuery>,
+) -> Result<Response, Refusal> {
     let HistoryQuery { actor_system: system, process, actor_type, pid } = query;
     let (types, actors) = if pid.is_some() { (0, CHART_TYPES) } else { (CHART_TYPES, 0) };
     let filter = Filter { system, process, actor_type, pid, ..Filter::default() };
@@ -142,7 +157,7 @@ async fn history(State(routes): State<Arc<Routes>>, Query(query): Query<HistoryQ
         let history = sources.history.lock().view(&filter, History::LAST_QUARTER_HOUR, types, actors);
         write_json(&history, out)
     };
-    routes.answer(JSON, write).await
+    routes.answer(version, JSON, write).await
 }
 
 async fn runbook(Path(name): Path<String>) -> Result<Html<String>, (StatusCode, String)> {

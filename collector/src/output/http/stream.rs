@@ -25,6 +25,20 @@ pub(super) fn body(write: impl FnOnce(&mut ChunkWriter) -> io::Result<()> + Send
     axum::body::Body::new(Chunks(chunks))
 }
 
+/// Reads a whole answer into memory, so that it is sent with its length. `guard` is dropped once it has been sent.
+pub(super) async fn with_length(
+    body: axum::body::Body,
+    guard: impl Send + 'static,
+) -> Result<axum::body::Body, axum::Error> {
+    struct Guarded<G>(Bytes, G);
+    impl<G> AsRef<[u8]> for Guarded<G> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    Ok(Bytes::from_owner(Guarded(axum::body::to_bytes(body, usize::MAX).await?, guard)).into())
+}
+
 pub(super) struct ChunkWriter {
     chunk: Vec<u8>,
     /// `None` marks the end of a whole answer.
