@@ -14,8 +14,8 @@ const MAX_BRACKETS: usize = 1000;
 /// This limit and the next apply after aliases are expanded.
 const MAX_NODES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1024 * 1024;
-/// Each comment with no space before it costs another parse.
-const MAX_UNSPACED_COMMENTS: usize = 200;
+/// Each [`repair`] costs another parse.
+const MAX_REPAIRS: usize = 200;
 
 /// Stands for a scalar that the parser has converted, until its text is restored.
 const CONVERTED: &str = "\0converted";
@@ -111,27 +111,33 @@ impl<'a> Document<'a> {
 
 /// An error has its line, where that is known.
 fn parse_tree(text: &str) -> Result<Node, (Option<usize>, String)> {
-    let (mut text, mut spaces_left) = (text.to_owned(), MAX_UNSPACED_COMMENTS);
+    let (mut text, mut repairs) = (text.to_owned(), 0..MAX_REPAIRS);
     loop {
-        let error = match serde_saphyr::from_str_with_options(&text, options()) {
+        match serde_saphyr::from_str_with_options(&text, options()) {
             Ok(mut root) => {
                 restore_typed_text(&mut root, &text);
                 return Ok(root);
             }
-            Err(error) => error,
-        };
-        // The first release read `"value"#comment`, which YAML forbids, so such a file has to go on loading.
-        let offset = error.location().map(|location| location.span().offset() as usize);
-        match offset.and_then(|offset| text.char_indices().nth(offset)) {
-            Some((at, '#'))
-                if spaces_left > 0 && text[..at].ends_with(['"', '\'', ']', '}', '[', '{', ',', '|', '>']) =>
-            {
-                text.insert(at, ' ');
-                spaces_left -= 1;
-            }
-            _ => return Err(explain(&error, &text)),
+            Err(error) if repairs.next().and_then(|_| repair(&mut text, &error)).is_some() => {}
+            Err(error) => return Err(explain(&error, &text)),
         }
     }
+}
+
+/// Mends what YAML forbids but the first release read, so that its files go on loading. `None` for any other error.
+fn repair(text: &mut String, error: &Error) -> Option<()> {
+    let (at, found) = text.char_indices().nth(error.location()?.span().offset() as usize)?;
+    let line = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+    let is_in_brackets = text[..line].matches(['[', '{']).count() > text[..line].matches([']', '}']).count();
+    match found {
+        // `"value"#comment`
+        '#' if text[..at].ends_with(|before: char| !before.is_whitespace()) => text.insert(at, ' '),
+        // Two files that were joined, each with its byte order mark.
+        '\u{feff}' => _ = text.remove(at),
+        _ if is_in_brackets && text[line..].starts_with('\t') => text.replace_range(line..=line, "        "),
+        _ => return None,
+    }
+    Some(())
 }
 
 fn options() -> serde_saphyr::Options {

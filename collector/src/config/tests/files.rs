@@ -141,10 +141,15 @@ fn a_value_stays_as_it_was_typed() {
 }
 
 #[test]
-fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
-    let unspaced = "# é\ndir: \"#é\"#one\nlisting: {backlog: 9000}#two\nwindow: '90s'#three\nseries_per_process: 2000";
-    let spaced = "{dir: '#é', listing: {backlog: 9000}, window: 90s, series_per_process: 2000}";
-    assert_eq!(values(&Config::from_yaml(unspaced).unwrap()), values(&Config::from_yaml(spaced).unwrap()));
+fn what_yaml_forbids_but_the_first_release_read_still_loads() {
+    let clean = Config::from_yaml("{dir: '#é', listing: {backlog: 9000}, window: 90s}").unwrap();
+    for yaml in [
+        "# é\ndir: \"#é\"#one\nlisting: {backlog: 9000}#two\nwindow: '90s'#three\n",
+        "dir: '#é'\nlisting: {\n\tbacklog: 9000\n}\nwindow: 90s",
+        "dir: '#é'\nlisting: {backlog: 9000}\n\u{feff}# A second file.\nwindow: 90s",
+    ] {
+        assert_eq!(values(&Config::from_yaml(yaml).unwrap()), values(&clean), "{yaml:?}");
+    }
 }
 
 #[test]
