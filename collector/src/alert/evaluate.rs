@@ -86,10 +86,11 @@ impl Evaluator {
         let unmet = firing.iter().filter(|(.., is_met)| !is_met).map(|(_, alert, _)| &alert.labels);
         let running = running_actors(report, unmet.collect());
         let alert = |(_, alert, is_met): (_, &AlertRecord, bool)| {
-            Alert(AlertRecord {
+            let record = AlertRecord {
                 recovered: (!is_met && running.contains(&alert.labels)).then_some(true),
                 ..alert.clone()
-            })
+            };
+            Alert { record }
         };
         firing.into_iter().map(alert).collect()
     }

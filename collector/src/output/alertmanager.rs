@@ -168,7 +168,8 @@ impl Notifier {
         let mut has_changed = false;
         for alert in firing {
             let id = alert.id();
-            has_changed |= !matches!(earlier.remove(&id), Some((known, None)) if known.0.cause == alert.0.cause);
+            has_changed |=
+                !matches!(earlier.remove(&id), Some((known, None)) if known.record.cause == alert.record.cause);
             self.alerts.insert(id, (alert.clone(), None));
         }
         for (id, (alert, resolved)) in earlier {
@@ -213,7 +214,7 @@ impl Notifier {
             .collect();
         let mut annotations =
             json!({"summary": alert.summary(), "description": alert.description(), "runbook_url": alert.runbook_url()});
-        if let Some(cause) = alert.0.cause {
+        if let Some(cause) = alert.record.cause {
             annotations["cause"] = cause.as_str().into();
         }
         // The start is capped at the end, because the wall clock may have been set back.

@@ -143,7 +143,7 @@ impl Report {
         let mut view = View {
             version: VERSION,
             time: UnixTime::now(),
-            alerts: self.alerts.iter().map(|alert| alert.0.clone()).collect(),
+            alerts: self.alerts.iter().map(|alert| alert.record.clone()).collect(),
             processes: [&self.processes[..], &self.predecessors].concat(),
             ..View::default()
         };

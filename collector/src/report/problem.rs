@@ -110,7 +110,9 @@ impl Subject {
 
 /// An alert that the collector's own evaluation finds firing. [`Report::alerts`](crate::Report::alerts) has an example.
 #[derive(Clone, Debug)]
-pub struct Alert(pub(crate) AlertRecord);
+pub struct Alert {
+    pub(crate) record: AlertRecord,
+}
 
 /// What tells one alert from every other.
 pub(crate) type AlertId = (Cow<'static, str>, Tone, Subject);
@@ -118,41 +120,41 @@ pub(crate) type AlertId = (Cow<'static, str>, Tone, Subject);
 impl Alert {
     /// Such as `MailboxStalled`.
     pub fn name(&self) -> &str {
-        &self.0.name
+        &self.record.name
     }
 
     /// How urgent it is.
     pub fn severity(&self) -> Severity {
-        self.0.severity.severity()
+        self.record.severity.severity()
     }
 
     /// Whom it is about. With its name and severity, they tell it from every other.
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.labels.labels()
+        self.record.labels.labels()
     }
 
     /// One line that names the actor.
     pub fn summary(&self) -> &str {
-        &self.0.summary
+        &self.record.summary
     }
 
     /// Who, how much and why.
     pub fn description(&self) -> &str {
-        &self.0.description
+        &self.record.description
     }
 
     /// Where its runbook is.
     pub fn runbook_url(&self) -> &str {
-        &self.0.runbook_url
+        &self.record.runbook_url
     }
 
     /// When it began to fire.
     pub fn since(&self) -> SystemTime {
-        self.0.since.0
+        self.record.since.0
     }
 
     pub(crate) fn id(&self) -> AlertId {
-        (self.0.name.clone(), self.0.severity, self.0.labels.clone())
+        (self.record.name.clone(), self.record.severity, self.record.labels.clone())
     }
 }
 

@@ -27,7 +27,7 @@ impl AlertPrinter {
         for alert in alerts.iter().filter(|alert| earlier.remove(&alert.id()).is_none()) {
             changes += &self.runbook(alert.name());
             let _ = writeln!(changes, "\nFIRING {}\n  {}", headline(alert), printable(alert.description()));
-            let _ = alert.0.cause.map(|cause| writeln!(changes, "  cause: {}", cause.as_str()));
+            let _ = alert.record.cause.map(|cause| writeln!(changes, "  cause: {}", cause.as_str()));
             let _ = writeln!(changes, "  runbook: {}", alert.runbook_url());
         }
         earlier.values().fold(changes, |changes, alert| format!("{changes}\nRESOLVED {}\n", headline(alert)))
