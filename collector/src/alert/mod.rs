@@ -9,6 +9,7 @@ mod definition;
 mod evaluate;
 mod problems;
 pub(crate) mod promql;
+mod rise;
 mod rules;
 pub(crate) mod runbook;
 mod settings;
