@@ -289,3 +289,32 @@ alerts:
     ];
     check(&scene, &rules_for(&scene, settings), 1, &cases);
 }
+
+#[test]
+#[ignore = "needs scripts/real-servers.sh"]
+fn a_pattern_covers_the_types_that_no_stronger_key_does() {
+    let (scene, settings) = (
+        scene(),
+        r#"
+alerts:
+  actor_types:
+    conn_*: {HandlerStuck: 10s}
+    "*_db": {HandlerStuck: 20s}
+    conn_admin: {HandlerStuck: 30s}
+    conn_idle_*: off
+    'Ptr<*[u8]>.(a|b)+\%': {HandlerStuck: 40s}
+"#,
+    );
+    let (pointer, unlike_it) = (r"Ptr<*[u8]>.(a|b)+\%", r"Ptr<*[u8]>x(a|b)+\%");
+    let types = ["conn_1", "conn_db", "users_db", "conn_admin", "conn_idle_1", "my_conn_1", pointer, unlike_it];
+    let stuck = |case: Case, name: &&str| case.of(&format!("{name}/1")).with("handler_running_seconds", "0+1x69 0");
+    let case = (types.iter().fold(case("patterns"), stuck))
+        .fires("HandlerStuck warning conn_1", 10..130)
+        .fires("HandlerStuck warning conn_db", 10..130)
+        .fires("HandlerStuck warning users_db", 20..130)
+        .fires("HandlerStuck warning conn_admin", 30..130)
+        .fires(r"HandlerStuck warning Ptr<*[u8]>.(a|b)+\%", 40..130)
+        .fires("HandlerStuck warning my_conn_1", 60..130)
+        .fires(r"HandlerStuck warning Ptr<*[u8]>x(a|b)+\%", 60..130);
+    check(&scene, &rules_for(&scene, settings), 1, &[case]);
+}

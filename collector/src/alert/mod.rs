@@ -16,6 +16,7 @@ mod settings;
 mod standstill;
 mod states;
 pub(crate) mod template;
+mod type_pattern;
 
 pub(crate) use definition::{Definition, Unit};
 pub(crate) use evaluate::Evaluator;
@@ -23,3 +24,4 @@ pub(crate) use rules::{Change, Edit, Rule, Rules, Types};
 pub(crate) use settings::{ALERT_BLANK, AlertSettings};
 #[cfg(feature = "cli")]
 pub(crate) use states::assign_to_stored;
+pub(crate) use type_pattern::TypePattern;

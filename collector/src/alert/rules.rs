@@ -8,6 +8,7 @@ use super::{
     alerts,
     case::Threshold,
     definition::{Definition, Level},
+    type_pattern::TypePattern,
 };
 use crate::{report::Severity, text::format::exact_time};
 
@@ -15,8 +16,9 @@ use crate::{report::Severity, text::format::exact_time};
 #[derive(Clone, Debug)]
 pub(crate) struct Change {
     pub(crate) profile: Option<Profile>,
-    pub(crate) actor_type: Option<String>,
-    pub(crate) alert: &'static str,
+    pub(crate) actor_type: Option<TypePattern>,
+    /// `None` stands for every alert that is about an actor type.
+    pub(crate) alert: Option<&'static str>,
     pub(crate) severity: Option<Severity>,
     pub(crate) edit: Edit,
 }
@@ -44,62 +46,62 @@ pub(crate) struct Rule {
     pub(crate) window: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Types {
-    AllBut(Vec<String>),
-    Only(String),
+/// The actor types that a rule covers. Of the rules for one severity of an alert, exactly one covers each type.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Types {
+    /// `None` in the general rule.
+    pub(crate) only: Option<TypePattern>,
+    /// These have rules of their own, which win.
+    pub(crate) except: Vec<TypePattern>,
 }
 
 /// The rules in force, in the order of the alerts. Those that are off are among them.
 #[derive(Clone, Debug)]
-pub(crate) struct Rules(Vec<Rule>);
+pub(crate) struct Rules {
+    rules: Vec<Rule>,
+    type_keys: BTreeSet<TypePattern>,
+}
 
 impl Rules {
-    /// Of two changes to one thing, the more specific wins: first by actor type, then by profile, then by severity.
+    /// Of two changes to one thing, the more specific wins: first by actor type, then by profile, then by alert, then by
+    /// severity.
     pub(crate) fn new(profile: Profile, changes: &[Change]) -> Self {
         let mut changes: Vec<_> = changes.iter().filter(|it| it.profile.is_none_or(|only| only == profile)).collect();
-        changes.sort_by_key(|it| {
-            (it.actor_type.is_some(), it.profile.is_some(), it.severity.is_some(), matches!(it.edit, Edit::Switch(_)))
+        changes.sort_by_key(|&it| {
+            let is_switch = matches!(it.edit, Edit::Switch(_));
+            (&it.actor_type, it.profile.is_some(), it.alert.is_some(), it.severity.is_some(), is_switch)
         });
-        let types: BTreeSet<_> = changes.iter().filter_map(|change| change.actor_type.as_ref()).collect();
 
         let mut rules = Vec::new();
-        for (alert, level) in alerts::ALL.iter().flat_map(|&alert| alert.levels.iter().map(move |level| (alert, level)))
-        {
-            let resolve = |actor_type: Option<&String>| {
-                let applies = |change: &&&Change| {
-                    change.alert == alert.name
-                        && change.severity.is_none_or(|severity| severity == level.severity)
-                        && (change.actor_type.is_none() || change.actor_type.as_ref() == actor_type)
-                };
-                changes.iter().filter(applies).fold(Rule::new(alert, level, profile), |rule, it| rule.edited(it.edit))
-            };
-            let general = resolve(None);
-            let special: Vec<_> = (types.iter().map(|&name| (name.clone(), resolve(Some(name)))))
-                .filter(|(_, rule)| rule.settings() != general.settings())
-                .collect();
-            rules
-                .push(Rule { types: Types::AllBut(special.iter().map(|(name, _)| name.clone()).collect()), ..general });
-            rules.extend(special.into_iter().map(|(name, rule)| Rule { types: Types::Only(name), ..rule }));
+        for &alert in alerts::ALL {
+            let changes = Vec::from_iter(changes.iter().copied().filter(|change| change.is_about(alert)));
+            rules.extend(
+                alert.levels.iter().flat_map(|level| split_by_type(&Rule::new(alert, level, profile), &changes)),
+            );
         }
-        Self(rules)
+        Self { rules, type_keys: changes.iter().filter_map(|change| change.actor_type.clone()).collect() }
+    }
+
+    /// The keys of `actor_types` in this profile, even those that change nothing.
+    pub(crate) fn type_keys(&self) -> &BTreeSet<TypePattern> {
+        &self.type_keys
     }
 
     pub(crate) fn all(&self) -> &[Rule] {
-        &self.0
+        &self.rules
     }
 
     pub(crate) fn on(&self) -> impl Iterator<Item = &Rule> {
-        self.0.iter().filter(|rule| rule.is_on)
+        self.rules.iter().filter(|rule| rule.is_on)
     }
 
     /// An alert's rules for one actor type, or for those that have no settings of their own.
     pub(crate) fn of<'a>(&'a self, alert: &'a str, actor_type: Option<&'a str>) -> impl Iterator<Item = &'a Rule> {
         let covers = move |rule: &Rule| match actor_type {
             Some(name) => rule.covers(name),
-            None => matches!(rule.types, Types::AllBut(_)),
+            None => rule.types.only.is_none(),
         };
-        self.0.iter().filter(move |rule| rule.alert.name == alert && covers(rule))
+        self.rules.iter().filter(move |rule| rule.alert.name == alert && covers(rule))
     }
 
     /// The lowest threshold that is in force for an alert.
@@ -108,12 +110,39 @@ impl Rules {
     }
 }
 
+/// The general rule, and then one for each key that needs its own. `changes` are the alert's, the weakest first.
+fn split_by_type(default: &Rule, changes: &[&Change]) -> Vec<Rule> {
+    // A key starts from the settings of the patterns that include it.
+    let resolve = |key: Option<&TypePattern>| {
+        let applies = |change: &&&Change| {
+            change.severity.is_none_or(|severity| severity == default.level.severity)
+                && change.actor_type.as_ref().is_none_or(|wider| key.is_some_and(|key| wider.includes(key)))
+        };
+        let rule = Rule { types: Types { only: key.cloned(), except: Vec::new() }, ..default.clone() };
+        changes.iter().filter(applies).fold(rule, |rule, change| rule.edited(change.edit))
+    };
+    let mut rules = vec![resolve(None)];
+    for key in BTreeSet::from_iter(changes.iter().filter_map(|change| change.actor_type.as_ref())) {
+        let rule = resolve(Some(key));
+        let overlaps = |weaker: &Rule| weaker.types.only.as_ref().is_none_or(|other| other.overlaps(key));
+        if rules.iter().any(|weaker| overlaps(weaker) && weaker.settings() != rule.settings()) {
+            rules.iter_mut().filter(|weaker| overlaps(weaker)).for_each(|weaker| weaker.types.except.push(key.clone()));
+            rules.push(rule);
+        }
+    }
+    rules
+}
+
+impl Change {
+    fn is_about(&self, alert: &Definition) -> bool {
+        self.alert.map_or(alert.levels[0].signal.is_of_type(), |name| name == alert.name)
+    }
+}
+
 impl Rule {
     pub(crate) fn covers(&self, actor_type: &str) -> bool {
-        match &self.types {
-            Types::AllBut(names) => names.iter().all(|name| name != actor_type),
-            Types::Only(name) => name == actor_type,
-        }
+        let Types { only, except } = &self.types;
+        only.iter().all(|key| key.matches(actor_type)) && !except.iter().any(|key| key.matches(actor_type))
     }
 
     pub(super) fn as_threshold(&self) -> Threshold {
@@ -134,7 +163,7 @@ impl Rule {
         Self {
             alert,
             level,
-            types: Types::AllBut(Vec::new()),
+            types: Types::default(),
             is_on: true,
             threshold: level.threshold(profile),
             hold: level.hold,

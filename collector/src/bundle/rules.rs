@@ -5,7 +5,7 @@ use std::{fmt::Write, time::Duration};
 use actorscope::Profile;
 
 use crate::{
-    alert::{AlertSettings, Rule, Types, Unit, promql::Selector, template},
+    alert::{AlertSettings, Rule, TypePattern, Types, Unit, promql::Selector, template},
     report::{Cause, catalog},
     text::format::exact_time,
 };
@@ -25,16 +25,16 @@ pub(super) fn file(profile: Profile, settings: &AlertSettings) -> String {
         exact_time(interval),
     );
     let mut last_alert = "";
-    for rule in rules.on() {
+    for (place, rule) in rules.on().enumerate() {
         if std::mem::replace(&mut last_alert, rule.alert.name) != rule.alert.name {
             let _ = writeln!(text, "\n      # {}", rule.alert.reason);
         }
-        text.extend(entry(rule, settings).lines().map(|line| format!("      {line}\n")));
+        text.extend(entry(place, rule, settings).lines().map(|line| format!("      {line}\n")));
     }
     text
 }
 
-fn entry(rule: &Rule, settings: &AlertSettings) -> String {
+fn entry(place: usize, rule: &Rule, settings: &AlertSettings) -> String {
     let block = |indent: &str, text: String| text.lines().map(|line| format!("\n{indent}{line}")).collect::<String>();
     let mut text = format!("- alert: {}\n  expr: |-{}\n", rule.alert.name, block("    ", expression(rule)));
     for (key, time) in [("for", rule.hold), ("keep_firing_for", rule.keep_firing_for)] {
@@ -44,8 +44,12 @@ fn entry(rule: &Rule, settings: &AlertSettings) -> String {
     }
     let _ = writeln!(text, "  labels:\n    severity: {}", rule.level.severity.as_str());
     // The alert has this label anyway, but promtool takes rules with one name and the same labels for duplicates.
-    if let Types::Only(name) = &rule.types {
-        let _ = writeln!(text, "    actor_type: {}", quoted(&name.replace("{{", r#"{{ "{{" }}"#)));
+    if let Some(key) = &rule.types.only {
+        let label = match key.is_name() {
+            true => key.as_str().replace("{{", r#"{{ "{{" }}"#),
+            false => format!("{{{{ $labels.actor_type }}}}{{{{/* rule {place} */}}}}"),
+        };
+        let _ = writeln!(text, "    actor_type: {}", quoted(&label));
     }
     text += "  annotations:\n";
     let cause =
@@ -59,16 +63,25 @@ fn entry(rule: &Rule, settings: &AlertSettings) -> String {
 }
 
 fn expression(rule: &Rule) -> String {
-    let types = match &rule.types {
-        Types::AllBut(names) => names.iter().map(|name| format!("actor_type!={}", quoted(name))).collect(),
-        Types::Only(name) => vec![format!("actor_type={}", quoted(name))],
-    };
+    let Types { only, except } = &rule.types;
+    let only = only.iter().map(|key| type_matcher(key, ["=", "=~"]));
+    let types = only.chain(except.iter().map(|key| type_matcher(key, ["!=", "!~"]))).collect();
     let signal = rule.level.signal;
     let value = (signal.promql)(&Selector { types, window: exact_time(rule.window) });
     match signal.unit {
         Unit::State => value,
         _ => format!("{value} {} {}", if signal.includes_threshold { ">=" } else { ">" }, rule.threshold),
     }
+}
+
+fn type_matcher(key: &TypePattern, [for_name, for_pattern]: [&str; 2]) -> String {
+    if key.is_name() {
+        return format!("actor_type{for_name}{}", quoted(key.as_str()));
+    }
+    let escape = |c: char| if r"\.+?()|[]{}^$".contains(c) { format!("\\{c}") } else { c.into() };
+    let literals = Vec::from_iter(key.literals().map(|literal| String::from_iter(literal.chars().map(escape))));
+    // Before Prometheus 3, a dot matches a line break only with `(?s)`.
+    format!("actor_type{for_pattern}{}", quoted(&format!("(?s){}", literals.join(".*"))))
 }
 
 /// Quotes a name so that PromQL and YAML read it alike, and so that it has no `%{…}` for vmalert to expand.

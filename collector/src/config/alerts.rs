@@ -12,7 +12,7 @@ use super::{
     yaml::{Document, Entry, Value},
 };
 use crate::{
-    alert::{ALERT_BLANK, Change, Definition, Edit, Rule, Rules, Types, Unit, alerts},
+    alert::{ALERT_BLANK, Change, Definition, Edit, Rule, Rules, TypePattern, Unit, alerts},
     report::Severity,
     text::{format::exact_time, suggest},
 };
@@ -31,8 +31,8 @@ pub(super) fn describe(rules: &Rules) -> Vec<String> {
     let mut lines: Vec<_> = alerts::ALL.iter().map(|alert| line("  ", alert, None)).collect();
     let mut tuned = BTreeMap::<_, Vec<_>>::new();
     for rule in rules.all() {
-        if let Types::Only(name) = &rule.types {
-            tuned.entry(name).or_default().push(line("      ", rule.alert, Some(name)));
+        if let Some(key) = rule.types.only.as_ref().map(TypePattern::as_str) {
+            tuned.entry(key).or_default().push(line("      ", rule.alert, Some(key)));
         }
     }
     lines.extend((!tuned.is_empty()).then(|| format!("  {ACTOR_TYPES}:")));
@@ -129,12 +129,14 @@ impl AlertsDraft {
         let rules = Rules::new(profile, &changes);
         // A common mistake is to raise the warning threshold and leave the critical one where it was.
         for (change, origin) in self.changes.iter().filter(|(change, _)| matches!(change.edit, Edit::Threshold(_))) {
-            let levels: Vec<_> = rules.of(change.alert, change.actor_type.as_deref()).filter(|it| it.is_on).collect();
+            let Some(alert) = change.alert else { continue };
+            let actor_type = change.actor_type.as_ref().map(TypePattern::as_str);
+            let levels: Vec<_> = rules.of(alert, actor_type).filter(|it| it.is_on).collect();
             if let [warning, critical] = levels[..]
                 && std::ptr::eq(warning.level.signal, critical.level.signal)
                 && warning.threshold > critical.threshold
             {
-                let (alert, [warning, critical]) = (change.alert, [warning, critical].map(|it| it.blank("threshold")));
+                let [warning, critical] = [warning, critical].map(|it| it.blank("threshold"));
                 return Err(origin.error(format_args!(
                     "{alert} would page at {critical}, before it warns at {warning}; set both, or turn one off"
                 )));
@@ -162,7 +164,7 @@ fn parse(mut path: &[&str], raw: Option<&RawSetting>) -> Result<Option<Change>, 
         _ => None,
     };
     let profile = section(PROFILES).map(str::parse::<Profile>).transpose().map_err(|error| error.to_string())?;
-    let actor_type = section(ACTOR_TYPES).map(String::from);
+    let actor_type = section(ACTOR_TYPES).map(TypePattern::new);
     let (alert, mut rest) = match path {
         [only] if [PROFILES, ACTOR_TYPES].contains(&&*key(only)) => (None, path),
         [name, rest @ ..] => {
@@ -170,6 +172,17 @@ fn parse(mut path: &[&str], raw: Option<&RawSetting>) -> Result<Option<Change>, 
                 Some(section) => return Err(format!("unknown key; did you mean `{section}`?")),
                 None => (Some(alerts::find(name)?), rest),
             }
+        }
+        [] if actor_type.is_some() => {
+            let is_on = raw.map(|raw| raw.choice(SWITCHES)).transpose();
+            let is_on = is_on.map_err(|_| "write `off`, or name an alert below it, as in `MailboxBacklog: off`")?;
+            return Ok(is_on.map(|it| Change {
+                profile,
+                actor_type,
+                alert: None,
+                severity: None,
+                edit: Edit::Switch(it),
+            }));
         }
         [] => (None, path),
     };
@@ -211,7 +224,7 @@ fn parse(mut path: &[&str], raw: Option<&RawSetting>) -> Result<Option<Change>, 
             return Err(unknown(rest[0], &[own, &["for"], window, &["keep_firing_for", "enabled"]].concat()));
         }
     };
-    Ok(edit.transpose()?.map(|edit| Change { profile, actor_type, alert: alert.name, severity, edit }))
+    Ok(edit.transpose()?.map(|edit| Change { profile, actor_type, alert: Some(alert.name), severity, edit }))
 }
 
 fn unknown(name: &str, keys: &[&str]) -> String {

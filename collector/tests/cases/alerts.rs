@@ -115,6 +115,21 @@ fn a_wait_of_11_ms_warns_and_never_pages_unless_its_type_has_other_settings() {
 }
 
 #[test]
+fn a_pattern_and_off_reach_the_alerts_and_the_problems() {
+    let settings = "alerts.actor_types: {conn_*: off, conn_admin: {HandlerStuck: 10s}, pool: off}";
+    let mut rig = Rig::with(settings, |hub| hub);
+    let mut queues = ["conn_1", "conn_admin", "pool"].map(|name| rig.queue(name));
+    let _runs = queues.each_mut().map(|queue| {
+        queue.send(1);
+        let stamp = queue.take_one();
+        queue.probe.start_handler(queue.probe.message_type("Read"), stamp)
+    });
+    assert_eq!(firing(rig.pass(120 * S)), ["HandlerStuck warning conn_admin-1"]);
+    let problems = Vec::from_iter(rig.report.problems().iter().map(|problem| problem.text().to_owned()));
+    assert!(matches!(&problems[..], [only] if only.starts_with("conn_admin/")), "{problems:?}");
+}
+
+#[test]
 fn a_mailbox_that_stays_nine_tenths_full_warns() {
     let mut rig = Rig::with("alerts: {MailboxDwellHigh: off}\nlisting: {min_age: 0s}", |hub| hub);
     let mut queues = [("a", 9), ("b", 8)].map(|(name, length)| {

@@ -68,7 +68,8 @@ impl Fault {
             // warning.
             _ => edits.extend([(None, Edit::Hold(seconds(3))), (Some(Severity::Warning), Edit::Hold(seconds(4)))]),
         }
-        let change = |alert, (severity, edit)| Change { profile: None, actor_type: None, alert, severity, edit };
+        let change =
+            |alert, (severity, edit)| Change { profile: None, actor_type: None, alert: Some(alert), severity, edit };
         let endings = [(None, Edit::KeepFiring(seconds(2))), (None, Edit::Window(seconds(15)))];
         let of_all = ALERTS.iter().flat_map(|any| endings.map(|ending| change(any.name, ending)));
         edits.into_iter().map(|edit| change(alert, edit)).chain(of_all).collect()

@@ -1,6 +1,9 @@
 //! The `alerts` and `alertmanager` sections.
 
+use std::collections::BTreeMap;
+
 use super::*;
+use crate::alert::TypePattern;
 
 /// What `check` prints for an alert, in general and then for each type that differs.
 fn shown(yaml: &str, alert: &str) -> Vec<String> {
@@ -48,6 +51,86 @@ fn what_check_prints_reads_back_the_same() {
     assert_eq!(format!("{:?}", again.alerts.rules), format!("{:?}", config.alerts.rules));
 }
 
+/// The threshold of HandlerStuck for a type, in seconds, unless the alert is off.
+fn stuck_after(config: &Config, actor_type: &str) -> Option<f64> {
+    let rules = Vec::from_iter(config.alerts.rules.of("HandlerStuck", Some(actor_type)));
+    assert_eq!(rules.len(), 1, "{actor_type}: {rules:?}");
+    rules[0].is_on.then_some(rules[0].threshold)
+}
+
+#[test]
+fn a_name_beats_a_pattern_and_a_longer_pattern_a_shorter() {
+    let yaml = "
+alerts.actor_types:
+  conn_admin: {HandlerStuck: 1m}
+  conn_*: {HandlerStuck: 2s}
+  '*_db': {HandlerStuck: 3s}
+  '*_pool': {HandlerStuck: 4s}
+  conn_tls_*: off
+  conn_other: {MailboxBacklog: off}
+  conn_held_*: {HandlerStuck: {for: 1s}}
+  'Ptr<*const u8>': {HandlerStuck: 5s}
+  'Ptr<*const *u8>': {HandlerStuck: 6s}";
+    let config = Config::from_yaml(yaml).unwrap();
+    for (actor_type, expected) in [
+        ("orders", Some(60.0)),
+        ("conn_admin", Some(60.0)),
+        ("conn_1", Some(2.0)),
+        ("users_db", Some(3.0)),
+        ("conn_db", Some(2.0)),
+        ("conn_pool", Some(4.0)),
+        ("conn_tls_pool", None),
+        ("conn_other", Some(2.0)),
+        ("conn_held_1", Some(2.0)),
+        ("Ptr<*const u8>", Some(5.0)),
+        ("Ptr<*const *u8>", Some(6.0)),
+    ] {
+        assert_eq!(stuck_after(&config, actor_type), expected, "{actor_type}");
+    }
+}
+
+#[test]
+fn whatever_the_keys_the_strongest_that_matches_a_type_gives_its_one_rule() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut word =
+        |letters: &[u8]| String::from_iter((0..random.usize(1..5)).map(|_| *random.choice(letters).unwrap() as char));
+    for _ in 0..100 {
+        // Few thresholds, the default among them, so that keys often agree with each other.
+        let keys = BTreeMap::from_iter([60, 1, 60, 2, 1].map(|seconds| (TypePattern::new(&word(b"ab*")), seconds)));
+        let builder = keys.iter().fold(Config::builder(), |builder, (key, seconds)| {
+            builder.set_alert_for_type(key.as_str(), "HandlerStuck", format!("{seconds}s"))
+        });
+        let config = builder.build().unwrap();
+        let read_back = Config::from_yaml(&config.describe()).unwrap();
+        for name in (0..30).map(|_| word(b"ab*")) {
+            let expected = keys.iter().rfind(|(key, _)| key.matches(&name)).map_or(60, |(_, seconds)| *seconds);
+            for config in [&config, &read_back] {
+                assert_eq!(stuck_after(config, &name), Some(expected.into()), "{name} among {keys:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn off_after_a_type_silences_it_and_nothing_else() {
+    let on_for = |yaml: &str, actor_type: &str| {
+        let rules = Config::from_yaml(yaml).unwrap().alerts.rules;
+        let on = rules.on().filter(|rule| rule.covers(actor_type));
+        Vec::from_iter(on.map(|rule| (rule.alert.name, rule.level.signal.is_of_type())))
+    };
+    let all = on_for("", "pool");
+    let not_of_a_type = Vec::from_iter(all.iter().copied().filter(|(_, is_of_type)| !is_of_type));
+    for yaml in
+        ["alerts: {actor_types: {pool: off}}", "alerts.actor_types.pool: false", "alerts.actor_types: {p*: off}"]
+    {
+        assert_eq!((on_for(yaml, "pool"), on_for(yaml, "orders")), (not_of_a_type.clone(), all.clone()), "{yaml}");
+    }
+    assert_eq!(on_for("alerts.actor_types: {'*': off, pool: on}", "pool"), all);
+    let but_one =
+        Config::builder().set("alerts.actor_types.pool", "off").set_alert_for_type("pool", "HandlerStuck", "5s");
+    assert_eq!(stuck_after(&but_one.build().unwrap(), "pool"), Some(5.0));
+}
+
 #[test]
 fn a_mistake_is_named_with_its_fix() {
     for (yaml, says) in [
@@ -67,7 +150,9 @@ fn a_mistake_is_named_with_its_fix() {
         ("MailboxNearlyFull: 90", "write one like 90% or 0.9"),
         ("ActorDeadlock: 20s", "this has no threshold; set `for`"),
         ("actor_types: {a: {CollectorDown: off}}", "not about one actor type"),
-        ("actor_types: {a: off}", "name an alert below it"),
+        ("actor_types: {a: 5s}", "write `off`, or name an alert below it"),
+        ("actor_types: off", "this is a section"),
+        ("actor_types: {'a*': {MailboxDwellHigh: {warning: 50ms}}}", "would page at 20ms, before it warns at 50ms"),
         ("actor_types: {a: {MailboxDwellHigh: {warning: 50ms}}}", "would page at 20ms, before it warns at 50ms"),
         ("profiles: {prod: {MailboxBacklog: off}}", "is not a profile"),
         ("HandlerStuck: 1m\n  handler_stuck: 2m", "duplicate key, first set at line 2"),
