@@ -9,6 +9,7 @@ mod poller;
 mod recorder;
 mod service;
 mod sidecar;
+mod unseen_types;
 
 pub use collector::MailboxMetricsCollector;
 pub use in_process::{InProcess, InProcessBuilder};

@@ -9,7 +9,10 @@ use std::{
 
 use actorscope::MailboxSyncHandle;
 
-use super::lineage::{Ending, Lineage};
+use super::{
+    lineage::{Ending, Lineage},
+    unseen_types::UnseenTypes,
+};
 use crate::{
     aggregate::AggregateSettings,
     alert::{AlertSettings, Evaluator},
@@ -58,6 +61,7 @@ pub(super) struct Poller {
     crashed: Vec<(Instant, Arc<ProcessReport>)>,
     poll_duration: Arc<Histogram>,
     evaluator: Evaluator,
+    unseen_types: UnseenTypes,
     alerts: Arc<[Alert]>,
     /// When the last evaluation was: on the clock that holds are counted by, and on this process's.
     evaluated: (Duration, Instant),
@@ -85,6 +89,7 @@ impl Poller {
             source: Arc::new(source),
             aggregate: Arc::new(aggregate),
             evaluator: Evaluator::new(rules.clone()),
+            unseen_types: UnseenTypes::default(),
             rules,
             next_round: Instant::now(),
             lineages: BTreeMap::new(),
@@ -194,6 +199,7 @@ impl Poller {
         self.evaluated = (of_hub.unwrap_or_else(|| self.evaluated.0 + self.evaluated.1.elapsed()), Instant::now());
         let report = self.report();
         self.alerts = self.evaluator.evaluate(&report, self.evaluated.0);
+        self.unseen_types.check(&self.rules.rules, &report, self.evaluated.0);
         let types = || report.processes.iter().flat_map(|process| &process.actor_types);
         self.listed_actors = types().map(|of_type| of_type.listed().count() as u32).sum();
         self.is_crowded = types().map(|of_type| of_type.mailboxes).sum::<u64>() > CROWDED;

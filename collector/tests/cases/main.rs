@@ -12,4 +12,5 @@ mod polling;
 mod rig;
 mod runtime;
 mod series;
+mod typos;
 mod waits;

@@ -1,0 +1,49 @@
+//! Warns, once for each, about keys of `alerts.actor_types` that match no actor type. Such a key is most often a typo.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use crate::{
+    alert::{Rules, TypePattern},
+    report::Report,
+    text::{format::exact_time, suggest},
+};
+
+/// A type appears with its first mailbox, which an app may make long after its start.
+const PATIENCE: Duration = Duration::from_mins(5);
+
+#[derive(Debug, Default)]
+pub(super) struct UnseenTypes(BTreeMap<TypePattern, Wait>);
+
+#[derive(Debug)]
+enum Wait {
+    Since(Duration),
+    /// A type has matched, or the warning has been given.
+    Over,
+}
+
+impl UnseenTypes {
+    /// `now` is on any steady clock. Time counts only while some app runs and has an actor type.
+    pub(super) fn check(&mut self, rules: &Rules, report: &Report, now: Duration) {
+        self.0.retain(|key, _| rules.type_keys().contains(key));
+        let running = || report.processes.iter().filter(|process| process.is_running());
+        let names = || running().flat_map(|process| &process.actor_types).map(|of_type| &*of_type.actor_type);
+        if names().next().is_none() {
+            return self.0.retain(|_, wait| matches!(wait, Wait::Over));
+        }
+        for key in rules.type_keys() {
+            let wait = self.0.entry(key.clone()).or_insert(Wait::Since(now));
+            let Wait::Since(since) = *wait else { continue };
+            if names().any(|name| key.matches(name)) {
+                *wait = Wait::Over;
+            } else if now.saturating_sub(since) >= PATIENCE {
+                *wait = Wait::Over;
+                let next_step = match suggest::closest(&String::from_iter(key.literals()), names()) {
+                    Some(name) => format!("did you mean `{name}`?"),
+                    None => "compare it with the types that `actorscope dump` lists".into(),
+                };
+                let (key, waited) = (key.as_str(), exact_time(PATIENCE));
+                tracing::warn!(key, waited, next_step, "no actor type has matched a key of alerts.actor_types");
+            }
+        }
+    }
+}
