@@ -108,20 +108,23 @@ receivers:
                 {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
               {{- end }}
               {{- $lead.Annotations.runbook_url }}
+        # From 0.30, Alertmanager reads each of these as YAML if it can, and before 0.34 runs the parts as templates
+        # again: a name such as main::{{closure}} would lose the page. No YAML starts with a backtick, so each of these
+        # must, and then it stays text.
         details:
           cause: |-
             {{- $lead := index .Alerts 0 }}
             {{- range $pattern := stringSlice "" "Stalled" "Stalled not_scheduled" "Stalled (handler|suspended|unknown|deadlock|$)" "Deadlock" }}
               {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
-            {{- end }}
-            {{- $lead.Labels.alertname }}{{ with $lead.Annotations.cause }} ({{ . }}){{ end }}: {{ $lead.Annotations.description }}
+            {{- end -}}
+            `{{ $lead.Labels.alertname }}{{ with $lead.Annotations.cause }} ({{ . }}){{ end }}`: {{ $lead.Annotations.description }}
           # These two replace lists that have no bound: PagerDuty takes 512 KB.
           firing: |-
-            {{- range $i, $_ := .Alerts.Firing }}{{ if lt $i 10 }}{{ .Labels.alertname }}: {{ .Annotations.description }}
+            {{- range $i, $_ := .Alerts.Firing }}{{ if lt $i 10 }}`{{ .Labels.alertname }}`: {{ .Annotations.description }}
             {{ end }}{{ end }}
             {{- if gt (len .Alerts.Firing) 10 }}and {{ len (slice .Alerts.Firing 10) }} more{{ end }}
           resolved: |-
-            {{- range $i, $_ := .Alerts.Resolved }}{{ if lt $i 10 }}{{ .Labels.alertname }}: {{ .Annotations.summary }}
+            {{- range $i, $_ := .Alerts.Resolved }}{{ if lt $i 10 }}`{{ .Labels.alertname }}`: {{ .Annotations.summary }}
             {{ end }}{{ end }}
             {{- if gt (len .Alerts.Resolved) 10 }}and {{ len (slice .Alerts.Resolved 10) }} more{{ end }}
 

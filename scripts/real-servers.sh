@@ -3,7 +3,7 @@
 # Everything is unpacked into one folder, which can be moved or deleted; nothing is installed.
 set -euo pipefail
 
-readonly OLDEST=bookworm NEWEST=trixie # Debian 12 and 13
+readonly OLDEST=bookworm NEWEST=trixie UNSTABLE=sid # Debian 12, 13 and unstable
 readonly ROTEL=0.0.1a15 KUBERNETES=1.34 HADOLINT=2.15.1 OPERATOR_SCHEMAS=6.0.0
 readonly KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
@@ -179,6 +179,10 @@ all_servers() {
     expose newest/bin "prometheus-$NEWEST/usr/bin/prometheus"
     expose newest/bin "prometheus-$NEWEST/usr/bin/promtool"
 
+    unpack "prometheus-$UNSTABLE" from_debian "$UNSTABLE" prometheus promtool
+    expose unstable/bin "prometheus-$UNSTABLE/usr/bin/prometheus"
+    expose unstable/bin "prometheus-$UNSTABLE/usr/bin/promtool"
+
     unpack "alertmanager-$OLDEST" alertmanager_from_debian "$OLDEST"
     expose oldest/bin "alertmanager-$OLDEST/usr/bin/prometheus-alertmanager"
     expose oldest/bin "alertmanager-$OLDEST/usr/bin/amtool"
@@ -186,6 +190,10 @@ all_servers() {
     unpack "alertmanager-$NEWEST" alertmanager_from_debian "$NEWEST"
     expose newest/bin "alertmanager-$NEWEST/usr/bin/prometheus-alertmanager"
     expose newest/bin "alertmanager-$NEWEST/usr/bin/amtool"
+
+    unpack "alertmanager-$UNSTABLE" alertmanager_from_debian "$UNSTABLE"
+    expose unstable/bin "alertmanager-$UNSTABLE/usr/bin/prometheus-alertmanager"
+    expose unstable/bin "alertmanager-$UNSTABLE/usr/bin/amtool"
 
     unpack "victoria-metrics-$NEWEST" from_debian "$NEWEST" victoria-metrics
     expose newest/bin "victoria-metrics-$NEWEST/usr/bin/victoria-metrics"

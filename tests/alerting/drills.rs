@@ -40,7 +40,7 @@ const fn page(fault: &'static str, alert: &'static str, who: &'static [&'static 
     Drill { is_page: true, ..warning(fault, alert, who) }
 }
 
-/// The longest drills come first. The drills alternate between the oldest and the newest servers.
+/// The longest drills come first. The drills take the versions of the servers in turn.
 const DRILLS: [Drill; 14] = [
     Drill { why: &["MailboxStalled (handler)", "Charge"], muted: BLOCKAGE, ..page("stall", "MailboxStalled", P3) },
     Drill {

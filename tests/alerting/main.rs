@@ -55,7 +55,17 @@ fn side_by_side<T: Send>(width: usize, jobs: impl IntoIterator<Item = (String, T
     assert!(failed.is_empty(), "failed: {failed:?}");
 }
 
-/// Runs a test on the oldest and the newest servers.
+/// Runs a test on both versions of Prometheus 2. In Prometheus 3 a range leaves out its first instant, so an alert with a
+/// window ends one step sooner.
 fn on_both(test: impl Fn(Age) + Sync) {
-    side_by_side(2, Age::ALL.map(|age| (format!("{age:?}"), age)), test);
+    on_each(&[Age::Oldest, Age::Newest], test);
+}
+
+/// Runs a test on every version of the servers.
+fn on_all(test: impl Fn(Age) + Sync) {
+    on_each(&Age::ALL, test);
+}
+
+fn on_each(ages: &[Age], test: impl Fn(Age) + Sync) {
+    side_by_side(ages.len(), ages.iter().map(|&age| (format!("{age:?}"), age)), test);
 }

@@ -1,9 +1,9 @@
 //! The shipped `alertmanager.yml`, given made-up alerts: one fault is one incident, and it names the guilty actor.
 
-use actorscope_tests::{Age, Alertmanager, Received, Scene, amtool, wait_until};
+use actorscope_tests::{Age, Alertmanager, Incident, Received, Scene, amtool, wait_until};
 use serde_json::{Value, json};
 
-use crate::{ROUTING, on_both, scene, shipped};
+use crate::{ROUTING, on_all, scene, shipped};
 
 /// An alert from `<name> <severity> <process>[/<type>[/<pid>]] [<cause>]`. Its summary is that line.
 fn alert(system: &str, line: &str) -> Value {
@@ -182,7 +182,7 @@ fn each_actor_system_gets_one_incident_that_leads_with_the_cause_and_is_resolved
         with_outcome(&["slack"]).into_iter().map(|(system, line)| (format!("{line} [{system}]"), runbook(line))),
     );
 
-    on_both(|age| {
+    on_all(|age| {
         let scene = scene();
         let alertmanager = start(&scene, age);
         alertmanager.post(&alerts(&["title", "also", "slack", "muted"]));
@@ -208,7 +208,7 @@ fn each_actor_system_gets_one_incident_that_leads_with_the_cause_and_is_resolved
 fn fifty_workers_make_one_incident_and_one_message_of_bounded_length() {
     let fifty = |line: &str| Vec::from_iter((10..60).map(|n| alert("shop", &line.replace('#', &n.to_string()))));
     let alerts = [fifty("MailboxStalled critical web/worker/w-# handler"), fifty("HandlerStuck warning web-2/job/j-#")];
-    on_both(|age| {
+    on_all(|age| {
         let scene = scene();
         let alertmanager = start(&scene, age);
         alertmanager.post(&alerts.concat());
@@ -226,7 +226,7 @@ fn fifty_workers_make_one_incident_and_one_message_of_bounded_length() {
 fn an_incident_whose_first_alert_ends_while_muted_is_still_resolved() {
     let [backlog, stall, deadlock] = ["MailboxBacklog", "MailboxStalled", "ActorDeadlock"]
         .map(|name| alert("shop", &format!("{name} critical web/payments/p-3")));
-    on_both(|age| {
+    on_all(|age| {
         let scene = scene();
         let alertmanager = start(&scene, age);
         for (updates, alert) in [&backlog, &stall, &deadlock].into_iter().enumerate() {
@@ -253,7 +253,7 @@ fn odd_and_long_names_stay_text() {
         alert["annotations"]["description"] = ODD.into();
         alert
     };
-    on_both(|age| {
+    on_all(|age| {
         let scene = scene();
         let alertmanager = start(&scene, age);
         alertmanager.post(&[odd("MailboxStalled critical web/a/1"), odd("HandlerStuck warning web-2/b/1")]);
@@ -270,5 +270,51 @@ fn odd_and_long_names_stay_text() {
         let rest = message.attachment.to_string().replace(&link, "");
         assert!(message.text.ends_with(&link) && !rest.contains(['<', '>']), "{message:?}");
         assert_eq!(message.attachment["mrkdwn_in"], json!(["pretext"]));
+    });
+}
+
+/// From 0.30, Alertmanager reads each of PagerDuty's details as YAML if it can, and runs the parts as templates again.
+#[test]
+#[ignore = "needs scripts/real-servers.sh"]
+fn details_that_look_like_yaml_or_a_template_stay_text() {
+    const TEXTS: [&str; 10] = [
+        "shop::main::{{closure}}/1 has stalled.",
+        "{{ .Status }} and {{ template \"none\" }}",
+        "worker #3 has stalled.",
+        "[a, b]",
+        "{a: 1}",
+        "007",
+        "&anchor *alias !!binary |",
+        "'quoted' \"twice\" `thrice`",
+        "one\n---\ntwo: 2\n...",
+        "",
+    ];
+    // Each text has an actor system. Its alerts share a name, so as YAML their lines would collapse into one key.
+    let of_actor = |pid: u32| {
+        Vec::from_iter(TEXTS.into_iter().enumerate().map(|(system, text)| {
+            let mut alert = alert(&system.to_string(), &format!("MailboxStalled critical web/a/{pid} handler"));
+            alert["annotations"]["summary"] = text.into();
+            alert["annotations"]["description"] = text.into();
+            alert
+        }))
+    };
+    let end = |alerts: Vec<Value>| Vec::from_iter(alerts.into_iter().map(resolved));
+    on_all(|age| {
+        let scene = scene();
+        let alertmanager = start(&scene, age);
+        let expect_lines = |detail: &str, count: usize| {
+            let is_whole = |page: &Incident| {
+                let text = TEXTS[page.source.parse::<usize>().unwrap()];
+                page.details["cause"] == format!("`MailboxStalled (handler)`: {text}")
+                    && page.last_details[detail] == format!("`MailboxStalled`: {text}\n").repeat(count)
+            };
+            alertmanager.expect(detail, |got| got.incidents.len() == TEXTS.len() && got.incidents.iter().all(is_whole));
+        };
+        alertmanager.post(&[of_actor(1), of_actor(2)].concat());
+        expect_lines("firing", 2);
+        alertmanager.post(&end(of_actor(1)));
+        expect_lines("resolved", 1);
+        alertmanager.post(&end(of_actor(2)));
+        alertmanager.expect("the resolves", is_all_resolved);
     });
 }

@@ -25,16 +25,19 @@ pub enum Age {
     Oldest,
     /// The version in Debian 13.
     Newest,
+    /// The version in Debian unstable: Prometheus 3, and an Alertmanager that reads PagerDuty's details as YAML.
+    Unstable,
 }
 
 impl Age {
-    /// Both of them.
-    pub const ALL: [Self; 2] = [Self::Oldest, Self::Newest];
+    /// All of them.
+    pub const ALL: [Self; 3] = [Self::Oldest, Self::Newest, Self::Unstable];
 
     pub(crate) fn program(self, name: &str) -> PathBuf {
         match self {
             Self::Oldest => fetched(&format!("oldest/bin/{name}")),
             Self::Newest => fetched(&format!("newest/bin/{name}")),
+            Self::Unstable => fetched(&format!("unstable/bin/{name}")),
         }
     }
 }

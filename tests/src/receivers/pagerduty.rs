@@ -26,6 +26,8 @@ pub struct Incident {
     pub links: Vec<String>,
     /// The titles of the later triggers.
     pub updates: Vec<String>,
+    /// The `custom_details` of the last trigger.
+    pub last_details: Value,
     /// Whether it has yet to be resolved.
     pub is_open: bool,
     key: String,
@@ -54,10 +56,14 @@ impl Service {
                 details: payload["custom_details"].clone(),
                 links: links(&event).map(Into::into).collect(),
                 updates: Vec::new(),
+                last_details: payload["custom_details"].clone(),
                 is_open: true,
                 key: key.clone(),
             }),
-            ("trigger", Some(open)) => open.updates.push(title),
+            ("trigger", Some(open)) => {
+                open.updates.push(title);
+                open.last_details = payload["custom_details"].clone();
+            }
             ("resolve", Some(open)) => open.is_open = false,
             _ => {}
         }
