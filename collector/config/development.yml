@@ -133,10 +133,17 @@ otlp:
   export_timeout: 30s
   # Turns TLS off for a gRPC endpoint with no scheme. It never skips a certificate check. Allowed: true, false.
   insecure: false
-  # How counters and histograms are sent. Allowed: cumulative.
+  # How counters and histograms are sent. The bundled rules and dashboards need cumulative. Allowed: cumulative, delta, lowmemory.
   temporality: cumulative
-  # The kind of histogram. Allowed: explicit_bucket_histogram.
+  # The kind of histogram. The bundled dashboards need explicit buckets. Allowed: explicit_bucket_histogram, base2_exponential_bucket_histogram.
   histogram_aggregation: explicit_bucket_histogram
+  # service.name for each app that gives none.
+  # Default: the actor system's name.
+  #service_name: shop
+  # Attributes for every app's resource. An app's own win. The variable replaces the map.
+  #resource_attributes: {deployment.environment.name: production}
+  # unique tells replicas with one host name apart, by a suffix to service.instance.id. auto does so for localhost. Allowed: auto, process, unique.
+  instance_id: auto
   tls:
     # The PEM certificates to trust.
     # Default: the system's roots.

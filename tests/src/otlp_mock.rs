@@ -62,7 +62,8 @@ pub enum MockBehaviour {
 pub struct Resource {
     /// The resource's attributes.
     pub attributes: Labels,
-    /// Its gauges and counters, and the `_count` of each histogram. Ended series are left out.
+    /// Its gauges and counters, and each histogram's `_count`, or its total `_in_exponential_buckets`. Ended series are
+    /// left out.
     pub metrics: Metrics,
 }
 
@@ -182,6 +183,18 @@ fn series(Metric { name, data, .. }: Metric) -> Vec<(String, Labels, f64)> {
         Some(Data::Histogram(histogram)) => (histogram.data_points.into_iter().filter(|point| is_live(point.flags)))
             .map(|point| (format!("{name}_count"), labels(point.attributes), point.count as f64))
             .collect(),
+        Some(Data::ExponentialHistogram(histogram)) => {
+            let live = histogram.data_points.into_iter().filter(|point| is_live(point.flags));
+            live.map(|point| {
+                let positive: u64 = point.positive.iter().flat_map(|buckets| &buckets.bucket_counts).sum();
+                (
+                    format!("{name}_in_exponential_buckets"),
+                    labels(point.attributes),
+                    (point.zero_count + positive) as f64,
+                )
+            })
+            .collect()
+        }
         other => panic!("{name} is of an unexpected kind: {other:?}"),
     }
 }

@@ -95,13 +95,20 @@ impl TypeState {
         }
     }
 
-    pub(super) fn record(&mut self, sample: &Sample, names: &MailboxSyncHandle, budget: &mut SeriesBudget) {
+    pub(super) fn record(
+        &mut self,
+        sample: &Sample,
+        names: &MailboxSyncHandle,
+        budget: &mut SeriesBudget,
+        has_exponential_buckets: bool,
+    ) {
         let histogram = match sample.kind() {
             SampleKind::Handler(message_type) => self.handler(sample.actor_type(), message_type, names, budget),
             kind => self.histogram(kind, budget),
         };
         if let Some(histogram) = histogram {
-            Arc::make_mut(histogram).record(sample.duration().as_nanos() as u64, sample.weight());
+            let record = if has_exponential_buckets { Histogram::record_in_both_layouts } else { Histogram::record };
+            record(Arc::make_mut(histogram), sample.duration().as_nanos() as u64, sample.weight());
         }
     }
 

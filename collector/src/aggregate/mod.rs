@@ -5,6 +5,7 @@ mod actor_type;
 mod backlog;
 mod budget;
 mod distribution;
+mod exponential;
 mod histogram;
 mod listing;
 mod notability;

@@ -117,7 +117,7 @@ impl Aggregate {
             let matters = matters(&self.actors, &self.types, sample);
             let of_type = &mut self.types[self.places[sample.actor_type()]];
             if sample.time() >= self.histograms_from {
-                of_type.record(sample, handle, &mut self.budget);
+                of_type.record(sample, handle, &mut self.budget, settings.has_exponential_buckets);
             }
             let SampleKind::Dwell(queue) = sample.kind() else { continue };
             if queue == QueueKind::User {

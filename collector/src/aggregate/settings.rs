@@ -9,6 +9,8 @@ pub(crate) struct AggregateSettings {
     pub(crate) stalled_after: Duration,
     pub(crate) series_per_process: usize,
     pub(crate) listing: ListingSettings,
+    /// Whether the histograms also count in exponential buckets, which only the OTLP export may need.
+    pub(crate) has_exponential_buckets: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +29,13 @@ impl Default for AggregateSettings {
         let seconds = Duration::from_secs;
         let listing =
             ListingSettings { actors_per_type: 20, min_age: seconds(5), backlog: 256, old_message: seconds(1) };
-        Self { window: seconds(60), stalled_after: seconds(5), series_per_process: 50_000, listing }
+        Self {
+            window: seconds(60),
+            stalled_after: seconds(5),
+            series_per_process: 50_000,
+            listing,
+            has_exponential_buckets: false,
+        }
     }
 }
 

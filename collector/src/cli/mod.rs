@@ -78,6 +78,9 @@ fn check(config: Config) -> Outcome {
     Server::new(&config.http)?;
     config.otlp.as_ref().map(Exporter::new).transpose()?;
     Notifier::for_peers(&config.alertmanager, &config.alerts, &Default::default())?;
+    for warning in &config.warnings {
+        let _ = writeln!(io::stderr(), "actorscope: warning: {}; {}", warning.problem, warning.next_step);
+    }
     print(&config.describe())
 }
 

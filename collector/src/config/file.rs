@@ -7,6 +7,7 @@ use strsim::normalized_damerau_levenshtein as similarity;
 use super::{
     ConfigError, alerts,
     error::Origin,
+    otlp,
     raw::RawSetting,
     setting::{Draft, Setting, Shape},
     table::SETTINGS,
@@ -85,7 +86,8 @@ impl Reader<'_> {
             }
             (_, Shape::List) => Err(origin.refuse(key, "expected a list; write `[a, b]`")),
             (Value::Map(map), Shape::Pairs(add)) => {
-                for pair in self.document.entries(map, str::to_ascii_lowercase)? {
+                let normalize = if key == otlp::HEADERS { str::to_ascii_lowercase } else { str::to_owned };
+                for pair in self.document.entries(map, normalize)? {
                     match &pair.value.value {
                         Value::Text(text) => {
                             refuse_placeholder(setting, text).and_then(|()| add(self.draft, &pair.name, text))

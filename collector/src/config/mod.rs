@@ -10,6 +10,7 @@ mod describe;
 mod error;
 mod file;
 mod forms;
+mod otel_variables;
 mod otlp;
 mod raw;
 mod resolve;

@@ -7,15 +7,22 @@ use http::{HeaderMap, HeaderName, HeaderValue, Uri, header};
 use percent_encoding::percent_decode_str;
 
 use super::{
-    ConfigError,
+    Config, ConfigError,
     error::{Origin, Origins},
     forms::scalar,
+    settings::Warning,
 };
-use crate::output::otlp::{OtlpSettings, Protocol};
+use crate::{
+    output::otlp::{HistogramAggregation, OtlpSettings, Protocol, Temporality},
+    report::resource,
+};
 
 pub(super) const ENDPOINT: &str = "otlp.endpoint";
 pub(super) const PROTOCOL: &str = "otlp.protocol";
 pub(super) const HEADERS: &str = "otlp.headers";
+pub(super) const TEMPORALITY: &str = "otlp.temporality";
+pub(super) const HISTOGRAM_AGGREGATION: &str = "otlp.histogram_aggregation";
+pub(super) const RESOURCE_ATTRIBUTES: &str = "otlp.resource_attributes";
 pub(super) const CA_FILE: &str = "otlp.tls.ca_file";
 pub(super) const CERT_FILE: &str = "otlp.tls.cert_file";
 pub(super) const KEY_FILE: &str = "otlp.tls.key_file";
@@ -36,8 +43,6 @@ pub(super) struct OtlpDraft {
     pub(super) insecure: bool,
     pub(super) cert: Option<PathBuf>,
     pub(super) key: Option<PathBuf>,
-    /// A placeholder field for the settings that allow only one value, and so have nothing to store.
-    pub(super) only_choice: (),
 }
 
 /// An endpoint as it was written. What it means depends on the protocol, which may be set elsewhere.
@@ -146,15 +151,74 @@ pub(super) fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Re
     }
 }
 
+/// Reads `a=1,b=2`, percent-encoded.
+pub(super) fn parse_attributes(text: &str) -> Result<Vec<(String, String)>, String> {
+    let mut attributes = Vec::new();
+    split_attributes(text)?.iter().try_for_each(|(_, key, value)| add_attribute(&mut attributes, key, value))?;
+    Ok(attributes)
+}
+
+/// Each entry as it is written, with its key and its value.
+pub(super) fn split_attributes(text: &str) -> Result<Vec<(&str, String, String)>, String> {
+    let decode = |part: &str| Some(percent_decode_str(part.trim()).decode_utf8().ok()?.into_owned());
+    let entries = (1..).zip(text.split(',')).filter(|(_, entry)| !entry.trim().is_empty());
+    entries
+        .map(|(number, entry)| {
+            (entry.split_once('=').and_then(|(key, value)| Some((entry, decode(key)?, decode(value)?))))
+                .ok_or_else(|| format!("entry {number} is not key=value, percent-encoded"))
+        })
+        .collect()
+}
+
+/// A later value replaces an earlier one, and an empty one counts as unset.
+pub(super) fn add_attribute(attributes: &mut Vec<(String, String)>, key: &str, value: &str) -> Result<(), String> {
+    if key.is_empty() {
+        return Err("an attribute has no name; write key=value".into());
+    }
+    if resource::clashes(key, attributes) {
+        return Err(format!("{key:?} clashes with a label, and needs another name"));
+    }
+    attributes.retain(|(known, _)| known != key);
+    attributes.extend((!value.is_empty()).then(|| (key.into(), value.into())));
+    Ok(())
+}
+
+pub(super) fn show_attributes(attributes: &[(String, String)]) -> String {
+    format!("{{{}}}", Vec::from_iter(attributes.iter().map(|(key, value)| format!("{key:?}: {value:?}"))).join(", "))
+}
+
+/// What the bundled rules and dashboards would miss because of a variable, which may have been meant for the app alone.
+fn warnings(settings: &OtlpSettings, origins: &Origins) -> impl Iterator<Item = Warning> {
+    [
+        (
+            settings.temporality == Temporality::Delta,
+            TEMPORALITY,
+            "deltas are exported, which the bundled rules and dashboards cannot read",
+            "to use those on OTLP data, unset this for the collector",
+        ),
+        (
+            settings.histogram_aggregation == HistogramAggregation::Exponential,
+            HISTOGRAM_AGGREGATION,
+            "exponential histograms are exported, which the bundled dashboards cannot read",
+            "to use those on OTLP data, unset this for the collector",
+        ),
+    ]
+    .into_iter()
+    .filter(|&(applies, key, ..)| applies && matches!(origins.of(key), Origin::Variable(_)))
+    .map(|(_, key, problem, next_step)| Warning { problem: origins.refuse(key, problem).to_string(), next_step })
+}
+
 impl OtlpDraft {
     pub(super) fn of(settings: &OtlpSettings) -> Self {
         let (cert, key) = settings.tls.identity.clone().unzip();
         Self { settings: settings.clone(), cert, key, ..Self::default() }
     }
 
-    pub(super) fn finish(mut self, origins: &mut Origins) -> Result<Option<OtlpSettings>, ConfigError> {
+    /// Gives `config` its exporter's settings, if there is an endpoint.
+    pub(super) fn finish(mut self, config: &mut Config) -> Result<(), ConfigError> {
+        let origins = &mut config.origins;
         self.settings.tls.identity = self.check_tls_files(origins)?;
-        let Some(endpoint) = self.endpoint.take() else { return Ok(None) };
+        let Some(endpoint) = self.endpoint.take() else { return Ok(()) };
 
         if !origins.is_set(PROTOCOL) && endpoint.port == Some(GRPC_PORT) {
             origins.set(PROTOCOL, Origin::Derived("the endpoint's port"));
@@ -177,7 +241,9 @@ impl OtlpDraft {
                 origins.set(HEADERS, Origin::Derived("the endpoint's credentials"));
             }
         }
-        Ok(Some(OtlpSettings { endpoint: url, ..self.settings }))
+        config.warnings.extend(warnings(&self.settings, origins));
+        config.otlp = Some(OtlpSettings { endpoint: url, ..self.settings });
+        Ok(())
     }
 
     /// Moves a URL's credentials into a header. HTTP clients do not send them from the URL, and in a header they also

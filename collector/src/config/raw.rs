@@ -103,7 +103,7 @@ impl RawSetting {
         self.duration(Duration::from_millis(1))
     }
 
-    fn is_opentelemetry_variable(&self) -> bool {
+    pub(super) fn is_opentelemetry_variable(&self) -> bool {
         matches!(self.origin, Origin::Variable(name) if name.starts_with("OTEL_"))
     }
 }

@@ -7,7 +7,7 @@ use humantime::format_duration;
 use super::{
     ConfigError, alerts,
     error::Origin,
-    file,
+    file, otel_variables,
     raw::RawSetting,
     setting::{Draft, Setting},
     settings::{Config, Flags},
@@ -54,7 +54,7 @@ impl Config {
     /// program.
     pub(crate) fn resolve(flags: &Flags, env: &dyn Fn(&str) -> Option<OsString>) -> Result<Config, ConfigError> {
         let mut draft = flags.config.as_deref().map(Draft::from_file).transpose()?.unwrap_or_default();
-        for (setting, raw) in overrides(flags, env) {
+        for (setting, raw) in otel_variables::applicable(overrides(flags, env), env, &mut draft) {
             draft.set(setting, raw)?;
         }
         draft.finish()
@@ -73,7 +73,7 @@ impl Config {
         let mut refusals = Vec::new();
         let resolved = file.map(Draft::from_file).transpose().and_then(|draft| {
             let mut draft = draft.unwrap_or_default();
-            for (setting, raw) in overrides(&Flags::default(), env) {
+            for (setting, raw) in otel_variables::applicable(overrides(&Flags::default(), env), env, &mut draft) {
                 let left_out = match setting.key.split_once('.') {
                     Some(("otlp", _)) => NO_OTLP,
                     Some(("http", _)) => NO_GUARD,
@@ -84,10 +84,7 @@ impl Config {
             let otlp = std::mem::take(&mut draft.otlp);
             let mut config = draft.finish()?;
             if refusals.iter().all(|&(_, left_out)| left_out != NO_OTLP) {
-                match otlp.finish(&mut config.origins) {
-                    Ok(otlp) => config.otlp = otlp,
-                    Err(error) => refusals.push((error, NO_OTLP)),
-                }
+                refusals.extend(otlp.finish(&mut config).err().map(|error| (error, NO_OTLP)));
             }
             Ok(config)
         });
@@ -177,7 +174,7 @@ impl Draft {
             config.aggregate.stalled_after = lowest.max(config.source.poll_interval);
             config.origins.set(STALLED_AFTER, Origin::Derived("the lowest threshold of a stall"));
         }
-        config.otlp = otlp.finish(&mut config.origins)?;
+        otlp.finish(&mut config)?;
         Ok(config)
     }
 }

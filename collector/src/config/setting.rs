@@ -42,7 +42,7 @@ pub(super) enum Shape {
     Scalar,
     /// A list in the file, and `a,b` in a variable.
     List,
-    /// A map in the file, and `a=1,b=2` in a variable. The function adds one pair to the draft. The values are secrets.
+    /// A map in the file, and `a=1,b=2` in a variable. The function adds one pair to the draft. The values may be secrets.
     Pairs(fn(&mut Draft, &str, &str) -> Result<(), String>),
 }
 

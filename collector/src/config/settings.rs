@@ -30,6 +30,15 @@ pub struct Config {
     pub(crate) alertmanager: AlertmanagerSettings,
     pub(crate) log: LogSettings,
     pub(crate) origins: Origins,
+    /// `check` prints these, and a collector logs them as it starts.
+    pub(crate) warnings: Vec<Warning>,
+}
+
+/// Something about the settings that does not stop a collector, but may not be what was meant.
+#[derive(Clone, Debug)]
+pub(crate) struct Warning {
+    pub(crate) problem: String,
+    pub(crate) next_step: &'static str,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -9,13 +9,18 @@ use super::{
     alerts,
     forms::{Form, address, choice, duration, number, path, scalar, timeout},
     otlp::{
-        self, CA_FILE, CERT_FILE, ENDPOINT, ENDPOINT_VARIABLE, HEADERS, KEY_FILE, METRICS_ENDPOINT_VARIABLE, PROTOCOL,
+        self, CA_FILE, CERT_FILE, ENDPOINT, ENDPOINT_VARIABLE, HEADERS, HISTOGRAM_AGGREGATION, KEY_FILE,
+        METRICS_ENDPOINT_VARIABLE, PROTOCOL, RESOURCE_ATTRIBUTES, TEMPORALITY,
     },
     raw::RawSetting,
     setting::{Setting, Shape},
     settings::LogFormat,
 };
-use crate::output::{alertmanager, net::destination::Destination, otlp::Protocol};
+use crate::output::{
+    alertmanager,
+    net::destination::Destination,
+    otlp::{HistogramAggregation, InstanceId, Protocol, Temporality},
+};
 
 // The keys that a check across settings refers to.
 pub(super) const HTTP_CERT_FILE: &str = "http.tls.cert_file";
@@ -297,6 +302,17 @@ fn alerting() -> Vec<Setting> {
 
 fn otlp() -> Vec<Setting> {
     const PROTOCOLS: &[(&str, Protocol)] = &[("http/protobuf", Protocol::HttpProtobuf), ("grpc", Protocol::Grpc)];
+    // In an SDK, `lowmemory` gives deltas for the counters and histograms that an app records, which all of ours are.
+    const TEMPORALITIES: &[(&str, Temporality)] =
+        &[("cumulative", Temporality::Cumulative), ("delta", Temporality::Delta), ("lowmemory", Temporality::Delta)];
+    const AGGREGATIONS: &[(&str, HistogramAggregation)] = &[
+        ("explicit_bucket_histogram", HistogramAggregation::Explicit),
+        ("base2_exponential_bucket_histogram", HistogramAggregation::Exponential),
+    ];
+    const INSTANCE_IDS: &[(&str, InstanceId)] =
+        &[("auto", InstanceId::Auto), ("process", InstanceId::Process), ("unique", InstanceId::Unique)];
+    let name = Form::new(|raw| raw.text().map(String::from), |name| scalar(name)).optional();
+    let attributes = Form::new(|raw| otlp::parse_attributes(raw.text()?), |pairs| otlp::show_attributes(pairs));
     let endpoint = Form::new(|raw| otlp::parse_endpoint(raw.text()?), |_| String::new()).optional();
     let headers = Form::new(|raw: &RawSetting| otlp::parse_headers(raw.text()?), otlp::show_headers);
     vec![
@@ -354,19 +370,44 @@ fn otlp() -> Vec<Setting> {
         )
         .variables(exporter!("INSECURE")),
         Setting::new(
-            "otlp.temporality",
-            choice(&[("cumulative", ())]),
-            |it| &mut it.otlp.only_choice,
-            "How counters and histograms are sent",
+            TEMPORALITY,
+            choice(TEMPORALITIES),
+            |it| &mut it.otlp.settings.temporality,
+            "How counters and histograms are sent. The bundled rules and dashboards need `cumulative`.",
         )
         .variables(&["OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE"]),
         Setting::new(
-            "otlp.histogram_aggregation",
-            choice(&[("explicit_bucket_histogram", ())]),
-            |it| &mut it.otlp.only_choice,
-            "The kind of histogram",
+            HISTOGRAM_AGGREGATION,
+            choice(AGGREGATIONS),
+            |it| &mut it.otlp.settings.histogram_aggregation,
+            "The kind of histogram. The bundled dashboards need explicit buckets.",
         )
         .variables(&["OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION"]),
+        Setting::new(
+            "otlp.service_name",
+            name,
+            |it| &mut it.otlp.settings.service_name,
+            "`service.name` for each app that gives none",
+        )
+        .by_default("the actor system's name")
+        .example("shop")
+        .variables(&["OTEL_SERVICE_NAME"]),
+        Setting::new(
+            RESOURCE_ATTRIBUTES,
+            attributes,
+            |it| &mut it.otlp.settings.resource_attributes,
+            "Attributes for every app's resource. An app's own win. The variable replaces the map.",
+        )
+        .shape(Shape::Pairs(|it, key, value| otlp::add_attribute(&mut it.otlp.settings.resource_attributes, key, value)))
+        .example("{deployment.environment.name: production}")
+        .variables(&["OTEL_RESOURCE_ATTRIBUTES"]),
+        Setting::new(
+            "otlp.instance_id",
+            choice(INSTANCE_IDS),
+            |it| &mut it.otlp.settings.instance_id,
+            "`unique` tells replicas with one host name apart, by a suffix to `service.instance.id`. `auto` does so for `localhost`.",
+        )
+        .variables(&["ACTORSCOPE_OTLP_INSTANCE_ID"]),
         Setting::new(CA_FILE, path(), |it| &mut it.otlp.settings.tls.ca, "The PEM certificates to trust")
             .by_default("the system's roots")
             .example("ca.pem")

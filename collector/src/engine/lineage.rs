@@ -31,7 +31,7 @@ pub(super) struct Lineage {
 /// Why a segment will not be read again, and where its file is.
 #[must_use = "an ended process's segment stays in shared memory until it is removed"]
 pub(super) enum Ending {
-    Exited(Option<PathBuf>),
+    Exited(Option<PathBuf>, Arc<ProcessReport>),
     Crashed(Option<PathBuf>, Arc<ProcessReport>),
     Unreadable(Option<PathBuf>, ReadError),
 }
@@ -88,7 +88,7 @@ impl Lineage {
             tracing::info!(actor_system, process, waiting_messages, "a process exited");
             let left = self.settings.keep_exited_for.saturating_sub(exited.elapsed().unwrap_or_default());
             self.forget_at = Instant::now() + left;
-            return Ending::Exited(ended.segment.path);
+            return Ending::Exited(ended.segment.path, Arc::new(report.clone()));
         }
         self.crashes += 1;
         self.lost_messages = self.lost_messages.saturating_add(waiting_messages);

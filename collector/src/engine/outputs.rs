@@ -3,6 +3,7 @@
 use std::{
     io,
     net::{SocketAddr, TcpListener},
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -21,7 +22,7 @@ use crate::{
         alertmanager::Notifier,
         http,
         net::{self, tls::TlsError},
-        otlp::{Exporter, OtlpError},
+        otlp::{Exporter, HistogramAggregation, OtlpError, OtlpSettings},
         stats::Stats,
     },
 };
@@ -59,8 +60,12 @@ impl Outputs {
         Self { config, listener: None, exporter: None, notifiers: Vec::new(), stats: Stats::default() }
     }
 
-    pub(crate) fn open_otlp(&mut self) -> Result<(), Failure> {
-        self.exporter = self.config.otlp.as_ref().map(Exporter::new).transpose().map_err(Failure::Otlp)?;
+    /// `dir` is the folder that the collector reads, if it reads one.
+    pub(crate) fn open_otlp(&mut self, dir: Option<PathBuf>) -> Result<(), Failure> {
+        let settings = self.config.otlp.clone().map(|settings| OtlpSettings { dir, ..settings });
+        self.exporter = settings.as_ref().map(Exporter::new).transpose().map_err(Failure::Otlp)?;
+        self.config.aggregate.has_exponential_buckets =
+            settings.is_some_and(|it| it.histogram_aggregation == HistogramAggregation::Exponential);
         self.stats.exports = self.exporter.as_ref().map(Exporter::stats);
         Ok(())
     }
@@ -98,7 +103,8 @@ impl Outputs {
         let (stale_after, listen) = (config.source.poll_interval + STALE_AFTER, config.http.listen);
         let recorder = Recorder::new(hub.is_none().then(|| config.crash_store()));
         let history = recorder.history.clone();
-        let poller = Poller::new(config.source, config.aggregate, config.alerts, hub);
+        let mut poller = Poller::new(config.source, config.aggregate, config.alerts, hub);
+        poller.for_deltas = exporter.as_ref().and_then(|exporter| exporter.ended_processes.clone());
         let mut service = Service::start(poller, recorder, stale_after)?;
         let reports = service.reports.clone();
         if listener.is_none() && exporter.is_none() && notifiers.is_empty() {

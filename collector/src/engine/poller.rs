@@ -16,6 +16,7 @@ use super::{
 use crate::{
     aggregate::AggregateSettings,
     alert::{AlertSettings, Evaluator},
+    output::otlp::EndedProcesses,
     report::{ActorQuery, Alert, Health, Histogram, ProcessReport, Report, Reporter},
     source::{Folder, Segment, SourceSettings},
 };
@@ -48,6 +49,8 @@ pub(super) struct Poller {
     pub(super) query: Option<Arc<ActorQuery>>,
     /// The owner takes these, to store their crash reports and remove their segments.
     pub(super) ended: Vec<EndedProcess>,
+    /// An export of deltas is given each process's last report.
+    pub(super) for_deltas: Option<EndedProcesses>,
     /// Rises whenever a report would differ from the last, and at least once a second.
     pub(super) revision: u64,
     source: Arc<SourceSettings>,
@@ -84,6 +87,7 @@ impl Poller {
         let mut poller = Self {
             query: None,
             ended: Vec::new(),
+            for_deltas: None,
             revision: 0,
             folder: hub.is_none().then(|| Folder::new(source.dir())),
             source: Arc::new(source),
@@ -243,10 +247,13 @@ impl Poller {
     }
 
     fn note_ending(&mut self, ending: Ending) {
+        if let (Ending::Exited(_, last) | Ending::Crashed(_, last), Some(deltas)) = (&ending, &self.for_deltas) {
+            deltas.add(last.clone());
+        }
         match (ending, &mut self.folder) {
             (Ending::Unreadable(Some(path), error), Some(folder)) => folder.refuse(&path, &error),
             (Ending::Unreadable(_, error), _) => tracing::warn!(reason = %error, "cannot read a segment"),
-            (Ending::Exited(segment_file), _) => self.ended.push(EndedProcess { segment_file, crash: None }),
+            (Ending::Exited(segment_file, _), _) => self.ended.push(EndedProcess { segment_file, crash: None }),
             (Ending::Crashed(segment_file, process), _) => {
                 self.ended.push(EndedProcess { segment_file, crash: Some(self.report_of(vec![process.clone()])) });
                 self.crashed.retain(|(_, earlier)| !earlier.has_name_of(&process));

@@ -46,7 +46,7 @@ impl Sidecar {
     /// If the address cannot be listened on, or a TLS file or the token file cannot be used.
     pub fn start(config: Config) -> Result<Self, StartError> {
         let mut outputs = Outputs::new(config.clone());
-        outputs.open_otlp()?;
+        outputs.open_otlp(Some(config.source.dir()))?;
         let address = outputs.open_http()?;
         outputs.open_alertmanager()?;
         let (dir, otlp) = (config.source.dir(), config.otlp.is_some());
@@ -54,6 +54,7 @@ impl Sidecar {
         if let Some((exposure, next_step)) = config.http.exposure(address) {
             tracing::warn!(%address, next_step, "{exposure}");
         }
+        config.warnings.iter().for_each(|it| tracing::warn!(next_step = it.next_step, "{}", it.problem));
         let service = outputs.start(None)?;
         Ok(Self { address, service })
     }

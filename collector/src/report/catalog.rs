@@ -154,7 +154,7 @@ catalog! {
         os_pid: Option<u32>,
         waits: Vec<WaitReport>,
         actor_types: Vec<TypeReport>,
-        /// The app's OTLP resource attributes, `service.name` among them.
+        /// The app's own OTLP resource attributes.
         #[serde(skip)]
         resource: Arc<[(String, String)]>,
         /// The moments of [`Since::FirstSeen`] and [`Since::FirstSample`].

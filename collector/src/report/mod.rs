@@ -6,7 +6,7 @@ mod json;
 mod metric;
 mod problem;
 mod queries;
-mod resource;
+pub(crate) mod resource;
 mod series;
 mod values;
 mod view;

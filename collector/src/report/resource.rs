@@ -1,28 +1,42 @@
-//! An app process's OTLP resource.
+//! The attributes that an app process gives its OTLP resource.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use actorscope::read::ProcessInfo;
 
 use super::{catalog, metric::Scope};
 
+pub(crate) const SERVICE_NAME: &str = "service.name";
+pub(crate) const SERVICE_INSTANCE_ID: &str = "service.instance.id";
+
 /// Labels that Prometheus and Alertmanager give a meaning to.
 const RESERVED: [&str; 6] = ["job", "instance", "le", "quantile", "alertname", "severity"];
 
-/// The app's attributes, with defaults for the two that name a service. `name` is the `process` label.
+/// The app's own attributes. `name` is the `process` label.
 pub(super) fn of(info: &ProcessInfo, name: &str) -> Arc<[(String, String)]> {
-    let mut attributes = BTreeMap::from([("service.name", info.actor_system()), ("service.instance.id", name)]);
+    let mut attributes = Vec::new();
     for (key, value) in info.resource() {
-        // Some back ends copy a resource's attributes to labels, where this one would replace or garble another.
-        let label = |key: &str| key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        if is_reserved(&label(key)) || attributes.keys().any(|&other| other != key && label(other) == label(key)) {
+        if clashes(key, &attributes) {
             let next_step = "rename it in the app's OTEL_RESOURCE_ATTRIBUTES";
             tracing::warn!(process = name, key, next_step, "left out a resource attribute that clashes with a label");
         } else {
-            attributes.insert(key, value);
+            attributes.retain(|(known, _)| known != key);
+            attributes.push((key.into(), value.into()));
         }
     }
-    attributes.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+    attributes.into()
+}
+
+/// Whether the attribute would replace or garble a label, in a back end that copies attributes to labels.
+pub(crate) fn clashes(key: &str, others: &[(String, String)]) -> bool {
+    let mut others = others.iter().map(|(other, _)| &**other).chain([SERVICE_NAME, SERVICE_INSTANCE_ID]);
+    let label = as_label(key);
+    is_reserved(&label) || others.any(|other| other != key && as_label(other) == label)
+}
+
+/// The label that such a back end makes of an attribute.
+pub(crate) fn as_label(key: &str) -> String {
+    key.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
 fn is_reserved(label: &str) -> bool {

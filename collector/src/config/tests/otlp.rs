@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use super::*;
-use crate::output::otlp::{OtlpSettings, Protocol};
+use crate::output::otlp::{HistogramAggregation, OtlpSettings, Protocol, Temporality};
 
 const GENERAL: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 const METRICS: &str = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT";
+const TEMPORALITY: &str = "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE";
+const AGGREGATION: &str = "OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION";
+const EXPONENTIAL: &str = "base2_exponential_bucket_histogram";
 
 fn from_env(env: &[(&str, &str)]) -> OtlpSettings {
     resolve(&Flags::default(), env).unwrap().otlp.unwrap()
@@ -92,11 +95,90 @@ fn credentials_move_from_the_url_into_a_header() {
 }
 
 #[test]
+fn deltas_and_exponential_histograms_are_chosen_by_key_or_with_a_warning_by_variable() {
+    for delta in ["delta", "Delta", "LowMemory"] {
+        let yaml =
+            format!("otlp: {{endpoint: 'http://a', temporality: {delta}, histogram_aggregation: {EXPONENTIAL}}}");
+        let env = [(GENERAL, "http://a"), (TEMPORALITY, delta), (AGGREGATION, EXPONENTIAL)];
+        for (config, warnings) in [(Config::from_yaml(&yaml), 0), (resolve(&Flags::default(), &env), 2)] {
+            let config = config.unwrap();
+            let otlp = config.otlp.unwrap();
+            assert_eq!(
+                (otlp.temporality, otlp.histogram_aggregation, config.warnings.len()),
+                (Temporality::Delta, HistogramAggregation::Exponential, warnings)
+            );
+        }
+    }
+}
+
+#[test]
+fn with_no_endpoint_no_variable_of_the_apps_sdk_matters() {
+    for (variable, is_supported) in [
+        ((TEMPORALITY, "delta"), true),
+        ((AGGREGATION, EXPONENTIAL), true),
+        (("OTEL_RESOURCE_ATTRIBUTES", "no-value"), true),
+        (("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"), false),
+        (("OTEL_EXPORTER_OTLP_COMPRESSION", "zstd"), false),
+        (("OTEL_EXPORTER_OTLP_CERTIFICATE", "/only/in/the/apps/container.pem"), false),
+        (("OTEL_METRIC_EXPORT_INTERVAL", "soon"), false),
+    ] {
+        assert_eq!(values(&resolve(&Flags::default(), &[variable]).unwrap()), values(&Config::from_yaml("").unwrap()));
+        match resolve(&Flags::default(), &[variable, (GENERAL, "https://a")]) {
+            Ok(_) => assert!(is_supported, "{variable:?}"),
+            Err(error) => assert!(!is_supported && error.to_string().starts_with(variable.0), "{error}"),
+        }
+    }
+}
+
+#[test]
+fn the_standard_switches_turn_the_export_off_wherever_the_endpoint_was_set() {
+    let (_dir, file) = with_file("otlp: {endpoint: 'http://a'}");
+    let flag = Flags { otlp_endpoint: Some("http://a".into()), ..Flags::default() };
+    for (switch, is_off) in [
+        (("OTEL_SDK_DISABLED", "true"), true),
+        (("OTEL_SDK_DISABLED", " TRUE\r"), true),
+        (("OTEL_SDK_DISABLED", "false"), false),
+        (("OTEL_SDK_DISABLED", "1"), false),
+        (("OTEL_METRICS_EXPORTER", "none"), true),
+        (("OTEL_METRICS_EXPORTER", "prometheus,console"), true),
+        (("OTEL_METRICS_EXPORTER", "otlp/stdout"), true),
+        (("OTEL_METRICS_EXPORTER", "console, OTLP"), false),
+        (("OTEL_METRICS_EXPORTER", ""), false),
+    ] {
+        for (flags, endpoint) in [(&file, ""), (&flag, ""), (&Flags::default(), "http://a")] {
+            let config = resolve(flags, &[switch, (GENERAL, endpoint)]).unwrap();
+            assert_eq!(config.otlp.is_none(), is_off, "{switch:?}");
+            assert_eq!(config.describe().contains(switch.0), is_off, "{switch:?}");
+            assert_eq!(config.warnings.len(), usize::from(is_off && endpoint.is_empty()), "{switch:?}");
+        }
+    }
+}
+
+#[test]
+fn resource_attributes_are_decoded_and_a_bad_one_is_only_a_warning() {
+    for (text, expected, warning) in [
+        (" team = pay%20ments,zone=a=b,,team=shop,empty=", &[("zone", "a=b"), ("team", "shop")][..], None),
+        ("note=%22a%2Cb%0A%23", &[("note", "\"a,b\n#")], None),
+        ("job=a,team=b", &[("team", "b")], Some("\"job\" clashes")),
+        ("team=b,no-value", &[], Some("entry 2 is not key=value")),
+    ] {
+        let config = resolve(&Flags::default(), &[(GENERAL, "http://a"), ("OTEL_RESOURCE_ATTRIBUTES", text)]).unwrap();
+        assert_eq!(config.warnings.len(), warning.iter().len(), "{text}");
+        warning.into_iter().for_each(|words| assert_says(&config.warnings[0].problem, words));
+        for config in [Config::from_yaml(&config.describe()).unwrap(), config] {
+            let attributes = config.otlp.unwrap().resource_attributes;
+            assert_eq!(Vec::from_iter(attributes.iter().map(|(key, value)| (&**key, &**value))), expected);
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_exported_is_refused_with_what_can() {
     for (otlp, fix) in [
-        ("temporality: delta", "use cumulative"),
-        ("temporality: lowmemory", "use cumulative"),
-        ("histogram_aggregation: base2_exponential_bucket_histogram", "use explicit_bucket_histogram"),
+        ("temporality: deltas", "use cumulative, delta or lowmemory"),
+        ("histogram_aggregation: exponential", "or base2_exponential_bucket_histogram"),
+        ("resource_attributes: {job: a}", "needs another name"),
+        ("resource_attributes: {a.b: 1, a_b: 2}", "needs another name"),
         ("protocol: http/json", "use http/protobuf or grpc"),
         ("endpoint: 'a:4318'", "start it with http://"),
         ("endpoint: 'grpc://a'", "use http:// or https://"),
@@ -166,7 +248,8 @@ fn no_refusal_holds_a_secret() {
         assert!(!message.contains("s3cret"), "{message}");
     }
     for headers in ["s3cret", "a: s3cret==", "a=s3cret%0Ab", "a=s3cret,a=s3cret"] {
-        let message = resolve(&Flags::default(), &[("OTEL_EXPORTER_OTLP_HEADERS", headers)]).unwrap_err().to_string();
+        let env = [(GENERAL, "http://a"), ("OTEL_EXPORTER_OTLP_HEADERS", headers)];
+        let message = resolve(&Flags::default(), &env).unwrap_err().to_string();
         assert!(message.starts_with("OTEL_EXPORTER_OTLP_HEADERS: entry") && !message.contains("s3cret"), "{message}");
     }
 }

@@ -193,14 +193,16 @@ impl InProcessBuilder {
         let config = match self.settings {
             Settings::Exact(config) => *config,
             Settings::Layered(file) => {
-                let is_otel_ours = !self.has_meter && !is_otel_off();
-                let variable = |name: &str| env::var_os(name).filter(|_| is_otel_ours || !name.starts_with("OTEL_"));
+                let variable = |name: &str| env::var_os(name).filter(|_| !self.has_meter || !name.starts_with("OTEL_"));
                 Config::resolve_leniently(file.as_deref(), &variable, &mut warn)
             }
         };
 
+        for warning in &config.warnings {
+            let _ = writeln!(io::stderr(), "actorscope: {}; {}", warning.problem, warning.next_step);
+        }
         let mut outputs = Outputs::new(config.clone());
-        outputs.open_otlp().unwrap_or_else(|failure| warn(failure, "the OTLP export"));
+        outputs.open_otlp(None).unwrap_or_else(|failure| warn(failure, "the OTLP export"));
         let address = self.serves.then(|| outputs.open_http().map_err(|failure| warn(failure, "HTTP")).ok()).flatten();
         if let Some((exposure, next_step)) = address.and_then(|address| config.http.exposure(address)) {
             let _ = writeln!(io::stderr(), "actorscope: {exposure}; {next_step}");
@@ -219,13 +221,6 @@ impl fmt::Debug for InProcessBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("InProcessBuilder").field("http", &self.serves).finish_non_exhaustive()
     }
-}
-
-/// Whether the `OTEL_*` variables turn metrics off. An app that sends only traces also has an OTLP endpoint, so the
-/// endpoint alone does not show that metrics are wanted.
-fn is_otel_off() -> bool {
-    let is = |name, value: &str| env::var(name).is_ok_and(|found| found.trim().eq_ignore_ascii_case(value));
-    is("OTEL_SDK_DISABLED", "true") || is("OTEL_METRICS_EXPORTER", "none")
 }
 
 /// Writes to standard error, as `actorscope::init` does: the app may have no log yet. `eprintln` would panic if that is closed.

@@ -13,13 +13,18 @@ pub(super) struct Clock {
 }
 
 impl Clock {
-    /// Unix nanoseconds, at least two ticks after the last stamp, which leaves one between them for end marks.
+    /// A clock whose stamps follow one that an earlier collector gave.
+    pub(super) fn after(stamp_ns: u64) -> Self {
+        Self { last: Some((stamp_ns, Instant::now())) }
+    }
+
+    /// Unix nanoseconds, at least two ticks after the last stamp, which leaves one for a replaced process's end.
     ///
     /// After the wall clock steps back, stamps advance at half speed until it catches up. Standing still would make
     /// rates explode, and at full speed they would stay in the future for ever.
     pub(super) fn stamp(&mut self, wall: SystemTime, now: Instant) -> u64 {
         let floor =
-            self.last.map_or(TICK_NS, |(stamp, at)| stamp.saturating_add((nanos(now - at) / 2).max(2 * TICK_NS)));
+            self.last.map_or(2 * TICK_NS, |(stamp, at)| stamp.saturating_add((nanos(now - at) / 2).max(2 * TICK_NS)));
         let stamp = unix_nanos(wall).max(floor);
         self.last = Some((stamp, now));
         stamp

@@ -17,7 +17,9 @@ pub(super) const CHECK_CREDENTIALS: &str = "check the credentials in the OTLP he
 pub(super) const CHECK_LOAD: &str = "check the back end's health and rate limits, or export less often";
 pub(super) const CHECK_SIZE: &str = "raise the request size limit of the back end, or of the proxy before it";
 pub(super) const CHECK_LOG: &str = "look for the reason in the back end's log";
-pub(super) const CHECK_SPEED: &str = "check that the back end is reachable and keeps up, or raise the OTLP timeouts";
+const CHECK_SPEED: &str = "check that the back end is reachable and keeps up, or raise the OTLP timeouts";
+const CHECK_REPLICAS: &str = "check whether replicas share a host name, and so write the same series; if so, give each \
+                              its own ACTORSCOPE_PROCESS, or set otlp.instance_id to unique";
 const CHECK_ADDRESS: &str =
     "check that the back end runs at this host and port: grpc is usually on port 4317, http/protobuf on 4318";
 const CHECK_TLS: &str = "check that the port speaks TLS, that the CA file and host name fit the server's certificate, \
@@ -35,6 +37,8 @@ pub(super) struct Failure {
     /// The back end's own words, which may echo a secret.
     pub(super) server_message: String,
     pub(super) next_step: &'static str,
+    /// Whether the back end may have stored the points all the same.
+    pub(super) may_be_stored: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +53,12 @@ pub(super) enum Remedy {
 
 impl Failure {
     pub(super) fn new(remedy: Remedy, cause: impl Into<String>, next_step: &'static str) -> Self {
-        Self { remedy, cause: cause.into(), server_message: String::new(), next_step }
+        Self { remedy, cause: cause.into(), server_message: String::new(), next_step, may_be_stored: false }
+    }
+
+    /// A request that has left, and has had no answer in time.
+    pub(super) fn timeout(cause: impl Into<String>) -> Self {
+        Self { may_be_stored: true, ..Self::new(Remedy::Retry, cause, CHECK_SPEED) }
     }
 
     /// Reads an HTTP status other than success, as the OTLP specification does.
@@ -73,8 +82,17 @@ impl Failure {
             Ok(status) if !status.message.is_empty() => status.message,
             _ => String::from_utf8_lossy(&answer.body).into_owned(),
         };
-        Self { remedy, cause: format!("HTTP {}", answer.status), server_message, next_step }
+        let next_step = if says_out_of_order(&server_message) { CHECK_REPLICAS } else { next_step };
+        // A proxy gives these two when it has passed the request on and lost the answer.
+        let may_be_stored = matches!(answer.status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT);
+        Self { remedy, cause: format!("HTTP {}", answer.status), server_message, next_step, may_be_stored }
     }
+}
+
+/// Whether these are Prometheus's words for a series that has a point as new or newer. Our own timestamps only rise, so
+/// another writer is the likely cause.
+fn says_out_of_order(message: &str) -> bool {
+    ["out of order sample", "duplicate sample for timestamp"].iter().any(|words| message.contains(words))
 }
 
 fn retry_after(answer: &Answer) -> Option<Duration> {
@@ -99,7 +117,8 @@ impl From<ClientError> for Failure {
         };
         // hyper-util's error is skipped, because it says only "client error (Connect)".
         let causes = chain().filter(|error| !error.is::<hyper_util::client::legacy::Error>());
-        Self::new(remedy, causes.map(ToString::to_string).collect::<Vec<_>>().join(": "), next_step)
+        let cause = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        Self { may_be_stored: !matches!(error, ClientError::Connect(_)), ..Self::new(remedy, cause, next_step) }
     }
 }
 

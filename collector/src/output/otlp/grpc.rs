@@ -67,6 +67,10 @@ fn classify(status: &Status) -> Failure {
         cause: format!("gRPC {:?}", status.code()),
         server_message: status.message().to_owned(),
         next_step,
+        may_be_stored: matches!(
+            status.code(),
+            Code::Cancelled | Code::DeadlineExceeded | Code::Aborted | Code::DataLoss
+        ),
     }
 }
 

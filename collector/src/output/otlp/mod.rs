@@ -1,8 +1,10 @@
 //! Sends reports to an OTLP back end, without ever delaying a poll or a scrape.
 //!
 //! `schedule` decides when to export. `streams` turns a report into streams, `encode` cuts those into requests, and
-//! `delivery` retries and splits them. `transport` makes one attempt, through `grpc` or `protobuf`.
+//! `delivery` retries and splits them. `transport` makes one attempt, through `grpc` or `protobuf`. For deltas,
+//! `totals` remembers what has been counted, and `checkpoint` keeps that for the next collector.
 
+mod checkpoint;
 mod clock;
 mod delivery;
 mod encode;
@@ -10,23 +12,38 @@ mod failure;
 mod grpc;
 mod log;
 mod protobuf;
+mod reading;
+mod resource;
 mod schedule;
 mod settings;
 mod stats;
+mod stream;
 mod streams;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod transport;
 
 use std::{io, sync::Arc, thread};
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tracing::instrument::WithSubscriber;
 
-use self::{log::ExportLog, schedule::Schedule, streams::Snapshot, transport::Network};
-use crate::{output::net::tls, report::Report};
-pub(crate) use settings::{OtlpSettings, Protocol};
+use self::{
+    log::ExportLog,
+    schedule::{Inputs, Schedule},
+    streams::Snapshot,
+    transport::Network,
+};
+use crate::{
+    output::net::tls,
+    report::{ProcessReport, Report},
+};
+pub(crate) use settings::{HistogramAggregation, InstanceId, OtlpSettings, Protocol, Temporality};
 pub(crate) use stats::ExportStats;
+
+/// The most last reports of ended processes that wait for the next export.
+const MAX_ENDED: usize = 1024;
 
 /// Why an exporter cannot be set up.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +58,24 @@ pub(crate) enum OtlpError {
 pub(crate) struct Exporter {
     schedule: Schedule<Network>,
     stats: Arc<ExportStats>,
+    /// `None` unless it sends deltas.
+    pub(crate) ended_processes: Option<EndedProcesses>,
+    ended: mpsc::Receiver<Report>,
+}
+
+/// Takes the last report of each process that ends. A successor can replace it before the next export, and a delta would
+/// then lack its last counts.
+#[derive(Clone, Debug)]
+pub(crate) struct EndedProcesses(mpsc::Sender<Report>);
+
+impl EndedProcesses {
+    /// Never waits.
+    pub(crate) fn add(&self, last: Arc<ProcessReport>) {
+        if self.0.try_send(Report { processes: vec![last.clone()], ..Report::default() }).is_err() {
+            let (process, next_step) = (&*last.process, "export more often");
+            tracing::warn!(process, next_step, "so many processes have ended that this one's last deltas may be lost");
+        }
+    }
 }
 
 impl Exporter {
@@ -50,7 +85,9 @@ impl Exporter {
         let log = ExportLog::new(destination.shown(), destination.secrets.clone());
         let network = Network::new(destination, settings)?;
         let stats = Arc::new(ExportStats::default());
-        Ok(Self { schedule: Schedule::new(network, settings, log, Arc::clone(&stats)), stats })
+        let (sender, ended) = mpsc::channel(MAX_ENDED);
+        let ended_processes = (settings.temporality == Temporality::Delta).then_some(EndedProcesses(sender));
+        Ok(Self { schedule: Schedule::new(network, settings, log, Arc::clone(&stats)), stats, ended_processes, ended })
     }
 
     pub(crate) fn stats(&self) -> Arc<ExportStats> {
@@ -60,7 +97,7 @@ impl Exporter {
     /// Exports until the sender of `reports` is dropped, then flushes the newest report and returns within 5 s.
     /// Dropping the future stops the exporter without a flush.
     pub(crate) async fn run(self, reports: watch::Receiver<Arc<Report>>) {
-        if let Err(error) = self.run_on_own_thread(reports).await {
+        if let Err(error) = Self::run_on_own_thread(self.schedule, Inputs { reports, ended: self.ended }).await {
             tracing::error!(
                 %error,
                 next_step = "check the limits on threads and open files, then restart the collector",
@@ -71,14 +108,14 @@ impl Exporter {
 
     /// Sorting, encoding and compressing a large report keep a thread busy for longer than a scrape should wait, and
     /// tonic compresses inside `poll`. So the caller's runtime only waits for the end.
-    async fn run_on_own_thread<S: Snapshot>(self, reports: watch::Receiver<Arc<S>>) -> io::Result<()> {
+    async fn run_on_own_thread<S: Snapshot>(schedule: Schedule<Network>, inputs: Inputs<S>) -> io::Result<()> {
         let (mut done, finished) = oneshot::channel();
         let subscriber = tracing::dispatcher::get_default(Clone::clone);
         thread::Builder::new().name("actorscope-otlp".into()).spawn(move || {
             let result = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
                 runtime.block_on(async {
                     tokio::select! {
-                        () = self.schedule.run(reports).with_subscriber(subscriber) => {}
+                        () = schedule.run(inputs).with_subscriber(subscriber) => {}
                         () = done.closed() => {}
                     }
                 });

@@ -40,6 +40,8 @@ pub(super) async fn export(
     // A login page also says 200, so the status alone does not prove that the points arrived.
     ExportMetricsServiceResponse::decode(answer.body.clone()).map_err(|_| Failure {
         server_message: String::from_utf8_lossy(&answer.body).into_owned(),
+        // A web page is no back end's answer, but "OK" or some JSON may be.
+        may_be_stored: !answer.body.trim_ascii_start().starts_with(b"<"),
         ..Failure::new(Remedy::GiveUp, format!("HTTP {}, but the answer is not OTLP", answer.status), CHECK_PROTOCOL)
     })
 }

@@ -1,20 +1,25 @@
 //! When to export: at the first process, then at each interval, and once more at shutdown.
 
 use std::{
+    iter,
+    pin::pin,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use tokio::{
-    sync::watch,
-    time::{Instant, sleep_until},
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until, timeout},
 };
 
 use super::{
     ExportStats, OtlpSettings,
+    checkpoint::Checkpoint,
     clock::Clock,
     delivery::{Delivery, ExportTerms},
+    encode::Encoder,
     log::ExportLog,
+    settings::Temporality,
     streams::{ExportedStreams, Snapshot},
     transport::Transport,
 };
@@ -23,63 +28,99 @@ use super::{
 const RETRIES: u32 = 4;
 /// Leaves a second of the promised five for work that a deadline cannot interrupt.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(4);
+/// How much of that an export of deltas gets to finish. Cancelling its request would leave them in doubt.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(2);
 /// Keeps sums with an `Instant` from overflowing, whatever the settings say.
 const FOR_EVER: Duration = Duration::from_secs(365 * 86_400);
 
 pub(super) struct Schedule<T> {
-    interval: Duration,
-    export_timeout: Duration,
+    settings: OtlpSettings,
     clock: Clock,
     streams: ExportedStreams,
+    checkpoint: Option<Checkpoint>,
     delivery: Delivery<T>,
     log: ExportLog,
 }
 
+/// What there is to export.
+pub(super) struct Inputs<S> {
+    pub(super) reports: watch::Receiver<Arc<S>>,
+    /// The last report of each process that has ended. It is sent before any report that lacks the process.
+    pub(super) ended: mpsc::Receiver<S>,
+}
+
 impl<T: Transport> Schedule<T> {
     pub(super) fn new(transport: T, settings: &OtlpSettings, log: ExportLog, stats: Arc<ExportStats>) -> Self {
+        let dir = settings.dir.as_deref().filter(|_| settings.temporality == Temporality::Delta);
         Self {
-            interval: settings.export_interval.min(FOR_EVER),
-            export_timeout: settings.export_timeout.min(FOR_EVER),
+            settings: settings.clone(),
             clock: Clock::default(),
-            streams: ExportedStreams::default(),
-            delivery: Delivery::new(transport, stats),
+            streams: ExportedStreams::new(settings),
+            checkpoint: dir.map(Checkpoint::new),
+            delivery: Delivery::new(transport, Encoder::new(settings), stats),
             log,
         }
     }
 
-    pub(super) async fn run<S: Snapshot>(mut self, mut reports: watch::Receiver<Arc<S>>) {
-        let periodic = self.export_periodically(reports.clone());
-        tokio::select! {
-            biased;
-            () = async { while reports.changed().await.is_ok() {} } => {}
-            () = periodic => {}
+    pub(super) async fn run<S: Snapshot>(mut self, mut inputs: Inputs<S>) {
+        if let Some(checkpoint) = &mut self.checkpoint {
+            let saved = checkpoint.load(self.settings.histogram_aggregation);
+            self.clock = Clock::after(saved.stamp_ns);
+            self.streams.restore(saved);
         }
+        let spent = self.export_periodically(&mut inputs).await;
         // No retries: a back end that is down must not hold up every shutdown.
-        self.export(&reports, self.export_timeout.min(FLUSH_TIMEOUT), 0).await;
+        self.export(&mut inputs, self.settings.export_timeout.min(FLUSH_TIMEOUT.saturating_sub(spent)), 0).await;
     }
 
-    async fn export_periodically<S: Snapshot>(&mut self, mut reports: watch::Receiver<Arc<S>>) {
-        if reports.wait_for(|report| report.has_processes()).await.is_err() {
-            return;
+    /// Returns once the reports have ended, with how long ago that was.
+    async fn export_periodically<S: Snapshot>(&mut self, inputs: &mut Inputs<S>) -> Duration {
+        let mut reports = inputs.reports.clone();
+        let has_news = |report: &Arc<S>| report.has_processes() || !inputs.ended.is_empty();
+        if self.streams.all().is_empty() && reports.wait_for(has_news).await.is_err() {
+            return Duration::ZERO;
         }
+        let mut closed = pin!(async { while reports.changed().await.is_ok() {} });
+        let finish_within = (self.settings.temporality == Temporality::Delta).then_some(FINISH_TIMEOUT);
         loop {
-            let next = Instant::now() + self.interval;
-            self.export(&reports, self.export_timeout, RETRIES).await;
-            sleep_until(next).await;
-            self.delivery.wait_out_throttling().await;
+            let next = Instant::now() + self.settings.export_interval.min(FOR_EVER);
+            {
+                let mut export = pin!(self.export(inputs, self.settings.export_timeout.min(FOR_EVER), RETRIES));
+                let mut has_begun = false;
+                tokio::select! {
+                    biased;
+                    () = &mut closed => {
+                        let asked = Instant::now();
+                        if let Some(limit) = finish_within.filter(|_| has_begun) {
+                            let _ = timeout(limit, export).await;
+                        }
+                        return asked.elapsed();
+                    }
+                    () = async { has_begun = true; export.as_mut().await } => {}
+                }
+            }
+            tokio::select! {
+                biased;
+                () = &mut closed => return Duration::ZERO,
+                () = async { sleep_until(next).await; self.delivery.wait_out_throttling().await } => {}
+            }
         }
     }
 
-    async fn export<S: Snapshot>(&mut self, reports: &watch::Receiver<Arc<S>>, timeout: Duration, retries: u32) {
+    async fn export<S: Snapshot>(&mut self, inputs: &mut Inputs<S>, timeout: Duration, retries: u32) {
         let started = Instant::now();
         let now_ns = self.clock.stamp(SystemTime::now(), started);
         // A borrow would lock the poller out for the whole update.
-        let report = Arc::clone(&reports.borrow());
-        self.streams.update(&*report, now_ns);
-        drop(report);
+        let report = Arc::clone(&inputs.reports.borrow());
+        let ended = Vec::from_iter(iter::from_fn(|| inputs.ended.try_recv().ok()));
+        self.streams.update(&*report, &ended, now_ns);
+        drop((report, ended));
         if !self.streams.all().is_empty() {
-            let terms = ExportTerms { now_ns, deadline: started + timeout, retries };
-            let outcome = self.delivery.export(&mut self.streams, terms).await;
+            self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.save(&self.streams.save(true)));
+            let terms = ExportTerms { deadline: started + timeout, retries };
+            let outcome = self.delivery.export(self.streams.all(), terms).await;
+            self.streams.settle();
+            self.checkpoint.iter_mut().for_each(|checkpoint| checkpoint.save(&self.streams.save(false)));
             self.log.record(&outcome);
         }
     }

@@ -1,6 +1,6 @@
 //! Where and how the exporter sends, already resolved from flags, environment and file.
 
-use std::{fmt, time::Duration};
+use std::{fmt, path::PathBuf, time::Duration};
 
 use http::{HeaderMap, Uri};
 
@@ -20,6 +20,14 @@ pub(crate) struct OtlpSettings {
     /// The limit for one export, with all its requests and retries.
     pub(crate) export_timeout: Duration,
     pub(crate) tls: TlsFiles,
+    pub(crate) temporality: Temporality,
+    pub(crate) histogram_aggregation: HistogramAggregation,
+    /// These two describe every process, unless its app says otherwise.
+    pub(crate) service_name: Option<String>,
+    pub(crate) resource_attributes: Vec<(String, String)>,
+    pub(crate) instance_id: InstanceId,
+    /// The segments' folder. `None` inside an app, where the exporter ends with the process that it describes.
+    pub(crate) dir: Option<PathBuf>,
 }
 
 /// The default settings have no endpoint.
@@ -35,6 +43,12 @@ impl Default for OtlpSettings {
             export_interval: Duration::from_secs(10),
             export_timeout: Duration::from_secs(30),
             tls: TlsFiles::default(),
+            temporality: Temporality::Cumulative,
+            histogram_aggregation: HistogramAggregation::Explicit,
+            service_name: None,
+            resource_attributes: Vec::new(),
+            instance_id: InstanceId::Auto,
+            dir: None,
         }
     }
 }
@@ -57,4 +71,27 @@ impl fmt::Debug for OtlpSettings {
 pub(crate) enum Protocol {
     Grpc,
     HttpProtobuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Temporality {
+    Cumulative,
+    Delta,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HistogramAggregation {
+    Explicit,
+    Exponential,
+}
+
+/// What `service.instance.id` is where no attribute gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum InstanceId {
+    /// `Unique` for a process with a name such as `localhost`, and otherwise `Process`.
+    Auto,
+    /// The `process` label.
+    Process,
+    /// The `process` label, and a suffix that no other replica has.
+    Unique,
 }

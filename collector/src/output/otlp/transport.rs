@@ -6,11 +6,7 @@ use http::uri::Scheme;
 use opentelemetry_proto::tonic::collector::metrics::v1::{ExportMetricsServiceRequest, ExportMetricsServiceResponse};
 use rustls::ClientConfig;
 
-use super::{
-    OtlpSettings, Protocol,
-    failure::{CHECK_SPEED, Failure, Remedy},
-    grpc, protobuf,
-};
+use super::{OtlpSettings, Protocol, failure::Failure, grpc, protobuf};
 use crate::output::net::{
     client::{Client, Version},
     destination::Destination,
@@ -53,8 +49,7 @@ impl Transport for Network {
             }
         };
         let response = tokio::time::timeout(self.timeout, exchange).await.map_err(|_| {
-            let cause = format!("no answer within {}", humantime::format_duration(self.timeout));
-            Failure::new(Remedy::Retry, cause, CHECK_SPEED)
+            Failure::timeout(format!("no answer within {}", humantime::format_duration(self.timeout)))
         })??;
         self.client = Some(client);
         Ok(response)

@@ -10,14 +10,15 @@ use std::{
 use opentelemetry_proto::tonic::{
     collector::metrics::v1::ExportMetricsServiceRequest,
     common::v1::{KeyValue, any_value},
-    metrics::v1::{HistogramDataPoint, metric::Data, number_data_point},
+    metrics::v1::{ExponentialHistogramDataPoint, HistogramDataPoint, metric::Data, number_data_point},
 };
 use tracing::subscriber::DefaultGuard;
 
 use crate::{
     output::otlp::{
         ExportStats, OtlpSettings, Protocol,
-        streams::{AppResource, Snapshot},
+        resource::AppResource,
+        streams::{ProcessSeries, Snapshot},
     },
     report::{HasSeries, Health, Histogram, Series, Value},
     report::{Metric, catalog},
@@ -41,9 +42,13 @@ enum Amount {
 
 impl App {
     pub(super) fn new(name: &str) -> Self {
-        let resource = vec![("service.name".into(), "shop".into()), ("service.instance.id".into(), name.into())];
-        let origin = AppResource { system: "shop".into(), name: name.into(), resource };
+        let origin = AppResource { system: "shop".into(), name: name.into(), resource: Vec::new() };
         Self { origin, since: SystemTime::UNIX_EPOCH + Duration::from_nanos(SINCE_NS), rows: Vec::new() }
+    }
+
+    pub(super) fn attribute(mut self, key: &str, value: impl ToString) -> Self {
+        self.origin.resource.push((key.into(), value.to_string()));
+        self
     }
 
     pub(super) fn enqueued(self, count: u64) -> Self {
@@ -74,7 +79,7 @@ impl Snapshot for Vec<App> {
         !self.is_empty()
     }
 
-    fn processes(&self) -> impl Iterator<Item = (AppResource, Vec<Series<'_>>)> {
+    fn processes(&self) -> impl Iterator<Item = ProcessSeries<'_>> {
         self.iter().map(|app| {
             let series = app.rows.iter().map(|(metric, labels, amount)| Series {
                 metric,
@@ -85,7 +90,7 @@ impl Snapshot for Vec<App> {
                 },
                 since: app.since,
             });
-            (app.origin.clone(), series.collect())
+            ProcessSeries { origin: app.origin.clone(), has_ended: false, series: series.collect() }
         })
     }
 }
@@ -99,12 +104,10 @@ pub(super) fn settings(protocol: Protocol, endpoint: &str) -> OtlpSettings {
     OtlpSettings {
         endpoint: endpoint.parse().unwrap(),
         protocol,
-        headers: http::HeaderMap::new(),
-        gzip: false,
         timeout: Duration::from_secs(60),
         export_interval: Duration::from_secs(3600),
         export_timeout: Duration::from_secs(60),
-        tls: Default::default(),
+        ..OtlpSettings::default()
     }
 }
 
@@ -160,6 +163,7 @@ pub(super) struct Point {
     /// For a histogram, its count.
     pub(super) value: f64,
     pub(super) histogram: Option<HistogramDataPoint>,
+    pub(super) exponential: Option<ExponentialHistogramDataPoint>,
 }
 
 pub(super) fn points<'a>(requests: impl IntoIterator<Item = &'a ExportMetricsServiceRequest>) -> Vec<Point> {
@@ -176,6 +180,7 @@ pub(super) fn points<'a>(requests: impl IntoIterator<Item = &'a ExportMetricsSer
                 ended: flags == 1,
                 value,
                 histogram,
+                exponential: None,
             };
             let numbers = match metric.data.as_ref().unwrap() {
                 Data::Gauge(gauge) => &gauge.data_points,
@@ -184,6 +189,14 @@ pub(super) fn points<'a>(requests: impl IntoIterator<Item = &'a ExportMetricsSer
                     points.extend(histogram.data_points.iter().map(|p| {
                         let (start, time) = (p.start_time_unix_nano, p.time_unix_nano);
                         point(&p.attributes, start, time, p.flags, p.count as f64, Some(p.clone()))
+                    }));
+                    continue;
+                }
+                Data::ExponentialHistogram(histogram) => {
+                    points.extend(histogram.data_points.iter().map(|p| {
+                        let (start, time) = (p.start_time_unix_nano, p.time_unix_nano);
+                        let point = point(&p.attributes, start, time, p.flags, p.count as f64, None);
+                        Point { exponential: Some(p.clone()), ..point }
                     }));
                     continue;
                 }

@@ -26,14 +26,14 @@ use prost::Message;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpListener,
-    sync::watch,
+    sync::{mpsc, watch},
     task::JoinHandle,
 };
 use tokio_rustls::TlsAcceptor;
 use tonic::{Status, body::Body, codec::CompressionEncoding, codegen::Service};
 
 use super::fixtures::{self, App, Counts, Point};
-use crate::output::otlp::{ExportStats, Exporter, OtlpSettings, Protocol};
+use crate::output::otlp::{ExportStats, Exporter, OtlpSettings, Protocol, schedule::Inputs};
 
 const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -194,7 +194,12 @@ impl Running {
     pub(super) fn start(settings: &OtlpSettings, apps: Vec<App>) -> Self {
         let exporter = Exporter::new(settings).unwrap();
         let (reports, receiver) = watch::channel(Arc::new(apps));
-        Self { reports, stats: exporter.stats(), task: tokio::spawn(exporter.run_on_own_thread(receiver)) }
+        let inputs = Inputs { reports: receiver, ended: mpsc::channel(1).1 };
+        Self {
+            reports,
+            stats: exporter.stats(),
+            task: tokio::spawn(Exporter::run_on_own_thread(exporter.schedule, inputs)),
+        }
     }
 
     pub(super) async fn until(&self, reached: impl Fn(&Counts) -> bool) -> Counts {

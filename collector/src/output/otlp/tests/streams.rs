@@ -14,10 +14,11 @@ use super::{
 };
 use crate::{
     output::otlp::{
+        OtlpSettings,
         clock::{Clock, TICK_NS, unix_nanos},
-        encode,
+        encode::Encoder,
         failure::Remedy,
-        streams::{ExportedStreams, MAX_HELD_END_MARKS},
+        streams::{ExportedStreams, MAX_HELD_LAST_POINTS},
     },
     report::Histogram,
 };
@@ -69,22 +70,22 @@ async fn a_series_that_returns_before_its_end_mark_arrives_is_not_ended() {
 
 #[test]
 fn a_series_that_was_never_sent_gets_no_end_mark() {
-    let mut streams = ExportedStreams::default();
-    streams.update(&shop(1), NOW_NS);
-    streams.update(&Vec::<App>::new(), NOW_NS);
+    let mut streams = ExportedStreams::new(&OtlpSettings::default());
+    streams.update(&shop(1), &[], NOW_NS);
+    streams.update(&Vec::<App>::new(), &[], NOW_NS);
     assert!(streams.all().is_empty());
 }
 
 #[test]
 fn churn_in_an_outage_holds_a_bounded_number_of_end_marks() {
     const LIVE: u32 = 20_000;
-    let mut streams = ExportedStreams::default();
+    let mut streams = ExportedStreams::new(&OtlpSettings::default());
     for round in 0..5 {
-        streams.update(&vec![App::new(&format!("web-{round}")).actors(0..LIVE)], NOW_NS);
-        streams.mark_sent(0..streams.all().len());
+        streams.update(&vec![App::new(&format!("web-{round}")).actors(0..LIVE)], &[], NOW_NS);
+        streams.all().iter_mut().for_each(|stream| stream.was_sent = true);
     }
     // The streams are the end marks held from earlier exports, the streams that ended just now, and the live ones.
-    assert_eq!(streams.all().len(), MAX_HELD_END_MARKS + 2 * LIVE as usize);
+    assert_eq!(streams.all().len(), MAX_HELD_LAST_POINTS + 2 * LIVE as usize);
 }
 
 #[tokio::test(start_paused = true)]
@@ -129,27 +130,27 @@ fn timestamps_keep_rising_when_the_wall_clock_steps_back_and_then_rejoin_it() {
 
 #[test]
 fn a_start_time_is_never_after_its_point_nor_before_its_predecessors() {
-    let mut streams = ExportedStreams::default();
+    let mut streams = ExportedStreams::new(&OtlpSettings::default());
     let mut apps = shop(1);
     let early_ns = SINCE_NS - 1_000;
     for now_ns in [early_ns, NOW_NS] {
-        streams.update(&apps, now_ns);
+        streams.update(&apps, &[], now_ns);
         assert_eq!(streams.all()[0].start_ns, early_ns);
     }
     apps[0].since -= Duration::from_secs(3600);
-    streams.update(&apps, NOW_NS);
+    streams.update(&apps, &[], NOW_NS);
     assert!(streams.all()[0].start_ns > early_ns);
 }
 
 #[test]
 fn requests_keep_to_any_limit_and_hold_each_point_once() {
     let app = |name| App::new(name).enqueued(1).dwell(Histogram::default()).actors(0..30);
-    let mut streams = ExportedStreams::default();
-    streams.update(&vec![app("a"), app("b"), app("c")], NOW_NS);
+    let mut streams = ExportedStreams::new(&OtlpSettings::default());
+    streams.update(&vec![app("a"), app("b"), app("c")], &[], NOW_NS);
     for limit in (0..16_000).step_by(251) {
-        let (mut rest, mut seen) = (streams.all(), HashSet::new());
+        let (mut rest, mut seen) = (&*streams.all(), HashSet::new());
         while !rest.is_empty() {
-            let (request, count) = encode::request(rest, NOW_NS, limit);
+            let (request, count) = Encoder::new(&OtlpSettings::default()).request(rest, limit);
             assert!(count == 1 || request.encoded_len() <= limit);
             let points = points([&request]);
             assert_eq!(points.len(), count);

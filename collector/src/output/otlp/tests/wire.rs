@@ -24,8 +24,7 @@ use crate::output::net::client::MAX_ANSWER_BYTES;
 use crate::{
     output::otlp::{
         Exporter, OtlpSettings, Protocol,
-        delivery::MAX_REQUEST_BYTES,
-        failure::Remedy,
+        failure::{Failure, Remedy},
         transport::{Network, Transport},
     },
     report::catalog,
@@ -35,9 +34,13 @@ use crate::{
 const ONE_FAILURE: Counts = Counts { success: 0, failure: 1, retries: 0, accepted: 0, rejected: 0, dropped: 1 };
 
 async fn remedy(protocol: Protocol, reply: Reply) -> Remedy {
+    failure(protocol, reply).await.remedy
+}
+
+async fn failure(protocol: Protocol, reply: Reply) -> Failure {
     let settings = Mock::start(protocol).await.then(reply).settings();
     let mut network = Network::new(settings.destination().unwrap(), &settings).unwrap();
-    network.attempt(Default::default()).await.unwrap_err().remedy
+    network.attempt(Default::default()).await.unwrap_err()
 }
 
 fn status(code: u16) -> Reply {
@@ -170,6 +173,26 @@ async fn throttling_is_read_from_retry_info_and_from_retry_after_as_seconds_or_d
 }
 
 #[tokio::test]
+async fn a_failure_says_whether_the_points_may_have_been_stored() {
+    let grpc = |code| (Protocol::Grpc, Reply::Grpc(Status::new(code, "no")));
+    let http = |code| (Protocol::HttpProtobuf, status(code));
+    let in_doubt = [grpc(Code::DeadlineExceeded), grpc(Code::Cancelled), http(502), http(504)];
+    let not_stored = [grpc(Code::Unavailable), grpc(Code::InvalidArgument), http(400), http(429), http(503)];
+    for (replies, expected) in [(Vec::from(in_doubt), true), (Vec::from(not_stored), false)] {
+        for (protocol, reply) in replies {
+            let failure = failure(protocol, reply).await;
+            assert_eq!(failure.may_be_stored, expected, "{failure}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_out_of_order_point_is_put_down_to_a_second_writer() {
+    let failure = failure(Protocol::HttpProtobuf, Reply::Raw(400, Vec::new(), "out of order sample\n".into())).await;
+    assert!(failure.next_step.contains("otlp.instance_id"), "{}", failure.next_step);
+}
+
+#[tokio::test]
 async fn a_retry_delivers_the_points() {
     for (protocol, reply) in BOTH.into_iter().zip([Reply::Grpc(Status::unavailable("starting")), status(503)]) {
         let mock = Mock::start(protocol).await.then(reply);
@@ -193,14 +216,14 @@ async fn partial_success_is_counted_logged_and_not_retried() {
 }
 
 #[tokio::test]
-async fn one_large_metric_is_split_well_under_four_mebibytes() {
+async fn one_large_metric_is_split_into_requests_of_at_most_a_million_bytes() {
     for protocol in BOTH {
         let mock = Mock::start(protocol).await;
         let run = Running::start(&mock.settings(), vec![App::new("web").actors(0..10_000)]);
         assert_eq!(run.until(|counts| counts.accepted == 10_000).await.retries, 0);
         assert_eq!(mock.points().into_iter().map(|point| point.labels).collect::<HashSet<_>>().len(), 10_000);
         let sizes: Vec<_> = mock.state().accepted.iter().map(Message::encoded_len).collect();
-        assert!(sizes.len() == 2 && sizes.iter().all(|&size| size <= MAX_REQUEST_BYTES), "{sizes:?}");
+        assert!(sizes.len() == 2 && sizes.iter().all(|&size| size <= 1_000_000), "{sizes:?}");
     }
 }
 
