@@ -121,7 +121,7 @@ fn a_live_segment_that_is_deleted_is_still_read_and_is_warned_of_once() {
     app.run("unbounded jobs j-1; send j-1 3");
     collector.expect("mailbox_queue_length 3");
     collector.after_more_polls();
-    assert_eq!(collector.logged("a live segment was deleted; no other collector can find it").len(), 1);
+    assert_eq!(collector.logged("a live segment was deleted").len(), 1);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fmt::Display,
-    fs, io,
+    fs, io, mem,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -11,7 +11,7 @@ use std::{
 
 use actorscope::{
     MailboxSyncHandle,
-    read::{ProcessStatus, find_segments},
+    read::{DeletedSegment, ProcessStatus, find_segments},
 };
 use rustix::process::{Resource, getrlimit};
 
@@ -39,12 +39,13 @@ pub(crate) struct Folder {
     known: HashMap<PathBuf, KnownFile>,
     /// Why the folder could not be listed last time, so that a lasting problem is logged once.
     last_problem: Option<String>,
+    has_looked_for_deleted: bool,
     pub(crate) refused: u64,
 }
 
 impl Folder {
     pub(crate) fn new(dir: PathBuf) -> Self {
-        Self { dir, known: HashMap::new(), last_problem: None, refused: 0 }
+        Self { dir, known: HashMap::new(), last_problem: None, has_looked_for_deleted: false, refused: 0 }
     }
 
     /// The segments that are new since the last scan, oldest first, so that a process comes before its successor.
@@ -70,9 +71,28 @@ impl Folder {
                 Err(error) => self.refuse(&path, &error),
             }
         }
+        // Once is enough, since a segment that is deleted later is open by then.
+        if !mem::replace(&mut self.has_looked_for_deleted, true) {
+            self.add_deleted(&mut found);
+        }
         // A live segment goes before any copy of it.
         found.sort_by_key(|(_, handle)| (handle.process().started(), handle.status() != ProcessStatus::Running));
         found
+    }
+
+    /// Adds the live segments that were deleted before the first scan.
+    fn add_deleted(&mut self, found: &mut Vec<(PathBuf, MailboxSyncHandle)>) {
+        let mut deleted = DeletedSegment::find_all(&self.dir);
+        deleted.retain(|segment| !self.known.contains_key(segment.path()));
+        let room = found.len() + self.room();
+        for segment in deleted {
+            match MailboxSyncHandle::open_deleted(&segment) {
+                Ok(_) if found.len() >= room => self.refuse(segment.path(), &NO_ROOM),
+                Ok(handle) => found.push((segment.path().into(), handle)),
+                Err(error) if error.is_not_found() => {}
+                Err(error) => self.refuse(segment.path(), &error),
+            }
+        }
     }
 
     /// How many more segments may be open, so that the outputs keep some descriptors.

@@ -18,6 +18,8 @@ const NEARLY_EMPTY: f64 = 1.0 / 32.0;
 pub(crate) struct Segment {
     /// `None` for a hub of this process, and once the file has been deleted.
     pub(crate) path: Option<PathBuf>,
+    /// Where it was found. The app's mapping keeps that file name, even once the file is deleted.
+    first_path: Option<PathBuf>,
     pub(crate) handle: MailboxSyncHandle,
     pub(crate) pace: Pace,
     batch: Vec<Sample>,
@@ -25,7 +27,13 @@ pub(crate) struct Segment {
 
 impl Segment {
     pub(crate) fn new(settings: Arc<SourceSettings>, path: Option<PathBuf>, handle: MailboxSyncHandle) -> Self {
-        Self { pace: Pace::new(settings, handle.now()), batch: Vec::with_capacity(BATCH), path, handle }
+        Self {
+            pace: Pace::new(settings, handle.now()),
+            batch: Vec::with_capacity(BATCH),
+            first_path: path.clone(),
+            path,
+            handle,
+        }
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -56,9 +64,9 @@ impl Segment {
         self.handle.refresh()?;
         if let Some(path) = deleted.filter(|_| self.is_running()) {
             let (file, process) = (&*path.to_string_lossy(), self.handle.process().name());
-            let next_step =
-                "keep cleaners such as logind's RemoveIPC out of the folder, and restart the app before this collector";
-            tracing::warn!(file, process, next_step, "a live segment was deleted; no other collector can find it");
+            let next_step = "keep cleaners such as logind's RemoveIPC out of the folder; until the app restarts, only a \
+                             collector of its user and PID namespace can find it";
+            tracing::warn!(file, process, next_step, "a live segment was deleted");
         }
         Ok(())
     }
@@ -93,6 +101,6 @@ impl Segment {
 
     /// Whether the process is known to be stopped by a signal or a debugger.
     pub(crate) fn is_frozen(&self) -> bool {
-        self.path.as_deref().zip(self.handle.process().os_pid()).is_some_and(|(path, id)| frozen::is(id, path))
+        self.first_path.as_deref().zip(self.handle.process().os_pid()).is_some_and(|(path, id)| frozen::is(id, path))
     }
 }

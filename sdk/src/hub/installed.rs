@@ -11,20 +11,75 @@ use crate::sync::Arc;
 /// The installed hub. The pointer is null, or points to a box that is never freed.
 static INSTALLED: AtomicPtr<Arc<Hub>> = AtomicPtr::new(ptr::null_mut());
 
-/// The hub behind the pointer, unless it is inherited. A forked child has its parent's pointer but cannot use that hub,
-/// and may install its own.
-fn usable(pointer: *mut Arc<Hub>) -> Option<&'static Arc<Hub>> {
+fn hub_at(pointer: *mut Arc<Hub>) -> Option<&'static Arc<Hub>> {
     // SAFETY: the pointer came from `INSTALLED`, by a load that pairs with the release in `install`.
-    unsafe { pointer.as_ref() }.filter(|hub| !hub.segment.region().is_inherited())
+    unsafe { pointer.as_ref() }
+}
+
+/// A forked child has its parent's pointer but cannot use that hub, and may install its own.
+fn is_own(hub: &&Arc<Hub>) -> bool {
+    !hub.segment.region().is_inherited()
+}
+
+/// How often a forked child that has no hub asks the system whether it has become a daemon.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum DaemonCheck {
+    Always,
+    /// For a caller that runs for each message.
+    #[cfg(feature = "std")]
+    Once,
 }
 
 #[inline]
-pub(super) fn with<R>(f: impl Fn(Option<&Arc<Hub>>) -> R) -> R {
+pub(super) fn with<R>(check: DaemonCheck, f: impl Fn(Option<&Arc<Hub>>) -> R) -> R {
     #[cfg(feature = "std")]
     if let Ok(Some(result)) = ENTERED.try_with(|entered| entered.borrow().as_ref().map(|hub| f(hub.0.as_ref()))) {
         return result;
     }
-    f(usable(INSTALLED.load(Ordering::Acquire)))
+    f(hub_at(INSTALLED.load(Ordering::Acquire))
+        .and_then(|hub| Some(hub).filter(is_own).or_else(|| succeed(hub, check))))
+}
+
+/// Gives a daemon a hub like the one that it inherited. The mailboxes that it inherited stay unmeasured: at the fork it
+/// looked like any other child, which must not write to its parent's counts.
+#[cfg(all(feature = "std", unix))]
+#[cold]
+fn succeed(inherited: &Hub, check: DaemonCheck) -> Option<&'static Arc<Hub>> {
+    use portable_atomic::AtomicUsize;
+
+    // Each holds the number of forks of the last process to get that far. A lock would not do, since a further fork
+    // could leave it held.
+    static CHECKED: AtomicUsize = AtomicUsize::new(0);
+    static STARTED: AtomicUsize = AtomicUsize::new(0);
+    static FINISHED: AtomicUsize = AtomicUsize::new(0);
+
+    let (forks, region) = (crate::memory::hooks::forks(), inherited.segment.region());
+    let (options, predecessor) = inherited.options.as_ref().zip(region.absolute_path())?;
+    if STARTED.load(Ordering::Relaxed) != forks {
+        if check == DaemonCheck::Once && CHECKED.load(Ordering::Relaxed) == forks {
+            return None;
+        }
+        if !region.announce_daemon(true) {
+            CHECKED.store(forks, Ordering::Relaxed);
+            return None;
+        }
+        if STARTED.swap(forks, Ordering::Relaxed) != forks {
+            let mut options = options.clone();
+            (options.dir, options.predecessor) = (predecessor.parent().map(Into::into), Some(predecessor.into()));
+            // A failure gives no warning, because a daemon's standard error may by now be any of its files.
+            let _ = install(|| options.build(None));
+            FINISHED.store(forks, Ordering::Release);
+        }
+    }
+    while FINISHED.load(Ordering::Acquire) != forks {
+        std::thread::sleep(core::time::Duration::from_micros(200));
+    }
+    hub_at(INSTALLED.load(Ordering::Acquire)).filter(is_own)
+}
+
+#[cfg(not(all(feature = "std", unix)))]
+fn succeed(_: &Hub, _: DaemonCheck) -> Option<&'static Arc<Hub>> {
+    None
 }
 
 #[cfg(feature = "std")]
@@ -60,8 +115,14 @@ impl Drop for EnteredHub {
 pub(super) fn install(build: impl FnOnce() -> Result<ObservabilityHub, HubError>) -> Result<HubGuard, HubError> {
     let taken = || HubError("a hub is already installed, and stays in use; set one up only once".into());
     let before = INSTALLED.load(Ordering::Acquire);
-    if usable(before).is_some() {
-        return Err(taken());
+    match hub_at(before) {
+        // The hub that a daemon was given yields to one that it sets up itself.
+        #[cfg(all(feature = "std", unix))]
+        Some(hub) if is_own(&hub) && hub.options.as_ref().is_some_and(|it| it.predecessor.is_some()) => {}
+        Some(hub) if is_own(&hub) => return Err(taken()),
+        #[cfg(all(feature = "std", unix))]
+        Some(inherited) => _ = inherited.segment.region().announce_daemon(true),
+        _ => {}
     }
     let hub = build()?;
     if let Some(inner) = &hub.0 {
@@ -80,6 +141,9 @@ pub(super) fn install(build: impl FnOnce() -> Result<ObservabilityHub, HubError>
 /// Channels and probes that were made earlier stay unmeasured. It never fails the app: it prints a warning to standard
 /// error, and goes on with a default in place of a bad variable, or with private memory in place of shared.
 /// [`ObservabilityHub::builder`] offers the same with errors and options.
+///
+/// It starts no thread. It installs a SIGBUS handler, so that the app survives if its segment is cut short; every other
+/// SIGBUS goes on to the handler that was there before.
 ///
 /// | Variable | Sets | Default |
 /// |---|---|---|
@@ -113,7 +177,8 @@ pub fn init(actor_system: impl Into<alloc::string::String>) -> HubGuard {
             warn(format_args!("{error}. The app runs on, but no collector can see it."));
             let mut options = options;
             options.private = true;
-            options.build(None)
+            // The warning has named the cause, which is the same if there is no private memory either.
+            Ok(options.build(None).unwrap_or(ObservabilityHub::disabled()))
         })?;
         #[cfg(unix)]
         if let Some(dir) =
@@ -161,7 +226,7 @@ impl Drop for HubGuard {
     fn drop(&mut self) {
         #[cfg(all(feature = "std", unix))]
         if std::thread::panicking() && std::thread::current().name() == Some("main") {
-            crate::memory::shared::note_panic_in_main();
+            crate::memory::hooks::note_panic_in_main();
         }
     }
 }

@@ -62,7 +62,7 @@ impl ObservabilityHub {
 
     /// The hub that this thread has [entered](Self::enter), or the one installed for the process, or a disabled one.
     pub fn installed() -> Self {
-        installed::with(|hub| Self(hub.cloned()))
+        installed::with(installed::DaemonCheck::Always, |hub| Self(hub.cloned()))
     }
 
     /// Stands in for the installed hub on this thread, until the guard is dropped. It gives each test a hub of its own.
@@ -85,10 +85,10 @@ impl ObservabilityHub {
     #[cfg(feature = "std")]
     #[inline]
     pub(crate) fn is_any_installed() -> bool {
-        installed::with(|hub| hub.is_some())
+        installed::with(installed::DaemonCheck::Once, |hub| hub.is_some())
     }
 
-    /// Whether new probes measure anything. They do not in a forked child, until it installs a hub of its own.
+    /// Whether new probes measure anything. They do not in a forked child, which needs a hub of its own.
     pub fn is_enabled(&self) -> bool {
         self.0.as_ref().is_some_and(|hub| !hub.segment.region().is_inherited())
     }
@@ -125,6 +125,9 @@ pub(crate) struct Hub {
     registry: Lock<SlotRegistry>,
     #[cfg(feature = "std")]
     path: Option<std::path::PathBuf>,
+    /// What a shared hub was built from, so that a daemon can build one like it.
+    #[cfg(all(feature = "std", unix))]
+    options: Option<options::Options>,
 }
 
 impl Hub {

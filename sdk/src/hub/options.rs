@@ -33,6 +33,9 @@ pub(super) struct Options {
     pub(super) dir: Option<PathBuf>,
     #[cfg(feature = "std")]
     pub(super) private: bool,
+    /// For a daemon, the segment of the process that it takes over from.
+    #[cfg(all(feature = "std", unix))]
+    pub(super) predecessor: Option<PathBuf>,
     pub(super) clock: Option<HubClock>,
     pub(super) seed: Option<u64>,
     pub(super) ring_capacity: Option<usize>,
@@ -52,6 +55,8 @@ impl Options {
             dir: None,
             #[cfg(feature = "std")]
             private: false,
+            #[cfg(all(feature = "std", unix))]
+            predecessor: None,
             clock: None,
             seed: None,
             ring_capacity: None,
@@ -81,20 +86,23 @@ impl Options {
             Some(memory) => {
                 self.limits.slots_per_block = 1;
                 self.ring_capacity.get_or_insert(RING_CAPACITY.min(1 << (memory.len() / 12).max(1).ilog2()));
-                Region::from_static(memory)
+                Arc::new(Region::from_static(memory))
             }
             #[cfg(feature = "std")]
-            None if self.private || self.clock.is_some() => Region::private(self.worst_case_words())
-                .map_err(|error| HubError(format!("cannot reserve memory: {error}; lower `max_mailboxes`")))?,
+            None if self.private || self.clock.is_some() => {
+                Region::private(self.worst_case_words()).map_err(|error| {
+                    let cause = lack_of_memory(&error).unwrap_or_else(|| format!("{error}; lower `max_mailboxes`"));
+                    HubError(format!("cannot reserve memory: {cause}"))
+                })?
+            }
             #[cfg(feature = "std")]
             None => return self.build_shared(clock),
             #[cfg(not(feature = "std"))]
             None => return Err(HubError("a hub without std needs memory; call `static_memory`".into())),
         };
-        let segment =
-            Segment::create(Arc::new(region), &self.header_fields(&self.process_name())).map_err(|error| {
-                HubError(format!("the hub does not fit: {error}; give it more, or lower `ring_capacity`"))
-            })?;
+        let segment = Segment::create(region, &self.header_fields(&self.process_name())).map_err(|error| {
+            HubError(format!("the hub does not fit: {error}; give it more, or lower `ring_capacity`"))
+        })?;
         Ok(ObservabilityHub(Some(Arc::new(self.hub(segment, clock)))))
     }
 
@@ -108,13 +116,13 @@ impl Options {
         let create = || -> io::Result<(Segment, PathBuf)> {
             let folder_lock = folder::FolderLock::take(&dir)?;
             folder_lock.remove_ended(false);
-            let process = folder_lock.free_name(&self.system, &self.process_name())?;
+            let process = folder_lock.free_name(&self.system, &self.process_name(), self.predecessor.as_deref())?;
             let attempt = || {
                 let draft = folder_lock.draft(&self.system, &process);
-                let region = Region::shared(self.worst_case_words(), || draft.create())?;
+                let region = Region::in_file(&draft, self.worst_case_words())?;
                 let segment = Segment::create(region, &self.header_fields(&process)).map_err(|error| match error {
-                    GrowError::File(error) => error,
-                    GrowError::Reserved(_) => io::Error::other(format!("{error}, for lack of address space")),
+                    GrowError::System(error) => error,
+                    GrowError::Limit(_) => io::ErrorKind::OutOfMemory.into(),
                 })?;
                 Ok((segment, draft.publish()?))
             };
@@ -127,10 +135,12 @@ impl Options {
         };
         let (segment, path) = create().map_err(|error| {
             let fix = "set ACTORSCOPE_DIR to a writable folder on tmpfs with 4 MiB free";
-            HubError(format!("cannot create a segment in {}: {error}; {fix}", dir.display()))
+            let cause = lack_of_memory(&error).unwrap_or_else(|| format!("{error}; {fix}"));
+            HubError(format!("cannot create a segment in {}: {cause}", dir.display()))
         })?;
         let mut hub = self.hub(segment, clock);
         hub.path = Some(path);
+        hub.options = Some(self.clone());
         Ok(ObservabilityHub(Some(Arc::new(hub))))
     }
 
@@ -213,6 +223,27 @@ impl Options {
             registry: Lock::new(SlotRegistry::new(self.limits)),
             #[cfg(feature = "std")]
             path: None,
+            #[cfg(all(feature = "std", unix))]
+            options: None,
         }
+    }
+}
+
+/// The cause and the next step, if the error comes from a limit on this process's memory.
+#[cfg(feature = "std")]
+fn lack_of_memory(error: &std::io::Error) -> Option<String> {
+    match error.kind() {
+        #[cfg(unix)]
+        std::io::ErrorKind::OutOfMemory => {
+            let kib = rustix::process::getrlimit(rustix::process::Resource::As).current? / 1024;
+            Some(format!(
+                "the limit on address space, {kib} KiB, is too low; with `ulimit -v` or LimitAS, raise it to at least \
+                 128 MiB, and to 4 MiB more than the app needs"
+            ))
+        }
+        std::io::ErrorKind::WouldBlock => {
+            Some("the app has locked all the memory that it may; raise `ulimit -l` or LimitMEMLOCK".into())
+        }
+        _ => None,
     }
 }

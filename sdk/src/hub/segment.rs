@@ -44,6 +44,8 @@ impl Segment {
         words[header::STARTED].set(header_fields.started_unix_ns);
         #[cfg(feature = "std")]
         words[header::OS_PID].set(std::process::id().into());
+        #[cfg(all(feature = "std", unix))]
+        words[header::PID_NAMESPACE].set(crate::memory::daemon::pid_namespace());
         words[header::CLOCK_OFFSET].set(header_fields.clock_offset_ns as u64);
         words[header::SNAPSHOT_INTERVAL].set(header_fields.snapshot_interval.into());
         words[header::SLOTS_PER_BLOCK].set(header_fields.slots_per_block as u64);

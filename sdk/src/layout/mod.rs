@@ -64,6 +64,15 @@ pub(crate) mod header {
     pub(crate) const UNTRACKED: usize = 8;
     /// The process id in the writer's own namespace, or zero. It is only displayed; nothing depends on it.
     pub(crate) const OS_PID: usize = 9;
+    /// The inode of the writer's PID namespace, or zero.
+    #[cfg(all(feature = "std", unix))]
+    pub(crate) const PID_NAMESPACE: usize = 13;
+    /// When the writer last forked, and that child's process id. See [`daemon`](crate::memory::daemon).
+    #[cfg(all(feature = "std", unix))]
+    pub(crate) const LAST_FORK: usize = 14;
+    /// The process id of a child that has become a daemon, or whose own child has.
+    #[cfg(all(feature = "std", unix))]
+    pub(crate) const DAEMON: usize = 15;
     pub(crate) const WORDS: usize = 16;
 }
 

@@ -136,9 +136,11 @@ impl FolderLock {
 
     /// Returns `process` if no live process of this system has that name, and otherwise adds the lowest free ordinal.
     ///
-    /// The app chooses, rather than a collector, so that the name outlasts the collector and all readers agree on it.
-    pub(crate) fn free_name(&self, system: &str, process: &str) -> io::Result<String> {
-        let segments = list(&self.dir, &[SEGMENT])?;
+    /// The app chooses, rather than a collector, so that the name outlasts the collector and all readers agree on it. A
+    /// daemon may take the name of its `predecessor`'s segment, whose process can be a moment from its end.
+    pub(crate) fn free_name(&self, system: &str, process: &str, predecessor: Option<&Path>) -> io::Result<String> {
+        let mut segments = list(&self.dir, &[SEGMENT])?;
+        segments.retain(|path| path.file_name() != predecessor.and_then(Path::file_name));
         let mut name = String::from(process);
         for ordinal in 2.. {
             let stem = stem(system, &name);
@@ -174,7 +176,7 @@ impl Drop for FolderLock {
 pub(crate) struct Draft(PathBuf);
 
 impl Draft {
-    pub(crate) fn create(&self) -> io::Result<File> {
+    pub(super) fn create(&self) -> io::Result<File> {
         let file = OpenOptions::new().read(true).write(true).create_new(true).mode(0o600).open(&self.0)?;
         // Set the mode regardless of the umask, because a collector may run as another user of the same group.
         file.set_permissions(Permissions::from_mode(0o640))?;
@@ -182,8 +184,12 @@ impl Draft {
         Ok(file)
     }
 
+    pub(super) fn published_path(&self) -> PathBuf {
+        self.0.with_extension(SEGMENT)
+    }
+
     pub(crate) fn publish(self) -> io::Result<PathBuf> {
-        let path = self.0.with_extension(SEGMENT);
+        let path = self.published_path();
         fs::rename(&self.0, &path).map(|()| path)
     }
 }
@@ -198,6 +204,10 @@ impl Drop for Draft {
 fn stem(system: &str, process: &str) -> String {
     let word: String = system.chars().take(32).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     format!("{word}-{:016x}-", hash::of_text(&format!("{}:{system}{process}", system.len())))
+}
+
+pub(super) fn is_segment(path: &Path) -> bool {
+    path.extension().is_some_and(|found| found == SEGMENT) && is_ours(path)
 }
 
 /// Whether a file is named as [`FolderLock::draft`] names them. The folder may hold other programs' `.seg` files.

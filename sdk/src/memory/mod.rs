@@ -2,32 +2,46 @@
 //!
 //! The rules that the `unsafe` blocks cite:
 //!
-//! 1. A [`Region`]'s address never changes, and its first `committed` words stay mapped until it is dropped. A mapping
-//!    may be replaced in place by zeroed private pages, which to atomics is no different from another thread's stores.
+//! 1. Words that a [`Region`] has handed out stay mapped at that address until it is dropped. It may map them again
+//!    elsewhere, and a mapping may be replaced in place by zeroed private pages. To atomics, neither is any different
+//!    from another thread's stores.
 //! 2. A region is only ever accessed as `AtomicU64`s, which are valid for any bits, so no other process can make an
 //!    access undefined.
 
 #[cfg(all(feature = "std", unix))]
+mod bus_error;
+#[cfg(all(feature = "std", unix))]
+pub(crate) mod daemon;
+#[cfg(all(feature = "std", unix))]
+pub(crate) mod deleted;
+#[cfg(all(feature = "std", unix))]
 pub(crate) mod folder;
+#[cfg(all(feature = "std", unix))]
+pub(crate) mod hooks;
+#[cfg(all(feature = "std", unix))]
+mod own_file;
+#[cfg(all(feature = "std", unix))]
+mod pages;
 #[cfg(all(feature = "std", unix))]
 pub(crate) mod read_only;
 #[cfg(all(feature = "std", unix))]
-pub(crate) mod shared;
+mod shared;
 
 use core::{ops::Deref, ptr::NonNull, slice};
 
-use portable_atomic::{AtomicU64, AtomicUsize, Ordering};
+use portable_atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering};
 
 use crate::{
     layout::{Word, header},
     sync::Arc,
 };
 
-/// The writer's memory: a fixed range of addresses, of which a growing part is usable.
+/// The writer's memory, of which a growing part is usable.
 #[derive(Debug)]
 pub(crate) struct Region {
-    base: NonNull<AtomicU64>,
-    reserved: usize,
+    /// The start of the largest mapping.
+    base: AtomicPtr<AtomicU64>,
+    most_words: usize,
     committed: AtomicUsize,
     backing: Backing,
     #[cfg(all(feature = "std", unix))]
@@ -42,26 +56,20 @@ enum Backing {
         _pages: memmap2::MmapRaw,
     },
     #[cfg(all(feature = "std", unix))]
-    Shared(shared::SharedFile),
+    Shared(std::boxed::Box<shared::SharedMemory>, daemon::Inheritance),
 }
-
-// SAFETY: rule 2.
-unsafe impl Send for Region {}
-// SAFETY: rule 2.
-unsafe impl Sync for Region {}
 
 impl Region {
     /// # Safety
-    /// `base` is aligned for `AtomicU64`, and `backing` keeps `reserved` words there for as long as it lives.
-    unsafe fn new(base: *mut u8, reserved: usize, backing: Backing) -> Self {
-        let base = NonNull::new(base.cast()).expect("memory is never at address zero");
+    /// `base` is aligned for `AtomicU64`, and is the start of `backing`. That holds `most_words`, unless it is shared.
+    unsafe fn new(base: *mut u8, most_words: usize, backing: Backing) -> Self {
         Self {
-            base,
-            reserved,
+            base: AtomicPtr::new(base.cast()),
+            most_words,
             committed: AtomicUsize::new(0),
             backing,
             #[cfg(all(feature = "std", unix))]
-            forks_before: shared::watch_forks(),
+            forks_before: hooks::watch_forks(),
         }
     }
 
@@ -73,19 +81,30 @@ impl Region {
         unsafe { Self::new(words.as_mut_ptr().cast(), words.len(), Backing::Static) }
     }
 
-    /// Reserves private pages, which cost no memory until they are touched.
+    /// Memory that only this process can reach, and that costs nothing until it is used.
     #[cfg(feature = "std")]
-    pub(crate) fn private(wanted_words: usize) -> std::io::Result<Self> {
-        let reserved = cap_to_address_space(wanted_words);
-        let pages = memmap2::MmapRaw::from(memmap2::MmapOptions::new().len(reserved * 8).no_reserve_swap().map_anon()?);
+    pub(crate) fn private(wanted_words: usize) -> std::io::Result<Arc<Self>> {
+        let most_words = cap_to_address_space(wanted_words);
+        // Emulators such as Valgrind cannot map memory a second time. There, as on other systems, all the addresses are
+        // reserved at once.
+        #[cfg(target_os = "linux")]
+        if let Ok(region) = hooks::register(|| {
+            shared::SharedMemory::anonymous(most_words * 8).map(|(memory, bytes)| Self::of_shared(memory, bytes / 8))
+        }) {
+            return Ok(region);
+        }
+        let pages =
+            memmap2::MmapRaw::from(memmap2::MmapOptions::new().len(most_words * 8).no_reserve_swap().map_anon()?);
         // SAFETY: a mapping is page-aligned, and moves into the backing.
-        Ok(unsafe { Self::new(pages.as_mut_ptr(), reserved, Backing::Private { _pages: pages }) })
+        Ok(Arc::new(unsafe { Self::new(pages.as_mut_ptr(), most_words, Backing::Private { _pages: pages }) }))
     }
 
     #[inline]
     pub(crate) fn words(&self) -> &[AtomicU64] {
-        // SAFETY: rules 1 and 2. The acquire pairs with the release in `commit`.
-        unsafe { slice::from_raw_parts(self.base.as_ptr(), self.committed.load(Ordering::Acquire)) }
+        // The acquire pairs with the release in `commit`, so the mapping that is loaded next holds this many words.
+        let committed = self.committed.load(Ordering::Acquire);
+        // SAFETY: rules 1 and 2.
+        unsafe { slice::from_raw_parts(self.base.load(Ordering::Relaxed), committed) }
     }
 
     /// Makes the first `words` usable. Calls must not overlap.
@@ -93,23 +112,37 @@ impl Region {
         if words <= self.words().len() {
             return Ok(());
         }
-        if words > self.reserved {
-            return Err(GrowError::Reserved(self.reserved * 8));
+        if words > self.most_words {
+            return Err(GrowError::Limit(self.most_words * 8));
         }
         let committed = match &self.backing {
             #[cfg(all(feature = "std", unix))]
-            Backing::Shared(file) => file.grow(self.words().len(), words, self.reserved).map_err(GrowError::File)?,
-            _ => self.reserved,
+            Backing::Shared(memory, _) => {
+                let _no_forks = hooks::hold_off_forks();
+                let grown = memory.grow(self.words().len() * 8, words * 8, self.most_words * 8);
+                self.base.store(memory.largest().start().cast(), Ordering::Relaxed);
+                grown.map_err(GrowError::System)? / 8
+            }
+            _ => self.most_words,
         };
         self.committed.store(committed, Ordering::Release);
         Ok(())
+    }
+
+    /// Whether some of its words have been lost, because its file was cut short.
+    pub(crate) fn was_cut_short(&self) -> bool {
+        match &self.backing {
+            #[cfg(all(feature = "std", unix))]
+            Backing::Shared(memory, _) => memory.was_cut_short(),
+            _ => false,
+        }
     }
 
     /// Whether this is a forked child's copy of its parent's region.
     #[inline]
     pub(crate) fn is_inherited(&self) -> bool {
         #[cfg(all(feature = "std", unix))]
-        return shared::forks() != self.forks_before;
+        return hooks::forks() != self.forks_before;
         #[cfg(not(all(feature = "std", unix)))]
         return false;
     }
@@ -125,27 +158,73 @@ impl Region {
     }
 }
 
+#[cfg(all(feature = "std", unix))]
+impl Region {
+    /// Maps a draft's new file, with room to grow to `wanted_words`.
+    pub(crate) fn in_file(draft: &folder::Draft, wanted_words: usize) -> std::io::Result<Arc<Self>> {
+        let most_words = cap_to_address_space(wanted_words);
+        hooks::register(|| {
+            let file = own_file::OwnFile::new(draft.create()?, std::path::absolute(draft.published_path())?)?;
+            Ok(Self::of_shared(shared::SharedMemory::of_file(file, most_words * 8)?, most_words))
+        })
+    }
+
+    fn of_shared(memory: shared::SharedMemory, most_words: usize) -> Self {
+        let base = memory.largest().start();
+        // SAFETY: a mapping is page-aligned, and moves into the backing.
+        unsafe { Self::new(base, most_words, Backing::Shared(memory.into(), daemon::Inheritance::default())) }
+    }
+
+    fn file(&self) -> Option<&own_file::OwnFile> {
+        if let Backing::Shared(memory, _) = &self.backing { memory.file.as_ref() } else { None }
+    }
+
+    /// Where its file was published, wherever the working directory is now.
+    pub(crate) fn absolute_path(&self) -> Option<&std::path::Path> {
+        self.file().map(own_file::OwnFile::path)
+    }
+
+    fn detach_in_child(&self) {
+        if let Backing::Shared(memory, inheritance) = &self.backing {
+            if memory.file.is_some() {
+                inheritance.begin(self.words());
+            }
+            memory.detach();
+        }
+    }
+
+    /// If the region's owner has left this process behind as a daemon, says so in the owner's segment. Returns whether it
+    /// has. With `may_wait`, a parent that is still on its way out is given a moment.
+    pub(crate) fn announce_daemon(&self, may_wait: bool) -> bool {
+        let Backing::Shared(_, inheritance) = &self.backing else { return false };
+        let Some((file, mark)) = self.file().zip(inheritance.daemon_mark(may_wait)) else { return false };
+        // A collector may have removed the segment already.
+        let _ = file.write_word(header::DAEMON, mark);
+        true
+    }
+}
+
 /// Why a region could not grow.
 #[derive(Debug)]
 pub(crate) enum GrowError {
     /// The region is limited to this many bytes.
-    Reserved(usize),
+    Limit(usize),
     #[cfg(all(feature = "std", unix))]
-    File(std::io::Error),
+    System(std::io::Error),
 }
 
 impl core::fmt::Display for GrowError {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         match self {
-            Self::Reserved(bytes) => write!(f, "its memory is only {bytes} bytes"),
+            Self::Limit(bytes) => write!(f, "its memory is only {bytes} bytes"),
             #[cfg(all(feature = "std", unix))]
-            Self::File(error) => error.fmt(f),
+            Self::System(error) => error.fmt(f),
         }
     }
 }
 
-/// Limits a reservation to 1/32 of the address space. That matters only where addresses are scarce or limited, and the
-/// app needs them more.
+/// Limits a region to 1/32 of the address space. That matters only where addresses are scarce or limited, and the app
+/// needs them more.
 #[cfg(feature = "std")]
 fn cap_to_address_space(wanted_words: usize) -> usize {
     #[cfg(unix)]
@@ -183,21 +262,4 @@ impl<const N: usize> Deref for RegionView<N> {
         // SAFETY: rules 1 and 2; the view keeps its region alive.
         unsafe { self.words.as_ref() }
     }
-}
-
-/// Puts zeroed private pages in the place of a mapping. Safe to call from a signal handler or after `fork`.
-///
-/// # Safety
-/// The range is in a mapping that this crate owns, and is accessed by rule 2 alone, or not at all unless `is_usable`.
-#[cfg(all(feature = "std", unix))]
-unsafe fn blank_out(start: usize, bytes: usize, is_usable: bool) -> bool {
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    const FLAGS: libc::c_int = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE;
-    #[cfg(not(any(target_os = "linux", target_os = "android")))]
-    const FLAGS: libc::c_int = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
-    // Unused pages get no access, because strict overcommit charges for writable pages and might refuse a whole
-    // reservation.
-    let protection = if is_usable { libc::PROT_READ | libc::PROT_WRITE } else { libc::PROT_NONE };
-    // SAFETY: the caller's promise, and rule 1.
-    unsafe { libc::mmap(start as _, bytes, protection, FLAGS, -1, 0) != libc::MAP_FAILED }
 }

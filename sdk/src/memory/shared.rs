@@ -1,158 +1,122 @@
-//! A region in a file that belongs to this process: how it grows, and what `exit` and `fork` do to it.
+//! The shared pages under a region, and how they grow.
+//!
+//! No addresses are reserved for growth, because `mlockall` counts every mapping against the app's limit, and a 32-bit
+//! app has few addresses to spare. A region that outgrows its mapping gets another, twice as large, of the same memory.
+//! The earlier ones stay, since mailboxes point into them; they cost addresses, but no further memory.
 
-use std::{
-    cell::Cell,
-    fs::File,
-    io,
-    mem::ManuallyDrop,
-    os::{fd::AsRawFd, unix::fs::FileExt},
-    sync::{
-        Arc, Mutex, MutexGuard, Once, PoisonError, Weak,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
-    vec::Vec,
+use std::{io, sync::OnceLock};
+
+use super::{
+    bus_error::GuardedPages,
+    own_file::OwnFile,
+    pages::{Pages, blank_out},
 };
 
-use memmap2::{MmapOptions, MmapRaw};
-use rustix::process::{Resource, getrlimit};
-
-use super::{Backing, Region, blank_out, cap_to_address_space};
-
-const GROWTH_WORDS: usize = 128 * 1024 / 8;
+/// A file grows by this much at a time.
+const GROWTH_BYTES: usize = 128 * 1024;
+/// This holds the default ring and about 3,800 mailboxes.
+const FIRST_MAPPING_BYTES: usize = 4 << 20;
+/// The last of these would be 128 GiB, which is more than the format's limits allow.
+const MOST_MAPPINGS: usize = 16;
 
 #[derive(Debug)]
-pub(super) struct SharedFile {
-    pages: MmapRaw,
-    /// The file, whose lock shows that the process is alive. It is not dropped in a forked child, which has already
-    /// closed it.
-    file: ManuallyDrop<File>,
-    inherited: AtomicBool,
+pub(super) struct SharedMemory {
+    /// Its lock shows that the process is alive. On Linux a mapping holds that lock too, so it outlasts the descriptor.
+    /// A private hub has no file.
+    pub(super) file: Option<OwnFile>,
+    mappings: [OnceLock<Mapping>; MOST_MAPPINGS],
 }
 
-impl Region {
-    /// Maps the file that `create` returns, with room to grow to `wanted_words`.
-    pub(crate) fn shared(wanted_words: usize, create: impl FnOnce() -> io::Result<File>) -> io::Result<Arc<Self>> {
-        watch_forks();
-        // Lock the list before opening the file, so that no child is forked with a descriptor that the list does not
-        // have.
-        let mut regions = regions();
-        let file = create()?;
-        let reserved = cap_to_address_space(wanted_words);
-        let pages = MmapOptions::new().len(reserved * 8).map_raw(&file)?;
-        let base = pages.as_mut_ptr();
-        let file = SharedFile { pages, file: ManuallyDrop::new(file), inherited: AtomicBool::new(false) };
-        // SAFETY: a mapping is page-aligned, and moves into the backing. `commit` extends the file before any use.
-        let region = Arc::new(unsafe { Self::new(base, reserved, Backing::Shared(file)) });
-        regions.retain(|region| region.strong_count() > 0);
-        regions.push(Arc::downgrade(&region));
-        Ok(region)
+#[derive(Debug)]
+enum Mapping {
+    OfFile(GuardedPages),
+    #[cfg(target_os = "linux")]
+    Anonymous(Pages),
+}
+
+impl Mapping {
+    fn pages(&self) -> &Pages {
+        match self {
+            Self::OfFile(guarded) => &guarded.pages,
+            #[cfg(target_os = "linux")]
+            Self::Anonymous(pages) => pages,
+        }
     }
 }
 
-impl SharedFile {
-    /// Extends the file from `from` words to at least `to`, and returns its new size in words.
-    ///
-    /// It writes real zeroes. A hole would be filled at the first store, and on a full tmpfs that is a SIGBUS.
-    pub(super) fn grow(&self, from: usize, to: usize, reserved: usize) -> io::Result<usize> {
-        static ZEROES: [u8; 32 * 1024] = [0; 32 * 1024];
-        let to = to.next_multiple_of(GROWTH_WORDS).min(reserved);
-        // Check the limit on file size first, because past it the kernel kills the app rather than return an error.
-        if self.is_inherited() || getrlimit(Resource::Fsize).current.is_some_and(|limit| to as u64 * 8 > limit) {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        for offset in (from * 8..to * 8).step_by(ZEROES.len()) {
-            self.file.write_all_at(&ZEROES[..ZEROES.len().min(to * 8 - offset)], offset as u64)?;
-        }
-        Ok(to)
+impl SharedMemory {
+    pub(super) fn of_file(file: OwnFile, most_bytes: usize) -> io::Result<Self> {
+        let first = map_file(&file, FIRST_MAPPING_BYTES.min(most_bytes))?;
+        Ok(Self::new(Some(file), first))
     }
 
-    fn is_inherited(&self) -> bool {
-        self.inherited.load(Relaxed)
-    }
-
-    /// In a forked child, replaces the segment with private pages and closes the file, so that probes need not check
-    /// for a fork.
-    fn detach_in_child(&self, committed_words: usize) {
-        if !self.inherited.swap(true, Relaxed) {
-            // SAFETY: the mapping is ours (rule 1), and `inherited` keeps the descriptor from being used or closed again.
-            unsafe {
-                blank_out(self.pages.as_ptr() as usize, self.pages.len(), false);
-                blank_out(self.pages.as_ptr() as usize, committed_words * 8, true);
-                libc::close(self.file.as_raw_fd());
+    /// Returns the memory, and the most bytes that it can grow to. That is less than `wanted_bytes` if the app locks its
+    /// new mappings and may not lock so much.
+    #[cfg(target_os = "linux")]
+    pub(super) fn anonymous(wanted_bytes: usize) -> io::Result<(Self, usize)> {
+        match Pages::anonymous(wanted_bytes, FIRST_MAPPING_BYTES.min(wanted_bytes)) {
+            Ok(first) => Ok((Self::new(None, Mapping::Anonymous(first)), wanted_bytes)),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock && wanted_bytes > FIRST_MAPPING_BYTES => {
+                Self::anonymous(FIRST_MAPPING_BYTES.max(wanted_bytes / 2))
             }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn new(file: Option<OwnFile>, first: Mapping) -> Self {
+        let mut mappings = [const { OnceLock::new() }; MOST_MAPPINGS];
+        mappings[0] = first.into();
+        Self { file, mappings }
+    }
+
+    fn mappings(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.iter().map_while(OnceLock::get)
+    }
+
+    pub(super) fn largest(&self) -> &Pages {
+        self.mappings().last().expect("there is a first mapping").pages()
+    }
+
+    /// Grows from `from` usable bytes to at least `to`, and returns how many of the [`largest`](Self::largest) mapping
+    /// are usable now. Calls must not overlap.
+    pub(super) fn grow(&self, from: usize, to: usize, most_bytes: usize) -> io::Result<usize> {
+        if self.was_cut_short() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let to = to.next_multiple_of(GROWTH_BYTES).min(most_bytes);
+        if to > self.largest().bytes() {
+            let free = self.mappings.get(self.mappings().count()).ok_or(io::ErrorKind::OutOfMemory)?;
+            let _ = free.set(self.map(to.next_power_of_two().min(most_bytes))?);
+        }
+        self.file.as_ref().map_or(Ok(()), |file| file.extend(from, to)).map(|()| to)
+    }
+
+    fn map(&self, bytes: usize) -> io::Result<Mapping> {
+        match &self.file {
+            Some(file) => map_file(file, bytes),
+            #[cfg(target_os = "linux")]
+            None => self.largest().map_again(bytes).map(Mapping::Anonymous),
+            #[cfg(not(target_os = "linux"))]
+            None => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+
+    /// Whether this process has run into the end of its file.
+    pub(super) fn was_cut_short(&self) -> bool {
+        self.mappings().any(|mapping| matches!(mapping, Mapping::OfFile(guarded) if guarded.has_faulted()))
+    }
+
+    /// In a forked child, replaces the memory with private pages and closes the file, so that probes need not check for
+    /// a fork.
+    pub(super) fn detach(&self) {
+        self.file.iter().for_each(OwnFile::close);
+        for pages in self.mappings().map(Mapping::pages) {
+            // SAFETY: the range is a whole `Pages`.
+            unsafe { blank_out(pages.start() as usize, pages.bytes()) };
         }
     }
 }
 
-impl Drop for SharedFile {
-    fn drop(&mut self) {
-        if !self.is_inherited() {
-            // SAFETY: this is the only place that drops it.
-            unsafe { ManuallyDrop::drop(&mut self.file) };
-        }
-    }
-}
-
-static FORKS: AtomicUsize = AtomicUsize::new(0);
-
-/// How many forks lie between this process and the ancestor that first made a region.
-#[inline]
-pub(super) fn forks() -> usize {
-    FORKS.load(Relaxed)
-}
-
-/// Installs the hooks, and returns [`forks`].
-pub(super) fn watch_forks() -> usize {
-    static HOOKS: Once = Once::new();
-    // SAFETY: the four functions take no arguments, live as long as this code does, and never unwind.
-    HOOKS.call_once(|| unsafe {
-        libc::atexit(at_exit);
-        libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
-    });
-    forks()
-}
-
-type Regions = MutexGuard<'static, Vec<Weak<Region>>>;
-
-fn regions() -> Regions {
-    static REGIONS: Mutex<Vec<Weak<Region>>> = Mutex::new(Vec::new());
-    REGIONS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-static MAIN_PANICKED: AtomicBool = AtomicBool::new(false);
-
-/// Records a panic in `main`, so that the `exit` that follows it is not marked as clean.
-pub(crate) fn note_panic_in_main() {
-    MAIN_PANICKED.store(true, Relaxed);
-}
-
-extern "C" fn at_exit() {
-    if !MAIN_PANICKED.load(Relaxed) {
-        // In a forked child this writes only to the private pages, so it does not mark the parent's segment.
-        regions().iter().filter_map(Weak::upgrade).for_each(|region| region.mark_exited());
-    }
-}
-
-std::thread_local! {
-    /// Holds the list's lock across a `fork`, so that the child gets a consistent list. The value has no destructor, so
-    /// it is usable even while its thread exits.
-    static FORKING: Cell<Option<ManuallyDrop<Regions>>> = const { Cell::new(None) };
-}
-
-extern "C" fn before_fork() {
-    FORKING.set(Some(ManuallyDrop::new(regions())));
-}
-
-extern "C" fn after_fork_in_parent() {
-    drop(FORKING.take().map(ManuallyDrop::into_inner));
-}
-
-extern "C" fn after_fork_in_child() {
-    FORKS.fetch_add(1, Relaxed);
-    let Some(regions) = FORKING.take().map(ManuallyDrop::into_inner) else { return };
-    for region in regions.iter().filter_map(Weak::upgrade) {
-        if let Backing::Shared(file) = &region.backing {
-            file.detach_in_child(region.words().len());
-        }
-    }
+fn map_file(file: &OwnFile, bytes: usize) -> io::Result<Mapping> {
+    Ok(Mapping::OfFile(GuardedPages::new(file.with(|file| Pages::writable(file, bytes))?)))
 }

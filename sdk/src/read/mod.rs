@@ -15,7 +15,7 @@ pub use snapshot::{ActorTypeSnapshot, ProcessInfo, ProcessStatus, QueueSnapshot,
 use source::SegmentSource;
 
 #[cfg(all(feature = "std", unix))]
-pub use crate::memory::folder::find_segments;
+pub use crate::memory::{deleted::DeletedSegment, folder::find_segments};
 pub use crate::terms::SampleKind;
 use crate::{
     Clock, MessageType,
@@ -81,7 +81,19 @@ impl MailboxSyncHandle {
     /// If the file cannot be opened, is no segment, is damaged, or is of a later format.
     #[cfg(all(feature = "std", unix))]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self, ReadError> {
-        let source = SegmentSource::File(source::file::SegmentFile::open(path.as_ref())?);
+        Self::of_file(source::file::SegmentFile::open(path.as_ref())?)
+    }
+
+    /// As [`open`](Self::open), for a segment that is no longer in its folder.
+    #[doc(hidden)]
+    #[cfg(all(feature = "std", unix))]
+    pub fn open_deleted(segment: &DeletedSegment) -> Result<Self, ReadError> {
+        Self::of_file(source::file::SegmentFile::open_deleted(segment)?)
+    }
+
+    #[cfg(all(feature = "std", unix))]
+    fn of_file(file: source::file::SegmentFile) -> Result<Self, ReadError> {
+        let source = SegmentSource::File(file);
         let clock = crate::clock::SystemClock::of_namespace(source.words()[header::CLOCK_OFFSET].get() as i64);
         Self::new(source, HubClock::System(clock))
     }
@@ -149,7 +161,11 @@ impl MailboxSyncHandle {
     /// When the process exited, if it did so cleanly.
     #[cfg(feature = "std")]
     pub fn exited(&self) -> Option<std::time::SystemTime> {
-        let unix_ns = self.source.words()[header::EXITED].get();
+        let unix_ns = match self.source.words()[header::EXITED].get() {
+            // It left a daemon behind, and no mark.
+            0 => crate::clock::unix_time_ns().saturating_sub(self.silent_for().as_nanos() as u64),
+            unix_ns => unix_ns,
+        };
         (self.status == ProcessStatus::Exited).then(|| std::time::UNIX_EPOCH + Duration::from_nanos(unix_ns))
     }
 
@@ -319,7 +335,26 @@ impl MailboxSyncHandle {
         self.index_new_blocks(is_opening)?;
         self.alive_ns =
             if self.status == ProcessStatus::Running { before_ns } else { self.alive_ns.max(self.last_write_ns()) };
+        #[cfg(all(feature = "std", unix))]
+        if self.status == ProcessStatus::Crashed {
+            self.allow_for_daemon(before_ns);
+        }
         Ok(())
+    }
+
+    /// A process that has left a daemon in its place has no exit mark either.
+    #[cfg(all(feature = "std", unix))]
+    fn allow_for_daemon(&mut self, now_ns: u64) {
+        use crate::memory::daemon::UnmarkedEnd;
+
+        match UnmarkedEnd::of(self.source.words(), self.alive_ns / 1_000_000, now_ns / 1_000_000) {
+            UnmarkedEnd::Crashed => {}
+            UnmarkedEnd::TooEarlyToTell => self.status = ProcessStatus::Running,
+            UnmarkedEnd::LeftDaemon { forked_ms } => {
+                self.status = ProcessStatus::Exited;
+                self.alive_ns = self.alive_ns.max(forked_ms * 1_000_000);
+            }
+        }
     }
 
     /// The latest time that the segment holds.

@@ -36,7 +36,7 @@ impl SegmentSource {
     /// Whether the first `words` have been readable the whole time, so that no read saw zeroes in their place.
     pub(super) fn is_whole(&self, words: usize) -> bool {
         match self {
-            Self::Region(region) => words <= region.words().len(),
+            Self::Region(region) => words <= region.words().len() && !region.was_cut_short(),
             #[cfg(all(feature = "std", unix))]
             Self::File(file) => file.is_whole(words),
         }
@@ -59,7 +59,10 @@ pub(super) mod file {
     use super::ReadErrorKind;
     use crate::{
         layout::header,
-        memory::read_only::{self, Mapping},
+        memory::{
+            deleted::DeletedSegment,
+            read_only::{self, Mapping},
+        },
     };
 
     #[derive(Debug)]
@@ -71,6 +74,17 @@ pub(super) mod file {
     impl SegmentFile {
         pub(in crate::read) fn open(path: &Path) -> Result<Self, ReadErrorKind> {
             let file = read_only::open(path).map_err(|error| explain(path, &error))?;
+            Ok(Self { mapping: map(&file)?, file })
+        }
+
+        pub(in crate::read) fn open_deleted(segment: &DeletedSegment) -> Result<Self, ReadErrorKind> {
+            let file = segment.open().map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => ReadErrorKind::Gone,
+                _ => ReadErrorKind::Unopened(format!(
+                    "it was deleted, and {}: {error}; restart the app",
+                    segment.link.display()
+                )),
+            })?;
             Ok(Self { mapping: map(&file)?, file })
         }
 

@@ -1,7 +1,7 @@
 //! An app that a test drives: one command a line on standard input, and one line of answer when it is done.
 //!
 //! Words are percent-encoded. The end of the input makes `main` return. The commands for mailboxes are in
-//! [`channel`] and [`probe`]; they name a mailbox by its pid.
+//! [`channel`] and [`probe`]; they name a mailbox by its pid. Those that change the process itself are in [`system`].
 //!
 //! | Command | Does | Answers |
 //! |---|---|---|
@@ -9,16 +9,18 @@
 //! | `channel TYPE PID CAPACITY`, `unbounded TYPE PID`, `probe TYPE PID` | Opens a mailbox | |
 //! | `crowd TYPE COUNT` | Opens and keeps that many more | How many are measured |
 //! | `hub SYSTEM MAILBOXES RING` | Builds another hub with these limits, for the mailboxes that follow | |
+//! | `private-hub` | The same, in private memory and with the default limits | |
 //! | `churn TYPE COUNT` | Opens that many channels in turn, sends 5, receives 3 and drops them | |
 //! | `flood TYPE` | Starts a thread that sends and receives for ever | |
 //! | `sleep MS` | | |
-//! | `limit file-size\|address-space\|open-files MOST` | What `ulimit` does | |
+//! | `limit file-size\|address-space\|open-files\|locked-memory MOST` | What `ulimit` does | |
 //! | `fork` | The child takes the commands; the parent waits, and answers the one that ends the child | |
 //! | `forks COUNT` | Forks that many children in turn, which churn and exit, while a thread of the parent churns | |
 //! | `return`, `exit CODE`, `panic`, `abort` | Ends the process | Nothing |
 
 mod channel;
 mod probe;
+mod system;
 
 use std::{collections::HashMap, fmt::Debug, io, process, str::FromStr, sync::mpsc, thread, time::Duration};
 
@@ -33,6 +35,7 @@ fn main() {
     limit(Resource::Core, 0);
     let (mut hubs, mut crowd) = (Vec::new(), Vec::new());
     let (mut channels, mut probes) = (HashMap::new(), HashMap::new());
+    let mut process = system::Process::default();
 
     for line in io::stdin().lines().map(Result::unwrap) {
         let words: Vec<_> = line.split_whitespace().map(|word| percent_decode_str(word).decode_utf8_lossy()).collect();
@@ -59,6 +62,9 @@ fn main() {
             ["limit", "file-size", bytes] => limit(Resource::Fsize, number(bytes)),
             ["limit", "address-space", bytes] => limit(Resource::As, number(bytes)),
             ["limit", "open-files", count] => limit(Resource::Nofile, number(count)),
+            ["limit", "locked-memory", bytes] => limit(Resource::Memlock, number(bytes)),
+            ["system", ref command @ ..] => answer = Some(process.run(command)),
+            ["private-hub"] => std::mem::forget(ObservabilityHub::builder("shop").private().build().unwrap().enter()),
             ["hub", system, mailboxes, ring] => {
                 let hub =
                     ObservabilityHub::builder(system).max_mailboxes(number(mailboxes)).ring_capacity(number(ring));
