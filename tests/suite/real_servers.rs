@@ -77,6 +77,36 @@ fn every_route_gives_the_same_series_and_the_right_values_before_and_after_a_kil
 
 #[test]
 #[ignore = "needs scripts/real-servers.sh"]
+fn a_real_back_end_reads_exponential_buckets_with_the_edges_that_were_meant() {
+    const DWELL: &str = "mailbox_queue_dwell_duration_seconds";
+    let scene = scene();
+    let backend = Backend::victoria_metrics(&scene, "exponential histograms");
+    let mut app = scene.app();
+    app.run("unbounded jobs j-1; send j-1 1; recv j-1 1; send j-1 1; sleep 20; recv j-1 1");
+    let _collector = scene.collector_with(&[
+        ("otlp.endpoint", &backend.otlp_endpoint()),
+        ("otlp.histogram_aggregation", "base2_exponential_bucket_histogram"),
+        ("otlp.export_interval", "500ms"),
+    ]);
+    let stored = eventually("both samples", || {
+        let stored = backend.expect(&format!("{DWELL}_count 2\n{DWELL}_sum >= 0.02"));
+        let in_buckets: f64 = stored.values(&format!("{DWELL}_bucket")).iter().sum();
+        if in_buckets == 2.0 { Ok(stored) } else { Err(format!("{in_buckets} are in buckets")) }
+    });
+
+    // The least and the greatest sum that the buckets allow. Their edges are written with four digits.
+    let (mut least, mut greatest) = (0.0, 0.0);
+    for (_, labels, count) in stored.iter().filter(|(name, ..)| name.ends_with(&format!("{DWELL}_bucket"))) {
+        let (low, high) = labels["vmrange"].split_once("...").unwrap();
+        least += count * low.parse::<f64>().unwrap() * 0.999;
+        greatest += count * high.parse::<f64>().unwrap() * 1.001;
+    }
+    let sum = stored.value(&format!("{DWELL}_sum"));
+    assert!((least..=greatest).contains(&sum) && greatest < least * 1.2, "{least} {sum} {greatest}");
+}
+
+#[test]
+#[ignore = "needs scripts/real-servers.sh"]
 fn promtool_finds_no_fault_in_the_whole_of_metrics() {
     // With an endpoint, the exporter's own metrics are served too.
     let (scene, backend) = (scene(), OtlpMock::accepting());
