@@ -1,6 +1,6 @@
 //! Reads YAML as a bounded tree whose scalars are as they were typed, and whose nodes know their lines.
 
-use std::{collections::BTreeSet, fmt, path::Path};
+use std::{collections::BTreeSet, fmt, ops::Range, path::Path};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{DuplicateKeyPolicy, Error, MergeKeyPolicy, NonFiniteFloatPolicy, Spanned, budget::BudgetBreach};
@@ -16,6 +16,9 @@ const MAX_NODES: usize = 10_000;
 const MAX_TEXT_BYTES: usize = 1024 * 1024;
 /// Each [`repair`] costs another parse.
 const MAX_REPAIRS: usize = 200;
+
+/// Line breaks in YAML 1.1, which the first release read.
+const OLD_LINE_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 /// Stands for a scalar that the parser has converted, until its text is restored.
 const CONVERTED: &str = "\0converted";
@@ -61,6 +64,7 @@ impl<'a> Document<'a> {
         if text.matches(['[', '{']).count() > MAX_BRACKETS {
             return Err(at(None).error(format_args!("more than {MAX_BRACKETS} opening brackets; nest by indenting")));
         }
+        let text = &text.replace(OLD_LINE_BREAKS, "\n");
         if let Some((line, problem)) = (1..).zip(text.lines()).find_map(|(at, line)| Some((at, invisible(line)?))) {
             return Err(at(Some(line)).error(problem));
         }
@@ -126,7 +130,11 @@ fn parse_tree(text: &str) -> Result<Node, (Option<usize>, String)> {
 
 /// Mends what YAML forbids but the first release read, so that its files go on loading. `None` for any other error.
 fn repair(text: &mut String, error: &Error) -> Option<()> {
-    let (at, found) = text.char_indices().nth(error.location()?.span().offset() as usize)?;
+    let (at, found) = text.char_indices().chain([(text.len(), '\n')]).nth(error.location()?.span().offset() as usize)?;
+    if let Some(tag) = ignored_tag_before(&text[..at]) {
+        text.replace_range(tag, "");
+        return Some(());
+    }
     let line = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
     let is_in_brackets = text[..line].matches(['[', '{']).count() > text[..line].matches([']', '}']).count();
     match found {
@@ -138,6 +146,20 @@ fn repair(text: &mut String, error: &Error) -> Option<()> {
         _ => return None,
     }
     Some(())
+}
+
+/// Finds the tag of the key or value that follows `text`, if it is one that the first release ignored, such as `!!timestamp`.
+fn ignored_tag_before(text: &str) -> Option<Range<usize>> {
+    const CHECKED: [&str; 4] = ["!!bool", "!!int", "!!float", "!!null"];
+    let start = text.rfind("!!").max(text.rfind("!<"))?;
+    let (tag, between) = text[start..].split_at(text[start..].find(char::is_whitespace).unwrap_or(text.len() - start));
+    let mut words = between.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace());
+    // An anchor may come between them, and so may the mark that starts a block of text or a list.
+    let is_adjacent = words.all(|word| word.starts_with(['&', '|', '>']) || word == "-");
+    let is_whole_word = start == 0 || text[..start].ends_with(|c: char| c.is_whitespace() || "[{,".contains(c));
+    // The spaces after it go too, or they would indent a key.
+    let end = text.len() - between.trim_start_matches(' ').len();
+    (is_adjacent && is_whole_word && !CHECKED.contains(&tag)).then_some(start..end)
 }
 
 fn options() -> serde_saphyr::Options {

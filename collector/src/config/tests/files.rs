@@ -152,6 +152,43 @@ fn what_yaml_forbids_but_the_first_release_read_still_loads() {
     }
 }
 
+/// The first release read its files with `serde_yaml`.
+#[track_caller]
+fn assert_reads_as_in_the_first_release(yaml: &str) {
+    let old: serde_yaml::Value = serde_yaml::from_str(yaml).expect(yaml);
+    let config = Config::from_yaml(yaml).expect(yaml);
+    assert_eq!(config.source.dir, Some(old["dir"].as_str().expect(yaml).into()), "{yaml:?}");
+    assert_eq!(config.aggregate.listing.backlog, old["listing"]["backlog"].as_u64().expect(yaml), "{yaml:?}");
+}
+
+#[test]
+fn the_tags_that_the_first_release_ignored_are_still_ignored() {
+    for tag in ["!!timestamp", "!!str", "!!python/str", "!!set", "!!omap", "!<tag:example.com,2000:a>"] {
+        for yaml in [
+            "dir: TAG 2001-01-01\nlisting: {backlog: 9}",
+            "x-made: TAG 2001-12-14 21:59:43.10 -5\ndir: é !!a b\nlisting: {backlog: 9}",
+            "{listing: {backlog: 9}, x-a: [TAG a,TAG b], dir: TAG 'é'}",
+            "x-a: TAG &a here\nx-b: &b TAG there\ndir: *a\nlisting: {backlog: 9}",
+            "dir: a\nlisting: TAG # Why.\n  backlog: 9",
+            "dir: a\nlisting: TAG {backlog: 9}\nx-a: TAG\n- b",
+            "listing: {backlog: 9}\nTAG dir: TAG >-\n  a",
+            "--- TAG\ndir: a\nlisting: {backlog: 9}\nx-a: TAG",
+        ] {
+            assert_reads_as_in_the_first_release(&yaml.replace("TAG", tag));
+        }
+    }
+    assert_says(&refusal("dir: !env HOME"), "tags are not supported");
+    assert_says(&refusal("window: !!timestamp 2001-01-01"), "line 1: window: ");
+}
+
+#[test]
+fn the_line_breaks_of_yaml_1_1_still_end_a_line() {
+    for line_break in ["\u{85}", "\u{2028}", "\u{2029}"] {
+        assert_reads_as_in_the_first_release(&"# é\ndir: a\nlisting:\n  backlog: 9\n".replace('\n', line_break));
+        assert_says(&refusal(&format!("dir: a{line_break}window: 1")), "line 2: window");
+    }
+}
+
 #[test]
 fn an_unknown_key_suggests_the_right_one() {
     for (yaml, suggestion) in [
