@@ -60,6 +60,19 @@ fn check_shows_no_secret() {
 }
 
 #[test]
+fn check_warns_of_a_variable_that_was_not_expanded_even_if_it_then_fails() {
+    let scene = scene();
+    for (variable, value, expected) in
+        [("OTEL_EXPORTER_OTLP_ENDPOINT", "http://$(HOST_IP):4318", 0), ("ACTORSCOPE_HTTP_TOKEN_FILE", "$TOKEN", 1)]
+    {
+        let (code, _, stderr) = outcome(scene.actorscope(&["check"]).env(variable, value));
+        assert_eq!(code, Some(expected), "{stderr}");
+        assert!(stderr.starts_with(&format!("actorscope: warning: {variable}: ")), "{stderr}");
+        assert!(stderr.contains("not expanded"), "{stderr}");
+    }
+}
+
+#[test]
 fn help_names_the_commands_their_flags_and_the_first_step() {
     let scene = scene();
     for (args, expected) in [

@@ -74,13 +74,14 @@ fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
 }
 
 fn check(config: Config) -> Outcome {
+    // These come first, because one may explain an error below.
+    for warning in &config.warnings {
+        let _ = writeln!(io::stderr(), "actorscope: warning: {}; {}", warning.problem, warning.next_step);
+    }
     // The outputs are built here, because only that shows whether their files are valid.
     Server::new(&config.http)?;
     config.otlp.as_ref().map(Exporter::new).transpose()?;
     Notifier::for_peers(&config.alertmanager, &config.alerts, &Default::default())?;
-    for warning in &config.warnings {
-        let _ = writeln!(io::stderr(), "actorscope: warning: {}; {}", warning.problem, warning.next_step);
-    }
     print(&config.describe())
 }
 

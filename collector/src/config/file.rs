@@ -90,6 +90,7 @@ impl Reader<'_> {
                 for pair in self.document.entries(map, normalize)? {
                     match &pair.value.value {
                         Value::Text(text) => {
+                            self.draft.unexpanded.check(key, &self.document.origin(pair.key), text);
                             refuse_placeholder(setting, text).and_then(|()| add(self.draft, &pair.name, text))
                         }
                         _ => Err("expected one value; write `name: \"value\"`".into()),

@@ -19,6 +19,7 @@ mod settings;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unexpanded;
 mod yaml;
 
 pub use builder::ConfigBuilder;

@@ -135,7 +135,8 @@ impl Draft {
     }
 
     pub(super) fn finish(self) -> Result<Config, ConfigError> {
-        let Self { mut config, otlp, alerts } = self;
+        let Self { mut config, otlp, alerts, unexpanded } = self;
+        config.warnings.extend(unexpanded.into_warnings());
         if config.source.snapshot_interval.is_none() {
             config.origins.set(SNAPSHOT_INTERVAL, Origin::Derived("profile"));
         }

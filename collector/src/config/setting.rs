@@ -9,6 +9,7 @@ use super::{
     otlp::OtlpDraft,
     raw::RawSetting,
     settings::{Config, Flags},
+    unexpanded::{self, Unexpanded},
 };
 
 /// Settings that are each valid alone, and have not been checked against each other.
@@ -17,6 +18,7 @@ pub(super) struct Draft {
     pub(super) config: Config,
     pub(super) otlp: OtlpDraft,
     pub(super) alerts: AlertsDraft,
+    pub(super) unexpanded: Unexpanded,
 }
 
 type Read = Box<dyn Fn(&mut Draft, &RawSetting) -> Result<(), String> + Send + Sync>;
@@ -103,7 +105,13 @@ impl Setting {
 
 impl Draft {
     pub(super) fn set(&mut self, setting: &Setting, raw: RawSetting) -> Result<(), ConfigError> {
-        (setting.read)(self, &raw).map_err(|problem| raw.origin.refuse(setting.key, problem))?;
+        let value = raw.value.to_string_lossy();
+        (setting.read)(self, &raw).map_err(|problem| match unexpanded::describe(&value) {
+            Some(cause) => raw.origin.refuse(setting.key, format_args!("{cause}: {problem}")),
+            None => raw.origin.refuse(setting.key, problem),
+        })?;
+        self.unexpanded.forget(setting.key);
+        self.unexpanded.check(setting.key, &raw.origin, &value);
         self.config.origins.set(setting.key, raw.origin);
         Ok(())
     }

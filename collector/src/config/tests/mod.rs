@@ -6,6 +6,7 @@ mod files;
 mod layers;
 mod otlp;
 mod templates;
+mod unexpanded;
 
 use std::ffi::OsString;
 
