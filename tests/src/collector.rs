@@ -1,6 +1,6 @@
 //! A running `actorscope run`: its address, its metrics and its log.
 
-use std::process::Command;
+use std::{path::PathBuf, process::Command};
 
 use serde_json::Value;
 
@@ -13,11 +13,14 @@ pub struct Collector {
     pub process: Process,
     /// Its IP address and port.
     pub address: String,
+    /// Its file of settings.
+    pub settings: PathBuf,
 }
 
 impl Collector {
-    pub(crate) fn spawn(command: &mut Command) -> Self {
-        let mut collector = Self { process: Process::spawn(command), address: String::new() };
+    pub(crate) fn spawn(command: &mut Command, settings: PathBuf) -> Self {
+        let process = Process::spawn(command.arg("--config").arg(&settings));
+        let mut collector = Self { process, address: String::new(), settings };
         collector.address = eventually("the collector to start", || {
             assert!(collector.process.is_running(), "the collector ended as it started");
             let started = collector.logged("started").pop().ok_or_else(String::new)?;

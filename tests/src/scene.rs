@@ -144,6 +144,6 @@ impl Scene {
         let settings: BTreeMap<_, _> = SETTINGS.iter().chain(&place).chain(settings).copied().collect();
         let file = self.root.path().join(format!("{:016x}.yml", fastrand::u64(..)));
         fs::write(&file, settings.iter().map(|(key, value)| format!("{key}: {value}\n")).collect::<String>()).unwrap();
-        Collector::spawn(self.actorscope(&["run", "--log-format", "json", "--config"]).arg(file))
+        Collector::spawn(&mut self.actorscope(&["run", "--log-format", "json"]), file)
     }
 }

@@ -170,7 +170,7 @@ fn collector_with_an_unread_log(scene: &Scene) -> Collector {
     let process = Process::spawn(command.args(["--listen", &port.address, "--dir"]).arg(scene.dir()));
     wait_until("the collector to listen", || get(&port.url("/healthz")).is_ok());
 
-    let collector = Collector { process, address: port.address.clone() };
+    let collector = Collector { process, address: port.address.clone(), settings: Default::default() };
     collector.expect("actorscope_collector_segments_refused_total 6000");
     collector
 }

@@ -24,6 +24,7 @@ mod outages;
 mod ranking;
 mod real_servers;
 mod released_formats;
+mod reload;
 mod serving;
 mod set_up;
 mod stalls;

@@ -53,7 +53,8 @@ pub(crate) struct ActorFigures<'a> {
 
 #[derive(Debug)]
 pub(crate) struct Aggregate {
-    settings: Arc<AggregateSettings>,
+    /// These may be replaced, but for the window and the limits on series and listed actors.
+    pub(crate) settings: Arc<AggregateSettings>,
     types: Vec<TypeState>,
     /// For each of the segment's actor types, its place in `types`. Those past the budget share the place of `_other`.
     places: Vec<usize>,

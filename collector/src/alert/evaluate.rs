@@ -34,7 +34,7 @@ pub(crate) struct Evaluator {
     first_look: Option<Duration>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Active {
     first_met: Duration,
     last_met: Duration,
@@ -53,6 +53,33 @@ struct Target<'a> {
 impl Evaluator {
     pub(crate) fn new(settings: Arc<AlertSettings>) -> Self {
         Self { settings, active: HashMap::new(), rises: HashMap::new(), hasher: RandomState::new(), first_look: None }
+    }
+
+    /// Changes the rules. Holds, rises and firing alerts carry on under the new ones, unless those are off.
+    pub(crate) fn reconfigure(&mut self, settings: Arc<AlertSettings>) {
+        let old = std::mem::replace(&mut self.settings, settings);
+        let (old, new) = (old.rules.all(), self.settings.rules.all());
+        // Only a firing alert knows its actor type. Other states go to every rule of their level, and the next
+        // evaluation drops the copies whose rule does not cover the type.
+        let successors = |place: usize| {
+            let is_alike = move |rule: &Rule| {
+                rule.alert.name == old[place].alert.name && std::ptr::eq(rule.level, old[place].level)
+            };
+            new.iter().enumerate().filter(move |(_, rule)| rule.is_on && is_alike(rule))
+        };
+        for ((place, labels), rise) in std::mem::take(&mut self.rises) {
+            self.rises.extend(successors(place).map(|(place, _)| ((place, labels), rise.clone())));
+        }
+        for ((place, labels), active) in std::mem::take(&mut self.active) {
+            let actor_type = active.firing.as_ref().and_then(|alert| alert.labels.actor_type.as_deref());
+            let mut rules =
+                successors(place).filter(|(_, rule)| actor_type.is_none_or(|it| rule.covers(it))).peekable();
+            if let (None, Some(AlertRecord { name, severity, summary, .. })) = (rules.peek(), active.firing.as_deref())
+            {
+                tracing::info!(alert = &**name, severity = severity.as_str(), summary, "an alert has been turned off");
+            }
+            self.active.extend(rules.map(|(place, _)| ((place, labels), active.clone())));
+        }
     }
 
     /// The alerts that are firing, the most severe first. `now` is on any steady clock.

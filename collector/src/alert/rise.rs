@@ -5,7 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 /// A counter's history has at most about this many points in its window.
 const RISE_POINTS: u32 = 60;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Rise {
     /// A counter's values within a window, each with when it was last seen.
     values: VecDeque<(u64, Duration)>,

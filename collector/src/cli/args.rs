@@ -32,6 +32,8 @@ apply. `actorscope check` shows the settings in force, and where each came from.
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
     /// Run the sidecar: read every app in the folder, serve /metrics, export OTLP and post alerts
+    ///
+    /// SIGHUP makes it read its settings and TLS files again.
     #[command(after_help = PRECEDENCE)]
     Run(SidecarFlags),
 

@@ -11,7 +11,7 @@ use std::{
 };
 
 use tracing::Level;
-use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+use tracing_subscriber::{Registry, filter::Targets, fmt, prelude::*, reload};
 
 use super::console::{Outcome, wants_colour};
 use crate::{
@@ -29,6 +29,7 @@ pub(super) struct Log {
     lines: Arc<LineQueue>,
     /// Holds a token once a line has been written, and closes when the writer has ended.
     progress: Receiver<()>,
+    filter: reload::Handle<Targets, Registry>,
 }
 
 struct LineQueue {
@@ -38,16 +39,13 @@ struct LineQueue {
 }
 
 impl Log {
-    /// Starts the log. Other crates never log below `warn`, because their debug lines can hold headers.
     pub(super) fn start(settings: LogSettings) -> Outcome<Self> {
         let ((queue, waiting), (tell, progress)) = (mpsc::sync_channel(WAITING_LINES), mpsc::sync_channel(1));
         let lines = Arc::new(LineQueue { queue, dropped: AtomicU64::new(0) });
         let shared = lines.clone();
         engine::spawn("actorscope-log", move || shared.write_out(&waiting, &tell))?;
 
-        let filter = Targets::new()
-            .with_target(env!("CARGO_CRATE_NAME"), settings.level)
-            .with_default(settings.level.min(Level::WARN));
+        let (filter_layer, filter) = reload::Layer::new(targets(settings.level));
         let has_colour = io::stderr().is_terminal() && wants_colour();
         let layer =
             fmt::layer().with_writer(lines.clone()).with_target(false).with_ansi(has_colour).log_internal_errors(false);
@@ -55,9 +53,18 @@ impl Log {
             LogFormat::Text => layer.boxed(),
             LogFormat::Json => layer.json().flatten_event(true).boxed(),
         };
-        tracing_subscriber::registry().with(layer).with(filter).init();
-        Ok(Self { lines, progress })
+        tracing_subscriber::registry().with(filter_layer).with(layer).init();
+        Ok(Self { lines, progress, filter })
     }
+
+    pub(super) fn set_level(&self, level: Level) -> Outcome {
+        Ok(self.filter.reload(targets(level))?)
+    }
+}
+
+/// Other crates never log below `warn`, because their debug lines can hold headers.
+fn targets(level: Level) -> Targets {
+    Targets::new().with_target(env!("CARGO_CRATE_NAME"), level).with_default(level.min(Level::WARN))
 }
 
 impl Drop for Log {

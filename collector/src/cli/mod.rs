@@ -21,6 +21,7 @@ use console::{Outcome, POLLING_DIED, print};
 use log::Log;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signals::StopSignals;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     alert::runbook,
@@ -33,7 +34,7 @@ use crate::{
 pub fn main() -> ExitCode {
     raise_open_files();
     let outcome = match Cli::parse().command {
-        Command::Run(settings) => resolve(settings).and_then(|config| block_on(run(config))),
+        Command::Run(settings) => block_on(run(settings.into())),
         Command::Demo { plan, settings } => {
             let flags = Flags::from(settings);
             resolve(flags.clone()).and_then(|config| block_on(demo::run(demo::isolate(config, flags), plan)))
@@ -85,15 +86,35 @@ fn check(config: Config) -> Outcome {
     print(&config.describe())
 }
 
-async fn run(config: Config) -> Outcome {
-    let _log = Log::start(config.log)?;
-    let mut signals = StopSignals::new()?;
-    let sidecar = Sidecar::start(config)?;
-    tokio::select! {
-        () = signals.next() => tracing::info!("stopping"),
-        () = sidecar.failed() => return Err(POLLING_DIED.into()),
+async fn run(flags: Flags) -> Outcome {
+    let config = resolve(flags.clone())?;
+    let log = Log::start(config.log)?;
+    let (mut signals, mut hangups) = (StopSignals::new()?, signal(SignalKind::hangup())?);
+    let mut sidecar = Sidecar::start(config)?;
+    loop {
+        tokio::select! {
+            () = signals.next() => break,
+            () = sidecar.failed() => return Err(POLLING_DIED.into()),
+            _ = hangups.recv() => {}
+        }
+        if let Err(reason) = reload(&flags, &mut sidecar, &log) {
+            let next_step = "correct it, and send SIGHUP again";
+            tracing::error!(%reason, next_step, "cannot reload; the old settings stay in force");
+        }
     }
+    tracing::info!("stopping");
     Ok(())
+}
+
+fn reload(flags: &Flags, sidecar: &mut Sidecar, log: &Log) -> Outcome {
+    // A pipe would now be empty, which is a valid file of settings, or would never end.
+    if let Some(path) = flags.config.as_ref().filter(|path| path.metadata().is_ok_and(|it| !it.is_file())) {
+        return Err(format!("{} is not a regular file, so it can be read only once", path.display()).into());
+    }
+    let config = resolve(flags.clone())?;
+    let level = config.log.level;
+    sidecar.reload(config)?;
+    log.set_level(level)
 }
 
 /// Raises the limit on open files. Each segment keeps a file open, and the usual soft limit is 1,024, or 256 on macOS.

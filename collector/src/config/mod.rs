@@ -2,7 +2,7 @@
 //!
 //! To add a setting, add a field with a default to its stage's settings, and a row to the `table` module. Its parsing,
 //! its suggestions, its line in `actorscope check`, the templates and the tables of `docs/configuration.md` all follow
-//! from the row.
+//! from the row. It needs a restart to change, unless the `reload` module lists it.
 
 mod alerts;
 mod builder;
@@ -13,6 +13,7 @@ mod forms;
 mod otel_variables;
 mod otlp;
 mod raw;
+mod reload;
 mod resolve;
 mod setting;
 mod settings;

@@ -23,6 +23,7 @@ pub(super) struct Draft {
 
 type Read = Box<dyn Fn(&mut Draft, &RawSetting) -> Result<(), String> + Send + Sync>;
 type Show = Box<dyn Fn(&mut Draft) -> Option<String> + Send + Sync>;
+type Swap = Box<dyn Fn(&mut Draft, &mut Draft) + Send + Sync>;
 type FlagValue = fn(&Flags) -> Option<OsString>;
 
 pub(super) struct Setting {
@@ -35,6 +36,8 @@ pub(super) struct Setting {
     read: Read,
     /// Gives the value as YAML on one line, or `None` if it is unset.
     pub(super) show: Show,
+    /// Exchanges the setting's value between two drafts.
+    pub(super) swap: Swap,
     pub(super) help: Help,
 }
 
@@ -73,6 +76,7 @@ impl Setting {
             shape: Shape::Scalar,
             read: Box::new(move |draft, raw| parse(raw).map(|value| *field(draft) = value)),
             show: Box::new(move |draft| show(field(draft))),
+            swap: Box::new(move |one, other| std::mem::swap(field(one), field(other))),
             help: Help { meaning, allowed, default: None, example: None },
         }
     }
@@ -100,6 +104,11 @@ impl Setting {
 
     pub(super) fn example(self, example: &'static str) -> Self {
         Self { help: Help { example: Some(example), ..self.help }, ..self }
+    }
+
+    /// Whether the list has its key, or a section that holds it.
+    pub(super) fn is_among(&self, keys: &[&str]) -> bool {
+        keys.iter().filter_map(|key| self.key.strip_prefix(key)).any(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 }
 

@@ -18,7 +18,9 @@ impl Unexpanded {
         let Some(problem) = describe(value) else { return };
         let next_step = match origin {
             Origin::File { .. } => "variables are not expanded in this file, so write the value itself",
-            _ => "if it is one, expand it where the value is set (Kubernetes expands only $(NAME), defined earlier in `env`)",
+            _ => {
+                "if it is one, expand it where the value is set (Kubernetes expands only $(NAME), defined earlier in `env`)"
+            }
         };
         self.0.insert(key, Warning { problem: origin.refuse(key, problem).to_string(), next_step });
     }
@@ -42,7 +44,8 @@ pub(super) fn describe(value: &str) -> Option<String> {
 /// Looks at the text on both sides of a `$`.
 fn form(before: &str, after: &str) -> Option<&'static str> {
     let inside = after.strip_prefix(['(', '{']).unwrap_or(after);
-    let (name, rest) = inside.split_at(inside.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inside.len()));
+    let (name, rest) =
+        inside.split_at(inside.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inside.len()));
     if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
         return None;
     }

@@ -16,7 +16,7 @@ use crate::aggregate::WaitObserver;
 #[derive(Debug, Default)]
 pub(crate) struct WaitGraph {
     /// How long an actor has to stand still for its wait to be followed.
-    standstill_after: Duration,
+    pub(crate) standstill_after: Duration,
     /// This poll's actors that stand still and say that they wait.
     waiters: HashMap<usize, (SlotSnapshot, WaitSnapshot)>,
     /// The last poll's waits, with their actors' generations.

@@ -13,6 +13,7 @@ use crate::{config::Config, incident::CrashStore, report::Report};
 /// that cannot be read is logged through `tracing`, and is among the report's problems.
 #[derive(Debug)]
 pub struct MailboxMetricsCollector {
+    config: Config,
     poller: Poller,
     recorder: Recorder,
 }
@@ -62,6 +63,7 @@ impl MailboxMetricsCollector {
 
     fn with(config: Config, hub: Option<MailboxSyncHandle>, crashes: Option<CrashStore>) -> Self {
         Self {
+            config: config.clone(),
             poller: Poller::new(config.source, config.aggregate, config.alerts, hub),
             recorder: Recorder::new(crashes),
         }
@@ -94,6 +96,22 @@ impl MailboxMetricsCollector {
         let sleep = self.poller.tick();
         self.recorder.record(&mut self.poller);
         sleep
+    }
+
+    /// Takes new settings, and keeps its counts, its series and the state of its alerts. Returns the keys of those that
+    /// cannot change while it runs, such as `window`, and that keep their old values.
+    ///
+    /// ```
+    /// # use actorscope_collector::{Config, MailboxMetricsCollector};
+    /// let mut collector = MailboxMetricsCollector::read_only(Config::default());
+    /// assert_eq!(collector.reload(Config::from_yaml("{window: 5m, alerts.MailboxStalled: 1m}")?), ["window"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn reload(&mut self, config: Config) -> Vec<&'static str> {
+        let (config, kept) = self.config.reloaded(config);
+        self.config = config.clone();
+        self.poller.reconfigure(config.source, config.aggregate, config.alerts);
+        kept
     }
 
     /// What the last polls found.

@@ -9,6 +9,7 @@ use std::{
 use actorscope::read::ReadError;
 
 use crate::{
+    aggregate::AggregateSettings,
     report::{ActorQuery, ProcessReport, Reporter, UnixTime},
     source::SourceSettings,
 };
@@ -40,6 +41,14 @@ impl Lineage {
     pub(super) fn new(settings: Arc<SourceSettings>) -> Self {
         let (forget_at, first_seen) = (Instant::now(), UnixTime::now());
         Self { live: None, report: None, settings, forget_at, first_seen, crashes: 0, lost_messages: 0 }
+    }
+
+    pub(super) fn reconfigure(&mut self, source: &Arc<SourceSettings>, aggregate: &Arc<AggregateSettings>) {
+        self.settings = source.clone();
+        if let Some(live) = &mut self.live {
+            live.segment.pace.settings = source.clone();
+            live.reconfigure(aggregate.clone());
+        }
     }
 
     /// Ends its series when they are due to end, and returns whether there is still anything to remember.

@@ -7,6 +7,7 @@ mod lineage;
 mod outputs;
 mod poller;
 mod recorder;
+mod reload;
 mod service;
 mod sidecar;
 mod unseen_types;

@@ -9,7 +9,10 @@ use std::{
 };
 
 use actorscope::MailboxSyncHandle;
-use tokio::runtime::Runtime;
+use tokio::{
+    runtime::Runtime,
+    sync::{mpsc, watch},
+};
 
 use super::{
     poller::Poller,
@@ -19,7 +22,7 @@ use super::{
 use crate::{
     config::Config,
     output::{
-        alertmanager::Notifier,
+        alertmanager::{self, Notifier},
         http,
         net::{self, tls::TlsError},
         otlp::{Exporter, HistogramAggregation, OtlpError, OtlpSettings},
@@ -48,16 +51,25 @@ pub(crate) enum Failure {
 
 /// The outputs, before they run. Each is opened by itself, so that the caller can go on without one that fails.
 pub(crate) struct Outputs {
-    config: Config,
-    listener: Option<(TcpListener, http::Server)>,
-    exporter: Option<Exporter>,
+    pub(super) config: Config,
+    pub(super) listener: Option<(TcpListener, watch::Sender<Arc<http::Server>>)>,
+    pub(super) exporter: Option<Exporter>,
     notifiers: Vec<Notifier>,
-    stats: Stats,
+    /// Brings the notifiers of a reload. `None` in a collector that is never reloaded.
+    pub(super) new_notifiers: Option<mpsc::UnboundedReceiver<Vec<Notifier>>>,
+    pub(super) stats: Stats,
 }
 
 impl Outputs {
     pub(crate) fn new(config: Config) -> Self {
-        Self { config, listener: None, exporter: None, notifiers: Vec::new(), stats: Stats::default() }
+        Self {
+            config,
+            listener: None,
+            exporter: None,
+            notifiers: Vec::new(),
+            new_notifiers: None,
+            stats: Stats::default(),
+        }
     }
 
     /// `dir` is the folder that the collector reads, if it reads one.
@@ -82,24 +94,21 @@ impl Outputs {
             Ok((listener.local_addr()?, listener))
         };
         let (address, listener) = bind().map_err(|error| Failure::Listen(wanted, error))?;
-        let own_runbooks = || format!("{}://{}/runbooks", settings.scheme(), reachable(address));
-        self.config.alerts.runbook_base.get_or_insert_with(own_runbooks);
-        self.listener = Some((listener, server));
+        default_to_own_runbooks(&mut self.config, address);
+        self.listener = Some((listener, watch::Sender::new(Arc::new(server))));
         Ok(address)
     }
 
     /// After [`open_http`](Self::open_http), which gives the runbooks their address.
     pub(crate) fn open_alertmanager(&mut self) -> Result<(), Failure> {
-        let posts = Arc::default();
-        self.notifiers = Notifier::for_peers(&self.config.alertmanager, &self.config.alerts, &posts)
+        self.notifiers = Notifier::for_peers(&self.config.alertmanager, &self.config.alerts, &self.stats.posts)
             .map_err(Failure::Alertmanager)?;
-        self.stats.posts = self.notifiers.first().map(|_| posts);
         Ok(())
     }
 
     /// Polls the hub once, or with none the folder, and starts the threads.
     pub(crate) fn start(self, hub: Option<MailboxSyncHandle>) -> Result<Service, Failure> {
-        let Self { config, listener, exporter, notifiers, stats } = self;
+        let Self { config, listener, exporter, notifiers, new_notifiers, stats } = self;
         let (stale_after, listen) = (config.source.poll_interval + STALE_AFTER, config.http.listen);
         let recorder = Recorder::new(hub.is_none().then(|| config.crash_store()));
         let history = recorder.history.clone();
@@ -112,21 +121,18 @@ impl Outputs {
         }
 
         let runtime = OwnRuntime::new().map_err(ThreadError::from)?;
+        let new_notifiers = new_notifiers.unwrap_or_else(|| mpsc::unbounded_channel().1);
+        runtime.get().spawn(alertmanager::run(notifiers, new_notifiers, reports.clone(), stale_after));
         if let Some((listener, server)) = listener {
             let _runtime = runtime.get().enter();
             let listener =
                 tokio::net::TcpListener::from_std(listener).map_err(|error| Failure::Listen(listen, error))?;
             let sources = http::Sources { reports: reports.clone(), history, stats, stale_after };
-            runtime.get().spawn(server.run(listener, sources));
+            runtime.get().spawn(http::run(server.subscribe(), listener, sources));
         }
-        service.threads.push(spawn("actorscope-serve", move || {
-            for notifier in notifiers {
-                runtime.get().spawn(notifier.run(reports.clone(), stale_after));
-            }
-            match exporter {
-                Some(exporter) => runtime.get().block_on(exporter.run(reports)),
-                None => runtime.get().block_on(until_closed(reports)),
-            }
+        service.threads.push(spawn("actorscope-serve", move || match exporter {
+            Some(exporter) => runtime.get().block_on(exporter.run(reports)),
+            None => runtime.get().block_on(until_closed(reports)),
         })?);
         Ok(service)
     }
@@ -149,6 +155,12 @@ impl Drop for OwnRuntime {
     fn drop(&mut self) {
         self.0.take().into_iter().for_each(Runtime::shutdown_background);
     }
+}
+
+/// Makes alerts link to the server at this address, unless the settings name another place.
+pub(super) fn default_to_own_runbooks(config: &mut Config, address: SocketAddr) {
+    let scheme = config.http.scheme();
+    config.alerts.runbook_base.get_or_insert_with(|| format!("{scheme}://{}/runbooks", reachable(address)));
 }
 
 /// The host and port by which others reach an address that is listened on.

@@ -109,6 +109,14 @@ impl Poller {
         poller
     }
 
+    /// Applies the settings of a reload. Counts, listed actors and the alerts' holds carry on.
+    pub(super) fn reconfigure(&mut self, source: SourceSettings, aggregate: AggregateSettings, rules: AlertSettings) {
+        (self.source, self.aggregate, self.rules) = (Arc::new(source), Arc::new(aggregate), Arc::new(rules));
+        self.lineages.values_mut().for_each(|lineage| lineage.reconfigure(&self.source, &self.aggregate));
+        self.evaluator.reconfigure(self.rules.clone());
+        self.note_change();
+    }
+
     /// Looks for new segments and reads every process, due or not.
     pub(super) fn poll_all(&mut self) {
         self.work(true);

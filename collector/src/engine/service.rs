@@ -10,7 +10,7 @@ use std::{
 use tokio::sync::watch;
 
 use super::{poller::Poller, recorder::Recorder};
-use crate::report::Report;
+use crate::{config::Config, report::Report};
 
 /// How often a report that waits for a crash's files looks whether they are there.
 const HELD_NEWS_CHECK: Duration = Duration::from_millis(5);
@@ -29,12 +29,18 @@ pub(crate) struct Service {
         expect(dead_code, reason = "feeds read it")
     )]
     pub(crate) stale_after: Duration,
-    stop: Option<mpsc::Sender<StopAbruptly>>,
+    /// Closing the channel ends the polling.
+    commands: Option<mpsc::Sender<Command>>,
     pub(super) threads: Vec<JoinHandle<()>>,
 }
 
-/// Asks polling to end with no last report.
-struct StopAbruptly;
+#[derive(Debug)]
+enum Command {
+    Reconfigure(Box<Config>),
+    /// Ends the polling with no last report.
+    #[cfg(feature = "cli")]
+    StopAbruptly,
+}
 
 impl Service {
     /// Polls once, and starts the threads.
@@ -46,7 +52,8 @@ impl Service {
         poller.poll_all();
         recorder.record(&mut poller);
         let mut recorder = recorder.in_background()?;
-        let ((publish, reports), (stop, stopped)) = (watch::channel(Arc::new(poller.report())), mpsc::channel());
+        let ((publish, reports), (commands, new_commands)) =
+            (watch::channel(Arc::new(poller.report())), mpsc::channel());
         let polling = spawn("actorscope-poll", move || {
             let mut published = poller.revision;
             loop {
@@ -57,10 +64,12 @@ impl Service {
                 } else if std::mem::replace(&mut published, poller.revision) != published {
                     publish.send_replace(Arc::new(poller.report()));
                 }
-                match stopped.recv_timeout(sleep) {
+                match new_commands.recv_timeout(sleep) {
                     Err(mpsc::RecvTimeoutError::Timeout) => {}
                     Err(mpsc::RecvTimeoutError::Disconnected) => break,
-                    Ok(StopAbruptly) => return,
+                    Ok(Command::Reconfigure(new)) => poller.reconfigure(new.source, new.aggregate, new.alerts),
+                    #[cfg(feature = "cli")]
+                    Ok(Command::StopAbruptly) => return,
                 }
             }
             poller.poll_all();
@@ -69,7 +78,7 @@ impl Service {
             // This tells the outputs to finish, while the recorder does.
             drop(publish);
         })?;
-        Ok(Self { reports, stale_after, stop: Some(stop), threads: vec![polling] })
+        Ok(Self { reports, stale_after, commands: Some(commands), threads: vec![polling] })
     }
 
     pub(crate) fn report(&self) -> Report {
@@ -79,13 +88,22 @@ impl Service {
     /// Stops as a collector that was killed would seem to.
     #[cfg(feature = "cli")]
     pub(crate) fn stop_abruptly(self) {
-        self.stop.iter().for_each(|stop| _ = stop.send(StopAbruptly));
+        self.send(Command::StopAbruptly);
+    }
+
+    pub(super) fn reconfigure(&self, config: Config) {
+        self.send(Command::Reconfigure(Box::new(config)));
+    }
+
+    /// If polling has died, the reports say so.
+    fn send(&self, command: Command) {
+        let _ = self.commands.as_ref().map(|commands| commands.send(command));
     }
 }
 
 impl Drop for Service {
     fn drop(&mut self) {
-        self.stop = None;
+        self.commands = None;
         for thread in self.threads.drain(..) {
             // A thread that panicked has said so already.
             let _ = thread.join();

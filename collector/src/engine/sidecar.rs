@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 
 use super::{
     outputs::{Failure, Outputs},
+    reload::Reloader,
     service::Service,
 };
 use crate::{config::Config, report::Report};
@@ -31,10 +32,11 @@ use crate::{config::Config, report::Report};
 #[derive(Debug)]
 pub struct Sidecar {
     address: SocketAddr,
+    reloader: Reloader,
     service: Service,
 }
 
-/// A [`Sidecar`] could not start. The message gives the cause and the next step.
+/// A [`Sidecar`] could not start, or could not reload. The message gives the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct StartError(#[from] Failure);
@@ -54,9 +56,39 @@ impl Sidecar {
         if let Some((exposure, next_step)) = config.http.exposure(address) {
             tracing::warn!(%address, next_step, "{exposure}");
         }
-        config.warnings.iter().for_each(|it| tracing::warn!(next_step = it.next_step, "{}", it.problem));
+        log_warnings(&config);
+        let reloader = Reloader::of(&mut outputs, address);
         let service = outputs.start(None)?;
-        Ok(Self { address, service })
+        Ok(Self { address, reloader, service })
+    }
+
+    /// Takes new settings, and reads the TLS files and the token file again, as `actorscope run` does at SIGHUP. Counts,
+    /// series and the state of the alerts carry on.
+    ///
+    /// A setting that cannot change while it runs, such as `listen`, keeps its value. Their keys are logged and returned.
+    ///
+    /// ```
+    /// # use actorscope_collector::{Config, Sidecar};
+    /// # let dir = tempfile::tempdir()?;
+    /// let settings = Config::builder().dir(dir.path()).listen("127.0.0.1:0".parse()?);
+    /// let mut sidecar = Sidecar::start(settings.clone().build()?)?;
+    ///
+    /// let needs_restart = sidecar.reload(settings.set("alerts.MailboxStalled", "1m").set("window", "5m").build()?)?;
+    /// assert_eq!(needs_restart, ["window"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If one of those files cannot be used. Nothing has changed then.
+    pub fn reload(&mut self, config: Config) -> Result<Vec<&'static str>, StartError> {
+        let kept = self.reloader.reload(config, &self.service)?;
+        log_warnings(&self.reloader.config);
+        if !kept.is_empty() {
+            let (settings, next_step) = (kept.join(", "), "restart the collector to apply them");
+            tracing::warn!(settings, next_step, "some settings cannot change while it runs, and keep their values");
+        }
+        tracing::info!(profile = %self.reloader.config.profile, "reloaded");
+        Ok(kept)
     }
 
     /// The address that it serves on.
@@ -80,4 +112,8 @@ impl Sidecar {
     pub(crate) async fn failed(&self) {
         super::service::until_closed(self.service.reports.clone()).await;
     }
+}
+
+fn log_warnings(config: &Config) {
+    config.warnings.iter().for_each(|it| tracing::warn!(next_step = it.next_step, "{}", it.problem));
 }

@@ -9,7 +9,7 @@ use std::{
     path::PathBuf,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, SystemTime},
 };
@@ -18,7 +18,8 @@ use http::{HeaderMap, Request, Uri, header::CONTENT_TYPE, uri::Scheme};
 use rustls::ClientConfig;
 use serde_json::{Map, Value as Json, json};
 use tokio::{
-    sync::watch,
+    sync::{mpsc, watch},
+    task::JoinSet,
     time::{Instant, sleep_until, timeout},
 };
 
@@ -75,12 +76,49 @@ pub(crate) fn parse_peer(text: &str) -> Result<Destination, String> {
 
 /// How many requests succeeded, and how many failed.
 #[derive(Debug, Default)]
-pub(crate) struct PostStats([AtomicU64; 2]);
+pub(crate) struct PostStats {
+    requests: [AtomicU64; 2],
+    /// There are no series until there is an Alertmanager to post to.
+    has_had_peers: AtomicBool,
+}
 
 impl PostStats {
     pub(super) fn add_to(&self, health: &mut Health) {
-        health.alert_posts_total =
-            ["success", "failure"].into_iter().zip(self.0.iter().map(|it| it.load(Relaxed))).collect();
+        if self.has_had_peers.load(Relaxed) {
+            health.alert_posts_total =
+                ["success", "failure"].into_iter().zip(self.requests.iter().map(|it| it.load(Relaxed))).collect();
+        }
+    }
+}
+
+/// Runs the notifiers until the reports end. A reload sends others to replace them.
+pub(crate) async fn run(
+    mut notifiers: Vec<Notifier>,
+    mut replacements: mpsc::UnboundedReceiver<Vec<Notifier>>,
+    reports: watch::Receiver<Arc<Report>>,
+    stale_after: Duration,
+) {
+    loop {
+        let (stop, mut tasks) = (watch::Sender::new(()), JoinSet::new());
+        for mut notifier in notifiers {
+            notifier.stats.has_had_peers.store(true, Relaxed);
+            let (mut stopped, reports) = (stop.subscribe(), reports.clone());
+            tasks.spawn(async move {
+                tokio::select! {
+                    () = notifier.run(reports, stale_after) => {}
+                    _ = stopped.changed() => {}
+                }
+                notifier
+            });
+        }
+        let Some(new) = replacements.recv().await else { return drop(tasks.join_all().await) };
+        drop(stop);
+        notifiers = new;
+        // A peer that stays has to hear that an alert has resolved, which only its old notifier may know.
+        for old in tasks.join_all().await {
+            let same = notifiers.iter_mut().find(|new| new.peer.url == old.peer.url);
+            same.into_iter().for_each(|new| new.alerts = old.alerts.clone());
+        }
     }
 }
 
@@ -133,7 +171,7 @@ impl Notifier {
 
     /// Posts at each change and each resend interval, until the reports end. If no report comes for `stale_after`, it
     /// stops posting, because a heartbeat would make a collector that has stopped polling look healthy.
-    pub(crate) async fn run(mut self, mut reports: watch::Receiver<Arc<Report>>, stale_after: Duration) {
+    async fn run(&mut self, mut reports: watch::Receiver<Arc<Report>>, stale_after: Duration) {
         let (mut due, mut retry_after) = (Instant::now(), None);
         loop {
             let report = reports.borrow_and_update().clone();
@@ -195,7 +233,7 @@ impl Notifier {
         alerts.push(heartbeat);
         for batch in alerts.chunks(ALERTS_PER_POST) {
             let outcome = self.send(Json::from(batch).to_string()).await;
-            self.stats.0[usize::from(outcome.is_err())].fetch_add(1, Relaxed);
+            self.stats.requests[usize::from(outcome.is_err())].fetch_add(1, Relaxed);
             outcome?;
         }
         Ok(())

@@ -64,6 +64,12 @@ impl Reporter {
         Self { segment, aggregate, waits, stalled_after, identity }
     }
 
+    /// Applies the settings of a reload, and keeps all that it has seen.
+    pub(crate) fn reconfigure(&mut self, settings: Arc<AggregateSettings>) {
+        (self.waits.standstill_after, self.stalled_after) = (settings.standstill_after(), settings.stalled_after);
+        self.aggregate.settings = settings;
+    }
+
     /// Reads the ring, and not the slots.
     pub(crate) fn drain(&mut self) -> Result<(), ReadError> {
         self.segment.drain(|samples, handle| self.aggregate.add_samples(samples, handle))

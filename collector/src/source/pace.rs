@@ -10,7 +10,7 @@ const MIN_DRAIN_GAP: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub(crate) struct Pace {
-    settings: Arc<SourceSettings>,
+    pub(crate) settings: Arc<SourceSettings>,
     pub(crate) interval: Duration,
     /// When the last poll was, and how many messages had been sent by then.
     last_poll: Option<(Duration, u64)>,

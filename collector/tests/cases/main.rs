@@ -9,6 +9,7 @@ mod golden;
 mod listing;
 mod percentiles;
 mod polling;
+mod reload;
 mod rig;
 mod runtime;
 mod series;

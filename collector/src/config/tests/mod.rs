@@ -5,6 +5,7 @@ mod builder;
 mod files;
 mod layers;
 mod otlp;
+mod reload;
 mod templates;
 mod unexpanded;
 

@@ -40,7 +40,8 @@ fn other_dollar_signs_get_no_warning() {
 
 #[test]
 fn a_file_is_warned_about_by_its_line_unless_the_value_is_overridden() {
-    let (_dir, flags) = with_file("otlp:\n  endpoint: http://$(HOST_IP):4318\n  headers:\n    a: $TOKEN\n    b: plain\n");
+    let (_dir, flags) =
+        with_file("otlp:\n  endpoint: http://$(HOST_IP):4318\n  headers:\n    a: $TOKEN\n    b: plain\n");
     let found = warnings(&flags, &[]);
     assert_eq!(found.len(), 2, "{found:?}");
     assert_says(&found[0], "prod.yml:2: otlp.endpoint: ");

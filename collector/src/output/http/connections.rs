@@ -19,16 +19,13 @@ use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
+    sync::watch,
     task::JoinHandle,
     time::{Instant, sleep, sleep_until},
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{
-    HttpSettings, ReloadingSecret,
-    routes::LIVENESS,
-    token::{Token, challenge},
-};
+use super::{Server, routes::LIVENESS, token::challenge};
 
 /// The limit for a request's line and headers, with room for a proxy's cookies. No route reads a body.
 const REQUEST_BYTES: usize = 32 * 1024;
@@ -36,10 +33,11 @@ const REQUEST_BYTES: usize = 32 * 1024;
 /// would spin.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-/// The routes, and the token that a request needs to reach them.
+/// The routes, and the server whose token a request needs to reach them.
 pub(super) struct GuardedRouter {
     pub(super) router: Router,
-    pub(super) token: Option<ReloadingSecret<Token>>,
+    /// A reload replaces it.
+    pub(super) server: watch::Receiver<Arc<Server>>,
 }
 
 /// What a connection has done so far. Those that sort lower are displaced first.
@@ -72,12 +70,7 @@ impl Connection {
     }
 }
 
-pub(super) async fn serve(
-    listener: TcpListener,
-    routes: Arc<GuardedRouter>,
-    tls: Option<ReloadingSecret<TlsAcceptor>>,
-    settings: &HttpSettings,
-) {
+pub(super) async fn serve(listener: TcpListener, routes: Arc<GuardedRouter>) {
     let mut open: Vec<(Connection, JoinHandle<()>)> = Vec::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
@@ -85,7 +78,9 @@ pub(super) async fn serve(
             continue;
         };
         open.retain(|(_, task)| !task.is_finished());
-        if open.len() >= settings.max_connections {
+        let server = routes.server.borrow().clone();
+        let Server { settings, tls, .. } = &*server;
+        while open.len() >= settings.max_connections {
             // Served connections are displaced first once they are more than half of those open. Otherwise new
             // connections would only displace each other.
             let is_crowded = 2 * open.iter().filter(|(it, _)| it.activity().is_served).count() > open.len();
@@ -98,7 +93,7 @@ pub(super) async fn serve(
             let _ = task.await;
         }
         let connection = Connection(Arc::new(Mutex::new(Activity { is_served: false, since: Instant::now() })));
-        let tls = match &tls {
+        let tls = match tls {
             Some(tls) => Some(tls.get().await),
             None => None,
         };
@@ -137,7 +132,8 @@ async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: &GuardedRou
     let service = service_fn(|request: Request<Incoming>| async move {
         // The liveness route needs no token: a probe has none to send, and the answer reveals nothing.
         let is_probe = request.uri().path() == LIVENESS;
-        let is_admitted = match &routes.token {
+        let server = routes.server.borrow().clone();
+        let is_admitted = match &server.token {
             Some(token) if !is_probe => token.get().await.admits(request.headers()),
             _ => true,
         };

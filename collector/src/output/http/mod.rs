@@ -5,42 +5,20 @@ mod excerpt;
 mod reloading;
 mod routes;
 pub(crate) mod runbook;
+mod server;
 mod settings;
 mod stream;
 mod token;
 
 use std::sync::Arc;
 
-use reloading::ReloadingSecret;
 pub(crate) use routes::Sources;
+pub(crate) use server::Server;
 pub(crate) use settings::HttpSettings;
-use token::Token;
-use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
+use tokio::{net::TcpListener, sync::watch};
 
-use super::net::tls;
-
-/// A server whose files have been read. It needs no runtime until it runs.
-pub(crate) struct Server {
-    settings: HttpSettings,
-    token: Option<ReloadingSecret<Token>>,
-    tls: Option<ReloadingSecret<TlsAcceptor>>,
-}
-
-impl Server {
-    /// The error names the file and the fix, and quotes nothing from it.
-    pub(crate) fn new(settings: &HttpSettings) -> Result<Self, String> {
-        let token = settings.token_file.clone().map(|path| ReloadingSecret::new(move || Token::read(&path)));
-        let tls = settings.cert_file.clone().zip(settings.key_file.clone()).map(|(chain, key)| {
-            ReloadingSecret::new(move || {
-                Ok(Arc::new(tls::server_config(&chain, &key).map_err(|it| it.to_string())?).into())
-            })
-        });
-        Ok(Self { settings: settings.clone(), token: token.transpose()?, tls: tls.transpose()? })
-    }
-
-    pub(crate) async fn run(self, listener: TcpListener, sources: Sources) {
-        let routes = connections::GuardedRouter { router: routes::router(sources), token: self.token };
-        connections::serve(listener, Arc::new(routes), self.tls, &self.settings).await;
-    }
+/// Serves for ever. Each connection and each request goes by the newest `server`.
+pub(crate) async fn run(server: watch::Receiver<Arc<Server>>, listener: TcpListener, sources: Sources) {
+    connections::serve(listener, Arc::new(connections::GuardedRouter { router: routes::router(sources), server }))
+        .await;
 }

@@ -52,6 +52,10 @@ impl<T: Transport> Delivery<T> {
         Self { transport, encoder, stats, throttled_until: None, learned_limit: None, resume_at: 0, held_exports: 0 }
     }
 
+    pub(super) fn set_transport(&mut self, transport: T) {
+        (self.transport, self.learned_limit) = (transport, None);
+    }
+
     /// Waits for as long as the back end last asked.
     pub(super) async fn wait_out_throttling(&mut self) {
         if let Some(until) = self.throttled_until.take() {

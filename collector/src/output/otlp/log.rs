@@ -43,6 +43,11 @@ impl ExportLog {
         Self { endpoint, secrets, ..Self::default() }
     }
 
+    /// An outage carries on under the new log, so that its end is logged.
+    pub(super) fn replace_with(&mut self, new: Self) {
+        *self = Self { failed_exports: self.failed_exports, ..new };
+    }
+
     pub(super) fn record(&mut self, outcome: &ExportOutcome) {
         let endpoint = self.endpoint.as_str();
         let &ExportOutcome { dropped_points, rejected_points, .. } = outcome;

@@ -4,6 +4,7 @@
 //! `delivery` retries and splits them. `transport` makes one attempt, through `grpc` or `protobuf`. For deltas,
 //! `totals` remembers what has been counted, and `checkpoint` keeps that for the next collector.
 
+mod backend;
 mod checkpoint;
 mod clock;
 mod delivery;
@@ -30,29 +31,17 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tracing::instrument::WithSubscriber;
 
 use self::{
-    log::ExportLog,
     schedule::{Inputs, Schedule},
     streams::Snapshot,
     transport::Network,
 };
-use crate::{
-    output::net::tls,
-    report::{ProcessReport, Report},
-};
+use crate::report::{ProcessReport, Report};
+pub(crate) use backend::{Backend, NextBackend, OtlpError};
 pub(crate) use settings::{HistogramAggregation, InstanceId, OtlpSettings, Protocol, Temporality};
 pub(crate) use stats::ExportStats;
 
 /// The most last reports of ended processes that wait for the next export.
 const MAX_ENDED: usize = 1024;
-
-/// Why an exporter cannot be set up.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum OtlpError {
-    #[error("OTLP: {0}")]
-    Tls(#[from] tls::TlsError),
-    #[error("the OTLP endpoint is not an http or https URL with a host; write it like http://localhost:4318")]
-    Endpoint,
-}
 
 /// Exports to one back end.
 pub(crate) struct Exporter {
@@ -81,13 +70,16 @@ impl EndedProcesses {
 impl Exporter {
     /// Loads the TLS files. Connects to nothing, and needs no runtime.
     pub(crate) fn new(settings: &OtlpSettings) -> Result<Self, OtlpError> {
-        let destination = settings.destination().ok_or(OtlpError::Endpoint)?;
-        let log = ExportLog::new(destination.shown(), destination.secrets.clone());
-        let network = Network::new(destination, settings)?;
+        let Backend { transport: network, log, .. } = Backend::new(settings)?;
         let stats = Arc::new(ExportStats::default());
         let (sender, ended) = mpsc::channel(MAX_ENDED);
         let ended_processes = (settings.temporality == Temporality::Delta).then_some(EndedProcesses(sender));
         Ok(Self { schedule: Schedule::new(network, settings, log, Arc::clone(&stats)), stats, ended_processes, ended })
+    }
+
+    /// Where a reload leaves its back end.
+    pub(crate) fn next_backend(&self) -> NextBackend {
+        self.schedule.next_backend.share()
     }
 
     pub(crate) fn stats(&self) -> Arc<ExportStats> {

@@ -14,6 +14,7 @@ use tokio::{
 
 use super::{
     ExportStats, OtlpSettings,
+    backend::{Backend, NextBackend},
     checkpoint::Checkpoint,
     clock::Clock,
     delivery::{Delivery, ExportTerms},
@@ -40,6 +41,7 @@ pub(super) struct Schedule<T> {
     checkpoint: Option<Checkpoint>,
     delivery: Delivery<T>,
     log: ExportLog,
+    pub(super) next_backend: NextBackend<T>,
 }
 
 /// What there is to export.
@@ -59,6 +61,7 @@ impl<T: Transport> Schedule<T> {
             checkpoint: dir.map(Checkpoint::new),
             delivery: Delivery::new(transport, Encoder::new(settings), stats),
             log,
+            next_backend: NextBackend::new(),
         }
     }
 
@@ -69,6 +72,7 @@ impl<T: Transport> Schedule<T> {
             self.streams.restore(saved);
         }
         let spent = self.export_periodically(&mut inputs).await;
+        self.follow_reload();
         // No retries: a back end that is down must not hold up every shutdown.
         self.export(&mut inputs, self.settings.export_timeout.min(FLUSH_TIMEOUT.saturating_sub(spent)), 0).await;
     }
@@ -83,6 +87,7 @@ impl<T: Transport> Schedule<T> {
         let mut closed = pin!(async { while reports.changed().await.is_ok() {} });
         let finish_within = (self.settings.temporality == Temporality::Delta).then_some(FINISH_TIMEOUT);
         loop {
+            self.follow_reload();
             let next = Instant::now() + self.settings.export_interval.min(FOR_EVER);
             {
                 let mut export = pin!(self.export(inputs, self.settings.export_timeout.min(FOR_EVER), RETRIES));
@@ -105,6 +110,14 @@ impl<T: Transport> Schedule<T> {
                 () = async { sleep_until(next).await; self.delivery.wait_out_throttling().await } => {}
             }
         }
+    }
+
+    fn follow_reload(&mut self) {
+        let Some(Backend { transport, log, settings }) = self.next_backend.take() else { return };
+        self.settings.export_interval = settings.export_interval;
+        self.settings.export_timeout = settings.export_timeout;
+        self.delivery.set_transport(transport);
+        self.log.replace_with(log);
     }
 
     async fn export<S: Snapshot>(&mut self, inputs: &mut Inputs<S>, timeout: Duration, retries: u32) {

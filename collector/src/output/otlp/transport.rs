@@ -18,7 +18,7 @@ pub(super) trait Transport {
     async fn attempt(&mut self, request: ExportMetricsServiceRequest) -> Result<ExportMetricsServiceResponse, Failure>;
 }
 
-pub(super) struct Network {
+pub(crate) struct Network {
     destination: Destination,
     tls: ClientConfig,
     protocol: Protocol,
