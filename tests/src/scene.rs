@@ -69,10 +69,10 @@ impl Scene {
         self.root.path().join("segments")
     }
 
-    /// The files in [`dir`](Self::dir), sorted. The folder of crash reports is left out.
+    /// The files in [`dir`](Self::dir), sorted. The crash reports and the sidecars' settings are left out.
     pub fn segments(&self) -> Vec<PathBuf> {
         let mut paths: Vec<_> = fs::read_dir(self.dir()).into_iter().flatten().map(|e| e.unwrap().path()).collect();
-        paths.retain(|path| !path.ends_with("crashes"));
+        paths.retain(|path| !path.ends_with("crashes") && !path.to_string_lossy().contains(".sidecar."));
         paths.sort();
         paths
     }

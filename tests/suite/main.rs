@@ -27,6 +27,7 @@ mod released_formats;
 mod reload;
 mod serving;
 mod set_up;
+mod shared_settings;
 mod stalls;
 mod top;
 

@@ -39,12 +39,12 @@ pub(super) enum Command {
 
     /// Watch every process, actor type and actor live, in the terminal
     ///
-    /// It reads the apps by itself, and needs no sidecar. ? lists the keys.
+    /// It reads the apps by itself, and needs no sidecar. Without --config, it takes the settings of one that runs. ? lists the keys.
     Top(ViewFlags),
 
     /// Print what is wrong now, in words, then a table of the worst actors
     ///
-    /// It reads the apps by itself, and needs no sidecar.
+    /// It reads the apps by itself, and needs no sidecar. Without --config, it takes the settings of one that runs.
     Dump {
         #[command(flatten)]
         what: DumpArgs,

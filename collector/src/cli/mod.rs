@@ -9,6 +9,7 @@ mod log;
 mod signals;
 mod table;
 mod top;
+mod view_settings;
 
 use std::{
     io::{self, Write},
@@ -22,6 +23,7 @@ use log::Log;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signals::StopSignals;
 use tokio::signal::unix::{SignalKind, signal};
+use view_settings::{Follower, own_variable};
 
 use crate::{
     alert::runbook,
@@ -39,8 +41,12 @@ pub fn main() -> ExitCode {
             let flags = Flags::from(settings);
             resolve(flags.clone()).and_then(|config| block_on(demo::run(demo::isolate(config, flags), plan)))
         }
-        Command::Top(flags) => resolve_own(flags).and_then(|config| block_on(top::run(config))),
-        Command::Dump { what, flags } => resolve_own(flags).and_then(|config| dump::run(config, what)),
+        Command::Top(flags) => {
+            Follower::start(flags.into(), None).and_then(|(config, follower)| block_on(top::run(config, follower)))
+        }
+        Command::Dump { what, flags } => {
+            Follower::start(flags.into(), what.file.as_deref()).and_then(|(config, _)| dump::run(config, what))
+        }
         Command::Bundle { out, settings } => {
             resolve_own(settings).and_then(|config| bundle::run(config.profile, &config.alerts, &out))
         }
@@ -64,10 +70,8 @@ fn resolve(settings: impl Into<Flags>) -> Outcome<Config> {
     Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name))?)
 }
 
-/// Resolves the settings for a command that exports nothing, and so must not fail over an `OTEL_*` variable that is
-/// meant for the app.
 fn resolve_own(settings: impl Into<Flags>) -> Outcome<Config> {
-    Ok(Config::resolve(&settings.into(), &|name| std::env::var_os(name).filter(|_| name.starts_with("ACTORSCOPE_")))?)
+    Ok(Config::resolve(&settings.into(), &own_variable)?)
 }
 
 fn block_on(command: impl Future<Output = Outcome>) -> Outcome {

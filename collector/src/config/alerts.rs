@@ -80,6 +80,7 @@ pub(super) struct AlertsDraft {
     changes: Vec<(Change, Origin)>,
     /// Where each setting was first given.
     seen: BTreeMap<String, Origin>,
+    pub(super) as_written: Vec<(Vec<String>, String)>,
 }
 
 impl AlertsDraft {
@@ -115,6 +116,8 @@ impl AlertsDraft {
         if let Some(first) = self.seen.insert(setting, raw.origin.clone()) {
             return Err(refuse(&raw.origin, path, format!("duplicate key, first set at {first}; keep one")));
         }
+        let key = [SECTION].iter().chain(path).map(|&part| part.into()).collect();
+        self.as_written.push((key, raw.value.to_string_lossy().into()));
         self.changes.push((change, raw.origin));
         Ok(())
     }

@@ -81,9 +81,19 @@ impl ConfigBuilder {
     /// # Errors
     /// For an unknown key or a bad value. The message names the key and the fix.
     pub fn build(self) -> Result<Config, ConfigError> {
+        Draft::from_entries(self.entries, &Origin::Code)?.finish()
+    }
+}
+
+impl Draft {
+    /// Each entry is the parts of a key, and its value.
+    pub(super) fn from_entries(
+        entries: impl IntoIterator<Item = (Vec<String>, OsString)>,
+        origin: &Origin,
+    ) -> Result<Self, ConfigError> {
         let mut draft = Draft::default();
-        for (path, value) in self.entries {
-            let (key, raw) = (path.join(".").replace('-', "_"), RawSetting { value, origin: Origin::Code });
+        for (path, value) in entries {
+            let (key, raw) = (path.join(".").replace('-', "_"), RawSetting { value, origin: origin.clone() });
             match (
                 SETTINGS.iter().find(|setting| setting.key == key),
                 &Vec::from_iter(path.iter().map(String::as_str))[..],
@@ -92,10 +102,10 @@ impl ConfigBuilder {
                 (Some(_), _) if raw.is_empty() => {}
                 (Some(setting), _) => draft.set(setting, raw)?,
                 (None, [alerts::SECTION, below @ ..]) => draft.alerts.set(below, raw)?,
-                (None, _) => return Err(Origin::Code.error(file::unknown_key(&key))),
+                (None, _) => return Err(origin.error(file::unknown_key(&key))),
             }
         }
-        draft.finish()
+        Ok(draft)
     }
 }
 

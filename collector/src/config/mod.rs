@@ -17,6 +17,7 @@ mod reload;
 mod resolve;
 mod setting;
 mod settings;
+mod shared;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -28,3 +29,4 @@ pub use error::ConfigError;
 pub use settings::Config;
 #[cfg(feature = "cli")]
 pub(crate) use settings::{Flags, LogFormat, LogSettings};
+pub(crate) use shared::SharedSettings;

@@ -53,7 +53,15 @@ impl Config {
     /// The whole file has to be valid, but a variable that is overridden is not read: it may be meant for another
     /// program.
     pub(crate) fn resolve(flags: &Flags, env: &dyn Fn(&str) -> Option<OsString>) -> Result<Config, ConfigError> {
-        let mut draft = flags.config.as_deref().map(Draft::from_file).transpose()?.unwrap_or_default();
+        let draft = flags.config.as_deref().map(Draft::from_file).transpose()?.unwrap_or_default();
+        Self::resolve_over(draft, flags, env)
+    }
+
+    pub(super) fn resolve_over(
+        mut draft: Draft,
+        flags: &Flags,
+        env: &dyn Fn(&str) -> Option<OsString>,
+    ) -> Result<Config, ConfigError> {
         for (setting, raw) in otel_variables::applicable(overrides(flags, env), env, &mut draft) {
             draft.set(setting, raw)?;
         }
@@ -135,7 +143,7 @@ impl Draft {
     }
 
     pub(super) fn finish(self) -> Result<Config, ConfigError> {
-        let Self { mut config, otlp, alerts, unexpanded } = self;
+        let Self { mut config, otlp, mut alerts, unexpanded } = self;
         config.warnings.extend(unexpanded.into_warnings());
         if config.source.snapshot_interval.is_none() {
             config.origins.set(SNAPSHOT_INTERVAL, Origin::Derived("profile"));
@@ -157,6 +165,7 @@ impl Draft {
             config.origins.set(MAX_POLL_INTERVAL, Origin::Derived(POLL_INTERVAL));
         }
         alerts.origin().into_iter().for_each(|origin| config.origins.set(alerts::SECTION, origin));
+        config.alerts_as_written = std::mem::take(&mut alerts.as_written);
         config.alerts.rules = alerts.finish(config.profile)?;
         // Only a listed actor can alert, so one that is past a threshold has to be listed.
         let lowest = config.alerts.rules.lowest(&mailbox_backlog::ALERT).map(|length| (length as u64).max(1));

@@ -23,6 +23,8 @@ pub struct Config {
     pub(crate) source: SourceSettings,
     pub(crate) aggregate: AggregateSettings,
     pub(crate) alerts: AlertSettings,
+    /// The parts of each key that changes an alert, and its value.
+    pub(super) alerts_as_written: Vec<(Vec<String>, String)>,
     pub(crate) crashes: CrashSettings,
     pub(crate) http: HttpSettings,
     /// `None` while no endpoint is set.

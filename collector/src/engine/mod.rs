@@ -9,6 +9,7 @@ mod poller;
 mod recorder;
 mod reload;
 mod service;
+mod settings_file;
 mod sidecar;
 mod unseen_types;
 
@@ -16,4 +17,6 @@ pub use collector::MailboxMetricsCollector;
 pub use in_process::{InProcess, InProcessBuilder};
 #[cfg(feature = "cli")]
 pub(crate) use service::spawn;
+#[cfg(feature = "cli")]
+pub(crate) use settings_file::read as read_shared_settings;
 pub use sidecar::{Sidecar, StartError};

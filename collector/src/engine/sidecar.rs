@@ -6,6 +6,7 @@ use super::{
     outputs::{Failure, Outputs},
     reload::Reloader,
     service::Service,
+    settings_file::SettingsFile,
 };
 use crate::{config::Config, report::Report};
 
@@ -34,6 +35,7 @@ pub struct Sidecar {
     address: SocketAddr,
     reloader: Reloader,
     service: Service,
+    settings_file: SettingsFile,
 }
 
 /// A [`Sidecar`] could not start, or could not reload. The message gives the cause and the next step.
@@ -52,6 +54,7 @@ impl Sidecar {
         let address = outputs.open_http()?;
         outputs.open_alertmanager()?;
         let (dir, otlp) = (config.source.dir(), config.otlp.is_some());
+        let settings_file = SettingsFile::start(dir.clone(), config.shared()).map_err(Failure::from)?;
         tracing::info!(%address, dir = &*dir.to_string_lossy(), profile = %config.profile, otlp, "started");
         if let Some((exposure, next_step)) = config.http.exposure(address) {
             tracing::warn!(%address, next_step, "{exposure}");
@@ -59,7 +62,7 @@ impl Sidecar {
         log_warnings(&config);
         let reloader = Reloader::of(&mut outputs, address);
         let service = outputs.start(None)?;
-        Ok(Self { address, reloader, service })
+        Ok(Self { address, reloader, service, settings_file })
     }
 
     /// Takes new settings, and reads the TLS files and the token file again, as `actorscope run` does at SIGHUP. Counts,
@@ -82,6 +85,7 @@ impl Sidecar {
     /// If one of those files cannot be used. Nothing has changed then.
     pub fn reload(&mut self, config: Config) -> Result<Vec<&'static str>, StartError> {
         let kept = self.reloader.reload(config, &self.service)?;
+        self.settings_file.set(self.reloader.config.shared());
         log_warnings(&self.reloader.config);
         if !kept.is_empty() {
             let (settings, next_step) = (kept.join(", "), "restart the collector to apply them");

@@ -27,7 +27,7 @@ const MAX_SUGGESTED_NAMES: usize = 12;
 pub(super) struct DumpArgs {
     /// A crash report, a segment, or the output of --json [default: every app in the folder]
     #[arg(conflicts_with = "dir")]
-    file: Option<PathBuf>,
+    pub(super) file: Option<PathBuf>,
 
     /// Print JSON
     #[arg(long)]

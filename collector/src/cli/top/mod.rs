@@ -21,6 +21,7 @@ use super::{
     console::{Outcome, POLLING_DIED, has_keyboard, wants_colour},
     dump,
     signals::StopSignals,
+    view_settings::Follower,
 };
 use crate::Config;
 
@@ -30,7 +31,7 @@ pub(super) fn is_possible() -> bool {
     is_capable && io::stdout().is_terminal() && has_keyboard()
 }
 
-pub(super) async fn run(config: Config) -> Outcome {
+pub(super) async fn run(config: Config, follower: Option<Follower>) -> Outcome {
     if !is_possible() {
         return Err(
             "top needs a terminal, and the foreground; add -t to docker or kubectl exec, or use `actorscope dump`"
@@ -38,7 +39,7 @@ pub(super) async fn run(config: Config) -> Outcome {
         );
     }
     let mut signals = StopSignals::for_terminal()?;
-    let mut top = Top::open(config)?;
+    let mut top = Top::following(config, follower)?;
     loop {
         tokio::select! {
             () = signals.next() => return Ok(()),
@@ -57,8 +58,12 @@ pub(super) struct Top {
 
 impl Top {
     pub(super) fn open(config: Config) -> Outcome<Self> {
+        Self::following(config, None)
+    }
+
+    fn following(config: Config, follower: Option<Follower>) -> Outcome<Self> {
         let state = State::new(dump::no_segments_message(&config));
-        let poller = Poller::start(config, state.request())?;
+        let poller = Poller::start(config, follower, state.request())?;
         Ok(Self { screen: Screen::open()?, poller, state, theme: Theme::new(wants_colour()) })
     }
 

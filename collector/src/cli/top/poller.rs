@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use crate::{
     Config, MailboxMetricsCollector,
+    cli::view_settings::Follower,
     incident::History,
     report::{ActorQuery, Filter, HistoryView, View},
 };
@@ -39,10 +40,12 @@ pub(super) struct Poller {
 }
 
 impl Poller {
-    pub(super) fn start(config: Config, request: Request) -> io::Result<Self> {
+    pub(super) fn start(config: Config, follower: Option<Follower>, request: Request) -> io::Result<Self> {
         let ((publish, updates), (requests, asked)) = (watch::channel(Arc::default()), mpsc::channel());
         let first = request.clone();
-        thread::Builder::new().name("actorscope-poll".into()).spawn(move || poll(config, first, &asked, &publish))?;
+        thread::Builder::new()
+            .name("actorscope-poll".into())
+            .spawn(move || poll(config, follower, first, &asked, &publish))?;
         Ok(Self { updates, requests, request })
     }
 
@@ -63,6 +66,7 @@ impl Poller {
 
 fn poll(
     mut config: Config,
+    mut follower: Option<Follower>,
     mut request: Request,
     asked: &mpsc::Receiver<Request>,
     publish: &watch::Sender<Arc<ScreenData>>,
@@ -80,6 +84,9 @@ fn poll(
         let sleep = collector.tick();
         if due <= Instant::now() {
             due = Instant::now() + REFRESH_INTERVAL;
+            if let Some(Ok(Some(config))) = follower.as_mut().map(Follower::changed) {
+                collector.reload(config);
+            }
             publish.send_replace(Arc::new(screen_data(&collector, &request)));
         }
         match asked.recv_timeout(sleep.min(due.saturating_duration_since(Instant::now()))) {

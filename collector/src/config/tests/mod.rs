@@ -6,6 +6,7 @@ mod files;
 mod layers;
 mod otlp;
 mod reload;
+mod shared;
 mod templates;
 mod unexpanded;
 
@@ -27,7 +28,7 @@ fn with_file(content: impl AsRef<[u8]>) -> (tempfile::TempDir, Flags) {
 
 /// The settings without their origins, to compare.
 fn values(config: &Config) -> String {
-    format!("{:?}", Config { origins: Default::default(), ..config.clone() })
+    format!("{:?}", Config { origins: Default::default(), alerts_as_written: Vec::new(), ..config.clone() })
 }
 
 fn refusal(yaml: &str) -> String {
