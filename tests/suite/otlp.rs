@@ -1,6 +1,6 @@
 //! The real binary's OTLP export, as a back end on loopback sees it.
 
-use actorscope_tests::{Labels, MockBehaviour, OtlpMock, Scene, Source, eventually, wait_until};
+use actorscope_tests::{Labels, MockBehaviour, OtlpMock, Scene, Signal, Source, eventually, wait_until};
 
 use crate::scene;
 
@@ -77,7 +77,7 @@ fn the_sidecar_runs_in_an_environment_that_was_written_for_the_apps_sdk() {
 }
 
 #[test]
-fn deltas_add_up_across_an_outage_a_crash_between_two_exports_and_a_restart_of_the_collector() {
+fn deltas_add_up_across_an_outage_a_reload_a_crash_between_two_exports_and_a_restart_of_the_collector() {
     let (scene, mut backend) = (scene(), OtlpMock::new(MockBehaviour::Down));
     let (sidecar, endpoint) = (with_variables(&scene, &[DELTA, EXPONENTIAL]), backend.endpoint.clone());
     let start = || sidecar.collector_with(&[("otlp.endpoint", &endpoint), ("otlp.export_interval", "1h")]);
@@ -90,6 +90,8 @@ fn deltas_add_up_across_an_outage_a_crash_between_two_exports_and_a_restart_of_t
     backend.set(MockBehaviour::Healthy);
     let mut collector = start();
     collector.expect(r#"actorscope_collector_exports_total{result="success"} >= 1"#);
+    collector.process.signal(Signal::HUP);
+    wait_until("the reload", || !collector.logged("reloaded").is_empty());
     app.run("send j-1 40; recv j-1 30");
     app.end("abort");
     let mut successor = scene.app();

@@ -123,6 +123,13 @@ impl Checkpoint {
     }
 }
 
+impl Drop for Checkpoint {
+    /// Closing the file is not enough while a child that this process has just forked still shares it.
+    fn drop(&mut self) {
+        self.lock.iter().for_each(|lock| _ = lock.unlock());
+    }
+}
+
 /// The apps can write to the folder too, so this follows no link and waits for no pipe.
 fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     options.mode(0o600).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32).open(path)
