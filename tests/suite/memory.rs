@@ -98,3 +98,13 @@ fn too_low_a_limit_on_address_space_gives_one_warning_that_names_it() {
         assert!(warnings.lines().count() == 1 && !warnings.contains("ACTORSCOPE_DIR"), "{warnings}");
     }
 }
+
+#[test]
+fn a_private_hubs_error_names_that_limit_too() {
+    let scene = scene();
+    let mut app = scene.app_before_init(&[("RUST_BACKTRACE", "0")]);
+    let limit = kib(&mut app, "VmSize") + 16 * 1024;
+    app.run(&format!("limit address-space {}", limit * 1024));
+    app.end("private-hub");
+    assert!(app.process.stderr().contains(&format!("address space, {limit} KiB")));
+}

@@ -82,6 +82,8 @@ impl Options {
         #[cfg(not(feature = "std"))]
         let clock = self.clock.clone().ok_or(HubError("a hub without std needs a clock; call `clock`".into()))?;
 
+        #[cfg(feature = "std")]
+        let is_static = static_memory.is_some();
         let region = match static_memory {
             Some(memory) => {
                 self.limits.slots_per_block = 1;
@@ -101,6 +103,10 @@ impl Options {
             None => return Err(HubError("a hub without std needs memory; call `static_memory`".into())),
         };
         let segment = Segment::create(region, &self.header_fields(&self.process_name())).map_err(|error| {
+            #[cfg(feature = "std")]
+            if let Some(cause) = lack_of_memory(&std::io::ErrorKind::OutOfMemory.into()).filter(|_| !is_static) {
+                return HubError(format!("cannot reserve memory: {cause}"));
+            }
             HubError(format!("the hub does not fit: {error}; give it more, or lower `ring_capacity`"))
         })?;
         Ok(ObservabilityHub(Some(Arc::new(self.hub(segment, clock)))))
