@@ -7,6 +7,7 @@ use rustix::process::{Pid, kill_process};
 
 use crate::{
     dump::{HOSTILE, stall},
+    reload::reload,
     scene,
 };
 
@@ -138,6 +139,19 @@ fn top_leads_to_the_guilty_actor_among_100_000_and_sorts_filters_and_pauses() {
     terminal.shows(&["in shop › web › payments", "1 of 1"]);
     app.process.kill();
     terminal.shows(&["died without a clean exit"]);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn with_no_file_of_its_own_top_follows_the_sidecars_settings() {
+    let scene = scene();
+    let (terminal, mut app) = (Terminal::open(&scene), scene.app());
+    stall(&mut app);
+    let mut collector = scene.collector_with(&[("alerts.MailboxStalled", "200ms")]);
+    terminal.press(&[&format!("{} top", env!("CARGO_BIN_EXE_actorscope-under-test")), "Enter"]);
+    terminal.shows(&["CRITICAL  payments/p-3"]);
+    reload(&mut collector, &[("alerts.actor_types", "{payments: off}")], "reloaded");
+    terminal.shows(&["No problems", "payments/p-3"]);
 }
 
 #[test]
