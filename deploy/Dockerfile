@@ -19,9 +19,10 @@ RUN install --directory --owner 10001 --group 10000 --mode 750 /var/lib/actorsco
 # Numbers, so that Kubernetes can tell that it is not root.
 USER 10001:10000
 # Variables rather than flags, so that `actorscope top` and `dump` in the container find the folder too.
+# [::] is every address, of IPv6 and of IPv4.
 # Beyond loopback the port is open to whoever reaches it: see docs/security.md for a token and TLS.
 ENV ACTORSCOPE_DIR=/run/actorscope \
-    ACTORSCOPE_LISTEN=0.0.0.0:9464
+    ACTORSCOPE_LISTEN=[::]:9464
 EXPOSE 9464
 ENTRYPOINT ["actorscope"]
 CMD ["run"]

@@ -13,7 +13,7 @@ profile: staging
 # Default: the user's own folder on tmpfs.
 #dir: /run/actorscope
 
-# The IP address and port to serve on. To be scraped from elsewhere, write 0.0.0.0:9464.
+# The IP address and port to serve on. To be scraped from elsewhere, write "[::]:9464", which is every address of IPv6 and IPv4.
 listen: 127.0.0.1:9464
 
 http:

@@ -52,10 +52,11 @@ spec:
           args: [run]
           env:
             - {name: ACTORSCOPE_DIR, value: /run/actorscope/segments}
+            # Every address, of IPv6 and of IPv4, since a pod may have either.
             # Any pod can reach this unless a NetworkPolicy says otherwise. For a token, mount a Secret, name its file
             # in ACTORSCOPE_HTTP_TOKEN_FILE, and give it to the PodMonitor; the probe needs none. See docs/security.md.
             # With TLS, the probe needs `scheme: HTTPS`, and the PodMonitor `scheme: https` and a `tlsConfig`.
-            - {name: ACTORSCOPE_LISTEN, value: "0.0.0.0:9464"}
+            - {name: ACTORSCOPE_LISTEN, value: "[::]:9464"}
             - {name: ACTORSCOPE_LOG_FORMAT, value: json}
           ports:
             - {name: actorscope, containerPort: 9464}

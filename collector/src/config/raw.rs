@@ -48,7 +48,9 @@ impl RawSetting {
     pub(super) fn address(&self) -> Result<SocketAddr, String> {
         let text = self.text()?;
         text.to_ascii_lowercase().replacen("localhost:", "127.0.0.1:", 1).parse().map_err(|_| {
-            format!("{text:?} is not an IP address and port; write 127.0.0.1:9464, or 0.0.0.0:9464 for every interface")
+            format!(
+                "{text:?} is not an IP address and port; write 127.0.0.1:9464, or \"[::]:9464\" for every interface"
+            )
         })
     }
 

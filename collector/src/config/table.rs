@@ -73,7 +73,7 @@ fn general() -> Vec<Setting> {
             "listen",
             address(),
             |it| &mut it.config.http.listen,
-            "The IP address and port to serve on. To be scraped from elsewhere, write `0.0.0.0:9464`.",
+            "The IP address and port to serve on. To be scraped from elsewhere, write `\"[::]:9464\"`, which is every address of IPv6 and IPv4.",
         )
         .variables(&["ACTORSCOPE_LISTEN"])
         .flag("--listen", |flags| flags.listen.map(|address| address.to_string().into())),

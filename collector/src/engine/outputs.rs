@@ -2,13 +2,14 @@
 
 use std::{
     io,
-    net::{SocketAddr, TcpListener},
+    net::{Ipv4Addr, SocketAddr, TcpListener},
     path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
 use actorscope::MailboxSyncHandle;
+use rustix::io::Errno;
 use tokio::{
     runtime::Runtime,
     sync::{mpsc, watch},
@@ -89,7 +90,7 @@ impl Outputs {
         }
         let server = http::Server::new(settings).map_err(Failure::Http)?;
         let bind = || {
-            let listener = TcpListener::bind(wanted)?;
+            let listener = listen_on(wanted, TcpListener::bind)?;
             listener.set_nonblocking(true)?;
             Ok((listener.local_addr()?, listener))
         };
@@ -163,7 +164,28 @@ pub(super) fn default_to_own_runbooks(config: &mut Config, address: SocketAddr) 
     config.alerts.runbook_base.get_or_insert_with(|| format!("{scheme}://{}/runbooks", reachable(address)));
 }
 
+/// `[::]` takes IPv4 connections too. So that one image runs everywhere, it stands for `0.0.0.0` on a kernel with no IPv6.
+fn listen_on<T>(address: SocketAddr, bind: impl Fn(SocketAddr) -> io::Result<T>) -> io::Result<T> {
+    match bind(address) {
+        Err(error) if address.ip().is_unspecified() && Errno::from_io_error(&error) == Some(Errno::AFNOSUPPORT) => {
+            bind((Ipv4Addr::UNSPECIFIED, address.port()).into())
+        }
+        result => result,
+    }
+}
+
 /// The host and port by which others reach an address that is listened on.
 fn reachable(address: SocketAddr) -> String {
     if address.ip().is_unspecified() { format!("{}:{}", net::host_name(), address.port()) } else { address.to_string() }
+}
+
+#[test]
+fn only_the_address_for_every_interface_falls_back_on_a_kernel_with_no_ipv6() {
+    let listen = |address: &str, of_ipv6: Errno| {
+        let bind = |address: SocketAddr| if address.is_ipv4() { Ok(address.to_string()) } else { Err(of_ipv6.into()) };
+        listen_on(address.parse().unwrap(), bind).ok()
+    };
+    assert_eq!(listen("[::]:9464", Errno::AFNOSUPPORT).unwrap(), "0.0.0.0:9464");
+    assert_eq!(listen("[::1]:9464", Errno::AFNOSUPPORT), None);
+    assert_eq!(listen("[::]:9464", Errno::ADDRINUSE), None);
 }

@@ -18,13 +18,15 @@ pub(super) const POD_NAME: &str = "shop-0";
 
 #[test]
 #[ignore = "needs root and scripts/real-servers.sh"]
-fn the_sidecar_answers_its_liveness_probe() {
+fn the_sidecar_answers_its_liveness_probe_over_ipv4_and_ipv6() {
     on_own_host(|host| {
         let pod = Pod::of_deployment();
         let _running = pod.start(host);
         let probe = &pod.sidecar().liveness_probe["httpGet"];
-        let url = format!("http://127.0.0.1:{}{}", probe["port"], probe["path"].as_str().expect("it has a path"));
-        wait_for("the liveness probe", || get_ok(&url));
+        for address in ["127.0.0.1", "[::1]"] {
+            let url = format!("http://{address}:{}{}", probe["port"], probe["path"].as_str().expect("it has a path"));
+            wait_for("the liveness probe", || get_ok(&url));
+        }
     });
 }
 
