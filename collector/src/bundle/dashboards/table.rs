@@ -32,8 +32,9 @@ impl Panel {
             "sortBy": [{"displayName": columns[0].title, "desc": true}],
         });
         let custom = json!({"align": "auto", "cellOptions": {"type": "auto"}, "inspect": false, "minWidth": 90});
+        // With any unit but `string`, Grafana would show a label such as `007` as a number. Each value has its own unit.
         // Without the override, Grafana would put the text for an empty table into each empty cell too.
-        let mut panel = Self::new("table", 8, title, "none", options, custom)
+        let mut panel = Self::new("table", 8, title, "string", options, custom)
             .field("noValue", when_empty.into())
             .overrule("byRegexp", ".*", [("noValue", "-".into())]);
         for (label, scope) in [("actor_type", TYPE), ("pid", ACTOR)] {
