@@ -240,8 +240,34 @@ groups:
       - alert: MessagesDropped
         expr: |-
           sum without (reason) (
-            (nexus_actor_mailbox_dropped_total - min_over_time(nexus_actor_mailbox_dropped_total[5m]))
+            (
+            # The process is younger than the window, or the type is, so all of the count is recent.
+            nexus_actor_mailbox_dropped_total and ignoring (actor_type, reason) nexus_actor_process_start_time_seconds > time() - 300
+            or (nexus_actor_mailbox_dropped_total unless last_over_time(nexus_actor_mailbox_dropped_total[1h] offset 5m))
+              and ignoring (actor_type, reason) nexus_actor_process_start_time_seconds offset 5m
+            # The rise across an outage, divided by the number of windows that it took.
+            or (nexus_actor_mailbox_dropped_total - (
+                last_over_time(nexus_actor_mailbox_dropped_total[1h] offset 5m)
+                unless ignoring (actor_type, reason) nexus_actor_process_start_time_seconds > last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)
+              ) or nexus_actor_mailbox_dropped_total)
+              / ignoring (actor_type, reason) group_left () ceil((time() - last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)) / 300)
+              > (nexus_actor_mailbox_dropped_total - min_over_time(nexus_actor_mailbox_dropped_total[5m]))
+            or (nexus_actor_mailbox_dropped_total - min_over_time(nexus_actor_mailbox_dropped_total[5m]))
+          )
+            or (
+            # The process is younger than the window, or the type is, so all of the count is recent.
+            nexus_actor_mailbox_rejected_total{reason=~"full|timeout"} and ignoring (actor_type, reason) nexus_actor_process_start_time_seconds > time() - 300
+            or (nexus_actor_mailbox_rejected_total{reason=~"full|timeout"} unless last_over_time(nexus_actor_mailbox_rejected_total{reason=~"full|timeout"}[1h] offset 5m))
+              and ignoring (actor_type, reason) nexus_actor_process_start_time_seconds offset 5m
+            # The rise across an outage, divided by the number of windows that it took.
+            or (nexus_actor_mailbox_rejected_total{reason=~"full|timeout"} - (
+                last_over_time(nexus_actor_mailbox_rejected_total{reason=~"full|timeout"}[1h] offset 5m)
+                unless ignoring (actor_type, reason) nexus_actor_process_start_time_seconds > last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)
+              ) or nexus_actor_mailbox_rejected_total{reason=~"full|timeout"})
+              / ignoring (actor_type, reason) group_left () ceil((time() - last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)) / 300)
+              > (nexus_actor_mailbox_rejected_total{reason=~"full|timeout"} - min_over_time(nexus_actor_mailbox_rejected_total{reason=~"full|timeout"}[5m]))
             or (nexus_actor_mailbox_rejected_total{reason=~"full|timeout"} - min_over_time(nexus_actor_mailbox_rejected_total{reason=~"full|timeout"}[5m]))
+          )
           ) > 10
         keep_firing_for: 1m
         labels:
@@ -256,7 +282,20 @@ groups:
       # A restart now and then is supervision at work. A loop that backs off to 30 s still makes ten.
       - alert: ActorRestartLoop
         expr: |-
-          (nexus_actor_restarts_total - min_over_time(nexus_actor_restarts_total[5m])) > 5
+          (
+            # The process is younger than the window, or the type is, so all of the count is recent.
+            nexus_actor_restarts_total and ignoring (actor_type) nexus_actor_process_start_time_seconds > time() - 300
+            or (nexus_actor_restarts_total unless last_over_time(nexus_actor_restarts_total[1h] offset 5m))
+              and ignoring (actor_type) nexus_actor_process_start_time_seconds offset 5m
+            # The rise across an outage, divided by the number of windows that it took.
+            or (nexus_actor_restarts_total - (
+                last_over_time(nexus_actor_restarts_total[1h] offset 5m)
+                unless ignoring (actor_type) nexus_actor_process_start_time_seconds > last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)
+              ) or nexus_actor_restarts_total)
+              / ignoring (actor_type) group_left () ceil((time() - last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)) / 300)
+              > (nexus_actor_restarts_total - min_over_time(nexus_actor_restarts_total[5m]))
+            or (nexus_actor_restarts_total - min_over_time(nexus_actor_restarts_total[5m]))
+          ) > 5
         keep_firing_for: 1m
         labels:
           severity: warning
@@ -283,7 +322,10 @@ groups:
           runbook_url: "http://127.0.0.1:9464/runbooks/ActorProcessLost"
       - alert: ActorProcessLost
         expr: |-
-          (nexus_actor_process_crashes_total - min_over_time(nexus_actor_process_crashes_total[15m])) > 2
+          max without (nth) (
+            (nexus_actor_process_crashes_total - min_over_time(nexus_actor_process_crashes_total[15m]))
+            or label_replace(count without (nth) (nexus_actor_process_crash_time_seconds > time() - 900), "nth", "all", "", "")
+          ) > 2
         keep_firing_for: 1m
         labels:
           severity: critical
@@ -321,8 +363,19 @@ groups:
           (up == 0 and on (job, instance) last_over_time(actorscope_collector_polls_total[1d]))
           or (
             last_over_time(nexus_actor_process_watched[1h]) == 1
-            unless last_over_time(nexus_actor_process_watched[1m])
-            unless on (job, instance) last_over_time(up[1h])
+            # It is still heard from. The OpenTelemetry Collector's Prometheus exporter repeats old values.
+            unless (last_over_time(nexus_actor_process_watched[1m])
+              unless last_over_time(nexus_actor_process_last_seen_time_seconds[1m]) < time() - 60)
+            # It has an `up` of its own, and not just that of an exporter on the way.
+            unless on (job, instance, exported_job, exported_instance) last_over_time(up[1h])
+            # A successor has started since, with other labels, as after a deploy.
+            unless last_over_time(nexus_actor_process_last_seen_time_seconds[1h])
+              < on (actor_system, process) group_left () max by (actor_system, process) (last_over_time(nexus_actor_process_start_time_seconds[1h]))
+            # The same process has been seen since with other labels, as through an exporter that was replaced.
+            unless (last_over_time(nexus_actor_process_last_seen_time_seconds[1h])
+                and last_over_time(nexus_actor_process_start_time_seconds[1h]) == on (actor_system, process) group_left () max by (actor_system, process) (last_over_time(nexus_actor_process_start_time_seconds[1h])))
+              < on (actor_system, process) group_left () max by (actor_system, process) (last_over_time(nexus_actor_process_last_seen_time_seconds[1h])
+                and last_over_time(nexus_actor_process_start_time_seconds[1h]) == on (actor_system, process) group_left () max by (actor_system, process) (last_over_time(nexus_actor_process_start_time_seconds[1h])))
           )
         for: 2m
         labels:

@@ -3,6 +3,7 @@
 //! What needs a server is ignored by default; `scripts/real-servers.sh` runs it.
 
 mod drills;
+mod outages;
 mod queries;
 mod route;
 mod routing;

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs,
     ops::Range,
     path::Path,
 };
@@ -75,6 +76,20 @@ impl Case {
         self
     }
 
+    /// The rule file without the rules that read none of its series. Those cannot fire, and would take most of the time.
+    fn rules_that_read_it(&self, file: &Value) -> Value {
+        let names =
+            Vec::from_iter(self.series.iter().map(|it| it["series"].as_str().unwrap().split('{').next().unwrap()));
+        let mut file = file.clone();
+        for group in file["groups"].as_array_mut().unwrap() {
+            group["rules"].as_array_mut().unwrap().retain(|rule| {
+                let expression = rule["expr"].as_str().unwrap();
+                expression.contains("absent") || names.iter().any(|name| expression.contains(name))
+            });
+        }
+        file
+    }
+
     fn for_promtool(&self, step_seconds: u32) -> Value {
         let time = |step: u32| format!("{}s", step * step_seconds);
         let check = |step: u32, of_firing: &str, value: &dyn Fn(&Range<u32>) -> usize| {
@@ -108,10 +123,12 @@ impl Case {
 
 /// Each case gets a process to itself, since all of them in one could outlast the deadline on a busy machine.
 pub(crate) fn check(scene: &Scene, rules: &Path, step_seconds: u32, cases: &[Case]) {
+    let all_rules: Value = serde_yaml::from_str(&fs::read_to_string(rules).unwrap()).unwrap();
     on_both(|age| {
         promtool(scene, age, &["check", "rules", "--lint=all", "--lint-fatal", rules.to_str().unwrap()]).output();
         side_by_side(1, cases.iter().map(|case| (format!("{} ({age:?})", case.name), case)), |case| {
             let (tests, interval) = ([case.for_promtool(step_seconds)], format!("{step_seconds}s"));
+            let rules = scene.write(&format!("{age:?}.rules.yml"), &case.rules_that_read_it(&all_rules).to_string());
             let file = json!({"rule_files": [rules], "evaluation_interval": interval, "tests": tests});
             let file = scene.write(&format!("{age:?}.yml"), &file.to_string());
             promtool(scene, age, &["test", "rules", file.to_str().unwrap()]).output();

@@ -69,10 +69,11 @@ impl Scene {
         self.root.path().join("segments")
     }
 
-    /// The files in [`dir`](Self::dir), sorted. The crash reports and the sidecars' settings are left out.
+    /// The files in [`dir`](Self::dir), sorted. What collectors keep there is left out.
     pub fn segments(&self) -> Vec<PathBuf> {
         let mut paths: Vec<_> = fs::read_dir(self.dir()).into_iter().flatten().map(|e| e.unwrap().path()).collect();
-        paths.retain(|path| !path.ends_with("crashes") && !path.to_string_lossy().contains(".sidecar."));
+        let is_kept = |name: &str| name == "crashes" || name.contains(".sidecar.") || name.starts_with("alert-counts.");
+        paths.retain(|path| !is_kept(&path.file_name().unwrap().to_string_lossy()));
         paths.sort();
         paths
     }

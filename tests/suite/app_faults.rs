@@ -12,7 +12,8 @@ fn with_its_folder_deleted_it_goes_on_and_its_segment_still_grows() {
     let (mut app, collector) = (scene.app(), scene.collector());
     app.run("channel jobs j-1 8");
     collector.expect("process_up 1");
-    fs::remove_dir_all(scene.dir()).unwrap();
+    // The collector may be saving its counts there at this moment.
+    actorscope_tests::wait_until("the folder to be deleted", || fs::remove_dir_all(scene.dir()).is_ok());
 
     assert_eq!(app.run("crowd session 5000"), "5000");
     assert_eq!(app.run("pass j-1 1000"), "1000");

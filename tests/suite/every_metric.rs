@@ -111,6 +111,7 @@ const ALIVE: &str = r#"
     process_up{actor_system="shop",process="web"} 1
     process_watched 1
     process_crashes_total 0
+    process_crash_time_seconds absent
     process_lost_messages_total 0
     untracked_mailboxes 0
     snapshot_interval 1"#;
@@ -150,9 +151,10 @@ impl FullApp {
         app.run(&SCRIPT.replace("ODD", &word(ODD)));
         let took = before.elapsed().as_secs_f64();
         let measured = format!(
-            r#"process_start_time_seconds >= {}
-               process_start_time_seconds <= {}
-               mailbox_queue_dwell_duration_seconds_sum{{actor_type="orders"}} <= {}
+            r#"process_last_seen_time_seconds >= {0}
+               process_start_time_seconds >= {0}
+               process_start_time_seconds <= {1}
+               mailbox_queue_dwell_duration_seconds_sum{{actor_type="orders"}} <= {2}
                handler_duration_seconds_sum{{actor_type="orders",message_type="Order"}} <= {took}
                mailbox_send_blocked_seconds_sum{{actor_type="orders"}} <= {took}
                mailbox_suspension_duration_seconds_sum{{actor_type="worker"}} <= {took}"#,
@@ -201,10 +203,13 @@ fn every_metric_of_the_catalog_is_served_with_its_right_value() {
     let (mut full, collector) = (FullApp::start(&scene), scene.collector());
 
     let metrics = of_apps(&collector.expect(&full.while_alive()));
-    let served: BTreeSet<_> = metrics.iter().map(|(name, ..)| name.to_owned()).collect();
-    assert_eq!(served, catalog_names().into_iter().filter(|name| is_of_apps(name)).collect());
     assert!(metrics.iter().all(|(_, labels, _)| labels["actor_system"] == "shop" && labels["process"] == "web"));
 
     full.app.process.kill();
-    collector.expect(&full.once_killed());
+    let once_killed = of_apps(&collector.expect(&full.once_killed()));
+    let last_seen = once_killed.value("process_last_seen_time_seconds");
+    assert_eq!(once_killed.value(r#"process_crash_time_seconds{nth="1"}"#), last_seen);
+
+    let served: BTreeSet<_> = metrics.iter().chain(once_killed.iter()).map(|(name, ..)| name.to_owned()).collect();
+    assert_eq!(served, catalog_names().into_iter().filter(|name| is_of_apps(name)).collect());
 }

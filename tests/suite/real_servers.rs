@@ -9,8 +9,14 @@ use crate::{
     scene,
 };
 
-/// These rise from one reading to the next.
-const AGES: [&str; 3] = ["_oldest_message_age_seconds", "_stalled_seconds", "_running_seconds"];
+/// These rise from one reading to the next, or depend on when a collector happened to poll.
+const AGES: [&str; 5] = [
+    "_oldest_message_age_seconds",
+    "_stalled_seconds",
+    "_running_seconds",
+    "_last_seen_time_seconds",
+    "_crash_time_seconds",
+];
 
 /// Each series that only one side has, or that the two give different values.
 fn differences(served: &Metrics, stored: &Metrics) -> String {

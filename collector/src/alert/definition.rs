@@ -9,7 +9,7 @@ use super::{
     promql::Selector,
 };
 use crate::{
-    report::{ActorReport, Health, ProcessReport, Severity, TypeReport},
+    report::{ActorReport, Health, ProcessReport, Severity, TypeReport, UnixTime},
     text::format::exact_time,
 };
 
@@ -66,6 +66,8 @@ pub(super) enum Measure {
     TypeCount(fn(&TypeReport) -> u64),
     Process(fn(&ProcessReport) -> f64),
     ProcessCount(fn(&ProcessReport) -> u64),
+    /// The moments at which something happened. Those in the alert's window are counted.
+    ProcessEvents(fn(&ProcessReport) -> &[UnixTime]),
     Collector(fn(&Health) -> f64),
     /// Several numbers, each of which alerts by itself, with its name as the label `reason`.
     ByReason(&'static [(&'static str, Measure)]),
@@ -110,7 +112,8 @@ impl Signal {
     /// Whether it always has a `process`.
     #[cfg(feature = "cli")]
     pub(crate) fn is_of_process(&self) -> bool {
-        self.is_of_type() || matches!(self.measure, Measure::Process(_) | Measure::ProcessCount(_))
+        self.is_of_type()
+            || matches!(self.measure, Measure::Process(_) | Measure::ProcessCount(_) | Measure::ProcessEvents(_))
     }
 }
 

@@ -13,6 +13,7 @@ use std::{
 use super::{
     AlertSettings, Rule,
     definition::{Measure, Unit},
+    last_look::{self, LastLook, WatchedCounts},
     rise::Rise,
     template,
 };
@@ -31,7 +32,7 @@ pub(crate) struct Evaluator {
     active: HashMap<Key, Active>,
     rises: HashMap<Key, Rise>,
     hasher: RandomState,
-    first_look: Option<Duration>,
+    last_look: Option<LastLook>,
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +53,17 @@ struct Target<'a> {
 
 impl Evaluator {
     pub(crate) fn new(settings: Arc<AlertSettings>) -> Self {
-        Self { settings, active: HashMap::new(), rises: HashMap::new(), hasher: RandomState::new(), first_look: None }
+        Self { settings, active: HashMap::new(), rises: HashMap::new(), hasher: RandomState::new(), last_look: None }
+    }
+
+    /// Goes on from the counts that an earlier collector had, `age` before the time zero.
+    pub(crate) fn resume(&mut self, counts: WatchedCounts, age: Duration) {
+        self.last_look = Some(LastLook { counts, age, at: Duration::ZERO });
+    }
+
+    /// The counts of the last evaluation.
+    pub(crate) fn counts(&self) -> WatchedCounts {
+        self.last_look.as_ref().map(|look| look.counts.clone()).unwrap_or_default()
     }
 
     /// Changes the rules. Holds, rises and firing alerts carry on under the new ones, unless those are off.
@@ -84,7 +95,6 @@ impl Evaluator {
 
     /// The alerts that are firing, the most severe first. `now` is on any steady clock.
     pub(crate) fn evaluate(&mut self, report: &Report, now: Duration) -> Arc<[Alert]> {
-        self.first_look.get_or_insert(now);
         let settings = self.settings.clone();
         let rules = settings.rules.all();
         // Every rule looks at one process before the next is loaded into the cache.
@@ -94,6 +104,7 @@ impl Evaluator {
             }
         }
 
+        self.last_look = Some(LastLook { counts: WatchedCounts::of(report), age: Duration::ZERO, at: now });
         self.rises.retain(|_, rise| now <= rise.kept_until);
         self.active.retain(|&(place, _), Active { last_met, firing, .. }| {
             let stays = *last_met == now || (firing.is_some() && now < *last_met + rules[place].keep_firing_for);
@@ -142,15 +153,19 @@ impl Evaluator {
             (Measure::TypeCount(count), Some(_)) => {
                 for of_type in types {
                     let target = Target { of_type: Some(of_type), ..target };
-                    let rise = self.rise(place, rule, target, count(of_type), now, Duration::ZERO);
+                    let rise = self.rise(place, rule, target, count(of_type), now);
                     self.judge(place, rule, target, rise, now);
                 }
             }
             (Measure::Process(value), Some(process)) => self.judge(place, rule, target, value(process), now),
             (Measure::ProcessCount(count), Some(process)) => {
-                // A process's series end between the deaths of a slow crash loop, so its past outlives them.
-                let rise = self.rise(place, rule, target, count(process), now, rule.window);
+                let rise = self.rise(place, rule, target, count(process), now);
                 self.judge(place, rule, target, rise, now);
+            }
+            (Measure::ProcessEvents(times), Some(process)) => {
+                let wall_clock = UnixTime::now();
+                let recent = times(process).iter().take_while(|&&time| wall_clock.since(time) < rule.window);
+                self.judge(place, rule, target, recent.count() as f64, now);
             }
             (Measure::Collector(value), None) => self.judge(place, rule, target, value(&report.health), now),
             (Measure::ByReason(measures), _) => {
@@ -162,18 +177,14 @@ impl Evaluator {
         }
     }
 
-    /// How far a count has risen in the rule's window. Its past is forgotten once it has been absent for `kept_for`.
-    fn rise(
-        &mut self,
-        place: usize,
-        rule: &Rule,
-        target: Target<'_>,
-        count: u64,
-        now: Duration,
-        kept_for: Duration,
-    ) -> f64 {
+    /// How far a count has risen in the rule's window. Its past is forgotten once it is absent.
+    fn rise(&mut self, place: usize, rule: &Rule, target: Target<'_>, count: u64, now: Duration) -> f64 {
         let rise = self.rises.entry((place, self.hasher.hash_one(target.label_values()))).or_default();
-        rise.kept_until = now + kept_for;
+        rise.kept_until = now;
+        if let Some(owner @ (process, _)) = target.process.zip(target.of_type) {
+            let baseline = || last_look::baseline(self.last_look.as_ref(), (rule, target.reason), owner, now);
+            rise.follow(process.process_start_time_seconds, now, baseline);
+        }
         rise.observe(count, now, rule.window) as f64
     }
 
@@ -186,8 +197,7 @@ impl Evaluator {
         let state = self.active.entry((place, self.hasher.hash_one(target.label_values()))).or_insert(new);
         state.last_met = now;
         if state.firing.is_some() || now.saturating_sub(state.first_met) >= rule.hold {
-            let watched = now.saturating_sub(self.first_look.unwrap_or(now));
-            let mut alert = target.alert(rule, value, watched, &self.settings);
+            let mut alert = target.alert(rule, value, &self.settings);
             match &state.firing {
                 Some(earlier) => alert.since = earlier.since,
                 None => {
@@ -220,8 +230,7 @@ impl Target<'_> {
         ]
     }
 
-    /// `watched` is how long the collector has been evaluating, which may be less than the rule's window.
-    fn alert(&self, rule: &Rule, value: f64, watched: Duration, settings: &AlertSettings) -> AlertRecord {
+    fn alert(&self, rule: &Rule, value: f64, settings: &AlertSettings) -> AlertRecord {
         let stall = self.actor.and_then(|actor| actor.stall_info.as_deref());
         let [_, _, actor_type, pid, reason] = self.label_values().map(Option::unwrap_or_default);
         let of_stall = |text| {
@@ -236,7 +245,6 @@ impl Target<'_> {
             "reason" => reason.into(),
             "why" => of_stall(template::why(cause)),
             "behind" => of_stall(if cause == Some(Cause::WaitingOnActor) { template::BEHIND } else { "" }),
-            "window" if watched < rule.window => format::time(watched),
             "value" => match rule.level.signal.unit {
                 Unit::Seconds => format::seconds(value),
                 Unit::Share => format!("{:.0}%", value * 100.0),

@@ -7,6 +7,7 @@ pub(crate) mod alerts;
 mod case;
 mod definition;
 mod evaluate;
+mod last_look;
 mod problems;
 pub(crate) mod promql;
 mod rise;
@@ -20,6 +21,7 @@ mod type_pattern;
 
 pub(crate) use definition::{Definition, Unit};
 pub(crate) use evaluate::Evaluator;
+pub(crate) use last_look::WatchedCounts;
 pub(crate) use rules::{Change, Edit, Rule, Rules, Types};
 pub(crate) use settings::{ALERT_BLANK, AlertSettings};
 #[cfg(feature = "cli")]

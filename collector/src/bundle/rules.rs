@@ -67,7 +67,11 @@ fn expression(rule: &Rule) -> String {
     let only = only.iter().map(|key| type_matcher(key, ["=", "=~"]));
     let types = only.chain(except.iter().map(|key| type_matcher(key, ["!=", "!~"]))).collect();
     let signal = rule.level.signal;
-    let value = (signal.promql)(&Selector { types, window: exact_time(rule.window) });
+    let value = (signal.promql)(&Selector {
+        types,
+        window: exact_time(rule.window),
+        window_seconds: rule.window.as_secs_f64(),
+    });
     match signal.unit {
         Unit::State => value,
         _ => format!("{value} {} {}", if signal.includes_threshold { ">=" } else { ">" }, rule.threshold),

@@ -62,10 +62,14 @@ impl MailboxMetricsCollector {
     }
 
     fn with(config: Config, hub: Option<MailboxSyncHandle>, crashes: Option<CrashStore>) -> Self {
+        let recorder = match hub {
+            Some(_) => Recorder::new(crashes),
+            None => Recorder::new(crashes).with_checkpoints(config.source.dir()),
+        };
         Self {
             config: config.clone(),
             poller: Poller::new(config.source, config.aggregate, config.alerts, hub),
-            recorder: Recorder::new(crashes),
+            recorder,
         }
     }
 
@@ -73,6 +77,7 @@ impl MailboxMetricsCollector {
     pub fn poll(&mut self) -> Report {
         self.poller.poll_all();
         self.recorder.record(&mut self.poller);
+        self.recorder.save_checkpoint(&self.poller);
         self.report()
     }
 

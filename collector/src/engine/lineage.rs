@@ -1,6 +1,7 @@
 //! The processes that have had one name, one after another. They share their series and their crash counts.
 
 use std::{
+    cmp::Reverse,
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
@@ -10,12 +11,15 @@ use actorscope::read::ReadError;
 
 use crate::{
     aggregate::AggregateSettings,
-    report::{ActorQuery, ProcessReport, Reporter, UnixTime},
+    incident::{Crash, SavedLineage},
+    report::{ActorQuery, LatestTimes, ProcessReport, Reporter, UnixTime},
     source::SourceSettings,
 };
 
 /// How long crash counts outlast their series, so that a crash loop which has backed off to minutes still counts as one.
 const KEEP_CRASH_COUNTS_FOR: Duration = Duration::from_secs(3600);
+/// The most crashes whose times are kept.
+const MAX_CRASH_TIMES: usize = 1000;
 
 #[derive(Debug)]
 pub(super) struct Lineage {
@@ -27,6 +31,10 @@ pub(super) struct Lineage {
     first_seen: UnixTime,
     crashes: u64,
     lost_messages: u64,
+    /// The latest first. Those that an earlier collector saw are among them.
+    latest_crashes: Vec<Crash>,
+    /// The start of the process that an earlier collector left running, and when that was.
+    left_running: Option<(u64, UnixTime)>,
 }
 
 /// Why a segment will not be read again, and where its file is.
@@ -40,7 +48,33 @@ pub(super) enum Ending {
 impl Lineage {
     pub(super) fn new(settings: Arc<SourceSettings>) -> Self {
         let (forget_at, first_seen) = (Instant::now(), UnixTime::now());
-        Self { live: None, report: None, settings, forget_at, first_seen, crashes: 0, lost_messages: 0 }
+        Self {
+            live: None,
+            report: None,
+            settings,
+            forget_at,
+            first_seen,
+            crashes: 0,
+            lost_messages: 0,
+            latest_crashes: Vec::new(),
+            left_running: None,
+        }
+    }
+
+    /// Goes on from what an earlier collector knew at the time `saved_at`.
+    pub(super) fn resume(settings: Arc<SourceSettings>, saved: SavedLineage, saved_at: UnixTime) -> Self {
+        let left_running = saved.running_started_ns.map(|started_ns| (started_ns, saved_at));
+        let mut lineage = Self { latest_crashes: saved.crashes, left_running, ..Self::new(settings) };
+        lineage.order_crashes();
+        lineage
+    }
+
+    pub(super) fn save(&self, (actor_system, process): (String, String)) -> SavedLineage {
+        let running = self.report.as_ref().filter(|report| report.is_running());
+        let now = UnixTime::now();
+        let recent = self.latest_crashes.iter().take_while(|crash| now.since(crash.time) < KEEP_CRASH_COUNTS_FOR);
+        let running_started_ns = running.map(|report| report.process_start_time_seconds.nanos());
+        SavedLineage { actor_system, process, running_started_ns, crashes: recent.copied().collect() }
     }
 
     pub(super) fn reconfigure(&mut self, source: &Arc<SourceSettings>, aggregate: &Arc<AggregateSettings>) {
@@ -57,7 +91,7 @@ impl Lineage {
             return true;
         }
         self.report = None;
-        has_room && self.crashes > 0 && self.forget_at.elapsed() < KEEP_CRASH_COUNTS_FOR
+        has_room && !self.latest_crashes.is_empty() && self.forget_at.elapsed() < KEEP_CRASH_COUNTS_FOR
     }
 
     pub(super) fn poll(&mut self, query: Option<&Arc<ActorQuery>>) -> Option<Ending> {
@@ -99,6 +133,7 @@ impl Lineage {
             self.forget_at = Instant::now() + left;
             return Ending::Exited(ended.segment.path, Arc::new(report.clone()));
         }
+        self.note_crash_time(report);
         self.crashes += 1;
         self.lost_messages = self.lost_messages.saturating_add(waiting_messages);
         self.add_crash_counts(report);
@@ -106,7 +141,25 @@ impl Lineage {
         Ending::Crashed(ended.segment.path, Arc::new(report.clone()))
     }
 
+    /// A crash is dated by the process's last sign of life, so that a segment which has lain there for long is no news.
+    fn note_crash_time(&mut self, report: &ProcessReport) {
+        let started_ns = report.process_start_time_seconds.nanos();
+        // An earlier collector may have counted it, and failed to remove its segment.
+        if self.latest_crashes.iter().all(|crash| crash.started_ns != started_ns) {
+            let seen_running = self.left_running.filter(|&(running, _)| running == started_ns);
+            let time = seen_running.map_or(report.last_seen, |(_, time)| time.max(report.last_seen));
+            self.latest_crashes.push(Crash { started_ns, time });
+            self.order_crashes();
+        }
+    }
+
+    fn order_crashes(&mut self) {
+        self.latest_crashes.sort_by_key(|crash| Reverse(crash.time));
+        self.latest_crashes.truncate(MAX_CRASH_TIMES);
+    }
+
     fn add_crash_counts(&self, report: &mut ProcessReport) {
+        report.process_crash_time_seconds = LatestTimes(self.latest_crashes.iter().map(|crash| crash.time).collect());
         (report.process_crashes_total, report.process_lost_messages_total) = (self.crashes, self.lost_messages);
         report.first_seen = self.first_seen;
     }

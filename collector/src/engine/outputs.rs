@@ -111,7 +111,7 @@ impl Outputs {
     pub(crate) fn start(self, hub: Option<MailboxSyncHandle>) -> Result<Service, Failure> {
         let Self { config, listener, exporter, notifiers, new_notifiers, stats } = self;
         let (stale_after, listen) = (config.source.poll_interval + STALE_AFTER, config.http.listen);
-        let recorder = Recorder::new(hub.is_none().then(|| config.crash_store()));
+        let recorder = Recorder::new(hub.is_none().then(|| config.crash_store())).with_checkpoints(config.source.dir());
         let history = recorder.history.clone();
         let mut poller = Poller::new(config.source, config.aggregate, config.alerts, hub);
         poller.for_deltas = exporter.as_ref().and_then(|exporter| exporter.ended_processes.clone());

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     path::PathBuf,
     sync::Arc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use actorscope::MailboxSyncHandle;
@@ -16,8 +16,9 @@ use super::{
 use crate::{
     aggregate::AggregateSettings,
     alert::{AlertSettings, Evaluator},
+    incident::Checkpoint,
     output::otlp::EndedProcesses,
-    report::{ActorQuery, Alert, Health, Histogram, ProcessReport, Report, Reporter},
+    report::{ActorQuery, Alert, Health, Histogram, ProcessReport, Report, Reporter, UnixTime},
     source::{Folder, Segment, SourceSettings},
 };
 
@@ -105,7 +106,10 @@ impl Poller {
             listed_actors: 0,
             is_crowded: false,
         };
-        hub.into_iter().for_each(|handle| poller.adopt(None, handle));
+        match hub {
+            Some(handle) => poller.adopt(None, handle),
+            None => Checkpoint::load(&poller.source.dir()).into_iter().for_each(|saved| poller.resume(saved)),
+        }
         poller
     }
 
@@ -115,6 +119,23 @@ impl Poller {
         self.lineages.values_mut().for_each(|lineage| lineage.reconfigure(&self.source, &self.aggregate));
         self.evaluator.reconfigure(self.rules.clone());
         self.note_change();
+    }
+
+    fn resume(&mut self, Checkpoint { time, counts, lineages }: Checkpoint) {
+        // If the wall clock has stepped back since, nothing says how old the counts are.
+        let Ok(age) = time.0.elapsed() else { return };
+        self.evaluator.resume(counts, age);
+        for saved in lineages.into_iter().take(MAX_LINEAGES) {
+            let name = (saved.actor_system.clone(), saved.process.clone());
+            self.lineages.insert(name, Lineage::resume(self.source.clone(), saved, time));
+        }
+    }
+
+    /// What the next collector of the folder should go on from.
+    pub(super) fn checkpoint(&self) -> Checkpoint {
+        let lineages = self.lineages.iter().map(|(name, lineage)| lineage.save(name.clone())).collect();
+        let evaluated = SystemTime::now() - self.evaluated.1.elapsed();
+        Checkpoint { time: UnixTime(evaluated), counts: self.evaluator.counts(), lineages }
     }
 
     /// Looks for new segments and reads every process, due or not.

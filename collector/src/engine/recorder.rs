@@ -1,6 +1,8 @@
-//! The slow work that follows a poll: adding to the history, storing crash reports, and removing ended segments.
+//! The slow work that follows a poll: adding to the history, storing checkpoints and crash reports, and removing ended
+//! segments.
 
 use std::{
+    path::PathBuf,
     sync::{
         Arc,
         mpsc::{self, Receiver, Sender, SyncSender, TryRecvError},
@@ -11,7 +13,7 @@ use std::{
 
 use super::poller::{EndedProcess, Poller};
 use crate::{
-    incident::{CrashStore, SharedHistory},
+    incident::{Checkpoint, CheckpointWriter, CrashStore, SharedHistory},
     report::{Report, UnixTime},
     source::remove_segment,
 };
@@ -29,6 +31,7 @@ pub(super) struct Recorder {
     pub(super) history: SharedHistory,
     /// `None` leaves the folder as it is.
     crashes: Option<CrashStore>,
+    checkpoints: Option<CheckpointWriter>,
     /// The second, of Unix time, that the history last got a report for.
     recorded: u32,
 }
@@ -38,10 +41,20 @@ impl Recorder {
         Self { crashes, ..Self::default() }
     }
 
+    /// Also leaves checkpoints in the folder of the segments, unless it is to leave that as it is.
+    pub(super) fn with_checkpoints(self, dir: PathBuf) -> Self {
+        Self { checkpoints: self.crashes.as_ref().map(|_| CheckpointWriter::new(dir)), ..self }
+    }
+
+    pub(super) fn save_checkpoint(&mut self, poller: &Poller) {
+        self.checkpoints.iter_mut().for_each(|writer| writer.save(poller.checkpoint()));
+    }
+
     pub(super) fn record(&mut self, poller: &mut Poller) {
         poller.ended.drain(..).for_each(|ended| finish(&ended, self.crashes.as_ref(), &self.history));
         if let Some(second) = self.new_second() {
             self.history.lock().record(&poller.report(), second);
+            self.save_checkpoint(poller);
         }
     }
 
@@ -52,9 +65,13 @@ impl Recorder {
 
     /// The history and the files each get a thread, so that a disk which hangs does not stop the charts.
     pub(super) fn in_background(self) -> std::io::Result<BackgroundRecorder> {
-        let ((reports, new_reports), history) = (mpsc::sync_channel::<(Report, u32)>(1), self.history.clone());
+        let ((reports, new_reports), history) = (mpsc::sync_channel::<EachSecond>(1), self.history.clone());
+        let mut checkpoints = self.checkpoints.clone();
         Builder::new().name("actorscope-history".into()).spawn(move || {
-            new_reports.iter().for_each(|(report, second)| history.lock().record(&report, second));
+            for (report, second, checkpoint) in new_reports {
+                checkpoints.iter_mut().zip(checkpoint).for_each(|(writer, checkpoint)| writer.save(checkpoint));
+                history.lock().record(&report, second);
+            }
         })?;
         let (endings, new_endings) = mpsc::channel::<WaitingEnding>();
         if let Some(crashes) = self.crashes.clone() {
@@ -74,6 +91,9 @@ fn finish(ended: &EndedProcess, crashes: Option<&CrashStore>, history: &SharedHi
     file.into_iter().for_each(remove_segment);
 }
 
+/// A report, its second of Unix time, and the checkpoint that goes with it.
+type EachSecond = (Report, u32, Option<Checkpoint>);
+
 /// An ended process on its way to the thread that deals with files. Dropping it says that this is done.
 struct WaitingEnding {
     ended: EndedProcess,
@@ -84,7 +104,7 @@ struct WaitingEnding {
 /// Hands the work to other threads, and never waits for them until it is dropped.
 pub(super) struct BackgroundRecorder {
     recorder: Recorder,
-    reports: SyncSender<(Report, u32)>,
+    reports: SyncSender<EachSecond>,
     endings: Sender<WaitingEnding>,
     /// Each waiting ending holds a clone, so the reference count says how many there are.
     waiting: Arc<()>,
@@ -113,8 +133,14 @@ impl BackgroundRecorder {
         }
         if let Some(second) = self.recorder.new_second() {
             // While the history is busy, the charts miss a point.
-            let _ = self.reports.try_send((poller.report(), second));
+            let checkpoint = self.recorder.checkpoints.as_ref().map(|_| poller.checkpoint());
+            let _ = self.reports.try_send((poller.report(), second, checkpoint));
         }
+    }
+
+    /// Saves the last checkpoint of a collector that is stopping, on this thread.
+    pub(super) fn save_checkpoint(&mut self, poller: &Poller) {
+        self.recorder.save_checkpoint(poller);
     }
 
     /// Whether the next report should wait a moment, for the files of a process that has ended.

@@ -77,6 +77,7 @@ impl Service {
             publish.send_replace(Arc::new(poller.report().no_longer_watched()));
             // This tells the outputs to finish, while the recorder does.
             drop(publish);
+            recorder.save_checkpoint(&poller);
         })?;
         Ok(Self { reports, stale_after, commands: Some(commands), threads: vec![polling] })
     }

@@ -1,8 +1,11 @@
-//! What is kept of the past: the recent history of each type and actor, and a report of each crash.
+//! What is kept of the past: the recent history of each type and actor, a report of each crash, and the counts that
+//! the next collector goes on from.
 
+mod checkpoint;
 mod crash;
 mod history;
 
+pub(crate) use checkpoint::{Checkpoint, CheckpointWriter, Crash, SavedLineage};
 #[cfg(feature = "cli")]
 pub(crate) use crash::StoredCrash;
 pub(crate) use crash::{CrashSettings, CrashStore};

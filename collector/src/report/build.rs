@@ -159,9 +159,12 @@ impl Reporter {
             ProcessStatus::Exited => Status::Exited,
             _ => Status::Crashed,
         };
+        let last_seen = last_sign.map_or(started, UnixTime).max(started);
         ProcessReport {
             status,
-            last_seen: last_sign.map_or(started, UnixTime).max(started),
+            last_seen,
+            process_last_seen_time_seconds: last_seen,
+            age: handle.age(),
             waits: waits.collect(),
             actor_types: types,
             is_series_limited: self.aggregate.is_series_limited(),

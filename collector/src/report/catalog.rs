@@ -5,7 +5,7 @@
 //!
 //! `None` means "not measured" throughout, and becomes an absent series or key, never a zero.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use actorscope::{DeadLetterReason, RejectReason};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use super::{
     json::{Absent, UnixTime, records},
     metric::{Metric, Scope, Since, counter, gauge, histogram, trouble_gauge},
     problem::State,
-    values::{ByQueue, Counts, Percentiles, Stall, Values},
+    values::{ByQueue, Counts, LatestTimes, Percentiles, Stall, Values},
 };
 use crate::aggregate::Histogram;
 
@@ -149,6 +149,9 @@ catalog! {
         state: Option<Box<State>>,
         /// The moment that its ages are as of.
         last_seen: UnixTime,
+        /// How long before this report it started, on its own clock if that is not the system's.
+        #[serde(skip)]
+        age: Duration,
         /// `true` if it is known to be stopped by a signal or a debugger.
         frozen: Option<bool>,
         os_pid: Option<u32>,
@@ -179,6 +182,13 @@ catalog! {
                 .outliving_its_process();
         PROCESS_START_TIME, process_start_time_seconds: UnixTime =
             gauge("s", "When the process created its hub, as Unix time").outliving_its_process();
+        #[serde(skip)]
+        PROCESS_LAST_SEEN_TIME, process_last_seen_time_seconds: UnixTime =
+            gauge("s", "When the collector last knew the process to be alive, as Unix time").outliving_its_process();
+        #[serde(skip)]
+        PROCESS_CRASH_TIME, process_crash_time_seconds: LatestTimes =
+            gauge("s", "When the last five unclean deaths of this process and its predecessors were, as Unix time; `nth` is 1 for the latest")
+                .by(&["nth"], LatestTimes::LABEL_VALUES.len()).outliving_its_process();
         PROCESS_CRASHES, process_crashes_total: u64 =
             counter("{crash}", "Unclean deaths of this process and its predecessors that this collector saw")
                 .since(Since::FirstSeen);

@@ -65,6 +65,10 @@ impl UnixTime {
         self.0.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
     }
 
+    pub(crate) fn nanos(self) -> u64 {
+        self.0.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
+    }
+
     /// The whole seconds from an earlier moment to this one.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_secs(self.0.duration_since(earlier.0).unwrap_or_default().as_secs())

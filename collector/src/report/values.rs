@@ -74,6 +74,20 @@ impl<L: AsRef<str>, T: Values> Values for Vec<(L, T)> {
     }
 }
 
+/// Moments, the latest first. The first few are series.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LatestTimes(pub(crate) Arc<[UnixTime]>);
+
+impl LatestTimes {
+    pub(super) const LABEL_VALUES: [&str; 5] = ["1", "2", "3", "4", "5"];
+}
+
+impl Values for LatestTimes {
+    fn unfold<'a>(&'a self, out: &mut Unfolder<'a, '_>) {
+        Self::LABEL_VALUES.into_iter().zip(&*self.0).for_each(|(nth, time)| out.under(nth, time));
+    }
+}
+
 /// A value for each queue that is measured.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ByQueue<T> {

@@ -1,12 +1,14 @@
 //! Reads a file of bounded size as text.
 
 use std::{
-    fs::File,
+    fs::{File, OpenOptions},
     io::{self, Read},
+    os::unix::fs::OpenOptionsExt,
     path::Path,
 };
 
 use rlsp_yaml_parser::encoding::{self, EncodingError};
+use rustix::fs::OFlags;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum TextError {
@@ -31,4 +33,9 @@ pub(crate) fn read(path: &Path, max_bytes: usize) -> Result<String, TextError> {
         let valid = bytes.utf8_chunks().next().filter(|_| error == EncodingError::InvalidBytes);
         TextError::NotText(valid.map(|chunk| chunk.valid().split('\n').count()))
     })
+}
+
+/// For a folder that others can write to, such as that of the segments. It follows no link and waits for no pipe.
+pub(crate) fn open_in_shared_folder(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    options.custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32).open(path)
 }

@@ -170,6 +170,7 @@ fn losses_and_restarts_count_within_their_window() {
         }
     };
     lose(100);
+    rig.clock.advance(301 * S);
     assert_eq!(firing(rig.pass(S)), [""; 0], "nobody knows when those were");
     for _ in 0..3 {
         lose(5);

@@ -7,6 +7,7 @@ mod crowded;
 mod damage;
 mod golden;
 mod listing;
+mod outages;
 mod percentiles;
 mod polling;
 mod reload;

@@ -110,7 +110,7 @@ impl ObservabilityHub {
     /// ```
     pub fn sync_handle(&self) -> Option<MailboxSyncHandle> {
         let hub = self.0.as_ref()?;
-        MailboxSyncHandle::of_region(hub.segment.region().clone(), hub.clock.clone()).ok()
+        MailboxSyncHandle::of_region(hub.segment.region().clone(), hub.clock.clone(), hub.started_ns).ok()
     }
 }
 
@@ -118,6 +118,8 @@ impl ObservabilityHub {
 pub(crate) struct Hub {
     pub(crate) segment: Segment,
     pub(crate) clock: HubClock,
+    /// When it was made, on its clock.
+    started_ns: u64,
     pub(crate) budget: SampleBudget,
     pub(crate) seed: u64,
     #[cfg(feature = "std")]

@@ -221,6 +221,7 @@ impl Options {
         let seed = self.seed.unwrap_or_else(|| crate::Clock::now_ns(&clock));
         Hub {
             segment,
+            started_ns: crate::Clock::now_ns(&clock),
             clock,
             budget: SampleBudget::new(self.interval()),
             seed,

@@ -55,6 +55,9 @@ pub struct MailboxSyncHandle {
     status: ProcessStatus,
     /// The last time at which the process was known to be alive. Once it has ended, `now` stays at this time.
     alive_ns: u64,
+    /// When the hub was made, on its clock. Only a reader in the same process knows it.
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "only the collector asks for the age"))]
+    started_ns: Option<u64>,
     is_from_first_sample: bool,
     /// The number of samples that were dropped because they named a slot which does not exist.
     invalid_samples: u64,
@@ -98,15 +101,23 @@ impl MailboxSyncHandle {
         Self::new(source, HubClock::System(clock))
     }
 
-    pub(crate) fn of_region(region: Arc<Region>, clock: HubClock) -> Result<Self, ReadError> {
-        Self::new(SegmentSource::Region(region), clock)
+    pub(crate) fn of_region(region: Arc<Region>, clock: HubClock, started_ns: u64) -> Result<Self, ReadError> {
+        Ok(Self { started_ns: Some(started_ns), ..Self::new(SegmentSource::Region(region), clock)? })
     }
 
     fn new(source: SegmentSource, clock: HubClock) -> Result<Self, ReadError> {
         let index = BlockIndex::new(source.words())?;
         let status = ProcessStatus::Running;
-        let mut handle =
-            Self { source, clock, index, status, alive_ns: 0, is_from_first_sample: false, invalid_samples: 0 };
+        let mut handle = Self {
+            source,
+            clock,
+            index,
+            status,
+            alive_ns: 0,
+            started_ns: None,
+            is_from_first_sample: false,
+            invalid_samples: 0,
+        };
         handle.update(true)?;
         handle.is_from_first_sample = handle.index.rings.iter().all(|entry| entry.cursor.is_at_first_event());
         Ok(handle)
@@ -180,6 +191,16 @@ impl MailboxSyncHandle {
     pub fn silent_for(&self) -> Duration {
         let now_ns = self.clock.now_ns();
         Duration::from_nanos(now_ns.saturating_sub(self.now_ns()))
+    }
+
+    /// How long ago the hub was made; the longest time there is if the wall clock has stepped back past that moment.
+    #[doc(hidden)]
+    #[cfg(feature = "std")]
+    pub fn age(&self) -> Duration {
+        match self.started_ns {
+            Some(started_ns) => Duration::from_nanos(self.clock.now_ns().saturating_sub(started_ns)),
+            None => self.process().started().elapsed().unwrap_or(Duration::MAX),
+        }
     }
 
     /// Live mailboxes that are not measured, because the hub had no room for them.

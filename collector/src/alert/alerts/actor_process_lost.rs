@@ -49,8 +49,15 @@ static DEAD: Signal = Signal {
 static CRASHES: Signal = Signal {
     unit: Unit::Count,
     includes_threshold: false,
-    measure: Measure::ProcessCount(|process| process.process_crashes_total),
-    promql: |series| series.rise(&catalog::PROCESS_CRASHES, &[]),
+    measure: Measure::ProcessEvents(|process| &process.process_crash_time_seconds.0),
+    // Each process of a crash loop may have series of its own, and only the times carry the past from one to the next.
+    // They are few, so the counter serves for the higher numbers.
+    promql: |series| {
+        let (times, seconds) = (catalog::PROCESS_CRASH_TIME.name, series.window_seconds);
+        let recent = format!("count without (nth) ({times} > time() - {seconds})");
+        let rise = series.rise(&catalog::PROCESS_CRASHES, &[]);
+        format!("max without (nth) (\n  {rise}\n  or label_replace({recent}, \"nth\", \"all\", \"\", \"\")\n)")
+    },
 };
 
 fn died(&ProcessCase { process, all, now }: &ProcessCase<'_>) -> Option<Finding> {

@@ -38,12 +38,36 @@ static SILENT: Signal = Signal {
     unit: Unit::State,
     includes_threshold: false,
     measure: Measure::BackEndOnly,
-    promql: |Selector { window, .. }| {
-        let (polls, watched) = (catalog::POLLS.name, catalog::PROCESS_WATCHED.name);
-        format!(
-            "(up == 0 and on (job, instance) last_over_time({polls}[{TARGET_MEMORY}]))\nor (\n  \
-             last_over_time({watched}[{PUSHER_MEMORY}]) == 1\n  unless last_over_time({watched}[{window}])\n  \
-             unless on (job, instance) last_over_time(up[{PUSHER_MEMORY}])\n)"
-        )
-    },
+    promql: |series| format!("{}\nor (\n  {}\n)", scrape_fails(), pushes_have_stopped(series).join("\n  ")),
 };
+
+fn scrape_fails() -> String {
+    format!("(up == 0 and on (job, instance) last_over_time({}[{TARGET_MEMORY}]))", catalog::POLLS.name)
+}
+
+/// Pushed series have no `up`, so this looks for one that has gone silent while its process was watched.
+fn pushes_have_stopped(Selector { window, window_seconds, .. }: &Selector) -> Vec<String> {
+    let last = |series: &str, range: &str| format!("last_over_time({series}[{range}])");
+    let [watched, seen, started] =
+        [&catalog::PROCESS_WATCHED, &catalog::PROCESS_LAST_SEEN_TIME, &catalog::PROCESS_START_TIME].map(|it| it.name);
+    let (last_seen, last_started) = (last(seen, PUSHER_MEMORY), last(started, PUSHER_MEMORY));
+    // Two environments may each have a process of one name, so sharing a name is not enough to replace a series.
+    let latest_of_name = "on (actor_system, process) group_left () max by (actor_system, process)";
+    let is_of_latest_process = format!("{last_started} == {latest_of_name} ({last_started})");
+    vec![
+        format!("{} == 1", last(watched, PUSHER_MEMORY)),
+        "# It is still heard from. The OpenTelemetry Collector's Prometheus exporter repeats old values.".into(),
+        format!("unless ({}", last(watched, window)),
+        format!("  unless {} < time() - {window_seconds})", last(seen, window)),
+        "# It has an `up` of its own, and not just that of an exporter on the way.".into(),
+        format!("unless on (job, instance, exported_job, exported_instance) {}", last("up", PUSHER_MEMORY)),
+        "# A successor has started since, with other labels, as after a deploy.".into(),
+        format!("unless {last_seen}"),
+        format!("  < {latest_of_name} ({last_started})"),
+        "# The same process has been seen since with other labels, as through an exporter that was replaced.".into(),
+        format!("unless ({last_seen}"),
+        format!("    and {is_of_latest_process})"),
+        format!("  < {latest_of_name} ({last_seen}"),
+        format!("    and {is_of_latest_process})"),
+    ]
+}

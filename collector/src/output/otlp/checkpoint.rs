@@ -11,12 +11,12 @@ use std::{
     time::SystemTime,
 };
 
-use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use super::{
     clock::unix_nanos, reading::Reading, resource::AppResource, settings::HistogramAggregation, totals::CountedTotals,
 };
+use crate::text::file;
 
 pub(super) const FILE: &str = "otlp-deltas.json";
 const DRAFT: &str = "otlp-deltas.tmp";
@@ -130,7 +130,6 @@ impl Drop for Checkpoint {
     }
 }
 
-/// The apps can write to the folder too, so this follows no link and waits for no pipe.
 fn open(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    options.mode(0o600).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32).open(path)
+    file::open_in_shared_folder(path, options.mode(0o600))
 }
