@@ -20,7 +20,7 @@ use super::{
     settings::{HistogramAggregation, OtlpSettings, Temporality},
     stream::Stream,
 };
-use crate::report::{Histogram, Kind, Metric};
+use crate::report::{Histogram, Kind, Metric, catalog};
 
 /// The most that a nested message's tag and length take, below 256 MiB.
 const FRAME_BYTES: usize = 5;
@@ -201,7 +201,10 @@ fn exponential_point(stream: &Stream) -> ExponentialHistogramDataPoint {
 }
 
 fn flags(stream: &Stream) -> u32 {
-    if stream.reading.is_some() { 0 } else { DataPointFlags::NoRecordedValueMask as u32 }
+    // `process_watched` ends with a plain 0. PromQL's ranges skip an end mark, so CollectorDown would take the last 1 for
+    // a collector that has died.
+    let has_value = stream.reading.is_some() || ptr::eq(stream.metric, &catalog::PROCESS_WATCHED);
+    if has_value { 0 } else { DataPointFlags::NoRecordedValueMask as u32 }
 }
 
 fn attributes(stream: &Stream) -> Vec<KeyValue> {

@@ -20,7 +20,7 @@ use crate::{
         failure::Remedy,
         streams::{ExportedStreams, MAX_HELD_LAST_POINTS},
     },
-    report::Histogram,
+    report::{Histogram, Value, catalog},
 };
 
 const NOW_NS: u64 = SINCE_NS + 1_000_000_000_000;
@@ -42,6 +42,26 @@ async fn a_vanished_series_gets_one_end_mark_and_a_histogram_keeps_its_bounds() 
             |p: &super::fixtures::Point| p.histogram.clone().map(|h| (h.explicit_bounds, h.bucket_counts.len()));
         assert_eq!(shape(live), shape(ended));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_process_that_is_replaced_or_gone_is_last_reported_as_not_watched() {
+    let version =
+        |n| App::new("web").attribute("service.version", n).with(&catalog::PROCESS_WATCHED, &[], Value::Gauge(1.0));
+    let run = Scripted::start(Behaviour::Accept, vec![version(1)]);
+    let first = run.points_until(1).await;
+    run.publish(vec![version(2)]);
+    let second = run.points_until(11).await;
+    run.publish(Vec::new());
+    let last = run.points_until(99).await;
+
+    let points = Vec::from_iter(first.iter().chain(&second).chain(&last));
+    assert_eq!(
+        Vec::from_iter(points.iter().map(|it| (it.value, it.ended))),
+        [1.0, 0.0, 1.0, 0.0].map(|it| (it, false))
+    );
+    assert!(points[0].resource == points[1].resource && points[1].resource != points[2].resource);
+    assert!(points.is_sorted_by(|a, b| a.time_ns < b.time_ns));
 }
 
 #[tokio::test(start_paused = true)]
