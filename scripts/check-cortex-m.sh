@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Checks that the SDK's and the runtime's cores build for Cortex-M, runs tests/firmware under QEMU, and prints its sizes.
+# usage: scripts/check-cortex-m.sh [build]    (build stops before QEMU, and so has no time limit)
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -51,6 +52,7 @@ run() {
     timeout 120 tests/firmware/qemu.sh "$BUILD/$1/release/$2" "${@:3}" </dev/null
 }
 
+[[ $* == '' || $* == build ]] || die "usage: scripts/check-cortex-m.sh [build]"
 if ! command -v qemu-system-arm >/dev/null; then
     scripts/real-servers.sh fetch-qemu
     PATH=$servers/bin:$PATH
@@ -67,6 +69,7 @@ done
 firmware=(--locked --release --manifest-path tests/firmware/Cargo.toml --target-dir "$BUILD" "${FOR_BOTH[@]}")
 cargo clippy "${firmware[@]}" -- -D warnings
 cargo build "${firmware[@]}"
+[[ $* != build ]] || exit 0
 
 for target in "${TARGETS[@]}"; do
     echo "-- $target"
