@@ -16,10 +16,9 @@ use std::{
 };
 
 use actorscope::read::find_segments;
-use rustix::fs::OFlags;
 
 use super::service::{ThreadError, spawn};
-use crate::{config::SharedSettings, report::UnixTime};
+use crate::{config::SharedSettings, report::UnixTime, text::file::open_in_shared_folder};
 
 const SUFFIX: &str = ".sidecar.json";
 /// How often a file that is missing is written again. Its folder is made by the first app, and may be cleaned later.
@@ -140,10 +139,8 @@ fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The apps can write to the folder too, so this follows no link and waits for no pipe.
 fn open_if_locked(path: &Path) -> io::Result<Option<File>> {
-    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-    let file = match OpenOptions::new().read(true).custom_flags(flags).open(path) {
+    let file = match open_in_shared_folder(path, OpenOptions::new().read(true)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         opened => opened?,
     };
