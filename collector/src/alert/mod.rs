@@ -22,7 +22,9 @@ mod type_pattern;
 pub(crate) use definition::{Definition, Unit};
 pub(crate) use evaluate::Evaluator;
 pub(crate) use last_look::WatchedCounts;
-pub(crate) use rules::{Change, Edit, Rule, Rules, Types};
+#[cfg(feature = "cli")]
+pub(crate) use rules::Types;
+pub(crate) use rules::{Change, Edit, Rule, Rules};
 pub(crate) use settings::{ALERT_BLANK, AlertSettings};
 #[cfg(feature = "cli")]
 pub(crate) use states::assign_to_stored;
