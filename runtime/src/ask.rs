@@ -130,12 +130,10 @@ pub(crate) async fn ask<M, R>(
     let mut receiver =
         ReplyReceiver { asked: &mailbox.cell, state: Some(state.clone()), timer: TimerEntry::at(deadline) };
     Offer::new(mailbox, question(ReplyTo(Some(state))), Some(deadline)).await.map_err(AskError::NotSent)?;
-    let wait = mailbox.cell.telemetry.asked();
+    let mut wait = mailbox.cell.telemetry.asked();
     poll_fn(|cx| {
         let poll = receiver.poll(cx);
-        if poll.is_pending() {
-            wait.renew();
-        }
+        wait.polled(!matches!(poll, Poll::Pending | Poll::Ready(Err(AskError::Timeout))));
         poll
     })
     .await

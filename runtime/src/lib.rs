@@ -104,7 +104,7 @@ pub use supervision::{Directive, Supervisor};
 pub use system::{ActorSystem, Guardian, SystemBuilder};
 pub use timer::{Sleep, TimerId};
 
-pub use actorscope::{DeadLetterReason, RejectReason};
+pub use actorscope::{DeadLetterReason, Intent, RejectReason};
 
 /// Runs the guide's examples.
 #[cfg(all(doctest, feature = "tokio", feature = "yaml"))]

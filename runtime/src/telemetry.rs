@@ -9,14 +9,14 @@ use actorscope::{
 };
 pub(crate) use actorscope::{HandlerRun, MessageType, Stamp};
 
-use crate::ActorInfo;
+use crate::{ActorInfo, MailboxConfig};
 
 /// One mailbox's probe. With no hub, every method does nothing.
 #[derive(Clone, Debug)]
 pub(crate) struct Telemetry(MailboxProbe);
 
 impl Telemetry {
-    pub(crate) fn open(hub: &ObservabilityHub, actor: &ActorInfo, capacity: Option<usize>, has_handlers: bool) -> Self {
+    pub(crate) fn open(hub: &ObservabilityHub, actor: &ActorInfo, mailbox: &MailboxConfig, has_handlers: bool) -> Self {
         let name: MailboxName<'_> = match actor.name() {
             Some(name) => (actor.actor_type(), name).into(),
             None => actor.actor_type().into(),
@@ -30,8 +30,12 @@ impl Telemetry {
         if has_handlers {
             measures = measures | Measures::HANDLERS | Measures::STASH | Measures::FAILURES | Measures::RESTARTS;
         }
-        let builder = MailboxProbe::builder(name).hub(hub).measures(measures).single_producer().single_consumer();
-        Self(capacity.into_iter().fold(builder, |builder, capacity| builder.soft_capacity(capacity)).build())
+        let builder = MailboxProbe::builder(mailbox.intent.named(name))
+            .hub(hub)
+            .measures(measures)
+            .single_producer()
+            .single_consumer();
+        Self(mailbox.limit().into_iter().fold(builder, |builder, capacity| builder.soft_capacity(capacity)).build())
     }
 
     #[inline]

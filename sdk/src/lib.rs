@@ -27,6 +27,7 @@
 //! | Watch tokio channels | [`mpsc`] |
 //! | Watch kameo, ractor, actix, or std's or crossbeam's channels | The module of the feature below |
 //! | Watch any other queue or runtime | [`MailboxProbe`] |
+//! | Say that a channel is a pool, a signal or a batch | [`Intent`] |
 //! | Read the numbers yourself | [`MailboxSyncHandle`] |
 //!
 //! # Features
@@ -60,6 +61,7 @@ mod adapters;
 mod clock;
 mod hash;
 mod hub;
+mod intent;
 mod layout;
 mod memory;
 #[cfg(feature = "mpsc")]
@@ -78,6 +80,7 @@ pub use clock::{Clock, ManualClock};
 #[cfg(feature = "std")]
 pub use hub::{EnteredHub, init};
 pub use hub::{HubBuilder, HubError, HubGuard, MailboxName, ObservabilityHub};
+pub use intent::Intent;
 #[cfg(all(feature = "std", unix))]
 pub use memory::folder::default_dir;
 pub use probe::{BlockedSend, HandlerRun, MailboxProbe, ProbeBuilder, Stamp, Wait};

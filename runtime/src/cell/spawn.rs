@@ -64,8 +64,7 @@ pub(crate) fn open<M>(
     config: &MailboxConfig,
     accessors: MessageAccessors<M>,
 ) -> (ActorRef<M>, Consumer<M>) {
-    let telemetry =
-        Telemetry::open(&system.hub, &info, config.limit(), matches!(consumer_kind, ConsumerKind::Dispatcher(..)));
+    let telemetry = Telemetry::open(&system.hub, &info, config, matches!(consumer_kind, ConsumerKind::Dispatcher(..)));
     let mailbox =
         Arc::new(Mailbox::new(ActorCell::new(info, system.clone(), consumer_kind, telemetry), config, accessors));
     (ActorRef::new(mailbox.clone()), Consumer::new(mailbox, config))

@@ -127,6 +127,7 @@ impl SystemConfig {
     ) -> Result<(MailboxConfig, usize), String> {
         let deployments =
             || actor.name().into_iter().chain([actor.actor_type()]).filter_map(|key| self.deployments.get(key));
+        let stated = if let Some(MailboxChoice::Config(own)) = &mailbox { Some(own.intent) } else { None };
         let mailbox = match (deployments().find_map(|deployment| deployment.mailbox.as_deref()), &mailbox) {
             (None, Some(MailboxChoice::Config(mailbox))) => mailbox,
             (None, Some(MailboxChoice::Id(id))) => find("mailbox", &self.mailboxes.0, id)?.1,
@@ -138,7 +139,7 @@ impl SystemConfig {
             deployments().find_map(|deployment| deployment.dispatcher.as_deref()).or(dispatcher).unwrap_or(DEFAULT);
         let (number, descriptor) = find("dispatcher", &self.dispatchers.0, id)?;
         descriptor.check().map_err(|problem| format!("the dispatcher {id:?}: {problem}"))?;
-        Ok((*mailbox, number))
+        Ok((mailbox.intent(stated.unwrap_or(mailbox.intent)), number))
     }
 }
 

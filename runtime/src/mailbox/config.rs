@@ -3,6 +3,8 @@
 use alloc::{format, string::String};
 use core::{fmt, ops::BitOr, time::Duration};
 
+use actorscope::Intent;
+
 /// The default watermarks of an unbounded mailbox. The high one is the length at which the backlog alert starts.
 const UNBOUNDED_WATERMARKS: (usize, usize) = (1024, 512);
 
@@ -54,6 +56,7 @@ pub struct MailboxConfig {
     pub(crate) push_timeout: Option<Duration>,
     pub(crate) stash_capacity: Option<usize>,
     watermarks: Option<(usize, usize)>,
+    pub(crate) intent: Intent,
 }
 
 impl MailboxConfig {
@@ -132,6 +135,19 @@ impl MailboxConfig {
     /// Default: 80% and 50% of the capacity, or 1,024 and 512.
     pub fn watermarks(mut self, high: usize, low: usize) -> Self {
         self.watermarks = Some((high, low));
+        self
+    }
+
+    /// Tells the collector what the mailbox is for. It changes nothing in how the mailbox works, and holds even if a
+    /// deployment gives the actor another mailbox.
+    ///
+    /// ```
+    /// use actorscope_runtime::{Intent, MailboxConfig, Overflow};
+    ///
+    /// let frames = MailboxConfig::bounded(4).overflow(Overflow::DropOldest).intent(Intent::new().lossy());
+    /// ```
+    pub fn intent(mut self, intent: Intent) -> Self {
+        self.intent = intent;
         self
     }
 

@@ -28,12 +28,13 @@ impl<T> fmt::Debug for Envelope<T> {
 /// A send that failed, and its message.
 pub(super) type RejectedSend<T> = (RejectReason, T);
 
-pub(super) fn describe<'a>(name: impl Into<MailboxName<'a>>, capacity: Option<usize>) -> ProbeBuilder<'a> {
+pub(super) fn describe<'a, T>(name: impl Into<MailboxName<'a>>, capacity: Option<usize>) -> ProbeBuilder<'a> {
     let (probe, measures) = (MailboxProbe::builder(name), Measures::USER_QUEUE | Measures::REJECTIONS);
-    match capacity {
+    let probe = match capacity {
         Some(capacity) => probe.capacity(capacity).measures(measures | Measures::BLOCKED_SENDS),
         None => probe.measures(measures),
-    }
+    };
+    probe.channel_of::<T>()
 }
 
 /// Sends to an unbounded channel, which fails only if the channel is closed.
@@ -65,9 +66,9 @@ pub(super) fn offer<T>(
     let stamp = probe.offer(User);
     let result = match (try_push(Envelope { stamp, admission: None, message }), wait) {
         (Err((RejectReason::Full, envelope)), Some(wait)) => {
-            let (_blocked, admission) =
+            let (blocked, admission) =
                 (BlockedSendGuard::start(probe), stamp.is_picked().then(Arc::<Admission>::default));
-            wait(Envelope { admission: admission.clone(), ..envelope }).map(|()| admission)
+            wait(Envelope { admission: admission.clone(), ..envelope }).map(|()| blocked.got_room()).map(|()| admission)
         }
         (result, _) => result.map(|()| None),
     };
@@ -107,6 +108,11 @@ impl BlockingReceiverProbe {
         envelope.message
     }
 
+    #[inline]
+    pub(super) fn receive<T, E>(&self, receive: impl FnOnce() -> Result<Envelope<T>, E>, blocks: bool) -> Result<T, E> {
+        self.probe.as_taker(receive, Result::is_ok).map(|envelope| self.open(envelope, blocks))
+    }
+
     #[cold]
     fn open_timed(&self, stamp: Stamp, admission: Option<Arc<Admission>>, has_blocked: bool) {
         self.probe.dequeue(User, admission.map_or(stamp, |admission| admission.stamp(&self.probe, stamp)));
@@ -140,7 +146,7 @@ macro_rules! receiver {
             /// Once the channel is empty and every sender has been dropped.
             #[inline]
             pub fn recv(&self) -> Result<T, RecvError> {
-                self.inner.recv().map(|envelope| self.receiver_probe.open(envelope, true))
+                self.receiver_probe.receive(|| self.inner.recv(), true)
             }
 
             /// The next message, without waiting.
@@ -149,7 +155,7 @@ macro_rules! receiver {
             /// If the channel is empty. The error says whether it is disconnected too.
             #[inline]
             pub fn try_recv(&self) -> Result<T, TryRecvError> {
-                self.inner.try_recv().map(|envelope| self.receiver_probe.open(envelope, false))
+                self.receiver_probe.receive(|| self.inner.try_recv(), false)
             }
 
             /// Blocks until there is a message, for at most `timeout`.
@@ -157,7 +163,7 @@ macro_rules! receiver {
             /// # Errors
             /// If the time runs out, or the channel is empty and disconnected.
             pub fn recv_timeout(&self, timeout: Duration) -> Result<T, RecvTimeoutError> {
-                self.inner.recv_timeout(timeout).map(|envelope| self.receiver_probe.open(envelope, true))
+                self.receiver_probe.receive(|| self.inner.recv_timeout(timeout), true)
             }
 
             /// The messages as they come, until the channel is empty and disconnected.

@@ -53,7 +53,7 @@ pub fn bounded<'a, T>(name: impl Into<MailboxName<'a>>, capacity: usize) -> (Sen
 type CrossbeamChannel<T> = (crossbeam_channel::Sender<Envelope<T>>, crossbeam_channel::Receiver<Envelope<T>>);
 
 fn observe<T>(name: MailboxName<'_>, (tx, rx): CrossbeamChannel<T>) -> (Sender<T>, Receiver<T>) {
-    let (probe, is_bounded) = (blocking::describe(name, tx.capacity()).build(), tx.capacity().is_some());
+    let (probe, is_bounded) = (blocking::describe::<T>(name, tx.capacity()).build(), tx.capacity().is_some());
     (
         Sender { inner: tx, probe: probe.clone(), is_bounded },
         Receiver { inner: rx, receiver_probe: Arc::new(BlockingReceiverProbe::new(probe)) },

@@ -94,6 +94,11 @@ impl BlockedSendGuard {
         self.1.iter().for_each(BlockedSend::renew);
     }
 
+    /// Ends the wait of a sender that got room.
+    pub(super) fn got_room(mut self) {
+        self.1.take().into_iter().for_each(|blocked| self.0.end_blocked_send_with(blocked, true));
+    }
+
     pub(super) async fn until<F: Future>(self, admitted: F) -> F::Output {
         let mut admitted = pin!(admitted);
         poll_fn(|cx| {
@@ -113,11 +118,16 @@ impl Drop for BlockedSendGuard {
 }
 
 /// Awaits the reply to a message that has just been sent to `probe`'s mailbox.
-pub(super) async fn reply<F: Future>(probe: &MailboxProbe, reply: F) -> F::Output {
-    let (mut reply, wait) = (pin!(reply), probe.wait_for_reply());
+pub(super) async fn reply<F: Future>(
+    probe: &MailboxProbe,
+    reply: F,
+    is_timeout: impl Fn(&F::Output) -> bool,
+) -> F::Output {
+    let (mut reply, mut wait) = (pin!(reply), probe.wait_for_reply());
     poll_fn(|cx| {
-        wait.renew();
-        reply.as_mut().poll(cx)
+        let poll = reply.as_mut().poll(cx);
+        wait.polled(matches!(&poll, Poll::Ready(outcome) if !is_timeout(outcome)));
+        poll
     })
     .await
 }

@@ -27,7 +27,7 @@ use crate::{Handling, MailboxName, MailboxProbe, RejectReason};
 /// assert_eq!(rx.recv(), Ok(7));
 /// ```
 pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (Sender<T>, Receiver<T>) {
-    let ((tx, rx), probe) = (std_channel::channel(), blocking::describe(name, None).single_consumer().build());
+    let ((tx, rx), probe) = (std_channel::channel(), blocking::describe::<T>(name, None).single_consumer().build());
     (
         Sender { inner: tx, probe: probe.clone() },
         Receiver { inner: rx, receiver_probe: BlockingReceiverProbe::new(probe) },
@@ -43,7 +43,7 @@ pub fn channel<'a, T>(name: impl Into<MailboxName<'a>>) -> (Sender<T>, Receiver<
 /// ```
 pub fn sync_channel<'a, T>(name: impl Into<MailboxName<'a>>, bound: usize) -> (SyncSender<T>, Receiver<T>) {
     let ((tx, rx), probe) =
-        (std_channel::sync_channel(bound), blocking::describe(name, Some(bound)).single_consumer().build());
+        (std_channel::sync_channel(bound), blocking::describe::<T>(name, Some(bound)).single_consumer().build());
     (
         SyncSender { inner: tx, probe: probe.clone() },
         Receiver { inner: rx, receiver_probe: BlockingReceiverProbe::new(probe) },

@@ -2,12 +2,12 @@
 
 use alloc::{borrow::Cow, format, string::String};
 
-use crate::hash;
+use crate::{Intent, hash};
 
 /// What a mailbox is called: an actor type, or a pair of an actor type and a pid, as `&str` or `String`.
 ///
 /// Counters and histograms are kept for each actor type, so keep ids out of it. A mailbox with no pid gets one such as
-/// `orders-1`.
+/// `orders-1`. [`Intent::named`] makes a name that also says what the mailbox is for.
 ///
 /// ```
 /// # #[cfg(feature = "std")] {
@@ -25,11 +25,12 @@ use crate::hash;
 pub struct MailboxName<'a> {
     pub(crate) actor_type: Cow<'a, str>,
     pub(crate) pid: Option<Cow<'a, str>>,
+    pub(crate) intent: Intent,
 }
 
 impl<'a> From<&'a str> for MailboxName<'a> {
     fn from(actor_type: &'a str) -> Self {
-        Self { actor_type: actor_type.into(), pid: None }
+        Self { actor_type: actor_type.into(), pid: None, intent: Intent::new() }
     }
 }
 
@@ -41,13 +42,13 @@ impl<'a> From<&'a String> for MailboxName<'a> {
 
 impl From<String> for MailboxName<'_> {
     fn from(actor_type: String) -> Self {
-        Self { actor_type: actor_type.into(), pid: None }
+        Self { actor_type: actor_type.into(), pid: None, intent: Intent::new() }
     }
 }
 
 impl<'a, T: Into<Cow<'a, str>>, P: Into<Cow<'a, str>>> From<(T, P)> for MailboxName<'a> {
     fn from((actor_type, pid): (T, P)) -> Self {
-        Self { actor_type: actor_type.into(), pid: Some(pid.into()) }
+        Self { actor_type: actor_type.into(), pid: Some(pid.into()), intent: Intent::new() }
     }
 }
 
@@ -57,6 +58,7 @@ impl MailboxName<'_> {
         MailboxName {
             actor_type: self.actor_type.into_owned().into(),
             pid: self.pid.map(|pid| pid.into_owned().into()),
+            intent: self.intent,
         }
     }
 }

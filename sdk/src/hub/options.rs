@@ -67,6 +67,7 @@ impl Options {
                 name_bytes: 256,
                 slots_per_block: max::SLOTS_PER_BLOCK,
                 ring_grows: true,
+                has_evidence: true,
             },
         }
     }
@@ -86,7 +87,7 @@ impl Options {
         let is_static = static_memory.is_some();
         let region = match static_memory {
             Some(memory) => {
-                self.limits.slots_per_block = 1;
+                (self.limits.slots_per_block, self.limits.has_evidence) = (1, false);
                 self.ring_capacity.get_or_insert(RING_CAPACITY.min(1 << (memory.len() / 12).max(1).ilog2()));
                 Arc::new(Region::from_static(memory))
             }

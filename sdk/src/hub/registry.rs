@@ -12,7 +12,9 @@ use super::{
 use crate::{
     Clock, Measures, MessageType, QueueKind,
     layout::{
-        LINE, Word, actor_type, block, max,
+        LINE, Word, actor_type, block,
+        evidence::{self, EvidenceLine},
+        max,
         slot::{self, Identity, Pid, Slot},
         text,
     },
@@ -30,6 +32,8 @@ pub(super) struct Limits {
     pub(super) name_bytes: usize,
     pub(super) slots_per_block: usize,
     pub(super) ring_grows: bool,
+    /// Whether slots have evidence lines. Static memory is too scarce for them.
+    pub(super) has_evidence: bool,
 }
 
 /// Every mailbox's first message is sampled, so the ring keeps this many cells for each.
@@ -44,7 +48,7 @@ impl Limits {
 
         let name = 2 * LINE + text::words_for(self.name_bytes);
         let info = max::INFO_ENTRIES * 2 * (1 + text::words_for(max::NAME_BYTES));
-        let slots = (self.mailboxes + self.slots_per_block).saturating_mul(slot::WORDS + 1 + name);
+        let slots = (self.mailboxes + self.slots_per_block).saturating_mul(slot::WORDS + evidence::WORDS + 1 + name);
         let types = (self.actor_types + 1).saturating_mul(actor_type::NAME + (self.message_types + 1) * name);
         let rings = ring::words_for(ring_capacity + 2 * RING_GROWTH * RING_CELLS_PER_SLOT * self.mailboxes);
         (header::WORDS + info).saturating_add(slots).saturating_add(types).saturating_add(rings)
@@ -89,6 +93,7 @@ struct SlotLocation {
 #[derive(Debug)]
 pub(crate) struct SlotLease {
     words: RegionView<{ slot::WORDS }>,
+    evidence: Option<RegionView<{ evidence::WORDS }>>,
     actor_type: Arc<ActorType>,
     location: SlotLocation,
 }
@@ -171,8 +176,13 @@ impl SlotRegistry {
         let declared = &entry.shared.words[actor_type::MEASURES];
         declared.set(declared.get() | u64::from(spec.measures.0));
         location.generation += 1;
+        let (per_block, within_block) =
+            (self.limits.slots_per_block, location.index as usize % self.limits.slots_per_block);
+        let evidence_offset =
+            location.offset + (per_block - within_block) * slot::WORDS + within_block * evidence::WORDS;
         let lease = SlotLease {
             words: RegionView::new(segment.region(), location.offset)?,
+            evidence: self.limits.has_evidence.then(|| RegionView::new(segment.region(), evidence_offset)).flatten(),
             actor_type: entry.shared.clone(),
             location,
         };
@@ -190,6 +200,7 @@ impl SlotRegistry {
             measures,
             born_ms,
         };
+        lease.evidence().inspect(|evidence| evidence.reset(name.intent));
         lease.slot().open(identity, segment.region().words());
         Some(lease)
     }
@@ -221,13 +232,14 @@ impl SlotRegistry {
     }
 
     fn new_location(&mut self, segment: &Segment) -> Option<SlotLocation> {
-        let Limits { mailboxes, slots_per_block, ring_grows, .. } = self.limits;
+        let Limits { mailboxes, slots_per_block, ring_grows, has_evidence, .. } = self.limits;
         let (index, within_block) = (self.slots, self.slots % slots_per_block);
         if index >= mailboxes {
             return None;
         }
         if within_block == 0 {
-            self.last_slot_block = segment.append(block::SLOTS, LINE + slots_per_block * slot::WORDS, |_| {}).ok()?;
+            let each = slot::WORDS + if has_evidence { evidence::WORDS } else { 0 };
+            self.last_slot_block = segment.append(block::SLOTS, LINE + slots_per_block * each, |_| {}).ok()?;
         }
         let capacity = segment.ring_capacity();
         if ring_grows && index * RING_CELLS_PER_SLOT == capacity && capacity * RING_GROWTH <= max::RING_EVENTS {
@@ -265,6 +277,11 @@ impl SlotLease {
     #[inline]
     pub(crate) fn slot(&self) -> Slot<'_, AtomicU64> {
         Slot(&self.words)
+    }
+
+    #[inline]
+    pub(crate) fn evidence(&self) -> Option<EvidenceLine<'_, AtomicU64>> {
+        self.evidence.as_deref().map(EvidenceLine)
     }
 
     pub(crate) fn index(&self) -> u32 {

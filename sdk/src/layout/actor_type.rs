@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! word  0  block    1 measures   2 failures   3 restarts   4..8 rejected, by reason
-//!       8  blocked sends   9 their sampler   10 resumes   11 their sampler   12..16 reserved
+//!       8  blocked sends   9 their sampler   10 resumes   11 their sampler   12 lost   13..16 reserved
 //!      16..24 dead letters, by reason        24..32 reserved        32.. the name, as a text
 //! ```
 
@@ -17,6 +17,8 @@ pub(crate) const REJECTED: usize = 4;
 pub(crate) const BLOCKED_SENDS: usize = 8;
 /// The count of resumes. The next word holds their sampler's state.
 pub(crate) const RESUMES: usize = 10;
+/// Counted only in a segment that has evidence lines.
+pub(crate) const LOST: usize = 12;
 pub(crate) const DEAD_LETTERS: usize = 16;
 pub(crate) const NAME: usize = 32;
 

@@ -13,6 +13,8 @@
 //! that it does not know. The writer fills a block before it publishes `USED`.
 
 pub(crate) mod actor_type;
+pub(crate) mod evidence;
+mod history;
 pub(crate) mod queue;
 pub(crate) mod ring;
 pub(crate) mod slot;
@@ -87,7 +89,8 @@ pub(crate) mod block {
     pub(crate) const INFO: u64 = 1;
     /// See [`ring`](super::ring). The last one is being written; earlier ones may still hold unread events.
     pub(crate) const RING: u64 = 2;
-    /// One line, then `SLOTS_PER_BLOCK` slots. Slots are numbered across blocks.
+    /// One line, `SLOTS_PER_BLOCK` slots, and maybe their [`evidence`](super::evidence) lines. Slots are numbered across
+    /// blocks.
     pub(crate) const SLOTS: u64 = 3;
     /// See [`actor_type`](super::actor_type). Types are numbered in the order of their blocks.
     pub(crate) const ACTOR_TYPE: u64 = 4;

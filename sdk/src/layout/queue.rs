@@ -93,6 +93,19 @@ impl<'a, W: Word> QueueWords<'a, W> {
         self.line[ENQUEUED].get()
     }
 
+    #[cfg(feature = "mpsc")]
+    pub(crate) fn dequeued(&self) -> u64 {
+        self.dequeued.get()
+    }
+
+    pub(crate) fn abandoned(&self) -> u64 {
+        self.abandoned.get()
+    }
+
+    pub(crate) fn length(&self) -> u64 {
+        self.enqueued().saturating_sub(self.removed())
+    }
+
     #[inline]
     pub(crate) fn sampler(&self) -> &'a W {
         &self.line[SAMPLER]
@@ -130,7 +143,7 @@ impl<'a, W: Word> QueueWords<'a, W> {
     /// Counts the messages that the slot's last owner left as abandoned. Readers have counted them so since the slot
     /// closed.
     pub(super) fn abandon_leftovers(&self) {
-        self.abandon(self.enqueued().saturating_sub(self.removed()));
+        self.abandon(self.length());
         self.line[PEAK].set(0);
         // Reset the marks. A retracted message may have left some, and the next owner's first message will have the
         // same number.
@@ -201,6 +214,11 @@ impl QueueCopy {
         let waits = |&mark: &u64| (1..=self.length()).contains(&position(mark, self.removed()));
         let ages = self.later_marks.into_iter().filter(waits).map(|mark| TIME_MS.elapsed(mark, now_ms));
         ages.fold(self.stood_still_ms(now_ms), u64::max)
+    }
+
+    /// An upper bound on the age of the newest message.
+    pub(crate) fn newest_ms(&self, now_ms: u64) -> u64 {
+        TIME_MS.elapsed(self.later_marks[1], now_ms)
     }
 
     /// The last peak's length, and how long ago it was.

@@ -58,8 +58,10 @@ const OPEN: u64 = 2;
 const CLOSED: u64 = 3;
 
 // SPEC
-const MEASURES: Bits = Bits::new(0, 16);
-const CAPACITY_IS_SOFT: Bits = MEASURES.then(1);
+const MEASURES: Bits = Bits::new(0, 15);
+/// Set once its evidence line has an ask, a refusal or a waiter. Without it, a reader can skip the line of an idle slot.
+const SEE_EVIDENCE: Bits = MEASURES.then(1);
+const CAPACITY_IS_SOFT: Bits = SEE_EVIDENCE.then(1);
 /// The capacity plus one, or zero if there is none.
 const CAPACITY: Bits = CAPACITY_IS_SOFT.then(47);
 
@@ -201,10 +203,21 @@ impl<'a, W: Word> Slot<'a, W> {
         }
     }
 
-    /// Changes the capacity. This is the one exception to rule 2, and is safe because the capacity is in a single word.
+    /// Changes the capacity. This and the next are the exceptions to rule 2, and are safe because each is in one word.
     #[cfg(feature = "std")]
     pub(crate) fn set_capacity(&self, capacity: Option<u64>) {
-        self.0[SPEC].set(self.0[SPEC].get() & !CAPACITY.with(u64::MAX) | capacity_bits(capacity));
+        self.0[SPEC].change(|spec| spec & !CAPACITY.with(u64::MAX) | capacity_bits(capacity));
+    }
+
+    #[inline]
+    pub(crate) fn point_to_evidence(&self) {
+        if SEE_EVIDENCE.of(self.0[SPEC].get()) == 0 {
+            self.0[SPEC].change(|spec| spec | SEE_EVIDENCE.with(1));
+        }
+    }
+
+    pub(crate) fn capacity(&self) -> Option<u64> {
+        CAPACITY.of(self.0[SPEC].get()).checked_sub(1)
     }
 
     #[inline]
@@ -216,6 +229,15 @@ impl<'a, W: Word> Slot<'a, W> {
     #[inline]
     pub(crate) fn end_wait(&self, wait: WaitWord) {
         if self.0[WAIT].get() == wait.0 {
+            self.0[WAIT].publish(0);
+        }
+    }
+
+    /// Clears whichever wait it shows.
+    #[cfg(feature = "mpsc")]
+    #[inline]
+    pub(crate) fn hide_wait(&self) {
+        if self.0[WAIT].get() != 0 {
             self.0[WAIT].publish(0);
         }
     }
@@ -304,6 +326,12 @@ impl<'a, W: Word> Slot<'a, W> {
         self.has_state(before).then_some(pid)
     }
 
+    /// Whether the slot's `generation`th actor had it while the caller read its evidence line.
+    pub(crate) fn is_of(&self, generation: u64) -> bool {
+        W::acquire_fence();
+        GENERATION.of(self.0[STATE].get()) == generation
+    }
+
     /// Whether the state is unchanged, as rule 4 requires. The fence pairs with the one in [`open`](Self::open), and
     /// with the release of every later write.
     #[inline]
@@ -342,6 +370,11 @@ impl SlotCopy {
     #[inline]
     pub(crate) fn hard_capacity(&self) -> Option<u64> {
         self.capacity().filter(|_| CAPACITY_IS_SOFT.of(self.spec) == 0)
+    }
+
+    #[inline]
+    pub(crate) fn points_to_evidence(&self) -> bool {
+        SEE_EVIDENCE.of(self.spec) == 1
     }
 
     #[inline]

@@ -12,6 +12,8 @@ pub(crate) trait Word {
     fn publish(&self, value: u64);
     /// Adds with release ordering, wrapping, and returns the sum.
     fn increase(&self, by: u64) -> u64;
+    /// Replaces the value by what `next` makes of it, which it may be asked for more than once.
+    fn change(&self, next: impl FnMut(u64) -> u64);
     fn acquire_fence();
     fn release_fence();
 
@@ -46,6 +48,10 @@ macro_rules! impl_word {
             #[inline]
             fn increase(&self, by: u64) -> u64 {
                 self.fetch_add(by, Ordering::Release).wrapping_add(by)
+            }
+            #[inline]
+            fn change(&self, mut next: impl FnMut(u64) -> u64) {
+                let _ = self.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |value| Some(next(value)));
             }
             #[inline]
             fn acquire_fence() {
@@ -95,6 +101,12 @@ impl Bits {
     #[inline]
     pub(crate) const fn with(self, value: u64) -> u64 {
         (value & self.max()) << self.shift
+    }
+
+    /// `word` with another value in this field.
+    #[inline]
+    pub(crate) const fn replace(self, word: u64, value: u64) -> u64 {
+        word & !self.with(u64::MAX) | self.with(value)
     }
 
     /// How far `value` has moved on from this field of `word`, both having wrapped to the field's width.

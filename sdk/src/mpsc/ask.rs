@@ -88,12 +88,10 @@ impl<T> UnboundedSender<T> {
 }
 
 async fn wait_for<R, T>(asked: &MailboxProbe, mut reply: oneshot::Receiver<R>) -> Result<R, AskError<T>> {
-    let wait = asked.wait_for_reply();
+    let mut wait = asked.wait_for_reply();
     poll_fn(|cx| {
         let poll = Pin::new(&mut reply).poll(cx).map_err(|_| AskError::NoReply);
-        if poll.is_pending() {
-            wait.renew();
-        }
+        wait.polled(poll.is_ready());
         poll
     })
     .await

@@ -54,7 +54,8 @@ pub fn channel_in<'a, T>(
 ) -> (Sender<T>, Receiver<T>) {
     let (tx, rx) = tokio_mpsc::channel(buffer);
     let measures = Measures::USER_QUEUE | Measures::REJECTIONS | Measures::BLOCKED_SENDS;
-    let probe = MailboxProbe::builder(name).hub(hub).capacity(buffer).measures(measures).single_consumer().build();
+    let probe = MailboxProbe::builder(name).hub(hub).capacity(buffer).measures(measures).single_consumer();
+    let probe = probe.channel_of::<T>().build();
     (Sender { inner: tx, probe: probe.clone() }, Receiver::new(MaybeStamped::Stamped(rx), probe))
 }
 

@@ -32,6 +32,7 @@ mod bounded;
 mod maybe_stamped;
 mod permit;
 mod receiver;
+mod receiver_probe;
 mod unbounded;
 mod wait;
 

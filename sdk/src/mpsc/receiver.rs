@@ -4,7 +4,7 @@ use std::{
     convert::Infallible,
     future::poll_fn,
     pin::Pin,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
     task::{Context, Poll},
     vec::Vec,
 };
@@ -15,63 +15,39 @@ use tokio::sync::mpsc::{self as tokio_mpsc, error::TryRecvError};
 use super::{
     Envelope, handle_traits,
     maybe_stamped::{MaybeStamped, either},
+    receiver_probe::ReceiverProbe,
 };
-use crate::{Handling, MailboxProbe, MessageType, Stamp, probe::task::ConsumerLocation};
+use crate::{Handling, MailboxProbe};
 
-/// The most envelopes that a receiver keeps room for between two calls of `recv_many`.
-const KEPT_BATCH: usize = 4096;
-
-/// The consumer's side of the probe.
-struct ReceiverProbe {
-    probe: MailboxProbe,
-    last: Stamp,
-    location: ConsumerLocation,
-    /// The handle that `Handling` guards clone. Cloning the probe itself would change a reference count in memory that
-    /// every sender reads.
-    for_guards: Option<Arc<MailboxProbe>>,
+/// A receiver, as its futures see it.
+trait HasProbe {
+    fn receiver_probe(&mut self) -> &mut ReceiverProbe;
 }
 
-impl ReceiverProbe {
-    fn new(probe: MailboxProbe) -> Self {
-        let for_guards = probe.is_enabled().then(|| Arc::new(probe.clone()));
-        Self { for_guards, probe, last: Stamp::default(), location: ConsumerLocation::default() }
-    }
-
-    #[inline]
-    fn open<T>(&mut self, Envelope { stamp, message }: Envelope<T>) -> T {
-        self.probe.receive(stamp, &mut self.location);
-        self.last = stamp;
-        message
-    }
-
-    fn open_all<T>(&mut self, batch: &mut Vec<Envelope<T>>, buffer: &mut Vec<T>) {
-        buffer.extend(batch.drain(..).map(|envelope| self.open(envelope)));
-        batch.shrink_to(KEPT_BATCH);
-    }
-
-    #[inline]
-    fn handling(&self, message_type: MessageType) -> Handling {
-        Handling::start(self.for_guards.as_ref(), message_type, self.last)
-    }
+/// The future of `recv`, and the guard in that of `recv_many`. It is written by hand because, unlike `poll_fn`, it is then
+/// always inlined.
+struct RecvFuture<'a, R: HasProbe> {
+    receiver: &'a mut R,
+    is_over: bool,
 }
 
-impl Drop for ReceiverProbe {
-    fn drop(&mut self) {
-        self.probe.refuse_from_now_on();
-        self.probe.close();
-        self.location.leave(&self.probe);
-    }
-}
-
-/// The future of `recv`. It is written by hand because, unlike `poll_fn`, it is then always inlined.
-struct RecvFuture<'a, R>(&'a mut R);
-
-impl<R: Stream + Unpin> Future for RecvFuture<'_, R> {
+impl<R: HasProbe + Stream + Unpin> Future for RecvFuture<'_, R> {
     type Output = Option<R::Item>;
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut *self.0).poll_next(cx)
+        let poll = Pin::new(&mut *self.receiver).poll_next(cx);
+        self.is_over = poll.is_ready();
+        poll
+    }
+}
+
+impl<R: HasProbe> Drop for RecvFuture<'_, R> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_over {
+            self.receiver.receiver_probe().end(false);
+        }
     }
 }
 
@@ -122,7 +98,7 @@ macro_rules! receiver {
             /// ```
             #[inline]
             pub fn recv(&mut self) -> impl Future<Output = Option<T>> {
-                RecvFuture(self)
+                RecvFuture { receiver: self, is_over: false }
             }
 
             /// Waits for a message, then adds up to `limit` to `buffer` and returns how many. Cancel safe.
@@ -141,7 +117,10 @@ macro_rules! receiver {
             /// # }
             /// ```
             pub async fn recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
-                poll_fn(|cx| self.poll_recv_many(cx, buffer, limit)).await
+                let mut guard = RecvFuture { receiver: self, is_over: false };
+                let count = poll_fn(|cx| guard.receiver.poll_recv_many(cx, buffer, limit)).await;
+                guard.is_over = true;
+                count
             }
 
             /// The next message, without waiting.
@@ -159,7 +138,11 @@ macro_rules! receiver {
             /// If the channel is empty. The error says whether it is closed too.
             #[inline]
             pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
-                stamped!(self.inner, else try_recv()).try_recv().map(|envelope| self.receiver_probe.open(envelope))
+                let rx = stamped!(self.inner, else try_recv());
+                self.receiver_probe.begin();
+                let envelope = rx.try_recv();
+                self.receiver_probe.end(envelope.is_ok());
+                envelope.map(|envelope| self.receiver_probe.open(envelope))
             }
 
             /// [`recv`](Self::recv) for synchronous code.
@@ -169,7 +152,11 @@ macro_rules! receiver {
             #[track_caller]
             pub fn blocking_recv(&mut self) -> Option<T> {
                 self.receiver_probe.location.blocks = true;
-                stamped!(self.inner, else blocking_recv()).blocking_recv().map(|envelope| self.receiver_probe.open(envelope))
+                let rx = stamped!(self.inner, else blocking_recv());
+                self.receiver_probe.begin();
+                let envelope = rx.blocking_recv();
+                self.receiver_probe.end(envelope.is_some());
+                envelope.map(|envelope| self.receiver_probe.open(envelope))
             }
 
             /// [`recv_many`](Self::recv_many) for synchronous code.
@@ -180,7 +167,9 @@ macro_rules! receiver {
             pub fn blocking_recv_many(&mut self, buffer: &mut Vec<T>, limit: usize) -> usize {
                 let rx = stamped!(self.inner, else blocking_recv_many(buffer, limit));
                 let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
+                self.receiver_probe.begin();
                 let count = rx.blocking_recv_many(batch, limit);
+                self.receiver_probe.end(count > 0);
                 self.receiver_probe.location.blocks = true;
                 self.receiver_probe.open_all(batch, buffer);
                 count
@@ -190,14 +179,19 @@ macro_rules! receiver {
             #[inline]
             pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<T>> {
                 let rx = stamped!(self.inner, else poll_recv(cx));
-                rx.poll_recv(cx).map(|envelope| envelope.map(|envelope| self.receiver_probe.open(envelope)))
+                self.receiver_probe.begin();
+                let poll = rx.poll_recv(cx);
+                self.receiver_probe.polled(cx, if let Poll::Ready(it) = &poll { Poll::Ready(it.is_some()) } else { Poll::Pending });
+                poll.map(|envelope| envelope.map(|envelope| self.receiver_probe.open(envelope)))
             }
 
             /// [`recv_many`](Self::recv_many) for a hand-written future. Only the last caller is woken.
             pub fn poll_recv_many(&mut self, cx: &mut Context<'_>, buffer: &mut Vec<T>, limit: usize) -> Poll<usize> {
                 let rx = stamped!(self.inner, else poll_recv_many(cx, buffer, limit));
                 let batch = self.batch.get_mut().unwrap_or_else(PoisonError::into_inner);
+                self.receiver_probe.begin();
                 let poll = rx.poll_recv_many(cx, batch, limit);
+                self.receiver_probe.polled(cx, poll.map(|count| count > 0));
                 self.receiver_probe.open_all(batch, buffer);
                 poll
             }
@@ -249,6 +243,13 @@ macro_rules! receiver {
         }
 
         impl<T> Unpin for $name<T> {}
+
+        impl<T> HasProbe for $name<T> {
+            #[inline]
+            fn receiver_probe(&mut self) -> &mut ReceiverProbe {
+                &mut self.receiver_probe
+            }
+        }
 
         impl<T> Stream for $name<T> {
             type Item = T;

@@ -38,7 +38,7 @@ pub fn unbounded_channel_in<'a, T>(
     name: impl Into<MailboxName<'a>>,
 ) -> (UnboundedSender<T>, UnboundedReceiver<T>) {
     let measures = Measures::USER_QUEUE | Measures::REJECTIONS;
-    let probe = MailboxProbe::builder(name).hub(hub).measures(measures).single_consumer().build();
+    let probe = MailboxProbe::builder(name).hub(hub).measures(measures).single_consumer().channel_of::<T>().build();
     let (tx, rx) = if probe.is_enabled() {
         let (tx, rx) = tokio_mpsc::unbounded_channel();
         (MaybeStamped::Stamped(tx), MaybeStamped::Stamped(rx))

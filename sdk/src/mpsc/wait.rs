@@ -48,7 +48,9 @@ where
                 waiting.blocked = Some(probe.start_blocked_send());
             }
             Poll::Pending => waiting.blocked.iter().for_each(BlockedSend::renew),
-            Poll::Ready(Ok(_)) => {}
+            Poll::Ready(Ok(_)) => {
+                waiting.blocked.take().into_iter().for_each(|it| probe.end_blocked_send_with(it, true))
+            }
         }
         poll
     })

@@ -58,6 +58,14 @@ impl<'a> ProbeBuilder<'a> {
         self
     }
 
+    /// Says that the mailbox is a plain channel of `T`. Call it after [`capacity`](Self::capacity).
+    #[cfg(feature = "std")]
+    pub(crate) fn channel_of<T>(mut self) -> Self {
+        let is_wake_up = size_of::<T>() == 0 || self.spec.capacity == Some(1);
+        self.name.intent = self.name.intent.of_channel(is_wake_up);
+        self
+    }
+
     /// Promises that dequeues never overlap, which saves an atomic add on each. If they do, some go uncounted.
     pub fn single_consumer(mut self) -> Self {
         self.exclusive.dequeues = true;
@@ -103,7 +111,13 @@ impl<'a> ProbeBuilder<'a> {
         };
         match hub.with_registry(|registry| registry.claim(&hub, &self.name, self.spec)).flatten() {
             Some(lease) => MailboxProbe {
-                tracked: Some(Arc::new(TrackedMailbox::new(hub, lease, self.exclusive, self.interval))),
+                tracked: Some(Arc::new(TrackedMailbox::new(
+                    hub,
+                    lease,
+                    self.name.intent,
+                    self.exclusive,
+                    self.interval,
+                ))),
                 _untracked: None,
             },
             None => MailboxProbe { tracked: None, _untracked: Some(Arc::new(UntrackedMailbox::new(hub))) },

@@ -2,10 +2,13 @@
 
 mod builder;
 mod caller;
+mod evidence;
 #[cfg(feature = "std")]
 mod handling;
 #[cfg(feature = "std")]
 mod indirect;
+#[cfg(feature = "std")]
+mod relay;
 mod stamp;
 #[cfg(feature = "std")]
 pub(crate) mod task;
@@ -209,17 +212,24 @@ impl MailboxProbe {
     /// Counts a send that was refused.
     pub fn reject(&self, reason: RejectReason) {
         self.count(actor_type::REJECTED + reason as usize);
+        self.with(|tracked| tracked.note_refusal(reason));
     }
 
     /// Counts a waiting message that was dropped to make room.
     pub fn evict(&self, queue: QueueKind) {
-        self.with(|tracked| tracked.queue_words(queue).evict());
+        self.with(|tracked| {
+            tracked.queue_words(queue).evict();
+            tracked.lose((queue == QueueKind::User).into());
+        });
     }
 
     /// Counts waiting messages that were dropped for another reason. [`close`](Self::close) counts the last ones itself.
     #[inline]
     pub fn abandon(&self, queue: QueueKind, messages: usize) {
-        self.with(|tracked| tracked.queue_words(queue).abandon(messages as u64));
+        self.with(|tracked| {
+            tracked.queue_words(queue).abandon(messages as u64);
+            tracked.note_abandoned(false);
+        });
     }
 
     /// Says that the consumer is gone for good. What is waiting is abandoned, and so is whatever is enqueued later.
@@ -241,22 +251,33 @@ impl MailboxProbe {
     /// # }
     /// ```
     pub fn close(&self) {
-        self.with(|tracked| tracked.lease.slot().close());
+        self.with(TrackedMailbox::close);
     }
 
     /// Marks a sender as waiting for room, and the mailbox that [it consumes](Self::as_consumer) as waiting on this one.
     pub fn start_blocked_send(&self) -> BlockedSend {
         let start = self.tracked.as_ref().and_then(|tracked| {
             tracked.lease.slot().change_blocked_senders(1);
+            if tracked.senders_are_waiters() {
+                tracked.start_waiting();
+            }
             tracked.count_rare(actor_type::BLOCKED_SENDS).map(|weight| tracked.stamp(weight))
         });
-        BlockedSend { start: start.unwrap_or_default(), wait: Wait::start(self.tracked.as_deref(), WaitKind::Room) }
+        BlockedSend { start: start.unwrap_or_default(), wait: Wait::start(self.tracked.as_ref(), WaitKind::Room) }
     }
 
     /// Ends a sender's wait, whether it got room, gave up or was cancelled.
     pub fn end_blocked_send(&self, blocked: BlockedSend) {
+        self.end_blocked_send_with(blocked, false);
+    }
+
+    /// The same, for a caller that knows whether the sender got room.
+    pub(crate) fn end_blocked_send_with(&self, blocked: BlockedSend, has_room: bool) {
         self.with(|tracked| {
             tracked.lease.slot().change_blocked_senders(-1);
+            if tracked.senders_are_waiters() {
+                tracked.end_waiting(has_room);
+            }
             if blocked.start.is_picked() {
                 tracked.record_since(SampleKind::BlockedSend, blocked.start);
             }

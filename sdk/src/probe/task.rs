@@ -10,7 +10,7 @@ use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::{MailboxProbe, Stamp, TrackedMailbox, caller::Caller};
 #[cfg(feature = "mpsc")]
-use crate::{QueueKind::User, terms::SampleKind};
+use crate::QueueKind::User;
 use crate::{
     layout::Bits,
     sync::{Arc, Lock},
@@ -71,7 +71,7 @@ fn edit(of: &TrackedMailbox, key: u64, change: impl FnOnce(&mut Vec<Arc<TrackedM
 }
 
 /// The running task's number, or else the thread's. It is never zero.
-fn current_key() -> u64 {
+pub(super) fn current_key() -> u64 {
     static THREADS: AtomicU64 = AtomicU64::new(0);
     std::thread_local!(static THREAD: u64 = THREADS.fetch_add(1, Relaxed) | IS_THREAD);
 
@@ -121,6 +121,8 @@ pub(super) fn waiting_on(other: &TrackedMailbox) -> Option<TaskMailboxes> {
 pub(crate) struct ConsumerLocation {
     key: u64,
     moves: u8,
+    /// The receiver's own address when it last changed tasks. One that a pool shares stays where it is.
+    address: usize,
     /// Whether the receiver has made a blocking receive, which shows that its thread runs nothing else.
     pub(crate) blocks: bool,
 }
@@ -135,13 +137,16 @@ impl ConsumerLocation {
     }
 
     #[cold]
-    fn follow(&mut self, probe: &MailboxProbe) {
-        let key = current_key();
-        let Some(tracked) = probe.tracked.as_ref().filter(|_| key != self.key && self.moves <= MOST_MOVES) else {
+    pub(crate) fn follow(&mut self, probe: &MailboxProbe) {
+        let (key, address) = (current_key(), core::ptr::from_ref(self).addr());
+        let Some(tracked) = probe.tracked.as_ref() else { return };
+        tracked.note_taker(key);
+        let moves = if address == self.address { self.moves } else { 0 };
+        if key == self.key || moves > MOST_MOVES {
             return;
-        };
+        }
         self.leave(probe);
-        (self.key, self.moves) = (key, self.moves + 1);
+        (self.key, self.moves, self.address) = (key, moves + 1, address);
         // A thread that never blocks on the channel may belong to another executor. Like an actor runtime's worker, it
         // runs many unrelated things.
         let is_executor = key & IS_THREAD != 0 && !self.blocks;
@@ -188,8 +193,15 @@ impl MailboxProbe {
     #[cold]
     #[inline(never)]
     fn receive_picked(&self, stamp: Stamp, location: &mut ConsumerLocation) {
-        self.with(|tracked| tracked.record_since(SampleKind::Dwell(User), stamp));
+        self.with(|tracked| tracked.record_dwell(User, stamp, true));
         location.follow(self);
+    }
+
+    /// Notes that a receive has ended or been cancelled. A wait that is still shown ran beside it, as in a `select!`, and
+    /// so does not keep the consumer from its messages.
+    #[inline]
+    pub(crate) fn receive_ended(&self) {
+        self.with(|tracked| tracked.lease.slot().hide_wait());
     }
 }
 

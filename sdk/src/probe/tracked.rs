@@ -4,7 +4,7 @@ use portable_atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::{HandlerRun, Stamp};
 use crate::{
-    Clock, QueueKind, hash,
+    Clock, Intent, QueueKind, hash,
     hub::{Hub, SlotLease},
     layout::{Word, queue::QueueWords, ring::RingEvent},
     sampler,
@@ -18,6 +18,13 @@ const CHECK_EVERY: u64 = 16;
 pub(super) struct TrackedMailbox {
     pub(super) lease: SlotLease,
     pub(super) hub: Arc<Hub>,
+    pub(super) intent: Intent,
+    /// How many messages the slot's earlier owners abandoned, and how many of this one's have been counted as lost.
+    pub(super) abandoned_before: u64,
+    pub(super) abandoned_as_lost: AtomicU64,
+    /// How many tasks were alive at the last sampled take. See [`relay`](super::relay).
+    #[cfg(feature = "mpsc")]
+    pub(super) tasks_at_take: AtomicU64,
     seed: u64,
     exclusive: ExclusiveAccess,
     interval: u16,
@@ -41,11 +48,22 @@ pub(super) struct ExclusiveAccess {
 }
 
 impl TrackedMailbox {
-    pub(super) fn new(hub: Arc<Hub>, lease: SlotLease, exclusive: ExclusiveAccess, interval: Option<u16>) -> Self {
+    pub(super) fn new(
+        hub: Arc<Hub>,
+        lease: SlotLease,
+        intent: Intent,
+        exclusive: ExclusiveAccess,
+        interval: Option<u16>,
+    ) -> Self {
         // Each mailbox gets its own seed, so that mailboxes with the same traffic do not pick the same messages.
         let seed = hash::of_number(hash::of_number(hub.seed) ^ u64::from(lease.index()) ^ lease.generation() << 24);
         Self {
             interval: interval.unwrap_or(hub.budget.interval),
+            intent,
+            abandoned_before: lease.slot().queue_words(QueueKind::User).abandoned(),
+            abandoned_as_lost: 0.into(),
+            #[cfg(feature = "mpsc")]
+            tasks_at_take: 0.into(),
             lease,
             hub,
             seed,
@@ -90,6 +108,10 @@ impl TrackedMailbox {
         let queue_words = self.queue_words(kind);
         let now_ms = queue_words.mark(number, || self.hub.clock.coarse_ms());
         self.hub.budget.adapt(queue_words.sampler(), self.interval, number, weight.is_some(), now_ms);
+        #[cfg(feature = "std")]
+        if weight.is_some() && kind == QueueKind::User {
+            self.note_feeder();
+        }
         weight.map_or(Stamp::UNPICKED, |weight| self.stamp(weight))
     }
 
@@ -106,6 +128,10 @@ impl TrackedMailbox {
         let number = queue_words.enqueue(false);
         if stamp.is_picked() || number.is_multiple_of(CHECK_EVERY) {
             queue_words.mark(number, || self.hub.clock.coarse_ms());
+        }
+        #[cfg(feature = "std")]
+        if stamp.is_picked() && kind == QueueKind::User {
+            self.note_feeder();
         }
     }
 
@@ -130,8 +156,25 @@ impl TrackedMailbox {
     pub(super) fn dequeue(&self, kind: QueueKind, stamp: Stamp) {
         self.queue_words(kind).dequeue(self.exclusive.dequeues);
         if stamp.is_picked() {
-            self.record_since(SampleKind::Dwell(kind), stamp);
+            self.record_dwell(kind, stamp, false);
         }
+    }
+
+    /// `is_away` is as for [`note_take`](Self::note_take).
+    #[cold]
+    #[inline(never)]
+    pub(super) fn record_dwell(&self, kind: QueueKind, stamp: Stamp, is_away: bool) {
+        let now_ns = self.hub.clock.now_ns();
+        let ticks = stamp.ticks_until(now_ns);
+        self.record(SampleKind::Dwell(kind), ticks, stamp.weight(), now_ns);
+        if kind == QueueKind::User {
+            self.note_take(ticks, now_ns, is_away);
+        }
+    }
+
+    pub(super) fn close(&self) {
+        self.lease.slot().close();
+        self.note_abandoned(true);
     }
 
     #[cold]
@@ -161,7 +204,7 @@ impl TrackedMailbox {
 
 impl Drop for TrackedMailbox {
     fn drop(&mut self) {
-        self.lease.slot().close();
+        self.close();
         self.hub.with_registry(|registry| registry.release(&self.lease));
     }
 }

@@ -4,26 +4,39 @@ use core::fmt;
 
 use super::{MailboxProbe, TrackedMailbox, caller::Caller};
 use crate::{
-    QueueKind,
+    Clock, QueueKind,
     layout::wait::{WaitKind, WaitWord},
+    sync::Arc,
 };
 
-/// Shows the caller's own mailbox as waiting on another, until it is dropped.
+/// Shows the caller's own mailbox as waiting on another, until it is dropped. For an ask, it also shows the other as owing
+/// a reply, whoever the caller is.
 ///
 /// A mailbox shows one wait at a time. Call [`renew`](Self::renew) at each poll that is pending, so that if several
 /// waits overlap, the one that shows is still going on.
 ///
 /// [`MailboxProbe::as_consumer`] has an example.
 #[must_use = "the wait ends when this is dropped"]
-pub struct Wait(Option<(Caller, WaitWord)>);
+pub struct Wait {
+    link: Option<(Caller, WaitWord)>,
+    /// The mailbox that was asked, and the ask's group among its open ones.
+    ask: Option<(Arc<TrackedMailbox>, u8)>,
+    /// Whether dropping it now would be giving up on a reply.
+    is_unanswered: bool,
+}
 
 impl Wait {
-    pub(super) fn start(on: Option<&TrackedMailbox>, what: WaitKind) -> Self {
-        let wait = Self(on.and_then(|on| {
+    pub(super) fn start(on: Option<&Arc<TrackedMailbox>>, what: WaitKind) -> Self {
+        let link = on.and_then(|on| {
             let caller = Caller::waiting_on(on)?;
+            #[cfg(feature = "mpsc")]
+            caller.mailboxes().iter().for_each(|mailbox| mailbox.note_spawning());
             let enqueued = on.queue_words(QueueKind::User).enqueued();
             Some((caller, WaitWord::new(what, on.lease.index(), on.lease.generation(), enqueued)))
-        }));
+        });
+        let asked = on.filter(|_| what == WaitKind::Reply);
+        let ask = asked.and_then(|on| Some((on.clone(), on.evidence_to_show()?.start_ask(on.hub.clock.coarse_ms()))));
+        let wait = Self { link, ask, is_unanswered: false };
         wait.renew();
         wait
     }
@@ -31,8 +44,19 @@ impl Wait {
     /// Shows this wait again, in case another has taken its place.
     #[inline]
     pub fn renew(&self) {
-        if let Some((caller, word)) = &self.0 {
+        if let Some((caller, word)) = &self.link {
             caller.mailboxes().iter().for_each(|mailbox| mailbox.lease.slot().start_wait(*word));
+        }
+    }
+
+    /// Says after each poll whether the reply has come, and renews the wait if not. A wait that is dropped unanswered
+    /// was given up on, which is how a deadlock that timeouts break is told from a cycle that ends by itself.
+    #[inline]
+    #[doc(hidden)]
+    pub fn polled(&mut self, is_answered: bool) {
+        self.is_unanswered = !is_answered;
+        if self.is_unanswered {
+            self.renew();
         }
     }
 }
@@ -40,15 +64,23 @@ impl Wait {
 impl Drop for Wait {
     #[inline]
     fn drop(&mut self) {
-        if let Some((caller, word)) = &self.0 {
-            caller.mailboxes().iter().for_each(|mailbox| mailbox.lease.slot().end_wait(*word));
+        if let Some((caller, word)) = &self.link {
+            for mailbox in caller.mailboxes() {
+                if let Some(evidence) = mailbox.lease.evidence().filter(|_| self.is_unanswered) {
+                    evidence.count_give_up();
+                }
+                mailbox.lease.slot().end_wait(*word);
+            }
+        }
+        if let Some((asked, group)) = &self.ask {
+            asked.lease.evidence().inspect(|evidence| evidence.end_ask(*group));
         }
     }
 }
 
 impl fmt::Debug for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Wait").field("is_recorded", &self.0.is_some()).finish()
+        f.debug_struct("Wait").field("is_recorded", &self.link.is_some()).finish()
     }
 }
 
@@ -85,6 +117,6 @@ impl MailboxProbe {
     /// Marks the caller as waiting for this mailbox's reply to the message that it has just sent.
     #[inline]
     pub fn wait_for_reply(&self) -> Wait {
-        Wait::start(self.tracked.as_deref(), WaitKind::Reply)
+        Wait::start(self.tracked.as_ref(), WaitKind::Reply)
     }
 }

@@ -7,7 +7,9 @@ use portable_atomic::AtomicU64;
 use super::{ProcessInfo, error::ReadErrorKind};
 use crate::{
     layout::{
-        self, LINE, Word, actor_type, block, header, info, max,
+        self, LINE, Word, actor_type, block,
+        evidence::{self, EvidenceLine},
+        header, info, max,
         ring::{self, Cursor, Ring},
         slot::{self, Slot},
         text,
@@ -45,6 +47,8 @@ pub(super) struct BlockIndex {
     pub(super) end: usize,
     slot_blocks: Vec<usize>,
     slots_per_block: usize,
+    /// Whether there are blocks of slots, and each has evidence lines.
+    pub(super) has_evidence: bool,
 }
 
 impl BlockIndex {
@@ -75,6 +79,7 @@ impl BlockIndex {
             rings: Vec::new(),
             end: header::WORDS,
             slot_blocks: Vec::new(),
+            has_evidence: false,
             slots_per_block: within(header::SLOTS_PER_BLOCK, max::SLOTS_PER_BLOCK)?,
         })
     }
@@ -131,6 +136,8 @@ impl BlockIndex {
 
     fn add_slots(&mut self, block: &[AtomicU64]) -> Option<()> {
         let fits = block.len() >= LINE + self.slots_per_block * slot::WORDS && self.slots() < max::SLOTS;
+        self.has_evidence = (self.has_evidence || self.slot_blocks.is_empty())
+            && block.len() >= LINE + self.slots_per_block * (slot::WORDS + evidence::WORDS);
         fits.then(|| self.slot_blocks.push(self.end + LINE))
     }
 
@@ -153,6 +160,12 @@ impl BlockIndex {
     pub(super) fn slot<'a>(&self, words: &'a [AtomicU64], index: usize) -> Option<Slot<'a, AtomicU64>> {
         let offset = self.slot_blocks.get(index / self.slots_per_block)? + index % self.slots_per_block * slot::WORDS;
         words.get(offset..)?.first_chunk().map(Slot)
+    }
+
+    pub(super) fn evidence<'a>(&self, words: &'a [AtomicU64], index: usize) -> Option<EvidenceLine<'a, AtomicU64>> {
+        let block = self.slot_blocks.get(index / self.slots_per_block).filter(|_| self.has_evidence)?;
+        let offset = block + self.slots_per_block * slot::WORDS + index % self.slots_per_block * evidence::WORDS;
+        words.get(offset..)?.first_chunk().map(EvidenceLine)
     }
 
     /// Prefetches the cache line that holds a slot's [`owner`](Slot::owner), so that the loads for many slots overlap.

@@ -1,6 +1,7 @@
 //! The read side: [`MailboxSyncHandle`], and what it copies out of a segment.
 
 mod error;
+mod evidence;
 mod index;
 mod snapshot;
 mod source;
@@ -10,10 +11,14 @@ use core::time::Duration;
 
 pub use error::ReadError;
 use error::ReadErrorKind;
+#[doc(hidden)]
+pub use evidence::{Evidence, Habits, Refusals};
 use index::BlockIndex;
 pub use snapshot::{ActorTypeSnapshot, ProcessInfo, ProcessStatus, QueueSnapshot, Sample, SlotSnapshot, WaitSnapshot};
 use source::SegmentSource;
 
+#[doc(hidden)]
+pub use crate::intent::Role;
 #[cfg(all(feature = "std", unix))]
 pub use crate::memory::{deleted::DeletedSegment, folder::find_segments};
 pub use crate::terms::SampleKind;

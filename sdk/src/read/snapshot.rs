@@ -142,6 +142,12 @@ impl<'a> ActorTypeSnapshot<'a> {
         self.words[actor_type::DEAD_LETTERS + reason as usize]
     }
 
+    /// Messages that were lost against the mailbox's intent, if the segment records evidence.
+    #[doc(hidden)]
+    pub fn lost(&self) -> u64 {
+        self.words[actor_type::LOST]
+    }
+
     /// Handlers that failed.
     pub fn failures(&self) -> u64 {
         self.words[actor_type::FAILURES]
@@ -228,6 +234,13 @@ impl SlotSnapshot {
         self.copy.wait.what().map(|_| WaitSnapshot(self.copy.wait))
     }
 
+    /// Whether it has ever had an ask, a refusal or a waiter. If not, and it is idle, its evidence shows no harm.
+    #[inline]
+    #[doc(hidden)]
+    pub fn may_have_evidence(&self) -> bool {
+        self.copy.points_to_evidence()
+    }
+
     /// How long the actor has lived.
     #[inline]
     pub fn age(&self) -> Duration {
@@ -303,6 +316,13 @@ impl WaitSnapshot {
     /// Whether the wait is for a reply, rather than for room.
     pub fn is_for_reply(&self) -> bool {
         self.0.what() == Some(WaitKind::Reply)
+    }
+
+    /// Whether this is an ask of `other`, which has taken the question.
+    pub fn was_taken_by(&self, other: &SlotSnapshot) -> bool {
+        let queue_copy = &other.copy.queues[QueueKind::User as usize];
+        let is_queued = (1..=queue_copy.length()).contains(&self.0.position(queue_copy.removed()));
+        self.is_for_reply() && !is_queued && other.index == self.slot() && self.0.is_of_generation(other.generation())
     }
 
     /// Whether the wait still depends on `other`. It does not once `other` has finished with the question, because any
@@ -389,6 +409,12 @@ impl QueueSnapshot<'_> {
     /// bound.
     pub fn oldest_age(&self) -> Duration {
         Duration::from_millis(self.queue_copy.oldest_ms(self.now_ms))
+    }
+
+    /// How long ago the newest message came, at most. It means nothing while the queue is empty.
+    #[doc(hidden)]
+    pub fn newest_age(&self) -> Duration {
+        Duration::from_millis(self.queue_copy.newest_ms(self.now_ms))
     }
 
     /// How long messages have waited with none leaving, as far as one snapshot can tell.

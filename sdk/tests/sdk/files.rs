@@ -39,7 +39,7 @@ fn a_segment_starts_small_and_grows_only_with_the_mailboxes_that_live_at_once() 
     assert_eq!(size(&hub), for_ten);
 
     let _many = open(10_000);
-    assert!((2_400_000..2_800_000).contains(&(size(&hub) - for_ten)));
+    assert!((3_000_000..3_400_000).contains(&(size(&hub) - for_ten)));
     reader.refresh().unwrap();
     assert_eq!(reader.slots().filter(|slot| slot.is_live()).count(), 10_001);
 }

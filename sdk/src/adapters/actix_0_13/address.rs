@@ -165,9 +165,12 @@ where
         let (poll, is_admitted_now) = send_counted_by::<A, _>(probe, || this.request.poll(cx));
         *is_admitted |= is_admitted_now;
         match (poll.is_ready(), *is_admitted) {
-            (false, true) if *has_own_queue => wait.get_or_insert_with(|| probe.wait_for_reply()).renew(),
+            (false, true) if *has_own_queue => wait.get_or_insert_with(|| probe.wait_for_reply()).polled(false),
             (true, false) => probe.reject(RejectReason::Closed),
-            _ => *wait = None,
+            _ => wait
+                .take()
+                .iter_mut()
+                .for_each(|wait| wait.polled(!matches!(poll, Poll::Ready(Err(MailboxError::Timeout))))),
         }
         poll
     }

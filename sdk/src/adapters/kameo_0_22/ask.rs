@@ -99,7 +99,8 @@ where
             first => first,
         };
         to.probe.accept(User, stamp);
-        let answer = if let Poll::Ready(answer) = first { answer } else { guards::reply(&to.probe, asked).await };
+        let answer =
+            if let Poll::Ready(answer) = first { answer } else { guards::reply(&to.probe, asked, is_timeout).await };
         Ok(answer.map_err(|error| error.map_msg(Stamped::into_inner)))
     }
 
@@ -130,9 +131,14 @@ where
             pushed => pushed,
         };
         admission.grant(&to.probe, stamp);
-        let answer = if let Poll::Ready(answer) = pushed { answer } else { guards::reply(&to.probe, asked).await };
+        let answer =
+            if let Poll::Ready(answer) = pushed { answer } else { guards::reply(&to.probe, asked, is_timeout).await };
         answer.map_err(|error| error.map_msg(Stamped::into_inner))
     }
+}
+
+fn is_timeout<R, M, E>(answer: &Result<R, SendError<M, E>>) -> bool {
+    matches!(answer, Err(SendError::Timeout(_)))
 }
 
 async fn ask_with<A: Message<M>, M: Send + 'static>(

@@ -173,8 +173,11 @@ impl<M: Message> ObservedRef<M> {
             Some(timeout) => (port, timeout).into(),
             None => port.into(),
         }))?;
-        let reply =
-            guards::reply(self.probe(), async { reply.await.map_or(CallResult::SenderError, CallResult::Success) });
+        let reply = guards::reply(
+            self.probe(),
+            async { reply.await.map_or(CallResult::SenderError, CallResult::Success) },
+            |_| false,
+        );
         Ok(match timeout {
             Some(timeout) => concurrency::timeout(timeout, reply).await.unwrap_or(CallResult::Timeout),
             None => reply.await,
