@@ -39,30 +39,39 @@ route:
       group_interval: 1m
       repeat_interval: 4h
 
-# A cause mutes its consequences. Two things to keep true when you change these:
+# A cause mutes its consequences. Three things to keep true when you change these:
 #
+# - An alert mutes only those about the actor, the type or the process that it names. Actors that wait on a stalled one
+#   have alerts of their own, which join the same incident.
 # - Only a critical alert of the same actor system may mute a critical one. A muted alert's resolve is never sent, so
 #   the incident is closed by the resolve of the alert that muted it, which must be in the same group.
 # - `equal` also holds when both alerts lack the label. So each rule names its alerts, and `instance`, which only some
 #   back ends add, does no harm where it is missing.
 inhibit_rules:
-  # Everything upstream of a cycle comes to a halt, whatever its type.
+  # No thread of a frozen process runs, so all that its mailboxes show follows from that.
+  - source_matchers: ['alertname="ProcessFrozen"']
+    target_matchers:
+      - alertname=~"MailboxStalled|AskUnanswered|HandlerStuck|MailboxSuspended|MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull"
+    equal: [actor_system, process, instance]
+
+  # Of the alerts that say that one actor has stopped, the one that says most is kept.
   - source_matchers: ['alertname="ActorDeadlock"']
-    target_matchers:
-      - alertname=~"MailboxStalled|MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull|MessagesDropped|MailboxSuspended|HandlerStuck"
-    equal: [actor_system, process, instance]
-
-  # The whole type, since the other workers take the stalled one's share. An actor that is blocked upstream stalls too:
-  # its alert joins the same incident, and mutes its own type's by this rule.
+    target_matchers: ['alertname=~"MailboxStalled|AskUnanswered"']
+    equal: [actor_system, process, instance, actor_type, pid]
   - source_matchers: ['alertname="MailboxStalled"']
-    target_matchers:
-      - alertname=~"MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull|MessagesDropped|MailboxSuspended"
-    equal: [actor_system, process, instance, actor_type]
-
-  # The root of a chain of asks has nothing queued, so it raises only this. The page of those that wait on it names it.
-  - source_matchers: ['alertname="MailboxStalled"']
+    target_matchers: ['alertname="AskUnanswered"']
+    equal: [actor_system, process, instance, actor_type, pid]
+  - source_matchers: ['alertname=~"ActorDeadlock|MailboxStalled|AskUnanswered"']
     target_matchers: ['alertname="HandlerStuck"']
-    equal: [actor_system, process, instance]
+    equal: [actor_system, process, instance, actor_type, pid]
+
+  # A stopped actor's queue grows, fills and overflows. Losses are counted for its type.
+  - source_matchers: ['alertname=~"ActorDeadlock|MailboxStalled"']
+    target_matchers: ['alertname=~"MailboxBacklog|MailboxDwellHigh|MailboxNearlyFull|MailboxSuspended"']
+    equal: [actor_system, process, instance, actor_type, pid]
+  - source_matchers: ['alertname=~"ActorDeadlock|MailboxStalled|ConsumerGone"']
+    target_matchers: ['alertname="MessagesDropped"']
+    equal: [actor_system, process, instance, actor_type]
 
   # Messages in a long queue wait long. A warning never mutes a page.
   - source_matchers: ['alertname="MailboxBacklog"', 'severity="critical"']
@@ -73,7 +82,7 @@ inhibit_rules:
     equal: [actor_system, process, instance, actor_type, pid]
 
   # The alerts that have two severities. ActorProcessLost has no actor_type or pid on either side.
-  - source_matchers: ['alertname=~"MailboxDwellHigh|MailboxBacklog|ActorProcessLost"', 'severity="critical"']
+  - source_matchers: ['alertname=~"MailboxDwellHigh|MailboxBacklog|StashBacklog|ActorProcessLost"', 'severity="critical"']
     target_matchers: ['severity="warning"']
     equal: [alertname, actor_system, process, instance, actor_type, pid]
 
@@ -90,11 +99,12 @@ receivers:
         client: actorscope
 
         # The title, the link and `cause` are those of the alert that is most to blame. Each pattern is tried on
-        # "<alert> <cause>", and a later one wins: any alert, a stall behind another actor, one for want of a worker, a
-        # stall of the actor's own making, a deadlock. Inline templates can share no code, so change all three together.
+        # "<alert> <cause>", and a later one wins: any alert, a stop behind another actor, one for want of a worker or of a
+        # reply that was put by, a stop of the actor's own making, a consumer that has gone, a deadlock, a frozen process.
+        # Inline templates can share no code, so change all three together.
         description: |-
           {{- $lead := index .Alerts 0 }}
-          {{- range $pattern := stringSlice "" "Stalled" "Stalled not_scheduled" "Stalled (handler|suspended|unknown|deadlock|$)" "Deadlock" }}
+          {{- range $pattern := stringSlice "" "Stalled|Unanswered" "Unanswered $|not_scheduled" "Stalled $|(Stalled|Unanswered) (handler|suspended|unknown|permits|pool|.*deadlock)" "Gone" "Deadlock" "Frozen" }}
             {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
           {{- end }}
           {{- or $lead.Annotations.summary $lead.Labels.alertname | reReplaceAll `\s+` " " | printf "%.700s" }}
@@ -104,7 +114,7 @@ receivers:
           - text: Runbook
             href: |-
               {{- $lead := index .Alerts 0 }}
-              {{- range $pattern := stringSlice "" "Stalled" "Stalled not_scheduled" "Stalled (handler|suspended|unknown|deadlock|$)" "Deadlock" }}
+              {{- range $pattern := stringSlice "" "Stalled|Unanswered" "Unanswered $|not_scheduled" "Stalled $|(Stalled|Unanswered) (handler|suspended|unknown|permits|pool|.*deadlock)" "Gone" "Deadlock" "Frozen" }}
                 {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
               {{- end }}
               {{- $lead.Annotations.runbook_url }}
@@ -114,7 +124,7 @@ receivers:
         details:
           cause: |-
             {{- $lead := index .Alerts 0 }}
-            {{- range $pattern := stringSlice "" "Stalled" "Stalled not_scheduled" "Stalled (handler|suspended|unknown|deadlock|$)" "Deadlock" }}
+            {{- range $pattern := stringSlice "" "Stalled|Unanswered" "Unanswered $|not_scheduled" "Stalled $|(Stalled|Unanswered) (handler|suspended|unknown|permits|pool|.*deadlock)" "Gone" "Deadlock" "Frozen" }}
               {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
             {{- end -}}
             `{{ $lead.Labels.alertname }}{{ with $lead.Annotations.cause }} ({{ . }}){{ end }}`: {{ $lead.Annotations.description }}

@@ -90,11 +90,15 @@ alerts:
   # Default: the collector's /runbooks.
   #runbook_base_url: https://wiki.example.com/runbooks
   # These shape both the rules that `actorscope bundle` writes and the collector's own evaluation.
-  #ActorDeadlock: {for: 10s, keep_firing_for: 3m}
+  #ProcessFrozen: {for: 25s, keep_firing_for: 3m}
+  #ActorDeadlock: {for: 25s, keep_firing_for: 3m}
+  #ConsumerGone: {threshold: 30s, for: 0s, keep_firing_for: 3m}
   #MailboxStalled: {threshold: 30s, for: 0s, keep_firing_for: 3m}
+  #AskUnanswered: {threshold: 30s, for: 0s, keep_firing_for: 3m}
   #HandlerStuck: {threshold: 1m, for: 0s, keep_firing_for: 1m}
   #MailboxSuspended: {for: 5s, keep_firing_for: 1m}
   #MailboxBacklog: {warning: {threshold: 1024, for: 30s}, critical: {threshold: 4096, for: 30s}, keep_firing_for: 2m}
+  #StashBacklog: {warning: {threshold: 1m, for: 0s}, critical: {threshold: 3m, for: 0s}, keep_firing_for: 1m}
   #MailboxDwellHigh: {warning: {threshold: 5ms, for: 5m}, critical: {threshold: 20ms, for: 3m}, keep_firing_for: 2m}
   #MailboxNearlyFull: {threshold: 90%, for: 2m, keep_firing_for: 2m}
   #MessagesDropped: {threshold: 10, for: 0s, window: 5m, keep_firing_for: 1m}

@@ -13,11 +13,27 @@ spec:
       interval: 5s
       rules:
 
-        # A cycle of waits ends only by a timeout. The hold lets the short ones do so.
+        # With empty mailboxes nothing else shows it. The hold lets a debugger save the stacks, and ends before a stall's.
+        - alert: ProcessFrozen
+          expr: |-
+            nexus_actor_process_frozen == 1
+          for: 25s
+          keep_firing_for: 3m
+          labels:
+            severity: critical
+          annotations:
+            summary: >-
+              {{ $labels.actor_system }} on {{ $labels.process }} is frozen
+            description: >-
+              {{ $labels.actor_system }} on {{ $labels.process }} has been stopped by a signal or a debugger for 25s or more.
+              None of its threads runs.
+            runbook_url: "http://127.0.0.1:9464/runbooks/ProcessFrozen"
+
+        # A cycle of waits ends only by a timeout. The hold lets a single short one do so, and outlasts most jobs that only seem to close a cycle.
         - alert: ActorDeadlock
           expr: |-
-            max without (cause, message_type, waiting_on, root) (nexus_actor_stall_info{cause="deadlock"} == 1)
-          for: 10s
+            max without (cause, message_type, waiting_on, root) (nexus_actor_stall_info{cause=~"deadlock|recurring_deadlock"} == 1)
+          for: 25s
           keep_firing_for: 3m
           labels:
             severity: critical
@@ -25,14 +41,18 @@ spec:
             summary: >-
               {{ $labels.actor_type }}/{{ $labels.pid }} is deadlocked
             description: >-
-              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has been deadlocked for 10s or more.
+              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has been deadlocked for 25s or more.
               {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
@@ -40,10 +60,28 @@ spec:
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
             runbook_url: "http://127.0.0.1:9464/runbooks/ActorDeadlock"
 
+        # A sender that races a shutdown is refused once or twice. One that goes on for this long is losing work.
+        - alert: ConsumerGone
+          expr: |-
+            nexus_actor_mailbox_refusing_seconds >= 30
+          keep_firing_for: 3m
+          labels:
+            severity: critical
+          annotations:
+            summary: >-
+              The consumer of {{ $labels.actor_type }}/{{ $labels.pid }} has gone, and sends have been refused for {{ $value | humanizeDuration }}
+            description: >-
+              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is closed: its consumer panicked, returned or was stopped.
+              A sender has gone on trying it for {{ $value | humanizeDuration }}, and every message is refused.
+            cause: >-
+              {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
+            runbook_url: "http://127.0.0.1:9464/runbooks/ConsumerGone"
+
         # The collector times the stall itself, so the threshold is the hold, and no scrape interval adds to it.
         - alert: MailboxStalled
           expr: |-
-            nexus_actor_mailbox_stalled_seconds >= 30
+            (nexus_actor_mailbox_overdue_seconds or nexus_actor_mailbox_stalled_seconds) >= 30
           keep_firing_for: 3m
           labels:
             severity: critical
@@ -52,20 +90,59 @@ spec:
               {{ $labels.actor_type }}/{{ $labels.pid }} has taken no message for {{ $value | humanizeDuration }}{{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "waiting_on_actor" }}, held up by {{ label "root" $stall }}{{ end }}{{ end }}
             description: >-
-              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has had messages waiting for {{ $value | humanizeDuration }} and has taken none.
+              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has had {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "pool_empty" }}takers{{ else }}messages{{ end }}
+              {{- else }}messages{{ end }} waiting for {{ $value | humanizeDuration }} and has {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "pool_empty" }}served{{ else }}taken{{ end }}
+              {{- else }}taken{{ end }} none.
               {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
               {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
             runbook_url: "http://127.0.0.1:9464/runbooks/MailboxStalled"
+
+        # It finds a hang that keeps someone waiting while nothing is queued, and so names the end of a chain of asks.
+        - alert: AskUnanswered
+          expr: |-
+            nexus_actor_mailbox_oldest_ask_age_seconds >= 30
+          keep_firing_for: 3m
+          labels:
+            severity: critical
+          annotations:
+            summary: >-
+              {{ $labels.actor_type }}/{{ $labels.pid }} has left an ask unanswered for {{ $value | humanizeDuration }}{{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "waiting_on_actor" }}, held up by {{ label "root" $stall }}{{ end }}{{ end }}
+            description: >-
+              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has owed a reply for {{ $value | humanizeDuration }}, and the asker still waits.
+              {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
+              {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
+              {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
+              {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
+              {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
+              {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
+              {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
+              {{- else }}It is not stalled, so the reply has been put by or passed on.{{ end }}
+            cause: >-
+              {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
+            runbook_url: "http://127.0.0.1:9464/runbooks/AskUnanswered"
 
         # It finds a hang while nothing is queued behind it. Once something is, MailboxStalled pages.
         - alert: HandlerStuck
@@ -84,8 +161,12 @@ spec:
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
@@ -115,7 +196,10 @@ spec:
         # The hold lets a burst drain. A queue that swings about its threshold stays one alert.
         - alert: MailboxBacklog
           expr: |-
-            max without (queue_kind) (nexus_actor_mailbox_queue_length{queue_kind="user"}) > 1024
+            (
+              max without (queue_kind) (nexus_actor_mailbox_queue_length{queue_kind="user"})
+              unless (max without (role, lossy) (nexus_actor_mailbox_info{role=~"channel|pool|signal|batch"}) unless nexus_actor_mailbox_outgrown_state == 1)
+            ) > 1024
           for: 30s
           keep_firing_for: 2m
           labels:
@@ -130,8 +214,12 @@ spec:
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
@@ -140,7 +228,10 @@ spec:
             runbook_url: "http://127.0.0.1:9464/runbooks/MailboxBacklog"
         - alert: MailboxBacklog
           expr: |-
-            max without (queue_kind) (nexus_actor_mailbox_queue_length{queue_kind="user"}) > 4096
+            (
+              max without (queue_kind) (nexus_actor_mailbox_queue_length{queue_kind="user"})
+              unless (max without (role, lossy) (nexus_actor_mailbox_info{role=~"channel|pool|signal|batch"}) unless nexus_actor_mailbox_outgrown_state == 1)
+            ) > 4096
           for: 30s
           keep_firing_for: 2m
           labels:
@@ -155,8 +246,12 @@ spec:
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
@@ -164,10 +259,51 @@ spec:
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
             runbook_url: "http://127.0.0.1:9464/runbooks/MailboxBacklog"
 
-        # These suit actors that compute. Raise them for a type that waits on I/O, or turn it off.
+        # An actor stashes while it waits for something, such as a connection. Minutes mean that it is not coming.
+        - alert: StashBacklog
+          expr: |-
+            nexus_actor_mailbox_stash_growing_seconds >= 60
+          keep_firing_for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: >-
+              The stash of {{ $labels.actor_type }}/{{ $labels.pid }} has grown for {{ $value | humanizeDuration }}
+            description: >-
+              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has a backlog in its stash: it has been setting messages aside for {{ $value | humanizeDuration }}, and has taken none back.
+              Its mailbox looks healthy, and no work is done.
+            cause: >-
+              {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
+            runbook_url: "http://127.0.0.1:9464/runbooks/StashBacklog"
+        - alert: StashBacklog
+          expr: |-
+            nexus_actor_mailbox_stash_growing_seconds >= 180
+          keep_firing_for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: >-
+              The stash of {{ $labels.actor_type }}/{{ $labels.pid }} has grown for {{ $value | humanizeDuration }}
+            description: >-
+              {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has a backlog in its stash: it has been setting messages aside for {{ $value | humanizeDuration }}, and has taken none back.
+              Its mailbox looks healthy, and no work is done.
+            cause: >-
+              {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
+            runbook_url: "http://127.0.0.1:9464/runbooks/StashBacklog"
+
+        # These suit actors that compute; a channel needs a threshold or an objective. A burst that drains does not page.
         - alert: MailboxDwellHigh
           expr: |-
-            max without (queue_kind, percentile) (nexus_actor_mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"}) > 0.005
+            (
+              max without (queue_kind, percentile) (nexus_actor_mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"})
+              unless (max without (role, lossy) (nexus_actor_mailbox_info{role=~"channel|pool|signal|batch"}) unless nexus_actor_mailbox_dwell_objective_seconds)
+            ) > 0.005 unless nexus_actor_mailbox_dwell_objective_seconds
+            or (
+              max without (queue_kind, percentile) (nexus_actor_mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"})
+              unless (max without (role, lossy) (nexus_actor_mailbox_info{role=~"channel|pool|signal|batch"}) unless nexus_actor_mailbox_dwell_objective_seconds)
+            ) > nexus_actor_mailbox_dwell_objective_seconds
           for: 5m
           keep_firing_for: 2m
           labels:
@@ -176,14 +312,19 @@ spec:
             summary: >-
               Messages wait {{ $value | humanizeDuration }} for {{ $labels.actor_type }}/{{ $labels.pid }}
             description: >-
-              The p95 wait in the mailbox of {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is {{ $value | humanizeDuration }}, and has been over 5ms for 5m.
+              The p95 wait in the mailbox of {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is {{ $value | humanizeDuration }}, and has been over {{ with printf "nexus_actor_mailbox_dwell_objective_seconds{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ first . | value | humanizeDuration }}{{ else }}5ms{{ end }} for 5m.
               {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
@@ -192,7 +333,16 @@ spec:
             runbook_url: "http://127.0.0.1:9464/runbooks/MailboxDwellHigh"
         - alert: MailboxDwellHigh
           expr: |-
-            max without (queue_kind, percentile) (nexus_actor_mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"}) > 0.02
+            (
+              max without (queue_kind, percentile) (nexus_actor_mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"})
+              unless (max without (role, lossy) (nexus_actor_mailbox_info{role=~"channel|pool|signal|batch"}) unless nexus_actor_mailbox_dwell_objective_seconds)
+              unless nexus_actor_mailbox_standing_state == 0
+            ) > 0.02 unless nexus_actor_mailbox_dwell_objective_seconds
+            or (
+              max without (queue_kind, percentile) (nexus_actor_mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"})
+              unless (max without (role, lossy) (nexus_actor_mailbox_info{role=~"channel|pool|signal|batch"}) unless nexus_actor_mailbox_dwell_objective_seconds)
+              unless nexus_actor_mailbox_standing_state == 0
+            ) > nexus_actor_mailbox_dwell_objective_seconds
           for: 3m
           keep_firing_for: 2m
           labels:
@@ -201,14 +351,19 @@ spec:
             summary: >-
               Messages wait {{ $value | humanizeDuration }} for {{ $labels.actor_type }}/{{ $labels.pid }}
             description: >-
-              The p95 wait in the mailbox of {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is {{ $value | humanizeDuration }}, and has been over 20ms for 3m.
+              The p95 wait in the mailbox of {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, is {{ $value | humanizeDuration }}, and has been over {{ with printf "nexus_actor_mailbox_dwell_objective_seconds{actor_system=%q,process=%q,actor_type=%q,pid=%q}"
+              $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ first . | value | humanizeDuration }}{{ else }}20ms{{ end }} for 3m.
               {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
@@ -219,8 +374,12 @@ spec:
         # A bound is there to be reached in a burst. Minutes at it mean that senders are being held or refused.
         - alert: MailboxNearlyFull
           expr: |-
-            max without (queue_kind) (nexus_actor_mailbox_queue_length{queue_kind="user"})
-            / (nexus_actor_mailbox_capacity > 1) >= 0.9
+            (
+              max without (queue_kind) (nexus_actor_mailbox_queue_length{queue_kind="user"})
+              / (nexus_actor_mailbox_capacity > 1)
+              unless max without (role, lossy) (nexus_actor_mailbox_info{role=~"channel|pool|signal|batch"})
+              unless max without (role, lossy) (nexus_actor_mailbox_info{lossy="true"})
+            ) >= 0.9
           for: 2m
           keep_firing_for: 2m
           labels:
@@ -235,8 +394,12 @@ spec:
               {{- if eq (label "cause" $stall) "handler" }}Its handler for {{ label "message_type" $stall }} has not returned.{{ end }}
               {{- if eq (label "cause" $stall) "waiting_on_actor" }}It is waiting on {{ label "waiting_on" $stall }}, and the chain ends at {{ label "root" $stall }}.{{ end }}
               {{- if eq (label "cause" $stall) "deadlock" }}It is waiting on {{ label "waiting_on" $stall }}, in a cycle that leads back to itself.{{ end }}
+              {{- if eq (label "cause" $stall) "recurring_deadlock" }}The deadlock is recurring: it waits on {{ label "waiting_on" $stall }} in a cycle that a timeout breaks, and that forms again.{{ end }}
               {{- if eq (label "cause" $stall) "suspended" }}Its mailbox is suspended.{{ end }}
               {{- if eq (label "cause" $stall) "not_scheduled" }}It is ready to run, but no worker has run it.{{ end }}
+              {{- if eq (label "cause" $stall) "permits_held" }}It is empty, but every permit is reserved and held, so its senders are blocked.{{ end }}
+              {{- if eq (label "cause" $stall) "pool_empty" }}It is a pool, and is empty while takers wait: what was taken has not come back.{{ end }}
+              {{- if eq (label "cause" $stall) "consumer_gone" }}Its consumer has gone.{{ end }}
               {{- if eq (label "cause" $stall) "unknown" }}Its consumer has stopped receiving, and reports no handler.{{ end }}
               {{- else }}It is not stalled, so it is slow or is sent too much.{{ end }}
             cause: >-
@@ -244,10 +407,24 @@ spec:
               $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ label "cause" $stall }}{{ end }}
             runbook_url: "http://127.0.0.1:9464/runbooks/MailboxNearlyFull"
 
-        # An actor that stops may leave a few messages behind. A send to a stopped actor is not counted.
+        # A mailbox that closes may leave a few messages behind. ConsumerGone watches the sends to a closed one.
         - alert: MessagesDropped
           expr: |-
-            sum without (reason) (
+            ((
+              # The process is younger than the window, or the type is, so all of the count is recent.
+              nexus_actor_mailbox_lost_total and ignoring (actor_type) nexus_actor_process_start_time_seconds > time() - 300
+              or (nexus_actor_mailbox_lost_total unless last_over_time(nexus_actor_mailbox_lost_total[1h] offset 5m))
+                and ignoring (actor_type) nexus_actor_process_start_time_seconds offset 5m
+              # The rise across an outage, divided by the number of windows that it took.
+              or (nexus_actor_mailbox_lost_total - (
+                  last_over_time(nexus_actor_mailbox_lost_total[1h] offset 5m)
+                  unless ignoring (actor_type) nexus_actor_process_start_time_seconds > last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)
+                ) or nexus_actor_mailbox_lost_total)
+                / ignoring (actor_type) group_left () ceil((time() - last_over_time(nexus_actor_process_last_seen_time_seconds[1h] offset 5m)) / 300)
+                > (nexus_actor_mailbox_lost_total - min_over_time(nexus_actor_mailbox_lost_total[5m]))
+              or (nexus_actor_mailbox_lost_total - min_over_time(nexus_actor_mailbox_lost_total[5m]))
+            )
+            or sum without (reason) (
               (
               # The process is younger than the window, or the type is, so all of the count is recent.
               nexus_actor_mailbox_dropped_total and ignoring (actor_type, reason) nexus_actor_process_start_time_seconds > time() - 300
@@ -276,7 +453,7 @@ spec:
                 > (nexus_actor_mailbox_rejected_total{reason=~"full|timeout"} - min_over_time(nexus_actor_mailbox_rejected_total{reason=~"full|timeout"}[5m]))
               or (nexus_actor_mailbox_rejected_total{reason=~"full|timeout"} - min_over_time(nexus_actor_mailbox_rejected_total{reason=~"full|timeout"}[5m]))
             )
-            ) > 10
+            )) > 10
           keep_firing_for: 1m
           labels:
             severity: warning

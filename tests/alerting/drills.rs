@@ -41,7 +41,7 @@ const fn page(fault: &'static str, alert: &'static str, who: &'static [&'static 
 }
 
 /// The longest drills come first. The drills take the versions of the servers in turn.
-const DRILLS: [Drill; 14] = [
+const DRILLS: [Drill; 19] = [
     Drill { why: &["MailboxStalled (handler)", "Charge"], muted: BLOCKAGE, ..page("stall", "MailboxStalled", P3) },
     Drill {
         why: &["ActorDeadlock (deadlock)", "inventory/inventory-1", "payments/p-3"],
@@ -53,6 +53,12 @@ const DRILLS: [Drill; 14] = [
         settings: "CollectorDown: {for: 3s, window: 8s}",
         ..warning("collector-down", "CollectorDown", &["is down"])
     },
+    Drill {
+        why: &["ActorDeadlock (recurring_deadlock)", "billing/billing-1", "ledger/ledger-1"],
+        settings: "ActorDeadlock: {for: 4s, keep_firing_for: 5s}",
+        ..page("recurring-deadlock", "ActorDeadlock", &["is deadlocked"])
+    },
+    page("gone", "ConsumerGone", &["audit/audit-1"]),
     warning("drop", "MessagesDropped", &["payments"]),
     warning("restart", "ActorRestartLoop", &["payments"]),
     Drill {
@@ -61,6 +67,9 @@ const DRILLS: [Drill; 14] = [
         ..page("slow", "MailboxDwellHigh", P3)
     },
     Drill { muted: &["MailboxBacklog"], ..page("backlog", "MailboxBacklog", &["email/email-1"]) },
+    Drill { muted: &["StashBacklog"], ..page("stash", "StashBacklog", P3) },
+    Drill { why: &["put by"], ..page("unanswered", "AskUnanswered", P3) },
+    page("freeze", "ProcessFrozen", &["shop on web"]),
     Drill { why: &["Charge"], ..warning("stuck", "HandlerStuck", P3) },
     warning("full", "MailboxNearlyFull", P3),
     warning("suspend", "MailboxSuspended", P3),

@@ -39,17 +39,17 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// Each case is an actor system, and all fire at once. A line is an expected outcome and then an alert: the alert is
 /// the `title` of the system's incident, is `also` in that incident, is a message in `slack`, or is `muted`.
-const CASES: [(&str, &str); 12] = [
+const CASES: [(&str, &str); 16] = [
     (
         "deadlock",
         "also  ActorDeadlock critical web/inventory/i-1 deadlock
          title ActorDeadlock critical web/payments/p-3 deadlock
          muted MailboxStalled critical web/payments/p-3 deadlock
-         muted MailboxStalled critical web/orders/o-1 waiting_on_actor
+         muted AskUnanswered critical web/inventory/i-1 deadlock
+         also  MailboxStalled critical web/orders/o-1 waiting_on_actor
          muted MailboxBacklog critical web/orders/o-1
-         muted MailboxDwellHigh warning web/email/e-1
          muted MailboxNearlyFull warning web/orders/o-1
-         muted MailboxSuspended warning web/email/e-1
+         slack MailboxSuspended warning web/email/e-1
          muted HandlerStuck warning web/inventory/i-1 deadlock
          muted MessagesDropped warning web/orders",
     ),
@@ -65,8 +65,9 @@ const CASES: [(&str, &str); 12] = [
         "title MailboxStalled critical web/payments/p-3 handler
          muted MailboxBacklog critical web/payments/p-3
          muted MailboxBacklog warning web/payments/p-3
-         muted MailboxDwellHigh critical web/payments/p-1
-         muted MailboxDwellHigh warning web/payments/p-1
+         muted AskUnanswered critical web/payments/p-3 handler
+         muted MailboxDwellHigh critical web/payments/p-3
+         slack MailboxDwellHigh warning web/payments/p-1
          muted MailboxNearlyFull warning web/payments/p-3
          muted MailboxSuspended warning web/payments/p-3
          muted HandlerStuck warning web/payments/p-3 handler
@@ -82,8 +83,34 @@ const CASES: [(&str, &str); 12] = [
     ),
     (
         "chain-of-asks",
-        "title MailboxStalled critical web/orders/o-1 waiting_on_actor
-         muted HandlerStuck warning web/payments/p-3 handler",
+        "also  MailboxStalled critical web/orders/o-1 waiting_on_actor
+         title AskUnanswered critical web/payments/p-3 handler
+         also  AskUnanswered critical web/router/r-1 waiting_on_actor
+         muted HandlerStuck warning web/payments/p-3 handler
+         slack HandlerStuck warning web/reports/r-1 handler",
+    ),
+    (
+        "reply-put-by",
+        "title AskUnanswered critical web/a/1
+         also  MailboxStalled critical web/b/1 waiting_on_actor",
+    ),
+    (
+        "gone",
+        "title ConsumerGone critical web/a/1 consumer_gone
+         muted MessagesDropped warning web/a
+         also  MailboxStalled critical web/b/1 unknown",
+    ),
+    (
+        "frozen",
+        "title ProcessFrozen critical web
+         muted MailboxStalled critical web/a/1 not_scheduled
+         muted HandlerStuck warning web/b/1 handler
+         also  MailboxStalled critical web-2/a/1 handler",
+    ),
+    (
+        "stash",
+        "title StashBacklog critical web/a/1
+         muted StashBacklog warning web/a/1",
     ),
     (
         "stall-and-others",

@@ -10,8 +10,8 @@ use crate::{
     timeline::{Case, SHOP, TARGET, case, check},
 };
 
-const LENGTH: &str = r#"mailbox_queue_length{queue_kind="user"}"#;
-const P95: &str = r#"mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"}"#;
+pub(crate) const LENGTH: &str = r#"mailbox_queue_length{queue_kind="user"}"#;
+pub(crate) const P95: &str = r#"mailbox_queue_dwell_percentile_seconds{queue_kind="user", percentile="p95"}"#;
 const DEADLOCK: &str = r#"stall_info{cause="deadlock", message_type="Authorize", waiting_on="inventory/i-1"}"#;
 const HANDLER: &str = r#"stall_info{cause="handler", message_type="Charge"}"#;
 const WAITING: &str = r#"stall_info{cause="waiting_on_actor", waiting_on="ledger/l-1", root="db/db-1"}"#;
@@ -24,7 +24,7 @@ pub(crate) fn shipped_rules() -> BTreeSet<(String, String)> {
     rules.map(|rule| (text(&rule["alert"]), text(&rule["labels"]["severity"]))).collect()
 }
 
-fn rules_for(scene: &Scene, settings: &str) -> PathBuf {
+pub(crate) fn rules_for(scene: &Scene, settings: &str) -> PathBuf {
     bundle(scene, &["--config", scene.write("actorscope.yml", settings).to_str().unwrap()]).0
 }
 
@@ -32,25 +32,46 @@ fn rules_for(scene: &Scene, settings: &str) -> PathBuf {
 fn holds() -> Vec<Case> {
     vec![
         case("deadlock")
-            .with(DEADLOCK, "_x10 1x19 stale")
-            .fires("ActorDeadlock critical payments", 20..210)
+            .with(DEADLOCK, "_x10 1x29 stale")
+            .fires("ActorDeadlock critical payments", 35..220)
             .says(
-                20,
+                35,
                 "ActorDeadlock critical",
                 [
                     "payments/p-3 is deadlocked",
-                    "payments/p-3, in shop on web, has been deadlocked for 10s or more. \
+                    "payments/p-3, in shop on web, has been deadlocked for 25s or more. \
                  It is waiting on inventory/i-1, in a cycle that leads back to itself.",
                     "deadlock",
                 ],
             )
             .of("brief/1")
-            .with(DEADLOCK, "_x10 1x9 stale")
+            .with(DEADLOCK, "_x10 1x24 stale")
             .of("blocked/1")
             .with(WAITING, "1x99"),
         case("stall")
             .with("mailbox_stalled_seconds", "0x9 0+1x39 0")
             .fires("MailboxStalled critical payments", 40..230),
+        case("an ask")
+            .with("mailbox_oldest_ask_age_seconds", "_x11 1+1x38 stale")
+            .fires("AskUnanswered critical payments", 40..230)
+            .says(
+                40,
+                "AskUnanswered critical",
+                [
+                    "payments/p-3 has left an ask unanswered for 30s",
+                    "payments/p-3, in shop on web, has owed a reply for 30s, and the asker still waits. \
+                 It is not stalled, so the reply has been put by or passed on.",
+                    "",
+                ],
+            ),
+        case("refusals")
+            .with("mailbox_refusing_seconds", "_x15 5+1x34 stale")
+            .fires("ConsumerGone critical payments", 40..230),
+        case("a stash")
+            .with("mailbox_stash_growing_seconds", "_x20 10+1x179 stale")
+            .fires("StashBacklog warning payments", 70..260)
+            .fires("StashBacklog critical payments", 190..260),
+        case("a freeze").of("").with("process_frozen", "_x10 1x29 stale").fires("ProcessFrozen critical", 35..220),
         case("stuck").with("handler_running_seconds", "0x9 0+1x69 0").fires("HandlerStuck warning payments", 70..140),
         case("suspension")
             .with("mailbox_suspension_state", "0x9 1x9 0")
@@ -185,8 +206,8 @@ fn a_swing_is_one_alert_and_a_new_cause_restarts_no_hold() {
             .fires("MailboxSuspended warning payments", 15..180),
         case("a cycle is named by another wait")
             .with(DEADLOCK, "_x10 1x4 stale")
-            .with(&DEADLOCK.replace("i-1", "i-2"), "_x15 1x14 stale")
-            .fires("ActorDeadlock critical payments", 20..210),
+            .with(&DEADLOCK.replace("i-1", "i-2"), "_x15 1x24 stale")
+            .fires("ActorDeadlock critical payments", 35..220),
         case("the cause changes during the hold, and while it fires")
             .with(LENGTH, "0x9 2000x49 0")
             .with(WAITING, "_x10 1x9 stale _x29 1x9 stale")

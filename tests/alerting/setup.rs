@@ -18,7 +18,10 @@ otlp: {export_interval: 1s}
 alertmanager: {resend_interval: 3s}
 alerts:
   MailboxDwellHigh: {warning: {threshold: 5m, for: 4s}, critical: {threshold: 10m, for: 2s}, keep_firing_for: 5s}
-  MailboxBacklog: {warning: {for: 4s}, critical: {for: 2s}, keep_firing_for: 5s}
+  MailboxBacklog: {warning: {threshold: 1100, for: 4s}, critical: {threshold: 4000, for: 2s}, keep_firing_for: 5s}
+  StashBacklog: {warning: 3s, critical: 3s, keep_firing_for: 5s}
+  ProcessFrozen: {for: 1s, keep_firing_for: 5s}
+  ConsumerGone: {threshold: 3s, keep_firing_for: 5s}
   MailboxSuspended: {for: 2s, keep_firing_for: 5s}
   ActorDeadlock: {for: 1s, keep_firing_for: 5s}
   MailboxStalled: {threshold: 4s, keep_firing_for: 5s}

@@ -69,7 +69,7 @@ impl Case {
         labels["severity"] = severity.into();
         let url = format!("http://127.0.0.1:9464/runbooks/{name}");
         let mut words = json!({"summary": summary, "description": description, "runbook_url": url});
-        if !cause.is_empty() {
+        if !cause.is_empty() || self.subject.contains("pid=") {
             words["cause"] = cause.into();
         }
         self.texts.push((step, name, json!([{"exp_labels": labels, "exp_annotations": words}])));

@@ -58,7 +58,7 @@ fn both_carry_every_gauge_and_counter_under_its_own_name() {
     let _actor = stuck_actor(&mut shop);
 
     let own = own_series(&shop, |_, value| value.into());
-    assert_eq!(BTreeSet::from_iter(own.iter().map(|series| &series.0)).len(), 33, "{own:?}");
+    assert_eq!(BTreeSet::from_iter(own.iter().map(|series| &series.0)).len(), 36, "{own:?}");
     assert_eq!(listed(&shop.otlp.metrics()), own);
 
     let folded = own_series(&shop, |name, value| match name {

@@ -69,7 +69,18 @@ fn a_consumer_that_hangs_after_the_last_send_and_a_frozen_app_are_problems() {
 
     app.run("recv o 199");
     app.process.freeze();
-    assert!(dump(&scene, &[]).unwrap().starts_with("CRITICAL shop on web is frozen"));
+    let text = dump(&scene, &[]).unwrap();
+    assert!(text.starts_with("CRITICAL shop on web is frozen") && text.contains("runbook: ProcessFrozen"), "{text}");
+}
+
+#[test]
+fn a_channel_that_merely_holds_messages_is_no_problem_and_gets_a_note() {
+    let scene = scene();
+    let mut app = scene.app();
+    app.run("channel tokens t 8; send t 8; sleep 200");
+    let settings = scene.write("quick.yml", "stalled_after: 100ms");
+    let text = dump(&scene, &["--config", settings.to_str().unwrap()]).unwrap();
+    assert!(text.starts_with("No problems.\n") && text.contains("\ntokens/t is at rest: "), "{text}");
 }
 
 #[test]
@@ -80,7 +91,8 @@ fn the_json_is_the_sidecars_and_names_values_as_the_metrics_do() {
     app.run("channel orders o-1 8; send o-1 9");
     let served = eventually("a stall in the sidecar's report", || {
         let text = get(&collector.url("/api/report"))?.1;
-        Some(serde_json::from_str::<Value>(&text).unwrap()).filter(|it| it["problems"][1].is_object()).ok_or(text)
+        let has_stall = |report: &Value| report["processes"][0]["actor_types"][1]["mailboxes_stalled"] == 1;
+        Some(serde_json::from_str::<Value>(&text).unwrap()).filter(has_stall).ok_or(text)
     });
     let metrics = get(&collector.url("/metrics")).unwrap().1;
     let dumped = dump_json(&scene, &[]);

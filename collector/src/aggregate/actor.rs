@@ -4,15 +4,19 @@ use std::time::Duration;
 
 use actorscope::{
     Measures, QueueKind,
-    read::{Sample, SlotSnapshot},
+    read::{Evidence, Sample, SlotSnapshot},
 };
 
 use super::{
-    Histogram, Rates,
+    AggregateSettings, Harm, Histogram, Rates,
     backlog::{Ages, Backlog, PollTimes},
+    harm::HarmWatch,
     rate::Rate,
     window::{DwellWindow, PeakWindow},
 };
+
+/// A message that waited less than this found the queue as good as empty.
+const NO_QUEUE_DWELL: Duration = Duration::from_millis(1);
 
 #[derive(Debug, Default)]
 pub(super) struct ActorState {
@@ -22,6 +26,7 @@ pub(super) struct ActorState {
     scored_at_s: u32,
     backlogs: Option<Box<[Option<Backlog>; 2]>>,
     windows: Option<Box<Windows>>,
+    watch: Option<Box<HarmWatch>>,
     rate: Rate,
 }
 
@@ -97,7 +102,7 @@ impl ActorState {
     /// Whether it has no history that a poll would have to add to or end.
     #[inline]
     pub(super) fn is_blank(&self) -> bool {
-        self.backlogs.is_none() && self.windows.is_none()
+        self.backlogs.is_none() && self.windows.is_none() && self.watch.is_none()
     }
 
     #[inline]
@@ -115,8 +120,30 @@ impl ActorState {
 
     /// Takes in one poll, and returns the longer of the two queues' ages.
     #[inline]
-    pub(super) fn observe(&mut self, slot: &SlotSnapshot, times: PollTimes, window: Duration) -> Ages {
-        self.record_peaks(slot, times.now, window);
+    pub(super) fn observe(
+        &mut self,
+        slot: &SlotSnapshot,
+        evidence: &Evidence,
+        times: PollTimes,
+        settings: &AggregateSettings,
+    ) -> Ages {
+        self.record_peaks(slot, times.now, settings.window);
+        let mut ages = self.observe_backlogs(slot, times);
+        let mut first = HarmWatch::default();
+        let watch = self.watch.as_deref_mut().unwrap_or(&mut first);
+        watch.observe(slot, evidence, &mut ages, times, settings);
+        self.watch = if watch.is_blank() { None } else { self.watch.take().or_else(|| Some(Box::new(first))) };
+        ages
+    }
+
+    /// What the last poll found.
+    #[inline]
+    pub(super) fn harm(&self) -> Harm {
+        self.watch.as_ref().map(|watch| watch.harm).unwrap_or_default()
+    }
+
+    #[inline]
+    fn observe_backlogs(&mut self, slot: &SlotSnapshot, times: PollTimes) -> Ages {
         let queues = [slot.queue(QueueKind::User), slot.queue(QueueKind::System)];
         let mut longest = Ages::default();
         if queues.iter().all(|queue| queue.length() == 0) {
@@ -160,6 +187,9 @@ impl ActorState {
             windows.dwell[queue as usize].record(sample.time(), sample.duration(), sample.weight(), window);
         }
         if queue == QueueKind::User {
+            if let Some(watch) = self.watch.as_mut().filter(|_| sample.duration() < NO_QUEUE_DWELL) {
+                watch.was_empty();
+            }
             // The score rises quickly and falls slowly, so that it settles near the top of the samples.
             let (dwell, score) = (sample.duration().as_secs_f32(), self.dwell_score(sample.time(), window));
             self.dwell_score = score + (dwell - score) * if dwell > score { 0.5 } else { 0.03 };

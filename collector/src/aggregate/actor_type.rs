@@ -63,6 +63,7 @@ impl TypeState {
         for (sum, &reason) in sums.dead_letters.iter_mut().zip(DeadLetterReason::ALL) {
             add(sum, snapshot.dead_letters(reason));
         }
+        add(&mut sums.lost, snapshot.lost());
         add(&mut sums.failures, snapshot.failures());
         add(&mut sums.restarts, snapshot.restarts());
         add(&mut sums.resumes, snapshot.resumes());
@@ -83,8 +84,10 @@ impl TypeState {
             add(&mut sums.enqueued[kind], queue.enqueued());
             add(&mut sums.dequeued[kind], queue.dequeued());
             if queue.enqueued() != queue.dequeued() {
-                add(&mut sums.evicted, queue.evicted());
-                add(&mut sums.abandoned, queue.abandoned());
+                if kind == QueueKind::User as usize {
+                    add(&mut sums.evicted, queue.evicted());
+                    add(&mut sums.abandoned, queue.abandoned());
+                }
                 add(&mut levels.queued[kind], if slot.is_live() { queue.length() } else { 0 });
             }
         }

@@ -15,9 +15,9 @@ pub(crate) struct SeriesCosts {
 pub(super) enum Priority {
     /// A healthy actor, or a message type's own histogram. These leave a quarter of the budget.
     Detail,
-    /// An actor type's totals and histograms. These leave an eighth.
+    /// An actor type's totals and histograms. These leave three sixteenths.
     Totals,
-    /// An actor that may have to be named in a page. These leave a sixteenth.
+    /// An actor that may have to be named in a page. These leave an eighth.
     Trouble,
     /// The first stalled or stuck actor of its type.
     FirstStall,
@@ -44,8 +44,8 @@ impl SeriesBudget {
     pub(super) fn take(&mut self, series: usize, priority: Priority) -> bool {
         let floor = match priority {
             Priority::Detail => self.total / 4,
-            Priority::Totals => self.total / 8,
-            Priority::Trouble => self.total / 16,
+            Priority::Totals => self.total / 16 * 3,
+            Priority::Trouble => self.total / 8,
             Priority::FirstStall => 0,
             Priority::Reserved => return true,
         };
@@ -57,7 +57,7 @@ impl SeriesBudget {
 
     /// Whether the share that is kept for actors in trouble is partly in use.
     pub(super) fn is_short(&self) -> bool {
-        self.left < self.total / 8
+        self.left < self.total / 16 * 3
     }
 
     pub(super) fn give_back(&mut self, series: usize) {

@@ -4,7 +4,7 @@
 //!
 //! 1. A free place.
 //! 2. If it is notable, the place of an actor that has been calm for a whole window.
-//! 3. If it is stalled, the place of any actor that is not; and if it holds others up, that of any actor that does not.
+//! 3. If it is stalled, harmful or a culprit, the place of any actor that is less [urgent](Urgency).
 //! 4. If it is clearly the worst by some criterion, a place in the newer half of the list. The older half stays, so that
 //!    among many actors that are equally bad, some hold still long enough to fire.
 
@@ -16,7 +16,7 @@ use super::{
     AggregateSettings,
     backlog::Ages,
     budget::{Priority, SeriesBudget},
-    notability::{CRITERIA, DWELL, Notability},
+    notability::{CRITERIA, DWELL, Notability, Urgency},
 };
 
 /// An actor is "clearly the worst" if its level is this many times that of every listed one.
@@ -141,9 +141,7 @@ impl Listing {
 
         // Each criterion's worst, then each one's second worst, so that no criterion takes every place.
         let mut newcomers: Vec<_> = self.notable.iter_mut().flat_map(|worst| worst.drain(..).enumerate()).collect();
-        newcomers.sort_by_key(|(rank, observation)| {
-            (!observation.notability.is_culprit, !observation.notability.is_stalled, *rank)
-        });
+        newcomers.sort_by_key(|(rank, observation)| (std::cmp::Reverse(observation.notability.urgency), *rank));
         // Of two actors with one name, the older keeps it plain.
         self.healthy.sort_by_key(|observation| std::cmp::Reverse(observation.slot.age()));
         let newcomers =
@@ -218,11 +216,12 @@ impl Listing {
             let alone = |criterion| (0..self.listed.len()).all(|other| shows(other, criterion) == (other == place));
             (0..CRITERIA).any(alone)
         };
-        let mut not_culprits = (0..self.listed.len()).rev().filter(|&place| !notability_of(place).is_culprit);
-        let mut unstalled = not_culprits.clone().filter(|&place| !notability_of(place).is_stalled);
-        if newcomer.is_stalled || newcomer.is_culprit {
-            let place = unstalled.clone().find(|&place| !is_only_example(place)).or_else(|| unstalled.next());
-            return place.or_else(|| not_culprits.next().filter(|_| newcomer.is_culprit));
+        let newest_first = (0..self.listed.len()).rev();
+        let mut unstalled = newest_first.clone().filter(|&place| notability_of(place).urgency == Urgency::None);
+        if newcomer.urgency > Urgency::None {
+            let least_urgent = newest_first.min_by_key(|&place| notability_of(place).urgency);
+            let least_urgent = least_urgent.filter(|&place| notability_of(place).urgency < newcomer.urgency);
+            return unstalled.find(|&place| !is_only_example(place)).or(least_urgent);
         }
 
         let mut leads =

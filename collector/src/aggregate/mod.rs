@@ -6,6 +6,8 @@ mod backlog;
 mod budget;
 mod distribution;
 mod exponential;
+mod growth;
+mod harm;
 mod histogram;
 mod listing;
 mod notability;
@@ -19,6 +21,7 @@ mod window;
 
 pub(crate) use actor_type::TypeState;
 pub(crate) use budget::SeriesCosts;
+pub(crate) use harm::Harm;
 pub use histogram::Histogram;
 pub(crate) use process::{ActorFigures, Aggregate, WaitObserver};
 pub(crate) use query::{ActorQuery, Filter, Sort};

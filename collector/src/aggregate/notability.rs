@@ -6,23 +6,36 @@ use std::time::Duration;
 
 use actorscope::{QueueKind, read::SlotSnapshot};
 
-use super::{AggregateSettings, backlog::Ages};
+use super::{AggregateSettings, Harm, backlog::Ages};
 
 /// Below the lowest dwell threshold of any profile.
 const NOTABLE_DWELL_SECONDS: f32 = 0.001;
 const NOTABLE_FILL: f32 = 0.75;
 
-pub(super) const CRITERIA: usize = 9;
+pub(super) const CRITERIA: usize = 10;
 pub(super) const DWELL: usize = 5;
 
-/// The criteria are stalled time, handler time, suspension, length, oldest age, dwell, fill, peak and actors held up.
+/// The criteria are stalled time, handler time, suspension, length, oldest age, dwell, fill, peak, actors held up
+/// and harm.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Notability {
     levels: [f32; CRITERIA],
     pub(super) is_stalled: bool,
     is_stuck: bool,
-    /// It is deadlocked, or the root of others' ages.
-    pub(super) is_culprit: bool,
+    pub(super) urgency: Urgency,
+}
+
+/// Whether a page may have to name an actor, from the least likely.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    #[default]
+    None,
+    /// It is stalled, but so is a pool at rest.
+    Stalled,
+    /// It keeps someone waiting, or loses work.
+    Harmful,
+    /// It is deadlocked, or the root of others' waits.
+    Culprit,
 }
 
 impl Notability {
@@ -32,6 +45,7 @@ impl Notability {
         QueueKind::ALL.iter().all(|&kind| slot.queue(kind).length() == 0)
             && slot.handler().is_none()
             && slot.suspended().is_none()
+            && slot.stashed() == 0
             && slot.queue(QueueKind::User).peak().0 < settings.listing.backlog
     }
 
@@ -53,6 +67,7 @@ impl Notability {
     pub(super) fn of(
         slot: &SlotSnapshot,
         ages: Ages,
+        harm: &Harm,
         dwell_score: f32,
         held_up: u64,
         settings: &AggregateSettings,
@@ -75,15 +90,23 @@ impl Notability {
             if_settled(slot.capacity().map_or(0.0, |most| queue.length() as f32 / most.max(1) as f32 / NOTABLE_FILL)),
             if_settled(if peak_ago <= settings.window { length(peak) } else { 0.0 }),
             held_up as f32,
+            time(harm.longest()),
         ];
         levels.iter_mut().for_each(|level| *level = if *level >= 1.0 { *level } else { 0.0 });
         let is_stuck = running.is_some_and(|running| running >= settings.stalled_after);
-        Self { levels, is_stalled: ages.stalled >= settings.stalled_after, is_stuck, is_culprit: held_up > 0 }
+        let is_stalled = ages.stalled >= settings.stalled_after;
+        let urgency = match (held_up > 0, harm.longest() >= settings.stalled_after || harm.is_outgrown, is_stalled) {
+            (true, ..) => Urgency::Culprit,
+            (_, true, _) => Urgency::Harmful,
+            (.., true) => Urgency::Stalled,
+            _ => Urgency::None,
+        };
+        Self { levels, is_stalled, is_stuck, urgency }
     }
 
     /// Whether a page may have to name it.
     pub(super) fn has_stopped(&self) -> bool {
-        self.is_stalled || self.is_stuck || self.is_culprit
+        self.is_stuck || self.urgency >= Urgency::Harmful
     }
 
     /// Zero unless the criterion is notable.

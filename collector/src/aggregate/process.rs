@@ -12,12 +12,12 @@ use actorscope::{
 };
 
 use super::{
-    ActorQuery, AggregateSettings, Histogram, Rates, SeriesCosts,
+    ActorQuery, AggregateSettings, Harm, Histogram, Rates, SeriesCosts,
     actor::{ActorState, Actors, QueueFigures},
     actor_type::{OTHER, TypeState},
     backlog::{Ages, PollTimes},
     budget::{Priority, SeriesBudget},
-    listing,
+    harm, listing,
     notability::Notability,
     selection::{ActorHistory, ActorSelection},
 };
@@ -31,7 +31,7 @@ const NEGLIGIBLE_DWELL: Duration = Duration::from_micros(100);
 /// Follows who waits on whom. It is shown the actors during the one pass over the slots.
 pub(crate) trait WaitObserver {
     /// Takes note of a live actor whose messages have waited for `stalled`.
-    fn observe(&mut self, slot: &SlotSnapshot, stalled: Duration);
+    fn observe(&mut self, slot: &SlotSnapshot, stalled: Duration, harm: &Harm);
 
     /// How many actors this one held up at the last poll; at least one if it is deadlocked.
     fn held_up_by(&self, slot: &SlotSnapshot) -> u64;
@@ -45,6 +45,7 @@ pub(crate) struct ActorFigures<'a> {
     pub(crate) is_listed: bool,
     pub(crate) slot: &'a SlotSnapshot,
     pub(crate) ages: Ages,
+    pub(crate) harm: Harm,
     pub(crate) queues: [Option<QueueFigures>; 2],
     pub(crate) rates: Option<Rates>,
     /// The user queue's dwell over the window, if the query asks for it.
@@ -149,7 +150,10 @@ impl Aggregate {
         handle.slots().for_each(|slot| {
             let of_type = &mut self.types[self.places[slot.actor_type()]];
             of_type.add_slot(&slot);
-            if !slot.is_live() {
+            let evidence = slot.may_have_evidence().then(|| handle.evidence(&slot));
+            // A closed mailbox stays in view for as long as senders go on trying it.
+            let is_refusing = evidence.is_some_and(|it| !harm::refusing(&slot, &it, &self.settings).is_zero());
+            if !slot.is_live() && !is_refusing {
                 return self.actors.forget(slot.index());
             }
             let actor = self.actors.with_past(slot.index(), slot.generation());
@@ -160,6 +164,8 @@ impl Aggregate {
                 && of_type.levels.mailboxes > settings.listing.actors_per_type as u64
                 && Notability::is_idle(&slot, settings)
                 && slot.wait().is_none()
+                && !is_refusing
+                && evidence.is_none_or(|it| it.oldest_ask().max(it.unserved()).is_none())
                 && waits.held_up_by(&slot) == 0
                 && self.selection.is_none()
                 && !of_type.listing.wants_idle(&slot, dwell_score(), settings);
@@ -178,10 +184,13 @@ impl Aggregate {
         if of_type.levels.mailboxes <= settings.listing.actors_per_type as u64 {
             actor.open_windows();
         }
-        let ages = actor.observe(&slot, self.times, settings.window);
-        waits.observe(&slot, ages.stalled);
+        let ages = actor.observe(&slot, &handle.evidence(&slot), self.times, settings);
+        let harm = actor.harm();
+        if slot.is_live() {
+            waits.observe(&slot, ages.stalled, &harm);
+        }
         let dwell_score = actor.dwell_score(self.times.now, settings.window);
-        let notability = Notability::of(&slot, ages, dwell_score, waits.held_up_by(&slot), settings);
+        let notability = Notability::of(&slot, ages, &harm, dwell_score, waits.held_up_by(&slot), settings);
         of_type.windows += usize::from(actor.has_windows());
         of_type.levels.stalled += u64::from(notability.is_stalled);
         of_type.listing.observe(&slot, ages, notability, actor.has_windows(), settings);
@@ -191,7 +200,8 @@ impl Aggregate {
         }
         let running = slot.suspended().map(|_| Duration::MAX).or(slot.handler().map(|(_, running)| running));
         self.longest_handler = self.longest_handler.max(running.unwrap_or_default());
-        self.has_standstill |= ages.stalled.max(running.unwrap_or_default()) >= settings.standstill_after();
+        self.has_standstill |=
+            ages.stalled.max(running.unwrap_or_default()).max(harm.longest()) >= settings.standstill_after();
     }
 
     /// Whether no actor stood still at the last poll, and none does or has a long queue now. It changes nothing.
@@ -258,6 +268,7 @@ impl Aggregate {
                 is_listed,
                 slot,
                 ages,
+                harm: state.harm(),
                 queues: state.queue_figures(slot, now, window),
                 rates: state.rates(slot, now),
                 dwell_histogram: detail.filter(|wanted| *wanted == &**pid).and_then(|_| state.dwell_histogram()),

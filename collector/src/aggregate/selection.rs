@@ -4,7 +4,11 @@ use std::{cmp::Ordering, collections::HashSet, sync::Arc, time::Duration};
 
 use actorscope::{MailboxSyncHandle, QueueKind, read::SlotSnapshot};
 
-use super::{ActorQuery, Rates, Sort, backlog::Ages, notability::Notability};
+use super::{
+    ActorQuery, Rates, Sort,
+    backlog::Ages,
+    notability::{Notability, Urgency},
+};
 
 #[derive(Debug)]
 pub(super) struct ActorSelection {
@@ -117,7 +121,7 @@ fn score(sort: Sort, slot: &SlotSnapshot, history: &ActorHistory) -> f64 {
         Sort::Out => history.rates.unwrap_or_default()[1].into(),
         Sort::Dwell => history.dwell_score.into(),
         Sort::Oldest => ages.oldest.as_secs_f64(),
-        Sort::Trouble if history.notability.is_culprit => 3e15 + length,
+        Sort::Trouble if history.notability.urgency == Urgency::Culprit => 3e15 + length,
         Sort::Trouble if history.notability.has_stopped() || slot.suspended().is_some() => {
             2e15 + ages.stalled.max(running.unwrap_or(Duration::ZERO)).as_secs_f64()
         }

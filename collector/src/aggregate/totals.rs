@@ -6,13 +6,15 @@ use actorscope::{DeadLetterReason, RejectReason};
 
 use super::Histogram;
 
-/// Totals over every mailbox that the type has had.
+/// Totals over every mailbox that the type has had. Only user messages count as evicted or abandoned.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Counters {
     pub(crate) enqueued: [u64; 2],
     pub(crate) dequeued: [u64; 2],
     pub(crate) evicted: u64,
     pub(crate) abandoned: u64,
+    /// As the app counts them. It is zero in a segment that records no evidence.
+    pub(crate) lost: u64,
     pub(crate) rejected: [u64; RejectReason::ALL.len()],
     pub(crate) dead_letters: [u64; DeadLetterReason::ALL.len()],
     pub(crate) spawned: u64,
@@ -54,6 +56,7 @@ impl Counters {
             dequeued,
             evicted,
             abandoned,
+            lost,
             rejected,
             dead_letters,
             spawned,
@@ -63,6 +66,6 @@ impl Counters {
             resumes,
         } = self;
         let arrays = enqueued.iter_mut().chain(dequeued).chain(rejected).chain(dead_letters);
-        arrays.chain([evicted, abandoned, spawned, stopped, failures, restarts, resumes])
+        arrays.chain([evicted, abandoned, lost, spawned, stopped, failures, restarts, resumes])
     }
 }

@@ -13,10 +13,11 @@ pub(super) struct ActorCase<'a> {
     pub(super) is_root: bool,
     /// The actor's value of the alert's signal.
     pub(super) value: Option<f64>,
-    /// The lowest that is in force for its type.
     pub(super) threshold: Threshold,
     /// Whether the user has set that above the default.
     pub(super) is_threshold_raised: bool,
+    /// Whether the user has set it so that a plain channel needs no evidence of harm.
+    pub(super) reaches_plain_channels: bool,
 }
 
 pub(super) struct ProcessCase<'a> {
@@ -59,6 +60,15 @@ impl ActorCase<'_> {
     /// `payments/p-3`.
     pub(super) fn name(&self) -> String {
         self.of_type.name_of(self.actor)
+    }
+
+    /// A stop is a warning until it has `lasted` to the threshold, and then has the alert's severity. Where the user has
+    /// said that long stops are normal, it is no problem till then.
+    pub(super) fn severity_after(&self, lasted: f64, severity: Severity) -> Option<Severity> {
+        match self.threshold.is_met_by(lasted) {
+            true => Some(severity),
+            false => (!self.is_threshold_raised).then_some(Severity::Warning),
+        }
     }
 
     /// A problem if the value would alert, were it to last. `says` gives the words that follow the actor's name.

@@ -9,7 +9,7 @@ use super::{
     promql::Selector,
 };
 use crate::{
-    report::{ActorReport, Health, ProcessReport, Severity, TypeReport, UnixTime},
+    report::{ActorReport, Health, Metric, ProcessReport, Severity, TypeReport, UnixTime},
     text::format::exact_time,
 };
 
@@ -38,13 +38,28 @@ pub(crate) struct Definition {
 #[derive(Debug)]
 pub(crate) struct Level {
     pub(crate) severity: Severity,
+    /// What a threshold that was set for an actor type is compared with.
     pub(crate) signal: &'static Signal,
+    /// The same number for fewer mailboxes: under the default threshold, and under one that was set for all types.
+    pub(super) narrower: Option<[&'static Signal; 2]>,
+    /// Whether a general threshold above the default counts as not set, so that asking for fewer pages cannot give more.
+    pub(super) widens_only_if_lowered: bool,
+    /// It takes the place of any threshold but one that was set for the actor's type.
+    pub(super) own_threshold: Option<&'static OwnThreshold>,
     threshold: f64,
     staging_threshold: Option<f64>,
     pub(crate) hold: Duration,
     /// These two are [templates](super::template).
     pub(crate) summary: &'static str,
     pub(crate) description: &'static str,
+}
+
+/// A threshold that an actor's code has stated.
+#[derive(Debug)]
+pub(crate) struct OwnThreshold {
+    pub(super) of: fn(&ActorReport) -> Option<f64>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the bundle writes rules"))]
+    pub(crate) metric: &'static Metric,
 }
 
 /// The number that a level compares with its threshold, as the collector finds it and as Prometheus does.
@@ -133,6 +148,15 @@ impl Level {
         self.staging_threshold.filter(|_| profile == Profile::Staging).unwrap_or(self.threshold)
     }
 
+    /// Each signal that its threshold may be compared with.
+    pub(super) fn signals(&self) -> impl Iterator<Item = &'static Signal> + use<> {
+        let narrower = self
+            .narrower
+            .into_iter()
+            .flat_map(|[one, other]| [Some(one), (!std::ptr::eq(one, other)).then_some(other)]);
+        [self.signal].into_iter().chain(narrower.flatten())
+    }
+
     /// `words` are the summary and the description.
     pub(super) const fn warning(
         signal: &'static Signal,
@@ -141,7 +165,18 @@ impl Level {
         words: [&'static str; 2],
     ) -> Self {
         let [summary, description] = words;
-        Self { severity: Severity::Warning, signal, threshold, staging_threshold: None, hold, summary, description }
+        Self {
+            severity: Severity::Warning,
+            signal,
+            narrower: None,
+            widens_only_if_lowered: false,
+            own_threshold: None,
+            threshold,
+            staging_threshold: None,
+            hold,
+            summary,
+            description,
+        }
     }
 
     pub(super) const fn critical(
@@ -151,6 +186,18 @@ impl Level {
         words: [&'static str; 2],
     ) -> Self {
         Self { severity: Severity::Critical, ..Self::warning(signal, threshold, hold, words) }
+    }
+
+    pub(super) const fn narrowed(self, by_default: &'static Signal, if_set_for_all: &'static Signal) -> Self {
+        Self { narrower: Some([by_default, if_set_for_all]), ..self }
+    }
+
+    pub(super) const fn widening_only_if_lowered(self) -> Self {
+        Self { widens_only_if_lowered: true, ..self }
+    }
+
+    pub(super) const fn or_stated(self, own_threshold: &'static OwnThreshold) -> Self {
+        Self { own_threshold: Some(own_threshold), ..self }
     }
 
     pub(super) const fn in_staging(self, threshold: f64) -> Self {

@@ -79,7 +79,8 @@ impl Evaluator {
             new.iter().enumerate().filter(move |(_, rule)| rule.is_on && is_alike(rule))
         };
         for ((place, labels), rise) in std::mem::take(&mut self.rises) {
-            self.rises.extend(successors(place).map(|(place, _)| ((place, labels), rise.clone())));
+            let of_same_count = successors(place).filter(|(_, rule)| std::ptr::eq(rule.signal(), old[place].signal()));
+            self.rises.extend(of_same_count.map(|(place, _)| ((place, labels), rise.clone())));
         }
         for ((place, labels), active) in std::mem::take(&mut self.active) {
             let actor_type = active.firing.as_ref().and_then(|alert| alert.labels.actor_type.as_deref());
@@ -100,7 +101,7 @@ impl Evaluator {
         // Every rule looks at one process before the next is loaded into the cache.
         for process in report.processes.iter().map(|process| Some(&**process)).chain([None]) {
             for (place, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_on) {
-                self.apply(place, &rule.level.signal.measure, Target { process, ..Target::default() }, report, now);
+                self.apply(place, &rule.signal().measure, Target { process, ..Target::default() }, report, now);
             }
         }
 
@@ -190,7 +191,7 @@ impl Evaluator {
 
     #[inline]
     fn judge(&mut self, place: usize, rule: &Rule, target: Target<'_>, value: f64, now: Duration) {
-        if !rule.as_threshold().is_met_by(value) {
+        if !rule.threshold_for(target.actor).is_met_by(value) {
             return;
         }
         let new = Active { first_met: now, last_met: now, firing: None };
@@ -243,14 +244,17 @@ impl Target<'_> {
             "type" => actor_type.into(),
             "process" => self.process.map_or("its folder".into(), ProcessReport::name),
             "reason" => reason.into(),
-            "why" => of_stall(template::why(cause)),
-            "behind" => of_stall(if cause == Some(Cause::WaitingOnActor) { template::BEHIND } else { "" }),
+            "why" | "why_no_reply" => of_stall(template::why(name, cause)),
+            "threshold" => rule.level.signal.unit.exact(rule.threshold_for(self.actor).value),
             "value" => match rule.level.signal.unit {
                 Unit::Seconds => format::seconds(value),
                 Unit::Share => format!("{:.0}%", value * 100.0),
                 Unit::Count | Unit::State => format::count(value as u64),
             },
-            _ => rule.blank(name),
+            _ => match template::special_words(name) {
+                Some((special, words, otherwise)) => of_stall(if cause == Some(special) { words } else { otherwise }),
+                None => rule.blank(name),
+            },
         };
         let subject = self.process.map(|process| process.subject(self.of_type, self.actor)).unwrap_or_default();
         AlertRecord {

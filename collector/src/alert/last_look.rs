@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Definition, Rule, alerts,
-    definition::{Level, Measure},
+    definition::{Level, Measure, Signal},
     rise::{Baseline, LONGEST_OUTAGE},
 };
 use crate::report::{ProcessReport, Report, TypeReport};
@@ -23,22 +23,24 @@ type NamedCount = (Arc<str>, fn(&TypeReport) -> u64);
 /// Those of the alerts that are off are among them, so that switching one on does not make its old counts look new.
 static WATCHED_COUNTS: LazyLock<Vec<NamedCount>> = LazyLock::new(|| {
     let mut counts = Vec::new();
-    for (alert, level) in alerts::ALL.iter().flat_map(|alert| alert.levels.iter().map(move |level| (alert, level))) {
-        let measures = match &level.signal.measure {
+    let levels = alerts::ALL.iter().flat_map(|alert| alert.levels.iter().map(move |level| (alert, level)));
+    for (alert, level, signal) in levels.flat_map(|(alert, level)| level.signals().map(move |it| (alert, level, it))) {
+        let measures = match &signal.measure {
             Measure::ByReason(measures) => Vec::from_iter(measures.iter().map(|(reason, it)| (Some(*reason), it))),
             measure => vec![(None, measure)],
         };
         for (reason, measure) in measures {
             if let Measure::TypeCount(count) = measure {
-                counts.push((count_name(alert, level, reason).into(), *count));
+                counts.push((count_name(alert, level, signal, reason).into(), *count));
             }
         }
     }
     counts
 });
 
-fn count_name(alert: &Definition, level: &Level, reason: Option<&str>) -> String {
-    Vec::from_iter([alert.name, level.severity.as_str()].into_iter().chain(reason)).join(" ")
+fn count_name(alert: &Definition, level: &Level, signal: &Signal, reason: Option<&str>) -> String {
+    let nth = level.signals().position(|other| std::ptr::eq(other, signal)).unwrap_or_default().to_string();
+    Vec::from_iter([alert.name, level.severity.as_str(), &nth].into_iter().chain(reason)).join(" ")
 }
 
 /// Every watched count of one report.
@@ -109,7 +111,8 @@ pub(super) fn baseline(
         Some((_, age)) if process.age < age => from_start(rule.window),
         _ if process.age < rule.window => from_start(rule.window - process.age),
         Some((counts, age)) => {
-            let count = counts.get(&count_name(rule.alert, rule.level, reason), process, &of_type.actor_type)?;
+            let count =
+                counts.get(&count_name(rule.alert, rule.level, rule.signal(), reason), process, &of_type.actor_type)?;
             Some(Baseline { count, age, counts_for: rule.window })
         }
         None => None,

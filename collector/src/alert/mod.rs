@@ -11,6 +11,7 @@ mod last_look;
 mod problems;
 pub(crate) mod promql;
 mod rise;
+mod roles;
 mod rules;
 pub(crate) mod runbook;
 mod settings;

@@ -71,11 +71,13 @@ fn of_actors(process: &ProcessReport, by_rank: &[&'static Definition], rules: &R
     let shown_roots: HashSet<_> = names.filter(|name| roots.contains(name)).collect();
 
     for of_type in &process.actor_types {
-        let lowest_rule = |alert: &&'static Definition| {
+        let lowest_first = |alert: &&'static Definition| {
             let in_force = rules.of(alert.name, Some(&of_type.actor_type)).filter(|rule| rule.is_on);
-            in_force.filter(|rule| rule.level.signal.is_of_actor()).min_by(|a, b| a.threshold.total_cmp(&b.threshold))
+            let mut of_actors = Vec::from_iter(in_force.filter(|rule| rule.level.signal.is_of_actor()));
+            of_actors.sort_by(|a, b| a.threshold.total_cmp(&b.threshold));
+            of_actors
         };
-        let rules = Vec::from_iter(by_rank.iter().filter_map(lowest_rule));
+        let rules = Vec::from_iter(by_rank.iter().flat_map(lowest_first));
         for actor in &of_type.actors {
             let is_root = !shown_roots.is_empty() && shown_roots.contains(&of_type.name_of(actor));
             // An actor that only waits is counted in the problem of its root.
@@ -89,7 +91,8 @@ fn of_actors(process: &ProcessReport, by_rank: &[&'static Definition], rules: &R
                     actor,
                     is_root,
                     value: value(rule, actor),
-                    threshold: rule.as_threshold(),
+                    threshold: rule.threshold_for(Some(actor)),
+                    reaches_plain_channels: rule.reaches_plain_channels(),
                     is_threshold_raised: rule.threshold > rule.level.threshold(Profile::Production),
                 };
                 let finding = rule.alert.problems.iter().find_map(|finder| match (finder, &actor.stall_info) {
@@ -110,7 +113,7 @@ fn of_actors(process: &ProcessReport, by_rank: &[&'static Definition], rules: &R
 }
 
 fn value(rule: &Rule, actor: &ActorReport) -> Option<f64> {
-    let Measure::Actor(value) = rule.level.signal.measure else { return None };
+    let Measure::Actor(value) = rule.signal().measure else { return None };
     value(actor)
 }
 

@@ -18,7 +18,7 @@ pub(crate) struct Selector {
 }
 
 impl Selector {
-    pub(super) fn select(&self, metric: &Metric, matchers: &[&str]) -> String {
+    pub(crate) fn select(&self, metric: &Metric, matchers: &[&str]) -> String {
         let matchers = Vec::from_iter(matchers.iter().copied().chain(self.types.iter().map(String::as_str)));
         if matchers.is_empty() { metric.name.into() } else { format!("{}{{{}}}", metric.name, matchers.join(", ")) }
     }

@@ -7,10 +7,13 @@ use actorscope::Profile;
 use super::{
     alerts,
     case::Threshold,
-    definition::{Definition, Level},
+    definition::{Definition, Level, OwnThreshold, Signal},
     type_pattern::TypePattern,
 };
-use crate::{report::Severity, text::format::exact_time};
+use crate::{
+    report::{ActorReport, Severity},
+    text::format::exact_time,
+};
 
 /// One thing that the user has set.
 #[derive(Clone, Debug)]
@@ -41,9 +44,18 @@ pub(crate) struct Rule {
     pub(crate) types: Types,
     pub(crate) is_on: bool,
     pub(crate) threshold: f64,
+    set_for: SetFor,
     pub(crate) hold: Duration,
     pub(crate) keep_firing_for: Duration,
     pub(crate) window: Duration,
+}
+
+/// For whom the user has written a rule's threshold. The more specific it is, the more mailboxes it applies to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum SetFor {
+    Nobody,
+    AllTypes,
+    Type,
 }
 
 /// The actor types that a rule covers. Of the rules for one severity of an alert, exactly one covers each type.
@@ -66,11 +78,14 @@ impl Rules {
     /// Of two changes to one thing, the more specific wins: first by actor type, then by profile, then by alert, then by
     /// severity.
     pub(crate) fn new(profile: Profile, changes: &[Change]) -> Self {
-        let mut changes: Vec<_> = changes.iter().filter(|it| it.profile.is_none_or(|only| only == profile)).collect();
-        changes.sort_by_key(|&it| {
+        let inherited = Vec::from_iter(changes.iter().filter_map(Change::inherited));
+        let changes = inherited.iter().map(|it| (it, false)).chain(changes.iter().map(|it| (it, true)));
+        let mut changes: Vec<_> = changes.filter(|(it, _)| it.profile.is_none_or(|only| only == profile)).collect();
+        changes.sort_by_key(|&(it, is_written)| {
             let is_switch = matches!(it.edit, Edit::Switch(_));
-            (&it.actor_type, it.profile.is_some(), it.alert.is_some(), it.severity.is_some(), is_switch)
+            (&it.actor_type, it.profile.is_some(), it.alert.is_some(), is_written, it.severity.is_some(), is_switch)
         });
+        let changes = Vec::from_iter(changes.into_iter().map(|(change, _)| change));
 
         let mut rules = Vec::new();
         for &alert in alerts::ALL {
@@ -119,7 +134,7 @@ fn split_by_type(default: &Rule, changes: &[&Change]) -> Vec<Rule> {
                 && change.actor_type.as_ref().is_none_or(|wider| key.is_some_and(|key| wider.includes(key)))
         };
         let rule = Rule { types: Types { only: key.cloned(), except: Vec::new() }, ..default.clone() };
-        changes.iter().filter(applies).fold(rule, |rule, change| rule.edited(change.edit))
+        changes.iter().filter(applies).fold(rule, |rule, change| rule.edited(change, default.threshold))
     };
     let mut rules = vec![resolve(None)];
     for key in BTreeSet::from_iter(changes.iter().filter_map(|change| change.actor_type.as_ref())) {
@@ -134,6 +149,10 @@ fn split_by_type(default: &Rule, changes: &[&Change]) -> Vec<Rule> {
 }
 
 impl Change {
+    fn inherited(&self) -> Option<Self> {
+        Some(Self { alert: Some(alerts::follower(self.alert?)?.name), ..self.clone() })
+    }
+
     fn is_about(&self, alert: &Definition) -> bool {
         self.alert.map_or(alert.levels[0].signal.is_of_type(), |name| name == alert.name)
     }
@@ -145,8 +164,31 @@ impl Rule {
         only.iter().all(|key| key.matches(actor_type)) && !except.iter().any(|key| key.matches(actor_type))
     }
 
-    pub(super) fn as_threshold(&self) -> Threshold {
-        Threshold { value: self.threshold, is_inclusive: self.level.signal.includes_threshold }
+    /// What its threshold is compared with.
+    pub(crate) fn signal(&self) -> &'static Signal {
+        match (self.level.narrower, self.set_for) {
+            (Some([by_default, _]), SetFor::Nobody) => by_default,
+            (Some([_, if_set_for_all]), SetFor::AllTypes) => if_set_for_all,
+            _ => self.level.signal,
+        }
+    }
+
+    /// Whether it is a type's rule that would cover more mailboxes if the threshold that it inherits were written for it.
+    pub(crate) fn inherits_narrowly(&self) -> bool {
+        self.types.only.is_some() && self.level.narrower.is_some() && self.set_for != SetFor::Type
+    }
+
+    pub(super) fn reaches_plain_channels(&self) -> bool {
+        self.set_for != SetFor::Nobody
+    }
+
+    pub(crate) fn own_threshold(&self) -> Option<&'static OwnThreshold> {
+        self.level.own_threshold.filter(|_| self.set_for != SetFor::Type)
+    }
+
+    pub(super) fn threshold_for(&self, actor: Option<&ActorReport>) -> Threshold {
+        let own = self.own_threshold().zip(actor).and_then(|(own, actor)| (own.of)(actor));
+        Threshold { value: own.unwrap_or(self.threshold), is_inclusive: self.level.signal.includes_threshold }
     }
 
     /// The blanks of its texts that are the same for every alert that it raises.
@@ -166,16 +208,25 @@ impl Rule {
             types: Types::default(),
             is_on: true,
             threshold: level.threshold(profile),
+            set_for: SetFor::Nobody,
             hold: level.hold,
             keep_firing_for: alert.keep_firing_for,
             window: alert.window.unwrap_or_default(),
         }
     }
 
-    fn edited(self, edit: Edit) -> Self {
-        match edit {
+    fn edited(self, change: &Change, default_threshold: f64) -> Self {
+        let set_for = |threshold| match change.actor_type {
+            _ if self.level.narrower.is_none() => SetFor::Nobody,
+            Some(_) => SetFor::Type,
+            // A file that was copied from a template, or from what `check` prints, asks for nothing new.
+            None if threshold == default_threshold => SetFor::Nobody,
+            None if threshold > default_threshold && self.level.widens_only_if_lowered => SetFor::Nobody,
+            None => SetFor::AllTypes,
+        };
+        match change.edit {
             Edit::Switch(is_on) => Self { is_on, ..self },
-            Edit::Threshold(threshold) => Self { threshold, is_on: true, ..self },
+            Edit::Threshold(threshold) => Self { threshold, set_for: set_for(threshold), is_on: true, ..self },
             Edit::Hold(hold) => Self { hold, ..self },
             Edit::KeepFiring(keep_firing_for) => Self { keep_firing_for, ..self },
             Edit::Window(window) => Self { window, ..self },
@@ -183,6 +234,7 @@ impl Rule {
     }
 
     fn settings(&self) -> Option<impl PartialEq + use<>> {
-        self.is_on.then_some((self.threshold, self.hold, self.keep_firing_for, self.window))
+        let reach = (std::ptr::from_ref(self.signal()), self.own_threshold().is_some());
+        self.is_on.then_some((reach, self.threshold, self.hold, self.keep_firing_for, self.window))
     }
 }

@@ -8,19 +8,14 @@ use crate::{
 
 /// Whether an actor is stuck in a handler, with no message and no other actor waiting for it.
 pub(super) fn hangs_alone(actor: &ActorReport) -> bool {
-    let is_in_handler = |cause, message: &Option<_>| cause != Cause::Deadlock && message.is_some();
+    let is_in_handler = |cause, message: &Option<_>| !Cause::is_deadlock(cause) && message.is_some();
     actor.stall_info.as_ref().is_some_and(|it| is_in_handler(it.cause, &it.message_type))
         && held_up(actor, 1).is_empty()
 }
 
-/// A stopped actor is a warning until it has `lasted` to the threshold, and then has the alert's severity. Where the user
-/// has said that long stops are normal, it is no problem till then.
+/// The problem of an actor whose stop has `lasted` for so long.
 pub(super) fn judge(case: &ActorCase<'_>, lasted: f64, severity: Severity) -> Option<Finding> {
-    let severity = match case.threshold.is_met_by(lasted) {
-        true => severity,
-        false if case.is_threshold_raised => return None,
-        false => Severity::Warning,
-    };
+    let severity = case.severity_after(lasted, severity)?;
     let (actor, stall) = (case.actor, case.actor.stall_info.as_ref()?);
     let still = seconds(actor.standstill_seconds());
     let what = match (&stall.waiting_on, &stall.message_type, stall.cause) {
@@ -28,6 +23,8 @@ pub(super) fn judge(case: &ActorCase<'_>, lasted: f64, severity: Severity) -> Op
         (_, Some(message), _) => format!("has been in {message} for {}", seconds(actor.handler_running_seconds?)),
         (.., Cause::Suspended) => format!("is suspended, and has taken no message for {still}"),
         (.., Cause::NotScheduled) => format!("has been ready for {still}, and no worker has run it"),
+        (.., Cause::PoolEmpty) => format!("is an empty pool, whose takers have waited for {still}"),
+        (.., Cause::PermitsHeld) => format!("is empty, and senders have waited for {still}: all its permits are held"),
         _ => format!("has taken no message for {still}"),
     };
     Some(Finding { severity, size: size(actor), text: format!("{} {what}{}", case.name(), held_up(actor, 1)) })

@@ -11,7 +11,7 @@ use crate::report::{ActorReport, Cause, ProcessReport, State, Status, Subject, T
 const CRITICAL_RANK: i32 = 300;
 const WARNING_RANK: i32 = 200;
 const WAITING: State = state("Waiting", Tone::Warning, 100);
-/// The settings say that its stall is normal.
+/// Its stall keeps nobody waiting, or the settings say that it is normal.
 const PAUSED: State = state("Paused", Tone::Calm, 3);
 const CRASHED: State = state("Crashed", Tone::Ended, 1);
 const REPLACED: State = state("Crashed", Tone::Ended, -2);
@@ -95,7 +95,7 @@ fn assign_in(process: &mut ProcessReport, ended: Option<State>, trouble: Trouble
 /// `is_in_cycle` is `None` unless the actor is known to wait on another.
 fn of_actor(actor: &ActorReport, is_in_cycle: Option<bool>, trouble: Option<State>) -> Option<State> {
     match actor.stall_info.as_ref().map(|stall| stall.cause) {
-        cause if cause == Some(Cause::Deadlock) || is_in_cycle == Some(true) => {
+        cause if cause.is_some_and(Cause::is_deadlock) || is_in_cycle == Some(true) => {
             Some(of_trouble(&alerts::actor_deadlock::ALERT, Tone::Critical))
         }
         // A victim has alerts of its own, but must not outrank its root.

@@ -6,7 +6,7 @@ use actorscope::Profile;
 
 use crate::{
     alert::{AlertSettings, Rule, TypePattern, Types, Unit, promql::Selector, template},
-    report::{Cause, catalog},
+    report::{Cause, Metric, catalog},
     text::format::exact_time,
 };
 
@@ -66,15 +66,13 @@ fn expression(rule: &Rule) -> String {
     let Types { only, except } = &rule.types;
     let only = only.iter().map(|key| type_matcher(key, ["=", "=~"]));
     let types = only.chain(except.iter().map(|key| type_matcher(key, ["!=", "!~"]))).collect();
-    let signal = rule.level.signal;
-    let value = (signal.promql)(&Selector {
-        types,
-        window: exact_time(rule.window),
-        window_seconds: rule.window.as_secs_f64(),
-    });
-    match signal.unit {
-        Unit::State => value,
-        _ => format!("{value} {} {}", if signal.includes_threshold { ">=" } else { ">" }, rule.threshold),
+    let series = Selector { types, window: exact_time(rule.window), window_seconds: rule.window.as_secs_f64() };
+    let signal = rule.signal();
+    let (value, passes) = ((signal.promql)(&series), if signal.includes_threshold { ">=" } else { ">" });
+    match (signal.unit, rule.own_threshold().map(|own| series.select(own.metric, &[]))) {
+        (Unit::State, _) => value,
+        (_, None) => format!("{value} {passes} {}", rule.threshold),
+        (_, Some(own)) => format!("{value} {passes} {} unless {own}\nor {value} {passes} {own}", rule.threshold),
     }
 }
 
@@ -114,14 +112,19 @@ fn blank(rule: &Rule, name: &str) -> String {
             Unit::Share => "{{ $value | humanizePercentage }}".into(),
             Unit::Count | Unit::State => r#"{{ printf "%.0f" $value }}"#.into(),
         },
-        ("behind", _) => {
-            let behind = template::fill(template::BEHIND, &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
-            let cause = Cause::WaitingOnActor.as_str();
-            with_stall_info(&format!("{{{{ if eq (label \"cause\" $stall) \"{cause}\" }}}}{behind}{{{{ end }}}}"), "")
-        }
-        ("why", _) => {
-            let sentence =
-                |cause| template::fill(template::why(cause), &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
+        ("threshold", _) => match rule.own_threshold() {
+            Some(own) => {
+                let (query, general) = (of_own_actor(own.metric, ""), rule.blank(name));
+                format!(
+                    "{{{{ with {query} }}}}{{{{ first . | value | humanizeDuration }}}}{{{{ else }}}}{general}{{{{ end }}}}"
+                )
+            }
+            None => rule.blank(name),
+        },
+        ("why" | "why_no_reply", _) => {
+            let sentence = |cause| {
+                template::fill(template::why(name, cause), &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#))
+            };
             let case = |cause: Cause| {
                 format!(
                     "\n{{{{- if eq (label \"cause\" $stall) \"{}\" }}}}{}{{{{ end }}}}",
@@ -131,17 +134,30 @@ fn blank(rule: &Rule, name: &str) -> String {
             };
             with_stall_info(&Cause::ALL.map(case).concat(), &sentence(None))
         }
-        _ => rule.blank(name),
+        _ => match template::special_words(name) {
+            Some((cause, words, otherwise)) => {
+                let words = template::fill(words, &|label| format!(r#"{{{{ label "{label}" $stall }}}}"#));
+                let is_cause = format!(r#"eq (label "cause" $stall) "{}""#, cause.as_str());
+                let or_else = if otherwise.is_empty() { String::new() } else { format!("{{{{ else }}}}{otherwise}") };
+                with_stall_info(&format!("{{{{ if {is_cause} }}}}{words}{or_else}{{{{ end }}}}"), otherwise)
+            }
+            None => rule.blank(name),
+        },
     }
 }
 
 /// Looks the cause up when the annotation is written. If the cause were a label, each change of it would restart the
 /// alert's hold.
 fn with_stall_info(body: &str, otherwise: &str) -> String {
-    let labels = catalog::STALL_INFO.scope.labels();
-    let matchers = labels.iter().map(|label| format!("{label}=%q")).collect::<Vec<_>>().join(",");
-    let values = labels.iter().map(|label| format!("$labels.{label}")).collect::<Vec<_>>().join(" ");
-    let query = format!("printf \"{}{{{matchers}}} == 1\"\n{values} | query", catalog::STALL_INFO.name);
+    let query = of_own_actor(&catalog::STALL_INFO, " == 1");
     let otherwise = if otherwise.is_empty() { String::new() } else { format!("\n{{{{- else }}}}{otherwise}") };
     format!("{{{{ with {query} }}}}{{{{ $stall := first . }}}}{body}{otherwise}{{{{ end }}}}")
+}
+
+/// The part of a template that queries a metric for the alert's actor.
+fn of_own_actor(metric: &Metric, condition: &str) -> String {
+    let labels = metric.scope.labels();
+    let matchers = labels.iter().map(|label| format!("{label}=%q")).collect::<Vec<_>>().join(",");
+    let values = labels.iter().map(|label| format!("$labels.{label}")).collect::<Vec<_>>().join(" ");
+    format!("printf \"{}{{{matchers}}}{condition}\"\n{values} | query", metric.name)
 }

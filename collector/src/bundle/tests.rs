@@ -127,10 +127,10 @@ fn dashboards_follow_the_profile_and_the_runbook_base() {
 
 #[test]
 fn any_actor_types_name_leaves_the_rule_file_valid() {
-    let rules = file(r#"alerts: {actor_types: {"a.b-c: \"x\"\n#注%{y}\\": {MailboxStalled: off}}}"#, ".rules.yml");
+    let rules = file(r#"alerts: {actor_types: {"a.b-c: \"x\"\n#注%{y}\\": {HandlerStuck: off}}}"#, ".rules.yml");
     let rules: serde_yaml::Value = serde_yaml::from_str(&rules).unwrap();
-    let stalled = rules["groups"][0]["rules"].as_sequence().unwrap().iter().find(|it| it["alert"] == "MailboxStalled");
+    let stuck = rules["groups"][0]["rules"].as_sequence().unwrap().iter().find(|it| it["alert"] == "HandlerStuck");
     let expected =
-        r#"nexus_actor_mailbox_stalled_seconds{actor_type!="a.b-c: \"x\"\U0000000a#注\U00000025{y}\\"} >= 30"#;
-    assert_eq!(stalled.unwrap()["expr"], expected);
+        r#"nexus_actor_handler_running_seconds{actor_type!="a.b-c: \"x\"\U0000000a#注\U00000025{y}\\"} >= 60"#;
+    assert_eq!(stuck.unwrap()["expr"], expected);
 }

@@ -32,7 +32,8 @@ pub(super) fn describe(rules: &Rules) -> Vec<String> {
     let mut tuned = BTreeMap::<_, Vec<_>>::new();
     for rule in rules.all() {
         if let Some(key) = rule.types.only.as_ref().map(TypePattern::as_str) {
-            tuned.entry(key).or_default().push(line("      ", rule.alert, Some(key)));
+            let both = [rule.alert].into_iter().chain(alerts::follower(rule.alert.name));
+            tuned.entry(key).or_default().extend(both.map(|alert| line("      ", alert, Some(key))));
         }
     }
     lines.extend((!tuned.is_empty()).then(|| format!("  {ACTOR_TYPES}:")));
@@ -48,6 +49,7 @@ fn describe_one(alert: &Definition, rules: &[&Rule]) -> String {
     let Some(any) = rules.iter().find(|rule| rule.is_on) else { return "off".into() };
     let level = |rule: &Rule| match rule.level.signal.unit {
         Unit::State => format!("for: {}", exact_time(rule.hold)),
+        _ if rule.inherits_narrowly() => format!("enabled: true, for: {}", exact_time(rule.hold)),
         unit => format!("threshold: {}, for: {}", unit.exact(rule.threshold), exact_time(rule.hold)),
     };
     let severity = |rule: &&Rule| {

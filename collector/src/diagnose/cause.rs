@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use actorscope::{Measures, MessageType, read::SlotSnapshot};
+use actorscope::{Measures, MessageType, QueueKind, read::SlotSnapshot};
 use serde::{Deserialize, Serialize};
 
 use super::waits::Link;
+use crate::aggregate::Harm;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,8 +14,12 @@ pub(crate) enum Cause {
     Handler,
     WaitingOnActor,
     Deadlock,
+    RecurringDeadlock,
     Suspended,
     NotScheduled,
+    PermitsHeld,
+    PoolEmpty,
+    ConsumerGone,
     #[default]
     #[serde(other)]
     Unknown,
@@ -22,8 +27,22 @@ pub(crate) enum Cause {
 
 impl Cause {
     #[cfg(feature = "cli")]
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Handler, Self::WaitingOnActor, Self::Deadlock, Self::Suspended, Self::NotScheduled, Self::Unknown];
+    pub(crate) const ALL: [Self; 10] = [
+        Self::Handler,
+        Self::WaitingOnActor,
+        Self::Deadlock,
+        Self::RecurringDeadlock,
+        Self::Suspended,
+        Self::NotScheduled,
+        Self::PermitsHeld,
+        Self::PoolEmpty,
+        Self::ConsumerGone,
+        Self::Unknown,
+    ];
+
+    pub(crate) fn is_deadlock(self) -> bool {
+        matches!(self, Self::Deadlock | Self::RecurringDeadlock)
+    }
 
     pub(crate) fn as_str(self) -> &'static str {
         match self {
@@ -32,6 +51,10 @@ impl Cause {
             Self::Deadlock => "deadlock",
             Self::Suspended => "suspended",
             Self::NotScheduled => "not_scheduled",
+            Self::RecurringDeadlock => "recurring_deadlock",
+            Self::PermitsHeld => "permits_held",
+            Self::PoolEmpty => "pool_empty",
+            Self::ConsumerGone => "consumer_gone",
             Self::Unknown => "unknown",
         }
     }
@@ -39,23 +62,35 @@ impl Cause {
 
 /// The cause, and the type of the message that the actor is stuck in.
 ///
-/// `None` unless the actor is deadlocked, or messages have waited or one handler has run for `stalled_after`.
+/// `None` unless the actor is deadlocked or gone, or it has kept something waiting or run one handler for `stalled_after`.
 #[inline]
 pub(crate) fn diagnose(
     slot: &SlotSnapshot,
     link: Option<Link<'_>>,
     stalled: Duration,
+    harm: &Harm,
     stalled_after: Duration,
 ) -> Option<(Cause, Option<MessageType>)> {
+    if !harm.refusing.is_zero() {
+        return Some((Cause::ConsumerGone, None));
+    }
+    // Only a pool is overdue without being stalled.
+    if harm.overdue >= stalled_after && stalled.is_zero() {
+        return Some((Cause::PoolEmpty, None));
+    }
     let is_stalled = stalled >= stalled_after;
+    let holds_ask = harm.unanswered.min(harm.away) >= stalled_after;
+    let is_empty = QueueKind::ALL.iter().all(|&kind| slot.queue(kind).length() == 0);
     // A short handler in a stalled mailbox is the work of a system message, not the cause.
     let handler =
         slot.handler().filter(|&(_, running)| running >= stalled_after || (is_stalled && running >= stalled / 2));
     let cause = match link {
-        Some(link) if link.is_deadlocked => Cause::Deadlock,
-        _ if !is_stalled && handler.is_none() => return None,
+        Some(Link { cycle: Some(cycle), .. }) if cycle.rounds.is_some() => Cause::RecurringDeadlock,
+        Some(Link { cycle: Some(_), .. }) => Cause::Deadlock,
+        _ if !is_stalled && !holds_ask && handler.is_none() => return None,
         Some(_) => Cause::WaitingOnActor,
         None if handler.is_some() => Cause::Handler,
+        None if is_stalled && is_empty && slot.capacity() > Some(0) => Cause::PermitsHeld,
         None if slot.suspended().is_some() => Cause::Suspended,
         // Only an owner that reports every handler can say that none is running.
         None if slot.handler().is_none() && slot.declared().contains(Measures::HANDLERS) => Cause::NotScheduled,

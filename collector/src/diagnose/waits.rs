@@ -1,26 +1,39 @@
 //! Who waits on whom: follows each chain to its root, and tells a deadlock from waits that only seem to form a cycle.
 //!
 //! Slots are read one after another while the app runs on, so one poll can show a cycle that never was. A deadlock is a
-//! cycle that two polls in a row have shown, and of which no member has taken a message lately.
+//! cycle that two polls in a row have shown, and of which no member has taken a message lately. A cycle with a link that
+//! is only likely is no deadlock, and is cut at that link.
 
-use std::{collections::HashMap, mem, time::Duration};
+use std::{collections::HashMap, iter::successors, mem, time::Duration};
 
 use actorscope::{
     MailboxSyncHandle, QueueKind,
     read::{ProcessStatus, SlotSnapshot, WaitSnapshot},
 };
 
-use crate::aggregate::WaitObserver;
+use super::{
+    forwarded,
+    recurrence::{Member, Recurrences},
+    standstill::standstill,
+};
+use crate::aggregate::{Harm, WaitObserver};
 
 /// Its maps go by slot index.
 #[derive(Debug, Default)]
 pub(crate) struct WaitGraph {
     /// How long an actor has to stand still for its wait to be followed.
     pub(crate) standstill_after: Duration,
+    /// How long a deadlock that has ended is remembered.
+    window: Duration,
     /// This poll's actors that stand still and say that they wait.
     waiters: HashMap<usize, (SlotSnapshot, WaitSnapshot)>,
     /// The last poll's waits, with their actors' generations.
     earlier: HashMap<usize, (u64, WaitSnapshot)>,
+    /// This poll's actors that owe a reply although they do not stand still, with the age of the oldest ask.
+    owing: HashMap<usize, Duration>,
+    /// The age of the oldest ask that has been passed on to an actor, or zero for the actor that passed it on.
+    moved_asks: HashMap<usize, Duration>,
+    recurrences: Recurrences,
     /// The actors that wait, and those that are waited on.
     nodes: HashMap<usize, Node>,
 }
@@ -31,13 +44,23 @@ struct Node {
     next: Option<usize>,
     /// It waited on the same actor at the last poll.
     is_confirmed: bool,
+    /// The actor that it waits on may not be the one that holds its reply.
+    is_doubtful: bool,
     root: Option<usize>,
-    is_deadlocked: bool,
+    cycle: Option<Cycle>,
     is_for_reply: bool,
     /// How many waits lie between it and its root or cycle.
     depth: usize,
     /// For a root, the chains that end in it.
     behind: Behind,
+}
+
+/// A deadlock that an actor is a member of.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cycle {
+    pub(crate) members: u64,
+    /// How many times it has formed, if it recurs.
+    pub(crate) rounds: Option<u64>,
 }
 
 /// What the root of a chain holds up: the other actors that wait, and the messages queued for them and for itself.
@@ -54,15 +77,18 @@ pub(crate) struct Link<'a> {
     pub(crate) on: &'a SlotSnapshot,
     /// The chain's end. For a cycle, and for what waits on one, it is the member in the lowest slot.
     pub(crate) root: &'a SlotSnapshot,
-    pub(crate) is_deadlocked: bool,
+    pub(crate) cycle: Option<Cycle>,
     pub(crate) is_for_reply: bool,
 }
 
 impl WaitObserver for WaitGraph {
     #[inline]
-    fn observe(&mut self, slot: &SlotSnapshot, stalled: Duration) {
-        if let Some(wait) = slot.wait().filter(|_| stalled.max(standstill(slot)) >= self.standstill_after) {
+    fn observe(&mut self, slot: &SlotSnapshot, stalled: Duration, harm: &Harm) {
+        let stands_still = || stalled.max(harm.away).max(standstill(slot)) >= self.standstill_after;
+        if let Some(wait) = slot.wait().filter(|_| stands_still()) {
             self.waiters.insert(slot.index(), (slot.clone(), wait));
+        } else if harm.unanswered >= self.standstill_after && !stands_still() {
+            self.owing.insert(slot.index(), harm.unanswered);
         }
     }
 
@@ -71,13 +97,14 @@ impl WaitObserver for WaitGraph {
         if self.nodes.is_empty() {
             return 0;
         }
-        self.find(slot).map_or(0, |node| node.behind.actors.max(node.is_deadlocked.into()))
+        let holds_ask = self.moved_asks.get(&slot.index()).is_some_and(|age| !age.is_zero());
+        self.find(slot).map_or(0, |node| node.behind.actors.max((node.cycle.is_some() || holds_ask).into()))
     }
 }
 
 impl WaitGraph {
-    pub(crate) fn new(standstill_after: Duration) -> Self {
-        Self { standstill_after, ..Self::default() }
+    pub(crate) fn new(standstill_after: Duration, window: Duration) -> Self {
+        Self { standstill_after, window, ..Self::default() }
     }
 
     /// Ends a poll.
@@ -86,34 +113,89 @@ impl WaitGraph {
         // A dead process's slots no longer change, so one look at them is enough.
         let is_final = handle.status() != ProcessStatus::Running;
         self.nodes = HashMap::new();
+        let holders = self.move_asks(handle);
         for (&index, (slot, wait)) in &waiters {
             let as_waiter = waiters.get(&wait.slot()).map(|(other, _)| other.clone());
             let stands_still = as_waiter.is_some();
-            let Some(other) = as_waiter.or_else(|| handle.slot(wait.slot())) else { continue };
+            let Some(asked) = as_waiter.or_else(|| handle.slot(wait.slot())) else { continue };
             let earlier = self.earlier.get(&index).copied().filter(|(generation, _)| *generation == slot.generation());
             // A long handler that makes many quick calls is its own cause.
             let lasts = earlier.is_some_and(|(_, earlier)| earlier == *wait)
                 || stands_still
-                || standstill(&other) >= self.standstill_after;
-            if lasts && wait.is_up_to(&other) {
-                self.node(&other);
+                || standstill(&asked) >= self.standstill_after;
+            let holder = holders.get(&wait.slot()).filter(|it| wait.was_taken_by(&asked) && it.index() != index);
+            if holder.is_some() || (lasts && wait.is_up_to(&asked)) {
+                let next = self.node(holder.unwrap_or(&asked)).slot.index();
                 let is_confirmed = is_final || earlier.is_some_and(|(_, earlier)| earlier.slot() == wait.slot());
+                let is_doubtful =
+                    holder.is_some() || (wait.was_taken_by(&asked) && handle.evidence(&asked).has_spawned());
                 let node = self.node(slot);
-                (node.next, node.is_confirmed, node.is_for_reply) =
-                    (Some(wait.slot()), is_confirmed, wait.is_for_reply());
+                (node.next, node.is_confirmed, node.is_doubtful, node.is_for_reply) =
+                    (Some(next), is_confirmed, is_doubtful, wait.is_for_reply());
             }
         }
+        self.find_roots();
+        self.add_recurrences(&waiters, handle);
         self.earlier = waiters.into_iter().map(|(index, (slot, wait))| (index, (slot.generation(), wait))).collect();
+    }
+
+    /// Gives each ask that was passed on to the actor that holds it, and returns those actors by the one that was asked.
+    fn move_asks(&mut self, handle: &MailboxSyncHandle) -> HashMap<usize, SlotSnapshot> {
+        let owing = mem::take(&mut self.owing);
+        let holders = forwarded::find_holders(&owing, handle);
+        self.moved_asks = holders.keys().map(|&asked| (asked, Duration::ZERO)).collect();
+        for (asked, holder) in &holders {
+            self.node(holder);
+            let age = self.moved_asks.entry(holder.index()).or_default();
+            *age = owing[asked].max(*age);
+        }
+        holders
+    }
+
+    /// Remembers this poll's deadlocks, and shows each that recurs, between its rounds too.
+    fn add_recurrences(&mut self, waiters: &HashMap<usize, (SlotSnapshot, WaitSnapshot)>, handle: &MailboxSyncHandle) {
+        let mut recurrences = mem::take(&mut self.recurrences);
+        for (&root, node) in &self.nodes {
+            if let Some(cycle) = node.cycle.filter(|_| node.root == Some(root)) {
+                let members = successors(Some(root), |member| self.nodes[member].next).take(cycle.members as usize);
+                let members = members.map(|member| waiters[&member].clone()).map(|(slot, wait)| Member { slot, wait });
+                recurrences.observe(members.collect(), handle);
+            }
+        }
+        recurrences.forget(self.window, handle);
+        for Member { slot, wait } in recurrences.recurring().flat_map(|(members, _)| members) {
+            let node = self.node(&handle.slot(slot.index()).unwrap_or_else(|| slot.clone()));
+            (node.next, node.is_confirmed, node.is_doubtful, node.is_for_reply) =
+                (Some(wait.slot()), true, false, wait.is_for_reply());
+        }
+        if recurrences.recurring().next().is_some() {
+            self.find_roots();
+        }
+        for (members, rounds) in recurrences.recurring() {
+            for member in members {
+                self.node(&member.slot).cycle.iter_mut().for_each(|cycle| cycle.rounds = Some(rounds));
+            }
+        }
+        self.recurrences = recurrences;
+    }
+
+    fn find_roots(&mut self) {
+        self.nodes.values_mut().for_each(|node| (node.root, node.cycle, node.behind) = Default::default());
         for index in self.nodes.keys().copied().collect::<Vec<_>>() {
             self.follow(index);
         }
     }
 
+    /// The age of the oldest ask that an actor holds, given that of the oldest that was made of it.
+    pub(crate) fn oldest_ask(&self, slot: &SlotSnapshot, own: Duration) -> Duration {
+        self.moved_asks.get(&slot.index()).map_or(own, |&moved| if moved.is_zero() { moved } else { moved.max(own) })
+    }
+
     pub(crate) fn link(&self, slot: &SlotSnapshot) -> Option<Link<'_>> {
         let node = self.find(slot)?;
         let slot = |index: Option<usize>| Some(&self.nodes.get(&index?)?.slot);
-        let (is_deadlocked, is_for_reply) = (node.is_deadlocked, node.is_for_reply);
-        Some(Link { actor: &node.slot, on: slot(node.next)?, root: slot(node.root)?, is_deadlocked, is_for_reply })
+        let (cycle, is_for_reply) = (node.cycle, node.is_for_reply);
+        Some(Link { actor: &node.slot, on: slot(node.next)?, root: slot(node.root)?, cycle, is_for_reply })
     }
 
     /// Every wait, those nearest a root or in a cycle first.
@@ -142,8 +224,9 @@ impl WaitGraph {
             slot: slot.clone(),
             next: None,
             is_confirmed: false,
+            is_doubtful: false,
             root: None,
-            is_deadlocked: false,
+            cycle: None,
             is_for_reply: false,
             depth: 0,
             behind: Behind::default(),
@@ -163,9 +246,14 @@ impl WaitGraph {
             }
             if let Some(&place) = places.get(&index) {
                 let cycle: &[usize] = &path[place..];
+                if let Some(&doubtful) = cycle.iter().filter(|member| self.nodes[member].is_doubtful).min() {
+                    self.nodes.entry(doubtful).and_modify(|node| node.next = None);
+                    return self.follow(start);
+                }
                 let is_deadlock = cycle.iter().all(|member| self.nodes[member].is_confirmed);
+                let deadlock = is_deadlock.then_some(Cycle { members: cycle.len() as u64, rounds: None });
                 for member in cycle {
-                    self.nodes.entry(*member).and_modify(|node| node.is_deadlocked = is_deadlock);
+                    self.nodes.entry(*member).and_modify(|node| node.cycle = deadlock);
                 }
                 break (cycle.iter().copied().min().unwrap_or(index), place, 0);
             }
@@ -186,10 +274,4 @@ impl WaitGraph {
             });
         }
     }
-}
-
-/// How long the actor has taken no message, as far as its slot alone can tell.
-fn standstill(slot: &SlotSnapshot) -> Duration {
-    let busy = slot.handler().map(|(_, running)| running).max(slot.suspended());
-    busy.unwrap_or_default().max(slot.queue(QueueKind::User).stalled())
 }

@@ -15,7 +15,7 @@ use super::{
     catalog::{ActorId, ActorReport, DwellDistribution, ProcessReport, Status, TypeReport, WaitReport},
     json::UnixTime,
     resource, series,
-    values::{ByQueue, Percentiles, Stall},
+    values::{ByQueue, MailboxInfo, Percentiles, Stall},
 };
 use crate::{
     aggregate::{ActorFigures, ActorQuery, Aggregate, AggregateSettings, Rates, TypeState},
@@ -27,6 +27,9 @@ use crate::{
 const MAX_WAITS: usize = 200;
 /// The most actors in a crash report, besides the listed ones.
 const MAX_ACTORS_AT_CRASH: usize = 200;
+
+/// A younger ask has no series, since every busy actor would have one that comes and goes.
+const NOTABLE_ASK: Duration = Duration::from_secs(1);
 
 /// One process's segment, and what the stages remember of it from one poll to the next.
 #[derive(Debug)]
@@ -59,7 +62,8 @@ impl Reporter {
             snapshot_interval: info.queue_latency_snapshot_interval().into(),
             ..ProcessReport::default()
         };
-        let (waits, stalled_after) = (WaitGraph::new(settings.standstill_after()), settings.stalled_after);
+        let (waits, stalled_after) =
+            (WaitGraph::new(settings.standstill_after(), settings.window), settings.stalled_after);
         let aggregate = Aggregate::new(settings, series::costs(), histograms_from);
         Self { segment, aggregate, waits, stalled_after, identity }
     }
@@ -106,6 +110,7 @@ impl Reporter {
 
         let sent = report.actor_types.iter().map(|it| it.mailbox_enqueued_total.sum()).fold(0, u64::saturating_add);
         report.frozen = (self.segment.pace.is_unchanged(sent) && self.segment.is_frozen()).then_some(true);
+        report.process_frozen = report.frozen.map(u64::from);
         self.segment.pace.polled(now, sent, report.queued(), self.aggregate.longest_handler);
         Ok(report)
     }
@@ -126,21 +131,30 @@ impl Reporter {
         let ids: HashMap<_, _> = self.waits.actors().map(id).collect();
         let id = |slot: &SlotSnapshot| &ids[&slot.index()];
 
-        let mut types = Vec::from_iter(self.aggregate.types().iter().map(|it| type_report(it, is_running)));
-        self.aggregate.each_actor(|figures| {
+        let mut types = Vec::from_iter(
+            self.aggregate.types().iter().map(|it| type_report(it, is_running, handle.records_evidence())),
+        );
+        self.aggregate.each_actor(|mut figures| {
+            figures.harm.unanswered = self.waits.oldest_ask(figures.slot, figures.harm.unanswered);
             let (slot, of_type) = (figures.slot, &mut types[figures.type_place]);
             let (link, behind) = (self.waits.link(slot), self.waits.behind(slot));
-            let stall = diagnose(slot, link, figures.ages.stalled, self.stalled_after).map(|(cause, message)| Stall {
-                cause,
-                message_type: message.map(|it| handle.message_type_name(slot.actor_type(), it).into()),
-                waiting_on: link.map(|link| id(link.on).to_string()),
-                root: link
-                    .map_or_else(|| format!("{}/{}", of_type.actor_type, figures.pid), |it| id(it.root).to_string()),
-            });
+            let stall = diagnose(slot, link, figures.ages.stalled, &figures.harm, self.stalled_after).map(
+                |(cause, message)| Stall {
+                    cause,
+                    message_type: message.map(|it| handle.message_type_name(slot.actor_type(), it).into()),
+                    waiting_on: link.map(|link| id(link.on).to_string()),
+                    root: link.map_or_else(
+                        || format!("{}/{}", of_type.actor_type, figures.pid),
+                        |it| id(it.root).to_string(),
+                    ),
+                },
+            );
             of_type.actors.push(ActorReport {
                 stall_info: stall.map(Box::new),
                 actors_waiting: behind.map(|behind| behind.actors),
                 messages_behind: behind.map(|behind| behind.messages),
+                cycle_members: link.and_then(|link| Some(link.cycle?.members)),
+                cycle_rounds: link.and_then(|link| link.cycle?.rounds),
                 ..actor_report(figures, handle, is_running)
             });
         });
@@ -149,7 +163,7 @@ impl Reporter {
             on: id(link.on).clone(),
             root: id(link.root).clone(),
             r#for: if link.is_for_reply { "reply" } else { "room" }.into(),
-            deadlocked: link.is_deadlocked,
+            deadlocked: link.cycle.is_some(),
         });
 
         let started = self.identity.process_start_time_seconds;
@@ -178,7 +192,7 @@ impl Reporter {
     }
 }
 
-fn type_report(state: &TypeState, is_running: bool) -> TypeReport {
+fn type_report(state: &TypeState, is_running: bool, counts_losses: bool) -> TypeReport {
     let TypeState { counters, levels, histograms, distribution, .. } = state;
     let has = |measure| state.measures.contains(measure);
     let by_queue = |values: [u64; 2]| ByQueue::from_fn(|it| has(Measures::queue(it)).then_some(values[it as usize]));
@@ -207,6 +221,7 @@ fn type_report(state: &TypeState, is_running: bool) -> TypeReport {
         mailbox_dequeued_total: by_queue(counters.dequeued),
         mailbox_dropped_total: dropped.into_iter().filter(|_| has_queue).collect(),
         mailbox_rejected_total: rejected.filter(|_| has(Measures::REJECTIONS)).collect(),
+        mailbox_lost_total: (has_queue && counts_losses).then_some(counters.lost),
         mailbox_queue_dwell_duration_seconds: ByQueue::from_fn(|kind| histograms.dwell[kind as usize].clone()),
         handler_duration_seconds: histograms.handlers.clone(),
         mailbox_send_blocked_seconds: histograms.send_blocked.clone(),
@@ -225,7 +240,9 @@ fn type_report(state: &TypeState, is_running: bool) -> TypeReport {
 /// Everything but what the wait graph tells.
 #[inline]
 fn actor_report(figures: ActorFigures<'_>, handle: &MailboxSyncHandle, is_running: bool) -> ActorReport {
-    let ActorFigures { slot, ages, queues, .. } = figures;
+    let ActorFigures { slot, ages, harm, queues, .. } = figures;
+    let intent = handle.evidence(slot).intent();
+    let if_any = |time: Duration| (!time.is_zero()).then_some(time.as_secs_f64());
     let (has_queue, measures, handler) = (queues.iter().any(Option::is_some), slot.measures(), slot.handler());
     let queue = |kind: QueueKind| queues[kind as usize].as_ref();
     let [enqueued_per_second, dequeued_per_second] = rounded(figures.rates.filter(|_| is_running));
@@ -237,6 +254,9 @@ fn actor_report(figures: ActorFigures<'_>, handle: &MailboxSyncHandle, is_runnin
         dequeued_per_second,
         actors_waiting: None,
         messages_behind: None,
+        cycle_members: None,
+        cycle_rounds: None,
+        stashed: Some(slot.stashed()).filter(|&stashed| stashed > 0),
         is_unlisted: !figures.is_listed,
         dwell_histogram: figures.dwell_histogram,
         mailbox_queue_length: ByQueue::from_fn(|kind| Some(queue(kind)?.length)),
@@ -248,7 +268,17 @@ fn actor_report(figures: ActorFigures<'_>, handle: &MailboxSyncHandle, is_runnin
         }),
         mailbox_oldest_message_age_seconds: has_queue.then_some(ages.oldest.as_secs_f64()),
         mailbox_stalled_seconds: has_queue.then_some(ages.stalled.as_secs_f64()),
-        mailbox_suspension_state: measures.contains(Measures::SUSPENSION).then(|| slot.suspended().is_some().into()),
+        mailbox_overdue_seconds: has_queue.then_some(harm.overdue.as_secs_f64()),
+        mailbox_standing_state: queue(QueueKind::User).map(|_| harm.is_standing.into()),
+        mailbox_outgrown_state: harm.is_outgrown.then_some(1),
+        mailbox_oldest_ask_age_seconds: if_any(harm.unanswered).filter(|_| harm.unanswered >= NOTABLE_ASK),
+        mailbox_refusing_seconds: if_any(harm.refusing),
+        mailbox_stash_growing_seconds: if_any(harm.stash_growing),
+        mailbox_info: MailboxInfo::of(intent),
+        mailbox_dwell_objective_seconds: intent.objective().map(|p95| p95.as_secs_f64()),
+        // A mailbox that closed while it was suspended is not waiting to be resumed.
+        mailbox_suspension_state: (measures.contains(Measures::SUSPENSION))
+            .then(|| (slot.is_live() && slot.suspended().is_some()).into()),
         handler_running_seconds: (measures.contains(Measures::HANDLERS))
             .then(|| handler.map_or(0.0, |(_, running)| running.as_secs_f64())),
         stall_info: None,

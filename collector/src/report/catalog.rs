@@ -14,7 +14,7 @@ use super::{
     json::{Absent, UnixTime, records},
     metric::{Metric, Scope, Since, counter, gauge, histogram, trouble_gauge},
     problem::State,
-    values::{ByQueue, Counts, LatestTimes, Percentiles, Stall, Values},
+    values::{ByQueue, Counts, LatestTimes, MailboxInfo, Percentiles, Stall, Values},
 };
 use crate::aggregate::Histogram;
 
@@ -54,6 +54,11 @@ catalog! {
         /// For the root of a chain, how many actors wait on it, and what is queued for them and for itself.
         actors_waiting: Option<u64>,
         messages_behind: Option<u64>,
+        /// For a member of a deadlock, how many there are and, if it recurs, how many times it has formed.
+        cycle_members: Option<u64>,
+        cycle_rounds: Option<u64>,
+        /// Messages set aside, if there are any.
+        stashed: Option<u64>,
         /// It is here only because a view asked for it, and has no series and no alerts.
         #[serde(skip)]
         is_unlisted: bool,
@@ -76,12 +81,29 @@ catalog! {
             trouble_gauge("s", "How long the oldest waiting message has waited, at least; 0 when empty");
         STALLED, mailbox_stalled_seconds: Option<f64> =
             trouble_gauge("s", "How long messages have waited with none taken, at least");
+        OVERDUE, mailbox_overdue_seconds: Option<f64> =
+            trouble_gauge("s", "How long it has been stalled while that keeps someone waiting; for a pool, how long takers have found it empty");
+        STANDING_STATE, mailbox_standing_state: Option<u64> =
+            trouble_gauge("{state}", "1 if the user queue has not been empty in the window (60 s by default)");
+        OUTGROWN_STATE, mailbox_outgrown_state: Option<u64> =
+            trouble_gauge("{state}", "1, and present only while a channel's queue has grown for 2 min past any length that it was drained from");
+        OLDEST_ASK_AGE, mailbox_oldest_ask_age_seconds: Option<f64> =
+            trouble_gauge("s", "How long the oldest ask that it holds has waited for a reply, at least; absent below 1 s");
+        REFUSING, mailbox_refusing_seconds: Option<f64> =
+            trouble_gauge("s", "How long senders have gone on being refused because its consumer has gone; present only meanwhile");
+        STASH_GROWING, mailbox_stash_growing_seconds: Option<f64> =
+            trouble_gauge("s", "How long its stash has grown without shrinking; present only once it has gained 10 messages");
+        MAILBOX_INFO, mailbox_info: Option<MailboxInfo> =
+            gauge("{info}", "1, with its role: channel, pool, signal, batch or actor; absent for an actor that is not lossy")
+                .by(&["role", "lossy"], 1);
+        DWELL_OBJECTIVE, mailbox_dwell_objective_seconds: Option<f64> =
+            gauge("s", "The p95 that the code has stated for it; absent if there is none");
         SUSPENSION_STATE, mailbox_suspension_state: Option<u64> =
             trouble_gauge("{state}", "1 while the mailbox is suspended");
         HANDLER_RUNNING, handler_running_seconds: Option<f64> =
             trouble_gauge("s", "How long the current message has been in its handler, at least; 0 between messages");
         STALL_INFO, stall_info: Option<Box<Stall>> =
-            trouble_gauge("{info}", "1, with the cause, and present only while the actor is stalled or deadlocked or its handler is stuck")
+            trouble_gauge("{info}", "1, with the cause, and present only while the actor is stalled, deadlocked or gone, or is stuck in a message")
                 .by(&Stall::LABELS, 1);
     }
 
@@ -112,10 +134,12 @@ catalog! {
         DEQUEUED, mailbox_dequeued_total: ByQueue<u64> =
             counter("{message}", "Messages taken by their actors").by_queue();
         DROPPED, mailbox_dropped_total: Counts =
-            counter("{message}", "Messages accepted and never taken: evicted to make room, or abandoned when the mailbox closed")
+            counter("{message}", "User messages accepted and never taken: evicted to make room, or abandoned when the mailbox closed")
                 .by(&["reason"], 2);
         REJECTED, mailbox_rejected_total: Counts =
             counter("{message}", "Sends refused: full, closed or timeout").by(&["reason"], RejectReason::ALL.len());
+        LOST, mailbox_lost_total: Option<u64> =
+            counter("{message}", "Those of the dropped messages, and of the sends refused for want of room, that were not meant to be lost");
         #[serde(skip)]
         DWELL, mailbox_queue_dwell_duration_seconds: ByQueue<Arc<Histogram>> =
             histogram("Time from enqueue to dequeue, from weighted samples").by_queue();
@@ -180,6 +204,9 @@ catalog! {
         PROCESS_WATCHED, process_watched: u64 =
             gauge("{state}", "1 while a collector watches the process; 0 once it has ended, or the collector has been told to stop")
                 .outliving_its_process();
+        #[serde(skip)]
+        PROCESS_FROZEN, process_frozen: Option<u64> =
+            trouble_gauge("{state}", "1, and present only while the process is known to be stopped by a signal or a debugger");
         PROCESS_START_TIME, process_start_time_seconds: UnixTime =
             gauge("s", "When the process created its hub, as Unix time").outliving_its_process();
         #[serde(skip)]

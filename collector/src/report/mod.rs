@@ -30,7 +30,7 @@ pub(crate) use queries::MAX_NAMED_ACTORS;
 pub(crate) use series::HasSeries;
 pub use series::Series;
 pub use values::Value;
-pub(crate) use values::{ByQueue, LatestTimes, Percentiles, Stall};
+pub(crate) use values::{ByQueue, LatestTimes, Percentiles, Role, Stall};
 pub(crate) use view::{DwellStep, HistoryView, PointView, SeriesView, VERSION, View};
 
 // The later stages know the earlier ones only through what a report holds and what can be asked of one.

@@ -111,7 +111,10 @@ impl ActorReport {
 
     /// How long it has taken no message, while it had one in hand or waiting.
     pub(crate) fn standstill_seconds(&self) -> f64 {
-        self.handler_running_seconds.unwrap_or(0.0).max(self.mailbox_stalled_seconds.unwrap_or(0.0))
+        self.handler_running_seconds
+            .unwrap_or(0.0)
+            .max(self.mailbox_stalled_seconds.unwrap_or(0.0))
+            .max(self.mailbox_overdue_seconds.unwrap_or(0.0))
     }
 }
 

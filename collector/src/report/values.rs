@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::UNIX_EPOCH};
 
-use actorscope::QueueKind;
+use actorscope::{Intent, QueueKind, read};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::json::{Absent, UnixTime, records};
@@ -172,6 +172,11 @@ records! {
         p95: f64,
         p99: f64,
     }
+    #[derive(Copy)]
+    MailboxInfo {
+        role: Role,
+        lossy: bool,
+    }
     /// Why an actor is stalled, or its handler stuck.
     Stall {
         cause: Cause,
@@ -180,6 +185,48 @@ records! {
         waiting_on: Option<String>,
         /// The chain's end, which is the actor itself if it waits on nobody.
         root: String,
+    }
+}
+
+/// How a mailbox is judged. See [`actorscope::Intent`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Role {
+    Channel,
+    Pool,
+    Signal,
+    Batch,
+    #[default]
+    #[serde(other)]
+    Actor,
+}
+
+impl Absent for Role {}
+
+impl Role {
+    pub(crate) fn as_str(self) -> &'static str {
+        ["channel", "pool", "signal", "batch", "actor"][self as usize]
+    }
+}
+
+impl MailboxInfo {
+    /// `None` for an actor of which nothing is stated.
+    pub(super) fn of(intent: Intent) -> Option<Self> {
+        let role = match intent.role() {
+            read::Role::Actor => Role::Actor,
+            read::Role::Channel => Role::Channel,
+            read::Role::Pool => Role::Pool,
+            read::Role::Signal => Role::Signal,
+            read::Role::Batch(_) => Role::Batch,
+        };
+        (role != Role::Actor || intent.is_lossy()).then_some(Self { role, lossy: intent.is_lossy() })
+    }
+}
+
+impl Values for MailboxInfo {
+    fn unfold<'a>(&'a self, out: &mut Unfolder<'a, '_>) {
+        let own = [self.role.as_str(), if self.lossy { "true" } else { "false" }];
+        (out.found)(&[&out.labels, &own[..]].concat(), Value::Gauge(1.0));
     }
 }
 

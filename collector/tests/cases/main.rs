@@ -2,10 +2,12 @@
 
 mod alerts;
 mod blind_spots;
+mod broken;
 mod counts;
 mod crowded;
 mod damage;
 mod golden;
+mod healthy;
 mod listing;
 mod outages;
 mod percentiles;
@@ -14,5 +16,8 @@ mod reload;
 mod rig;
 mod runtime;
 mod series;
+mod service;
+mod simulation;
+mod thresholds;
 mod typos;
 mod waits;

@@ -69,7 +69,11 @@ fn every_series_keeps_its_value_and_a_running_process_gets_the_new_stalled_after
     rig.pass(3 * S).poll();
     let series = |rig: &Rig| {
         let text = rig.report.to_prometheus();
-        Vec::from_iter(text.lines().filter(|line| line.starts_with("nexus_actor_")).map(String::from))
+        Vec::from_iter(
+            text.lines()
+                .filter(|line| line.starts_with("nexus_actor_") && !line.contains("last_seen_time"))
+                .map(String::from),
+        )
     };
     let before = series(&rig);
     reload(&mut rig, "profile: staging");

@@ -105,7 +105,7 @@ fn the_series_budget_assumes_what_a_type_and_an_actor_can_really_cost() {
         let series = rig.report.series().filter(|series| !matches!(series.value(), Value::Histogram(_)));
         series.filter(|series| has(series, label) && !has(series, other)).count()
     };
-    assert_eq!([plain("process", "actor_type"), plain("actor_type", "pid"), plain("pid", "")], [9, 27, 16]);
+    assert_eq!([plain("process", "actor_type"), plain("actor_type", "pid"), plain("pid", "")], [9, 28, 18]);
 }
 
 #[test]

@@ -5,10 +5,11 @@ use std::time::Duration;
 use crate::{
     alert::{
         definition::{Definition, Finder, Level, Measure, Signal, Unit},
-        promql::USER_QUEUE,
+        promql::{Selector, USER_QUEUE},
+        roles::{ALL_BUT_ACTORS, Except, STATED},
         standstill,
     },
-    report::catalog,
+    report::{ActorReport, catalog},
 };
 
 pub(crate) static ALERT: Definition = Definition {
@@ -18,8 +19,8 @@ pub(crate) static ALERT: Definition = Definition {
     keep_firing_for: Duration::from_mins(2),
     window: None,
     levels: &[
-        Level::warning(&LENGTH, 1024.0, Duration::from_secs(30), WORDS),
-        Level::critical(&LENGTH, 4096.0, Duration::from_secs(30), WORDS),
+        Level::warning(&LENGTH, 1024.0, Duration::from_secs(30), WORDS).narrowed(&OF_ACTORS, &OF_ACTORS_AND_CHANNELS),
+        Level::critical(&LENGTH, 4096.0, Duration::from_secs(30), WORDS).narrowed(&OF_ACTORS, &OF_ACTORS_AND_CHANNELS),
     ],
     rank: 40,
     state: "Backlog",
@@ -37,3 +38,26 @@ static LENGTH: Signal = Signal {
     measure: Measure::Actor(|actor| Some(actor.mailbox_queue_length.user? as f64)),
     promql: |series| series.of_actor(&catalog::QUEUE_LENGTH, &[USER_QUEUE]),
 };
+
+static OF_ACTORS: Signal = Signal {
+    measure: Measure::Actor(|actor| length(actor, ALL_BUT_ACTORS)),
+    promql: |series| length_promql(series, ALL_BUT_ACTORS),
+    ..LENGTH
+};
+
+static OF_ACTORS_AND_CHANNELS: Signal = Signal {
+    measure: Measure::Actor(|actor| length(actor, STATED)),
+    promql: |series| length_promql(series, STATED),
+    ..LENGTH
+};
+
+/// A mailbox that is left out still counts once it has outgrown its past.
+fn length(actor: &ActorReport, except: Except) -> Option<f64> {
+    let counts = !except.leaves_out(actor) || actor.mailbox_outgrown_state.is_some();
+    actor.mailbox_queue_length.user.filter(|_| counts).map(|length| length as f64)
+}
+
+fn length_promql(series: &Selector, except: Except) -> String {
+    let (length, outgrown) = ((LENGTH.promql)(series), series.select(&catalog::OUTGROWN_STATE, &[]));
+    format!("(\n  {length}\n  unless ({} unless {outgrown} == 1)\n)", except.promql(series))
+}

@@ -5,10 +5,11 @@ use std::time::Duration;
 use crate::{
     alert::{
         definition::{Definition, Finder, Level, Measure, Signal, Unit},
-        promql::USER_QUEUE,
+        promql::{Selector, USER_QUEUE},
+        roles::{self, ALL_BUT_ACTORS, Except, STATED},
         standstill,
     },
-    report::catalog,
+    report::{ActorReport, catalog},
 };
 
 pub(crate) static ALERT: Definition = Definition {
@@ -25,7 +26,8 @@ pub(crate) static ALERT: Definition = Definition {
             "The mailbox of {actor} is {value} full",
             "The mailbox of {actor}, in {process}, is {value} full, and has been at {threshold} or more for {hold}. {why}",
         ],
-    )],
+    )
+    .narrowed(&OF_ACTORS, &OF_ACTORS_AND_CHANNELS)],
     rank: 30,
     state: "Nearly full",
     problems: &[Finder::MovingActor(|case| {
@@ -39,12 +41,36 @@ const TOO_SMALL: u64 = 1;
 static FILL: Signal = Signal {
     unit: Unit::Share,
     includes_threshold: true,
-    measure: Measure::Actor(|actor| {
-        let capacity = actor.mailbox_capacity.filter(|&capacity| capacity > TOO_SMALL)?;
-        Some(actor.mailbox_queue_length.user? as f64 / capacity as f64)
-    }),
+    measure: Measure::Actor(fill),
     promql: |series| {
         let length = series.of_actor(&catalog::QUEUE_LENGTH, &[USER_QUEUE]);
         format!("{length}\n/ ({} > {TOO_SMALL})", series.select(&catalog::CAPACITY, &[]))
     },
 };
+
+static OF_ACTORS: Signal = Signal {
+    measure: Measure::Actor(|actor| fill_except(actor, ALL_BUT_ACTORS)),
+    promql: |series| fill_promql(series, ALL_BUT_ACTORS),
+    ..FILL
+};
+
+static OF_ACTORS_AND_CHANNELS: Signal = Signal {
+    measure: Measure::Actor(|actor| fill_except(actor, STATED)),
+    promql: |series| fill_promql(series, STATED),
+    ..FILL
+};
+
+fn fill(actor: &ActorReport) -> Option<f64> {
+    let capacity = actor.mailbox_capacity.filter(|&capacity| capacity > TOO_SMALL)?;
+    Some(actor.mailbox_queue_length.user? as f64 / capacity as f64)
+}
+
+/// A mailbox that is lossy on purpose is left out too.
+fn fill_except(actor: &ActorReport, except: Except) -> Option<f64> {
+    fill(actor).filter(|_| !except.leaves_out(actor) && !roles::is_lossy(actor))
+}
+
+fn fill_promql(series: &Selector, except: Except) -> String {
+    let fill = (FILL.promql)(series).replace('\n', "\n  ");
+    format!("(\n  {fill}\n  unless {}\n  unless {}\n)", except.promql(series), roles::lossy_promql(series))
+}

@@ -1,12 +1,14 @@
-//! Messages wait, and none is taken.
+//! Work waits, and none is taken.
 
 use crate::{
     alert::{
-        case::{ActorCase, Finding, ProcessCase},
+        case::{ActorCase, Finding},
         definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        promql::Selector,
+        roles::{ALL_BUT_ACTORS, Except, POOLS, STATED},
         standstill,
     },
-    report::{Cause, Severity, catalog},
+    report::{ActorReport, Severity, catalog},
 };
 
 pub(crate) static ALERT: Definition = Definition {
@@ -21,38 +23,62 @@ pub(crate) static ALERT: Definition = Definition {
         AT_ONCE,
         [
             "{actor} has taken no message for {value}{behind}",
-            "{actor}, in {process}, has had messages waiting for {value} and has taken none. {why}",
+            "{actor}, in {process}, has had {waiters} waiting for {value} and has {served} none. {why}",
         ],
-    )],
+    )
+    .narrowed(&OVERDUE, &OF_ACTORS_AND_CHANNELS)
+    .widening_only_if_lowered()],
     rank: 80,
     state: "Stalled",
-    problems: &[
-        Finder::StoppedActor(stopped),
-        Finder::MovingActor(too_slow),
-        Finder::MovingActor(took_none),
-        Finder::Process(frozen),
-    ],
+    problems: &[Finder::StoppedActor(stopped), Finder::MovingActor(too_slow), Finder::MovingActor(took_none)],
 };
 
+/// Any stall, harmful or not. In a pool, messages are meant to wait.
 static STALLED: Signal = Signal {
     unit: Unit::Seconds,
     includes_threshold: true,
-    measure: Measure::Actor(|actor| actor.mailbox_stalled_seconds),
-    promql: |series| series.select(&catalog::STALLED, &[]),
+    measure: Measure::Actor(|actor| stalled(actor, POOLS)),
+    promql: |series| stalled_promql(series, POOLS),
 };
 
+static OF_ACTORS_AND_CHANNELS: Signal = Signal {
+    measure: Measure::Actor(|actor| stalled(actor, STATED)),
+    promql: |series| stalled_promql(series, STATED),
+    ..STALLED
+};
+
+static OVERDUE: Signal = Signal {
+    measure: Measure::Actor(|actor| actor.mailbox_overdue_seconds),
+    // An older collector has only the second.
+    promql: |series| {
+        format!("({} or {})", series.select(&catalog::OVERDUE, &[]), series.select(&catalog::STALLED, &[]))
+    },
+    ..STALLED
+};
+
+/// For a mailbox that is left out, only a harmful stall counts.
+fn stalled(actor: &ActorReport, except: Except) -> Option<f64> {
+    if except.leaves_out(actor) { actor.mailbox_overdue_seconds } else { actor.mailbox_stalled_seconds }
+}
+
+fn stalled_promql(series: &Selector, except: Except) -> String {
+    let [stalled, overdue] = [&catalog::STALLED, &catalog::OVERDUE].map(|metric| series.select(metric, &[]));
+    format!("(\n  {stalled}\n  unless {}\n  or {overdue}\n)", except.promql(series))
+}
+
 fn stopped(case: &ActorCase<'_>) -> Option<Finding> {
-    if case.actor.stall_info.as_ref()?.cause == Cause::Deadlock || standstill::hangs_alone(case.actor) {
+    let (actor, stall) = (case.actor, case.actor.stall_info.as_ref()?);
+    if stall.cause.is_deadlock() || standstill::hangs_alone(actor) {
         return None;
     }
     // An actor that holds others up may have nothing queued itself.
-    let lasted = if case.actor.actors_waiting.is_some() { case.actor.standstill_seconds() } else { case.value? };
-    standstill::judge(case, lasted, Severity::Critical)
+    let lasted = if actor.actors_waiting.is_some() { actor.standstill_seconds() } else { case.value? };
+    standstill::judge(case, Some(lasted).filter(|&lasted| lasted > 0.0)?, Severity::Critical)
 }
 
 /// The actor still takes messages, but those that wait on it have stalled.
 fn too_slow(case: &ActorCase<'_>) -> Option<Finding> {
-    case.is_root.then(|| {
+    (case.is_root && case.actor.mailbox_oldest_ask_age_seconds.is_none()).then(|| {
         let text =
             format!("{} is too slow for those that send to it{}", case.name(), standstill::held_up(case.actor, 1));
         Finding::critical(case.actor.actors_waiting.unwrap_or(0) as f64, text)
@@ -61,13 +87,11 @@ fn too_slow(case: &ActorCase<'_>) -> Option<Finding> {
 
 /// A look that starts after the last send cannot date a stall by itself, and has only the age to go by.
 fn took_none(case: &ActorCase<'_>) -> Option<Finding> {
-    let age = case.actor.mailbox_oldest_message_age_seconds.filter(|_| case.actor.dequeued_per_second == Some(0.0));
+    let except = if case.reaches_plain_channels { STATED } else { ALL_BUT_ACTORS };
+    let age = case
+        .actor
+        .mailbox_oldest_message_age_seconds
+        .filter(|_| case.actor.dequeued_per_second == Some(0.0) && !except.leaves_out(case.actor));
     let says = |_| format!("{}, and took none while watched", standstill::has_waiting(case.actor));
     ActorCase { value: age, ..*case }.past_threshold(says)
-}
-
-fn frozen(ProcessCase { process, .. }: &ProcessCase<'_>) -> Option<Finding> {
-    process.frozen?;
-    let resume = process.os_pid.map(|id| format!("; `kill -CONT {id}` lets it go on")).unwrap_or_default();
-    Some(Finding::critical(f64::MAX, format!("{} is frozen, by a signal or a debugger{resume}", process.name())))
 }

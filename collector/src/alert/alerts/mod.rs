@@ -3,7 +3,9 @@
 pub(crate) mod actor_deadlock;
 pub(crate) mod actor_process_lost;
 pub(crate) mod actor_restart_loop;
+pub(crate) mod ask_unanswered;
 pub(crate) mod collector_down;
+pub(crate) mod consumer_gone;
 pub(crate) mod handler_stuck;
 pub(crate) mod mailbox_backlog;
 pub(crate) mod mailbox_dwell_high;
@@ -11,6 +13,8 @@ pub(crate) mod mailbox_nearly_full;
 pub(crate) mod mailbox_stalled;
 pub(crate) mod mailbox_suspended;
 pub(crate) mod messages_dropped;
+pub(crate) mod process_frozen;
+pub(crate) mod stash_backlog;
 pub(crate) mod telemetry_degraded;
 
 use super::Definition;
@@ -18,11 +22,15 @@ use crate::text::suggest;
 
 /// In the order of the rule file.
 pub(crate) static ALL: &[&Definition] = &[
+    &process_frozen::ALERT,
     &actor_deadlock::ALERT,
+    &consumer_gone::ALERT,
     &mailbox_stalled::ALERT,
+    &ask_unanswered::ALERT,
     &handler_stuck::ALERT,
     &mailbox_suspended::ALERT,
     &mailbox_backlog::ALERT,
+    &stash_backlog::ALERT,
     &mailbox_dwell_high::ALERT,
     &mailbox_nearly_full::ALERT,
     &messages_dropped::ALERT,
@@ -31,6 +39,11 @@ pub(crate) static ALL: &[&Definition] = &[
     &telemetry_degraded::ALERT,
     &collector_down::ALERT,
 ];
+
+/// The alert that takes this one's settings, unless it has its own. Where long stalls are normal, so are long asks.
+pub(crate) fn follower(name: &str) -> Option<&'static Definition> {
+    (name == mailbox_stalled::ALERT.name).then_some(&ask_unanswered::ALERT)
+}
 
 /// An alert by its name, in any case and with or without `_` and `-`. The error suggests one.
 pub(crate) fn find(name: &str) -> Result<&'static Definition, String> {

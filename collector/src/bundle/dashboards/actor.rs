@@ -47,8 +47,8 @@ fn split(panel: Panel, label: &str, series: &str) -> Panel {
 fn headlines(alerts: &AlertSettings) -> [Panel; 6] {
     let longest = |title, metric| Panel::stat(title, SECONDS, &format!("max({})", ACTOR.select(metric, &[])));
     [
-        longest("Stalled for?", "mailbox_stalled_seconds")
-            .about("How long messages have waited with none taken, in the worst chosen actor. Normally 0.")
+        longest("Stalled for?", "mailbox_overdue_seconds")
+            .about("How long someone has been kept waiting with nothing taken, in the worst chosen actor. Normally 0.")
             .alert(alerts, "MailboxStalled"),
         longest("In its handler for?", "handler_running_seconds")
             .about("How long the current message has run, in the worst chosen actor. Normally near 0.")

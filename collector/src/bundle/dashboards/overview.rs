@@ -34,6 +34,7 @@ pub(super) fn dashboard(alerts: &AlertSettings) -> Dashboard {
         .section("Is there more work, slower work, or none done?")
         .row([shared::flow(), shared::handler_time()])
         .row(stoppages(alerts))
+        .row(unseen_in_queues(alerts))
         .section("What is lost?")
         .row([shared::losses(alerts), losers(alerts)])
         .row([shared::restarts(alerts), deaths(alerts)])
@@ -45,8 +46,7 @@ fn by_type(panel: Panel, aggregate: fn(&str, &str) -> String, series: &str) -> P
 
 fn headlines(alerts: &AlertSettings) -> [Panel; 6] {
     let total = |series: String| format!("sum({series})");
-    // The two counters have no reason in common, so `or` keeps every series of both.
-    let lost = format!("round(sum({} or {}))", TYPE.rise("mailbox_dropped_total"), TYPE.rise("mailbox_rejected_total"));
+    let lost = format!("round(sum({}))", TYPE.rise("mailbox_lost_total"));
     [
         Panel::stat("Processes watched?", COUNT, &total(PROCESS.each(&PROCESS.select("process_watched", &[]))))
             .about(
@@ -62,14 +62,18 @@ fn headlines(alerts: &AlertSettings) -> [Panel; 6] {
         .about("Processes that died uncleanly in the last 5 minutes and have no successor. Normally 0.")
         .limits([Some(1.0), None])
         .runbook(alerts, "ActorProcessLost"),
-        Panel::stat("Mailboxes stalled?", COUNT, &total(TYPE.select("mailboxes_stalled", &[])))
-            .about("Mailboxes, listed or not, whose messages wait while none is taken. Normally 0.")
-            .limits([None, Some(1.0)])
-            .runbook(alerts, "MailboxStalled"),
+        Panel::stat(
+            "Mailboxes stalled?",
+            COUNT,
+            &total(format!("{} >= bool 5", TYPE.select("mailbox_overdue_seconds", &[]))),
+        )
+        .about("Listed mailboxes that have kept someone waiting for 5 s, and taken nothing. Normally 0.")
+        .limits([None, Some(1.0)])
+        .runbook(alerts, "MailboxStalled"),
         shared::worst_dwell(alerts, TYPE),
         shared::longest_queue(alerts, TYPE),
         Panel::stat("Messages lost?", COUNT, &lost)
-            .about("Messages dropped or rejected in the time range, estimated. Normally 0.")
+            .about("Messages lost unintentionally in the time range, estimated. Normally 0.")
             .limits([Some(1.0), None])
             .runbook(alerts, "MessagesDropped"),
     ]
@@ -134,9 +138,9 @@ fn queues(alerts: &AlertSettings) -> [Panel; 3] {
 fn stoppages(alerts: &AlertSettings) -> [Panel; 4] {
     let gauge = |metric| TYPE.select(metric, &[]);
     [
-        by_type(Panel::graph("Has a mailbox stopped moving?", SECONDS), max_by, &gauge("mailbox_stalled_seconds"))
+        by_type(Panel::graph("Has a mailbox stopped moving?", SECONDS), max_by, &gauge("mailbox_overdue_seconds"))
             .about(
-                "The longest that messages have waited with none taken, in each type. Normally 0; a stall is a ramp.",
+                "The longest that anyone has been kept waiting with nothing taken, in each type. Normally 0; a stall is a ramp.",
             )
             .alert(alerts, "MailboxStalled"),
         by_type(Panel::graph("Is a handler stuck?", SECONDS), max_by, &gauge("handler_running_seconds"))
@@ -151,6 +155,34 @@ fn stoppages(alerts: &AlertSettings) -> [Panel; 4] {
                  downstream.",
             )
             .runbook(alerts, "MailboxNearlyFull"),
+    ]
+}
+
+/// The kinds of trouble that leave a queue empty. Their series exist only while they last.
+fn unseen_in_queues(alerts: &AlertSettings) -> [Panel; 4] {
+    let of_types = |title, metric| {
+        let zero = max_by(&LINE.labels(), &TYPE.select("mailboxes", &[]));
+        let longest = max_by(&LINE.labels(), &TYPE.select(metric, &[]));
+        Panel::graph(title, SECONDS).line(LEGEND, &format!("{longest} or 0 * {zero}")).opens(LINE)
+    };
+    let of_process = |metric| PROCESS.each(&PROCESS.select(metric, &[]));
+    [
+        of_types("Do asks go unanswered?", "mailbox_oldest_ask_age_seconds")
+            .about("The age of the oldest ask that each type holds, from 1 s. Normally 0.")
+            .alert(alerts, "AskUnanswered"),
+        of_types("Has a consumer gone?", "mailbox_refusing_seconds")
+            .about("How long senders have gone on trying a closed mailbox of each type. Normally 0.")
+            .alert(alerts, "ConsumerGone"),
+        of_types("Does a stash keep growing?", "mailbox_stash_growing_seconds")
+            .about("How long a stash of each type has grown without shrinking. Normally 0.")
+            .alert(alerts, "StashBacklog"),
+        Panel::graph("Is a process frozen?", COUNT)
+            .about("1 while a signal or a debugger has stopped the process. Normally 0.")
+            .line(
+                "{{actor_system}} on {{process}}",
+                &format!("{} or 0 * {}", of_process("process_frozen"), of_process("process_watched")),
+            )
+            .runbook(alerts, "ProcessFrozen"),
     ]
 }
 

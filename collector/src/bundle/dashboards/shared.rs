@@ -21,7 +21,7 @@ pub(super) fn stalls(alerts: &AlertSettings, title: &str, info: &str) -> Panel {
     let with_cause = format!(
         "{} * on ({actor}) group_left () {}",
         max_by(&format!("{actor}, cause, message_type, waiting_on, root"), info),
-        ACTOR.each(&PROCESS.select("mailbox_stalled_seconds", &[])),
+        ACTOR.each(&PROCESS.select("mailbox_overdue_seconds", &[])),
     );
     let columns = vec![
         column("Root of", COUNT, format!("{root_of} or 0 * {stalled}")).limits([None, Some(1.0)]),
@@ -33,7 +33,7 @@ pub(super) fn stalls(alerts: &AlertSettings, title: &str, info: &str) -> Panel {
     let labels = [ACTOR.0, &["cause", "message_type", "waiting_on", "root"]].concat();
     Panel::table(title, "No stall is reported", &labels, columns)
         .about(
-            "Normally empty. Start with the top row: \"Root of\" counts the stalls that lead to an actor, its own \
+            "Normally empty, but for pools and batches at rest, which are stalled for 0 s. Start with the top row: \"Root of\" counts the stalls that lead to an actor, its own \
              included. `waiting_on` is the next actor in a chain of waits, and `root` is its end, or one member of a \
              deadlock.",
         )

@@ -24,6 +24,16 @@ pub(in crate::cli) enum Fault {
     Stall,
     /// Inventory and a payment worker ask each other: ActorDeadlock
     Deadlock,
+    /// Billing and the ledger ask each other, time out, and try again: ActorDeadlock, as recurring
+    RecurringDeadlock,
+    /// A payment worker puts a question by, and never answers it: AskUnanswered
+    Unanswered,
+    /// The audit log's task ends, and entries go on being sent: ConsumerGone
+    Gone,
+    /// The shop is stopped by a signal: ProcessFrozen
+    Freeze,
+    /// A payment worker stashes every charge, and waits for a login that never comes: StashBacklog
+    Stash,
     /// A charge hangs with nothing queued behind it: HandlerStuck
     Stuck,
     /// A payment worker's mailbox stays almost full: MailboxNearlyFull
@@ -62,7 +72,11 @@ impl Fault {
         let (alert, seconds) = (self.describe().1, Duration::from_secs);
         let mut edits = Vec::new();
         match self {
-            Self::Stall | Self::Stuck => edits.push((None, Edit::Threshold(6.0))),
+            Self::Stash => edits.extend([
+                (Some(Severity::Warning), Edit::Threshold(6.0)),
+                (Some(Severity::Critical), Edit::Threshold(12.0)),
+            ]),
+            Self::Stall | Self::Stuck | Self::Unanswered | Self::Gone => edits.push((None, Edit::Threshold(6.0))),
             Self::Drop | Self::Restart | Self::CrashLoop => {}
             // The critical hold is the shorter, as with the real holds, so that a page does not come after its own
             // warning.
@@ -72,6 +86,10 @@ impl Fault {
             |alert, (severity, edit)| Change { profile: None, actor_type: None, alert: Some(alert), severity, edit };
         let endings = [(None, Edit::KeepFiring(seconds(2))), (None, Edit::Window(seconds(15)))];
         let of_all = ALERTS.iter().flat_map(|any| endings.map(|ending| change(any.name, ending)));
+        // The emails are in a plain channel. Unless a threshold is set, it would have to grow for minutes.
+        let of_channel = [(Severity::Warning, 1000.0), (Severity::Critical, 4000.0)];
+        let of_channel = of_channel.into_iter().filter(|_| self == Self::Backlog);
+        edits.extend(of_channel.map(|(severity, length)| (Some(severity), Edit::Threshold(length))));
         edits.into_iter().map(|edit| change(alert, edit)).chain(of_all).collect()
     }
 }

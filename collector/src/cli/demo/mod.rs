@@ -1,5 +1,6 @@
 //! `actorscope demo`: runs a sample app in a child process with the sidecar beside it, and shows what the sidecar sees.
 
+mod back_office;
 mod fault;
 mod printer;
 mod processes;

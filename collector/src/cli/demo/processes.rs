@@ -2,6 +2,7 @@
 
 use std::{net::SocketAddr, path::Path, process::Stdio, time::Duration};
 
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     io::AsyncWriteExt,
     process::{Child, ChildStdin, Command},
@@ -73,6 +74,7 @@ impl DemoProcesses {
         self.kill_at = matches!(fault, Fault::Crash | Fault::CrashLoop).then(|| Instant::now() + KILL_AFTER);
         self.sidecar.take_if(|_| fault == Fault::CollectorDown).into_iter().for_each(Sidecar::stop_abruptly);
         self.tell(&fault.name()).await;
+        self.signal_if_frozen(Signal::STOP);
     }
 
     /// Kills the shop when a crash is due, and restarts it if the fault is a crash loop.
@@ -91,6 +93,7 @@ impl DemoProcesses {
     }
 
     pub(super) async fn recover(&mut self) -> Outcome {
+        self.signal_if_frozen(Signal::CONT);
         (self.fault, self.kill_at) = (None, None);
         self.tell("").await;
         if self.sidecar.is_none() {
@@ -100,6 +103,7 @@ impl DemoProcesses {
     }
 
     pub(super) async fn close(mut self) -> Outcome {
+        self.signal_if_frozen(Signal::CONT);
         self.tell(shop::STOP).await;
         if let Some(shop) = &mut self.shop
             && timeout(STOP_WITHIN, shop.child.wait()).await.is_err()
@@ -107,6 +111,13 @@ impl DemoProcesses {
             shop.child.kill().await?;
         }
         Ok(())
+    }
+
+    /// A failure is ignored, because the user is free to kill the shop.
+    fn signal_if_frozen(&self, signal: Signal) {
+        if let Some(shop) = Pid::from_raw(self.shop_id() as i32).filter(|_| self.fault == Some(Fault::Freeze)) {
+            let _ = kill_process(shop, signal);
+        }
     }
 
     /// Sends a line to the shop. A failure is ignored, because the user is free to kill the shop.

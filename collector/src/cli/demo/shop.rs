@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::fault::Fault;
+use super::{back_office, fault::Fault};
 use crate::cli::console::Outcome;
 
 /// The line that ends the app.
@@ -50,6 +50,13 @@ impl ActiveFault {
 
     async fn over(&self) {
         let _ = self.0.clone().wait_for(Option::is_none).await;
+    }
+
+    async fn during(&self, work: impl Future<Output = ()>) {
+        tokio::select! {
+            () = work => {}
+            () = self.over() => {}
+        }
     }
 
     /// Waits while the fault lasts and fewer than `length` messages are waiting, which keeps the queue at that length.
@@ -134,6 +141,9 @@ async fn inject_external_faults(
                 let _sessions: Vec<_> = (0..100).map(|_| mpsc::channel::<()>("session", 8)).collect();
                 active_fault.over().await;
             }
+            Some(Fault::Unanswered) => _ = faulty_worker.ask(Payment::Quote, ASK_TIMEOUT).await,
+            Some(Fault::Gone) => active_fault.during(back_office::audit_without_consumer()).await,
+            Some(Fault::RecurringDeadlock) => active_fault.during(back_office::ask_each_other()).await,
             _ => {}
         }
     }
@@ -216,6 +226,7 @@ impl Actor for Inventory {
 enum Payment {
     Settle(Order),
     Authorize(ActorRef<Stock>, ReplyTo<()>),
+    Quote(ReplyTo<()>),
 }
 
 struct Payments {
@@ -230,7 +241,15 @@ impl Actor for Payments {
     async fn handle(&mut self, payment: Payment, cx: &mut Context<Self>) -> Result<(), Failure> {
         let order = match (payment, &self.active_fault) {
             (Payment::Settle(order), _) => order,
-            (Payment::Authorize(_, reply), None) => {
+            (Payment::Quote(reply), Some(active_fault)) => {
+                let active_fault = active_fault.clone();
+                tokio::spawn(async move {
+                    active_fault.over().await;
+                    reply.send(());
+                });
+                return Ok(());
+            }
+            (Payment::Authorize(_, reply) | Payment::Quote(reply), None) => {
                 reply.send(());
                 return Ok(());
             }
@@ -243,6 +262,8 @@ impl Actor for Payments {
             let myself = cx.myself();
             match active_fault.now() {
                 Some(_) if order.hangs => active_fault.over().await,
+                Some(Fault::Stash) => return Ok(cx.stash(Payment::Settle(order))?),
+                None => _ = cx.unstash_all(),
                 Some(Fault::Slow) => active_fault.keep_queue(25, || myself.len()).await,
                 Some(Fault::Full) => active_fault.keep_queue(62, || myself.len()).await,
                 Some(Fault::Restart) if order.id % (10 * PAYMENT_WORKERS) == FAULTY_WORKER => {
@@ -268,6 +289,7 @@ impl Actor for Payments {
             Payment::Settle(Order { is_refund: true, .. }) => "Refund",
             Payment::Settle(_) => "Charge",
             Payment::Authorize(..) => "Authorize",
+            Payment::Quote(_) => "Quote",
         })
     }
 }

@@ -4,7 +4,7 @@ use std::{fmt::Write, slice};
 
 use crate::{
     cli::table,
-    report::{ActorQuery, HistoryView, ProcessReport, UnixTime, View},
+    report::{ActorQuery, ActorReport, HistoryView, ProcessReport, Role, Tone, UnixTime, View},
     text::format::{count, plural, printable, time},
 };
 
@@ -42,6 +42,7 @@ pub(in crate::cli) fn body(view: &View) -> String {
         if !own.is_empty() {
             text += &table::actors(&own, false).to_text();
         }
+        text.extend(at_rest(process));
         if let Some(all) = process.matching.filter(|&all| all > own.len() as u64) {
             let (shown, all) = (count(own.len() as u64), count(all));
             let _ = writeln!(
@@ -51,6 +52,23 @@ pub(in crate::cli) fn body(view: &View) -> String {
         }
     }
     text
+}
+
+/// Says why a plain channel that takes nothing is no problem, since its reader may well have expected one.
+fn at_rest(process: &ProcessReport) -> Option<String> {
+    let rests = |actor: &ActorReport| {
+        actor.mailbox_info.is_some_and(|info| info.role == Role::Channel)
+            && actor.mailbox_overdue_seconds == Some(0.0)
+            && actor.state.as_ref().is_some_and(|state| state.tone == Tone::Calm)
+    };
+    let mut resting = process.actors().filter(|(_, actor)| rests(actor));
+    let first = resting.next().map(|(of_type, actor)| of_type.name_of(actor))?;
+    let who = match resting.count() as u64 {
+        0 => format!("{first} is"),
+        others => format!("{first} and {} are", plural(others, "other", "others")),
+    };
+    let why = "nothing is taken, but nobody is known to be kept waiting, as with a pool or a batch";
+    Some(format!("{} at rest: {why}.\n", printable(&who)))
 }
 
 fn heading(process: &ProcessReport, now: UnixTime) -> String {

@@ -161,7 +161,7 @@ pub(in crate::cli) fn activity(actor: &ActorReport) -> String {
     let stall = actor.stall_info.as_ref();
     let is = |cause: Cause| stall.is_some_and(|stall| stall.cause == cause);
     match (stall.and_then(|stall| stall.waiting_on.as_ref()), &actor.message_type) {
-        (Some(other), _) if is(Cause::Deadlock) => format!("deadlock → {other}"),
+        (Some(other), _) if is(Cause::Deadlock) || is(Cause::RecurringDeadlock) => format!("deadlock → {other}"),
         (Some(other), _) => format!("→ {other}"),
         (None, Some(message)) => match actor.handler_running_seconds {
             Some(time) if time >= 0.1 => format!("{message} {}", seconds(time)),
@@ -169,7 +169,12 @@ pub(in crate::cli) fn activity(actor: &ActorReport) -> String {
         },
         _ if actor.mailbox_suspension_state == Some(1) => "suspended".into(),
         _ if is(Cause::NotScheduled) => "not scheduled".into(),
-        _ if stall.is_some() => "stalled".into(),
+        _ if is(Cause::ConsumerGone) => "consumer gone".into(),
+        _ if is(Cause::PoolEmpty) => "pool empty".into(),
+        _ if is(Cause::PermitsHeld) => "permits held".into(),
+        _ if stall.is_some() && actor.mailbox_overdue_seconds != Some(0.0) => "stalled".into(),
+        _ if actor.mailbox_oldest_ask_age_seconds.is_some() => "owes a reply".into(),
+        _ if stall.is_some() => "at rest".into(),
         _ => String::new(),
     }
 }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::report::{ActorReport, ByQueue, Cause, Percentiles, Report, Stall};
+use crate::report::{ActorReport, ByQueue, Percentiles, Report, Stall};
 
 /// The `pid` of the folded actor. Alerts name an actor as `type/pid`, so the label cannot be left out.
 const PID: &str = "_worst";
@@ -28,7 +28,12 @@ fn worst_of(actors: &[ActorReport], types: &[Arc<str>]) -> Option<ActorReport> {
     let highest = |value: fn(&ActorReport) -> Option<f64>| actors.iter().filter_map(value).reduce(f64::max);
     let stalls = actors.iter().filter_map(|actor| Some((actor, actor.stall_info.as_deref()?)));
     let order = |&(actor, stall): &(&ActorReport, &Stall)| {
-        (stall.cause == Cause::Deadlock, actor.mailbox_stalled_seconds, actor.handler_running_seconds)
+        (
+            stall.cause.is_deadlock(),
+            actor.mailbox_overdue_seconds,
+            actor.mailbox_stalled_seconds,
+            actor.handler_running_seconds,
+        )
     };
     let stall =
         stalls.max_by(|a, b| order(a).partial_cmp(&order(b)).unwrap_or(Ordering::Equal)).map(|(_, stall)| Stall {
@@ -54,6 +59,15 @@ fn worst_of(actors: &[ActorReport], types: &[Arc<str>]) -> Option<ActorReport> {
         ),
         mailbox_oldest_message_age_seconds: highest(|it| it.mailbox_oldest_message_age_seconds),
         mailbox_stalled_seconds: highest(|it| it.mailbox_stalled_seconds),
+        mailbox_overdue_seconds: highest(|it| it.mailbox_overdue_seconds),
+        mailbox_standing_state: actors.iter().filter_map(|it| it.mailbox_standing_state).max(),
+        mailbox_outgrown_state: actors.iter().filter_map(|it| it.mailbox_outgrown_state).max(),
+        mailbox_oldest_ask_age_seconds: highest(|it| it.mailbox_oldest_ask_age_seconds),
+        mailbox_refusing_seconds: highest(|it| it.mailbox_refusing_seconds),
+        mailbox_stash_growing_seconds: highest(|it| it.mailbox_stash_growing_seconds),
+        // A type's mailboxes are nearly always made in one place, and so have one intent.
+        mailbox_info: longest.mailbox_info,
+        mailbox_dwell_objective_seconds: highest(|it| it.mailbox_dwell_objective_seconds),
         mailbox_suspension_state: actors.iter().filter_map(|it| it.mailbox_suspension_state).max(),
         handler_running_seconds: highest(|it| it.handler_running_seconds),
         stall_info: stall.map(Box::new),

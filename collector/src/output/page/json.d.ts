@@ -58,6 +58,9 @@ export interface Actor {
   mailbox_queue_dwell_percentile_seconds?: Queues<{ p50?: number; p95?: number; p99?: number }>;
   mailbox_oldest_message_age_seconds?: number;
   mailbox_stalled_seconds?: number;
+  mailbox_overdue_seconds?: number;
+  mailbox_oldest_ask_age_seconds?: number;
+  mailbox_refusing_seconds?: number;
   mailbox_suspension_state?: number;
   handler_running_seconds?: number;
   stall_info?: { cause: string; message_type?: string; waiting_on?: string; root?: string };

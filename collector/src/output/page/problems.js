@@ -14,6 +14,10 @@ const CAUSES = new Map([
   ["handler", "Its handler has not returned"],
   ["waiting_on_actor", "It waits on another actor"],
   ["deadlock", "A cycle of waits leads back to it"],
+  ["recurring_deadlock", "A cycle of waits forms again after each timeout"],
+  ["permits_held", "Every permit is reserved and held"],
+  ["pool_empty", "What was taken from the pool has not come back"],
+  ["consumer_gone", "Its consumer panicked, returned or was stopped"],
   ["suspended", "Its mailbox is suspended"],
   ["not_scheduled", "It is ready, but no worker runs it"],
   ["unknown", "Its consumer has stopped receiving"],
@@ -136,7 +140,14 @@ function startOf(model, { key, subject, alerts }) {
   const process = model.processes.find((process) => processKey(process) === processKey(subject));
   if (subject.actor_type === undefined && process?.status === "crashed") return process.last_seen;
   const actor = model.rows.get(keyOf(subject))?.actor;
-  const age = actor?.stall_info && Math.max(actor.handler_running_seconds ?? 0, actor.mailbox_stalled_seconds ?? 0);
+  const ages = [
+    actor?.handler_running_seconds,
+    actor?.mailbox_stalled_seconds,
+    actor?.mailbox_overdue_seconds,
+    actor?.mailbox_oldest_ask_age_seconds,
+    actor?.mailbox_refusing_seconds,
+  ];
+  const age = actor?.stall_info && Math.max(...ages.map((age) => age ?? 0));
   if (!age || !process) return alerts.length > 0 ? Math.min(...alerts.map((alert) => alert.since)) : undefined;
   // The start is computed from two clocks, so it varies a little. The shown value is kept, or its last digit would
   // flicker.
