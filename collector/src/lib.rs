@@ -68,6 +68,8 @@ mod manual {
     struct Configuration;
     #[doc = include_str!("../../docs/getting-started.md")]
     struct GettingStarted;
+    #[doc = include_str!("../../docs/deployment/harm.md")]
+    struct Harm;
     #[cfg(all(feature = "metrics-0_25", feature = "opentelemetry-0_33"))]
     #[doc = include_str!("../../docs/deployment/in-process.md")]
     struct InProcess;

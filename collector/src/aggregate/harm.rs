@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use actorscope::{
     QueueKind::User,
-    read::{Evidence, Habits, Role, SlotSnapshot},
+    read::{Evidence, Habits, Role, SlotSnapshot, WaitSnapshot},
 };
 
 use super::{
@@ -22,6 +22,9 @@ const TELLING_WAIT: Duration = Duration::from_secs(5);
 const PAUSES_TO_BE_LATE: u32 = 3;
 /// The same, for one that has stated its period.
 const PERIODS_TO_BE_LATE: u32 = 2;
+/// A pause that a slow job explains, and how long work has to go on arriving for a consumer that makes only such pauses.
+const SHORT_PAUSE: Duration = Duration::from_secs(20);
+const SLOW_JOBS: Duration = Duration::from_secs(30);
 /// A consumer with no history is given this long, and this many messages, to come round for the first time.
 const FIRST_ROUND: (Duration, u64) = (Duration::from_mins(10), 16);
 /// Fewer refusals than this may be a race with a shutdown.
@@ -69,6 +72,8 @@ struct Stall {
     enqueued: u64,
     /// When a poll last found that more had been sent.
     last_arrival: Option<Duration>,
+    /// The consumer's wait on another mailbox, and when a poll first found it.
+    wait: Option<(WaitSnapshot, Duration)>,
     /// Evidence comes and goes, as with senders that time out. Once seen, it holds to the end of the stall.
     has_evidence: bool,
 }
@@ -142,7 +147,8 @@ impl HarmWatch {
         let queue = slot.queue(User);
         let (dequeued, enqueued) = (queue.dequeued(), queue.enqueued());
         self.stall.take_if(|stall| stalled.is_zero() || stall.dequeued != dequeued);
-        let stall = self.stall.get_or_insert(Stall { dequeued, enqueued, last_arrival: None, has_evidence: false });
+        let stall =
+            self.stall.get_or_insert(Stall { dequeued, enqueued, last_arrival: None, wait: None, has_evidence: false });
         if std::mem::replace(&mut stall.enqueued, enqueued) != enqueued {
             stall.last_arrival = Some(times.last_ended);
         }
@@ -156,16 +162,24 @@ impl HarmWatch {
         stall.has_evidence |= stalled >= telling
             && (someone_waits(slot, evidence, telling)
                 || piles_up(slot, evidence, habits, stalled, arrival_ago, telling));
-        if stall.has_evidence && stalled >= habits.pause * PAUSES_TO_BE_LATE { stalled } else { Duration::ZERO }
+        stall.wait =
+            slot.wait().map(|wait| stall.wait.filter(|(earlier, _)| *earlier == wait).unwrap_or((wait, times.now)));
+        let waiting = stall.wait.map(|(_, since)| times.now.saturating_sub(since));
+        // The task of a pool at rest may have a short wait or a handler too, so this has to explain the whole stall.
+        let held = waiting.max(slot.handler().map(|(_, running)| running));
+        let is_held = held.is_some_and(|held| stalled >= telling && held + telling / 2 >= stalled);
+        if (stall.has_evidence || is_held) && stalled >= habits.pause * PAUSES_TO_BE_LATE {
+            stalled
+        } else {
+            Duration::ZERO
+        }
     }
 }
 
-/// Whether a sender or an asker waits for the consumer, or the consumer is itself known to be held in a message.
+/// Whether a sender or an asker waits for the consumer.
 fn someone_waits(slot: &SlotSnapshot, evidence: &Evidence, telling: Duration) -> bool {
     evidence.unserved().map_or(slot.blocked_senders() > 0, |unserved| unserved >= telling)
         || evidence.oldest_ask().is_some()
-        || slot.handler().is_some_and(|(_, running)| running >= telling)
-        || slot.wait().is_some()
 }
 
 /// Whether work has gone on arriving well into the stall, and there is more of it than is usual for this channel.
@@ -180,6 +194,10 @@ fn piles_up(
     let (usual, goes_on_for) = match habits {
         // A pool under load looks like this too, and its things come back after the load has gone.
         Habits { is_keeping_up: true, .. } => (habits.first_fill, 2 * telling),
+        // One whose jobs take some seconds keeps up as well as it can. It gets the time for a few of them.
+        Habits { is_known: true, pause, .. } if pause <= SHORT_PAUSE && stalled > SLOW_JOBS => {
+            (habits.first_fill, SLOW_JOBS)
+        }
         Habits { is_known: true, .. } => (with_margin(habits.highest), 2 * telling),
         _ if evidence.intent().may_drop() || stalled < FIRST_ROUND.0 => return false,
         _ => (with_margin(habits.highest).max(FIRST_ROUND.1), FIRST_ROUND.0 / 2),

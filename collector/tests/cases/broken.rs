@@ -57,6 +57,29 @@ async fn a_consumer_that_was_keeping_up_pages_within_a_minute_at_any_rate_and_fo
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slow_consumer_pages_within_a_minute_whatever_burst_it_has_worked_off() {
+    for (burst, job) in [(5000, 200 * MS), (40, 8 * S)] {
+        let mut service = Service::start("", 7);
+        let (tx, mut rx) = unbounded_channel_in(&service.hub, "jobs");
+        let consumer = spawn(async move {
+            for _ in 0..burst - 10 {
+                rx.recv().await;
+                sleep(job).await;
+            }
+            rx
+        });
+        tx.send(0).unwrap();
+        service.pass(1).await;
+        (0..burst).for_each(|nth| tx.send(nth).unwrap());
+        while !consumer.is_finished() {
+            assert!(service.pass(1).await.fired.is_empty());
+        }
+        repeat(u64::MAX, 10 * S, move || _ = tx.send(0));
+        page(&mut service, "MailboxStalled critical jobs", 20..=60).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_consumer_with_no_history_gets_ten_minutes_unless_someone_waits_for_it() {
     for (capacity, after) in [(10_000, 600..=602), (4, 30..=32)] {
         let mut service = Service::start("", 7);

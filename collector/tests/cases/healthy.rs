@@ -82,6 +82,27 @@ async fn pools_idle_busy_or_exhausted_and_then_left_to_refill() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_pool_at_rest_whose_taker_has_short_waits_of_its_own() {
+    let mut service = Service::start("", 7);
+    let (tokens, mut pool) = channel_in(&service.hub, "tokens", 8);
+    let (clock, mut questions) = channel_in::<oneshot::Sender<()>>(&service.hub, "clock", 8);
+    spawn(async move {
+        while let Some(reply) = questions.recv().await {
+            sleep(3 * S).await;
+            reply.send(()).unwrap();
+        }
+    });
+    spawn(async move {
+        (0..8).for_each(|token| tokens.try_send(token).unwrap());
+        pool.recv().await;
+        loop {
+            clock.ask(|reply| reply).await.unwrap();
+        }
+    });
+    assert!(service.pass(100).await.fired.is_empty(), "{:?}", service.fired);
+}
+
+#[tokio::test(start_paused = true)]
 async fn five_messages_a_second_that_each_take_ten_milliseconds() {
     let mut service = Service::start("", 7);
     let (tx, mut rx) = channel_in(&service.hub, "writes", 64);

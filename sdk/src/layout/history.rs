@@ -24,6 +24,8 @@ const MOST_STEPS: u64 = 5000 / STEP_MS;
 const PROMPT_MS: u64 = 100;
 /// Messages that wait this long, with none taken, have met a pause.
 const PAUSE_MS: u64 = 5000;
+/// Takes that seem this many times slower than before had a pause among them.
+const SLOWDOWN: u64 = 4;
 /// The calm after which a consumer counts as keeping up: from its start, and once it has paused.
 const CALM_AT_FIRST: u64 = 1000 / STEP_MS;
 const CALM_AFTER_PAUSE: u64 = 30_000 / STEP_MS;
@@ -52,12 +54,27 @@ pub(crate) struct History {
     pub(crate) is_away: bool,
 }
 
+/// The take of a sampled message.
+pub(crate) struct Take {
+    pub(crate) dwell_ms: u64,
+    /// How many messages it left in the queue.
+    pub(crate) behind: u64,
+    /// How many have been taken since the last sampled one, itself included.
+    pub(crate) takes: u64,
+    /// The mean time between takes before that one.
+    pub(crate) earlier_gap_ms: u64,
+}
+
 impl History {
-    /// Takes in a message that had waited for `dwell_ms`, and left `behind` others in the queue.
-    pub(crate) fn take(&mut self, dwell_ms: u64, behind: u64, capacity: Option<u64>, now_ms: u64) {
+    /// Returns the mean time between the takes since the last sampled one.
+    pub(crate) fn take(&mut self, take: &Take, capacity: Option<u64>, now_ms: u64) -> u64 {
+        let (&Take { dwell_ms, behind, .. }, takes) = (take, take.takes.max(1));
         let length = behind.saturating_add(1);
         let since_ms = if self.has_taken { self.since_take_ms(now_ms) } else { 0 };
-        let pause_ms = if self.has_taken { dwell_ms.min(since_ms) } else { dwell_ms };
+        // Takes that went unseen either came at their earlier pace, or came quickly and had one pause among them.
+        let gap_ms = since_ms / takes;
+        let longest_gap_ms = if gap_ms >= take.earlier_gap_ms * SLOWDOWN { since_ms } else { gap_ms };
+        let pause_ms = if self.has_taken { dwell_ms.min(longest_gap_ms) } else { dwell_ms };
         let units_passed = |unit_ms| now_ms / unit_ms - now_ms.saturating_sub(since_ms) / unit_ms;
         let (steps, is_caught_up) = (units_passed(STEP_MS).min(MOST_STEPS), behind == 0 || dwell_ms < PROMPT_MS);
 
@@ -92,6 +109,7 @@ impl History {
         }
         self.busy_s += units_passed(1000).min(1);
         (self.last_take_ms, self.has_taken) = (now_ms, true);
+        gap_ms
     }
 
     pub(crate) fn is_keeping_up(&self) -> bool {

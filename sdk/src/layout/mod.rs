@@ -14,7 +14,7 @@
 
 pub(crate) mod actor_type;
 pub(crate) mod evidence;
-mod history;
+pub(crate) mod history;
 pub(crate) mod queue;
 pub(crate) mod ring;
 pub(crate) mod slot;

@@ -93,7 +93,6 @@ impl<'a, W: Word> QueueWords<'a, W> {
         self.line[ENQUEUED].get()
     }
 
-    #[cfg(feature = "mpsc")]
     pub(crate) fn dequeued(&self) -> u64 {
         self.dequeued.get()
     }

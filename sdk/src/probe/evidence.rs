@@ -9,11 +9,15 @@ use crate::{
     Clock,
     QueueKind::User,
     RejectReason,
-    layout::{TICK_NS, Word, actor_type, evidence::EvidenceLine},
+    layout::{Bits, TICK_NS, Word, actor_type, evidence::EvidenceLine, history::Take},
 };
 
 /// A mailbox that abandons no more messages than this has lost nothing. A connection often closes with a last one unread.
 const FEW_LEFT_BEHIND: u64 = 10;
+
+// `TrackedMailbox::last_take`
+const DEQUEUED: Bits = Bits::new(0, 32);
+const GAP_MS: Bits = DEQUEUED.then(32);
 
 impl TrackedMailbox {
     /// The evidence line, for something that a reader must see even if the mailbox looks idle.
@@ -53,9 +57,16 @@ impl TrackedMailbox {
         #[cfg(feature = "mpsc")]
         self.count_tasks_at_take();
         if let Some(evidence) = self.lease.evidence().filter(|_| self.intent.is_of_channel()) {
-            let (behind, capacity) = (self.queue_words(User).length(), self.lease.slot().capacity());
+            let (queue_words, last) = (self.queue_words(User), self.last_take.load(Relaxed));
+            let take = Take {
+                dwell_ms: dwell_ticks * TICK_NS / 1_000_000,
+                behind: queue_words.length(),
+                takes: DEQUEUED.since(last, queue_words.dequeued()),
+                earlier_gap_ms: GAP_MS.of(last),
+            };
             evidence.change_history(|history| {
-                history.take(dwell_ticks * TICK_NS / 1_000_000, behind, capacity, now_ns / 1_000_000);
+                let gap_ms = history.take(&take, self.lease.slot().capacity(), now_ns / 1_000_000);
+                self.last_take.store(DEQUEUED.with(queue_words.dequeued()) | GAP_MS.with(gap_ms), Relaxed);
                 history.is_away = is_away;
             });
             evidence.room_was_made();

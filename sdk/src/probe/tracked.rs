@@ -22,6 +22,8 @@ pub(super) struct TrackedMailbox {
     /// How many messages the slot's earlier owners abandoned, and how many of this one's have been counted as lost.
     pub(super) abandoned_before: u64,
     pub(super) abandoned_as_lost: AtomicU64,
+    /// A channel's count of dequeues at the last sampled take, and the mean time between the takes before it.
+    pub(super) last_take: AtomicU64,
     /// How many tasks were alive at the last sampled take. See [`relay`](super::relay).
     #[cfg(feature = "mpsc")]
     pub(super) tasks_at_take: AtomicU64,
@@ -62,6 +64,7 @@ impl TrackedMailbox {
             intent,
             abandoned_before: lease.slot().queue_words(QueueKind::User).abandoned(),
             abandoned_as_lost: 0.into(),
+            last_take: 0.into(),
             #[cfg(feature = "mpsc")]
             tasks_at_take: 0.into(),
             lease,

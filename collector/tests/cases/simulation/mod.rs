@@ -1,7 +1,7 @@
 //! Runs seeded services through healthy hours, with deploys and restarts of the collector, and then breaks each.
 //!
 //! By default one service of each kind runs for a few minutes. `ACTORSCOPE_SIMULATION=FIRST,COUNT,HOURS` runs COUNT seeds
-//! from FIRST on, for that long each, and prints the figures that `docs/deployment/alerting.md` gives.
+//! from FIRST on, for that long each, and prints the figures that `docs/deployment/harm.md` gives.
 
 mod actors;
 mod asks;
