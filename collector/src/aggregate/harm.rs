@@ -27,6 +27,8 @@ const SHORT_PAUSE: Duration = Duration::from_secs(20);
 const SLOW_JOBS: Duration = Duration::from_secs(30);
 /// A consumer with no history is given this long, and this many messages, to come round for the first time.
 const FIRST_ROUND: (Duration, u64) = (Duration::from_mins(10), 16);
+/// A pool that has served none of its takers for this long has run dry.
+const RUNS_DRY_AFTER: Duration = Duration::from_secs(30);
 /// Fewer refusals than this may be a race with a shutdown.
 const FEW_REFUSALS: u64 = 4;
 
@@ -61,6 +63,8 @@ pub(super) struct HarmWatch {
     pub(super) harm: Harm,
     standing_since: Option<Duration>,
     stall: Option<Stall>,
+    /// Since when a pool has had nothing for its takers, and how many things had been put into it by then.
+    dry: Option<(Duration, u64)>,
     queue_growth: QueueGrowth,
     stash_growth: Option<StashGrowth>,
 }
@@ -111,7 +115,7 @@ impl HarmWatch {
         let (overdue, unanswered) = match role {
             Role::Actor => (ages.stalled, unanswered),
             Role::Channel => (self.of_channel(slot, evidence, ages.stalled, times, settings), unanswered),
-            Role::Pool => (unserved, unanswered),
+            Role::Pool => (self.of_pool(slot, unserved, now), unanswered),
             Role::Signal => (Duration::ZERO, unanswered),
             Role::Batch(period) => (if_late(ages.stalled, period), if_late(unanswered, period)),
         };
@@ -133,6 +137,16 @@ impl HarmWatch {
             is_outgrown: matches!(role, Role::Channel | Role::Batch(_))
                 && self.queue_growth.observe(queue.length(), queue.dequeued(), with_margin(drained_from), now),
         };
+    }
+
+    /// How long a pool has been overdue. One that has run dry stays so until something comes back, even if its takers leave.
+    fn of_pool(&mut self, slot: &SlotSnapshot, unserved: Duration, now: Duration) -> Duration {
+        let enqueued = slot.queue(User).enqueued();
+        self.dry.take_if(|(_, then)| *then != enqueued || !slot.is_live());
+        if unserved >= RUNS_DRY_AFTER {
+            self.dry.get_or_insert((now.saturating_sub(unserved), enqueued));
+        }
+        self.dry.map_or(unserved, |(since, _)| now.saturating_sub(since))
     }
 
     /// How long a channel of which nothing is stated has been overdue.
@@ -195,7 +209,7 @@ fn piles_up(
         // A pool under load looks like this too, and its things come back after the load has gone.
         Habits { is_keeping_up: true, .. } => (habits.first_fill, 2 * telling),
         // One whose jobs take some seconds keeps up as well as it can. It gets the time for a few of them.
-        Habits { is_known: true, pause, .. } if pause <= SHORT_PAUSE && stalled > SLOW_JOBS => {
+        Habits { is_well_known: true, pause, .. } if pause <= SHORT_PAUSE && stalled > SLOW_JOBS => {
             (habits.first_fill, SLOW_JOBS)
         }
         Habits { is_known: true, .. } => (with_margin(habits.highest), 2 * telling),

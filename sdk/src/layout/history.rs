@@ -26,6 +26,8 @@ const PROMPT_MS: u64 = 100;
 const PAUSE_MS: u64 = 5000;
 /// Takes that seem this many times slower than before had a pause among them.
 const SLOWDOWN: u64 = 4;
+/// A pause is taken to be at most this many times the wait that showed it.
+const UNSEEN_PAUSE: u64 = 4;
 /// The calm after which a consumer counts as keeping up: from its start, and once it has paused.
 const CALM_AT_FIRST: u64 = 1000 / STEP_MS;
 const CALM_AFTER_PAUSE: u64 = 30_000 / STEP_MS;
@@ -57,6 +59,8 @@ pub(crate) struct History {
 /// The take of a sampled message.
 pub(crate) struct Take {
     pub(crate) dwell_ms: u64,
+    /// How long the channel has existed.
+    pub(crate) age_ms: u64,
     /// How many messages it left in the queue.
     pub(crate) behind: u64,
     /// How many have been taken since the last sampled one, itself included.
@@ -74,11 +78,13 @@ impl History {
         // Takes that went unseen either came at their earlier pace, or came quickly and had one pause among them.
         let gap_ms = since_ms / takes;
         let longest_gap_ms = if gap_ms >= take.earlier_gap_ms * SLOWDOWN { since_ms } else { gap_ms };
-        let pause_ms = if self.has_taken { dwell_ms.min(longest_gap_ms) } else { dwell_ms };
+        let away_ms = if self.has_taken { longest_gap_ms } else { take.age_ms.max(dwell_ms) };
         let units_passed = |unit_ms| now_ms / unit_ms - now_ms.saturating_sub(since_ms) / unit_ms;
         let (steps, is_caught_up) = (units_passed(STEP_MS).min(MOST_STEPS), behind == 0 || dwell_ms < PROMPT_MS);
 
-        if pause_ms >= PAUSE_MS {
+        if dwell_ms.min(away_ms) >= PAUSE_MS {
+            // With few messages, the first may have come late in the pause.
+            let pause_ms = away_ms.min(dwell_ms * UNSEEN_PAUSE);
             // A shorter pause lowers it by an eighth of the difference, so that one outage is forgotten in time.
             let pause_s = pause_ms.div_ceil(1000);
             (self.pause_s, self.calm) = (pause_s + self.pause_s.saturating_sub(pause_s) * 7 / 8, 0);
@@ -118,7 +124,12 @@ impl History {
 
     /// Whether it has been seen for long enough to say what is usual for it.
     pub(crate) fn is_known(&self) -> bool {
-        self.is_keeping_up() || self.pause_s > 0 || self.busy_s >= BUSY_S.max()
+        self.is_keeping_up() || self.pause_s > 0 || self.is_well_known()
+    }
+
+    /// Whether it has taken messages at many different times.
+    pub(crate) fn is_well_known(&self) -> bool {
+        self.busy_s >= BUSY_S.max()
     }
 
     pub(crate) fn since_take_ms(&self, now_ms: u64) -> u64 {

@@ -216,6 +216,10 @@ impl<'a, W: Word> Slot<'a, W> {
         }
     }
 
+    pub(crate) fn born_ms(&self) -> u64 {
+        BORN_MS.of(self.0[BIRTH].get())
+    }
+
     pub(crate) fn capacity(&self) -> Option<u64> {
         CAPACITY.of(self.0[SPEC].get()).checked_sub(1)
     }

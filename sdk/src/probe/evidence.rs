@@ -60,6 +60,7 @@ impl TrackedMailbox {
             let (queue_words, last) = (self.queue_words(User), self.last_take.load(Relaxed));
             let take = Take {
                 dwell_ms: dwell_ticks * TICK_NS / 1_000_000,
+                age_ms: (now_ns / 1_000_000).saturating_sub(self.lease.slot().born_ms()),
                 behind: queue_words.length(),
                 takes: DEQUEUED.since(last, queue_words.dequeued()),
                 earlier_gap_ms: GAP_MS.of(last),

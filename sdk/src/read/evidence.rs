@@ -21,6 +21,8 @@ pub struct Evidence {
 pub struct Habits {
     /// Whether it has been seen for long enough to say what is usual for it.
     pub is_known: bool,
+    /// Whether it has taken messages at many different times.
+    pub is_well_known: bool,
     /// Whether it has lately been taking messages as they came.
     pub is_keeping_up: bool,
     /// About the longest that it has lately left messages waiting; zero if it makes no pauses.
@@ -87,6 +89,7 @@ impl Evidence {
         let history = self.copy.history();
         self.is_recorded.then(|| Habits {
             is_known: history.is_known(),
+            is_well_known: history.is_well_known(),
             is_keeping_up: history.is_keeping_up(),
             pause: Duration::from_secs(history.pause_s),
             first_fill: history.first_fill,
