@@ -4,6 +4,7 @@ mod actix;
 mod channels;
 mod contract;
 mod examples;
+mod intent;
 mod kameo;
 mod ractor;
 #[expect(dead_code, reason = "the collector's own cases use the rest")]

@@ -58,7 +58,6 @@ pub(crate) struct Level {
 #[derive(Debug)]
 pub(crate) struct OwnThreshold {
     pub(super) of: fn(&ActorReport) -> Option<f64>,
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the bundle writes rules"))]
     pub(crate) metric: &'static Metric,
 }
 
@@ -70,7 +69,6 @@ pub(crate) struct Signal {
     pub(crate) includes_threshold: bool,
     pub(super) measure: Measure,
     /// The number or, for [`Unit::State`], the whole condition.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the bundle writes rules"))]
     pub(crate) promql: fn(&Selector) -> String,
 }
 

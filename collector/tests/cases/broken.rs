@@ -431,3 +431,20 @@ fn abandoned_system_messages_leave_the_user_queue_in_balance() {
     assert_eq!(rig.poll().get("mailbox_enqueued_total queue_kind=user"), 2.0);
     assert_eq!(rig.get("mailbox_dropped_total reason=abandoned"), 2.0);
 }
+
+/// Static memory has no evidence lines, just as a segment of the first release has none.
+#[test]
+fn a_segment_with_no_evidence_tells_a_pool_at_rest_from_a_consumer_that_has_stopped() {
+    let mut rig = Rig::with("", |hub| hub.static_memory(vec![0; 1 << 14].leak()));
+    let [(pool, _pool), (orders, mut rx)] = ["pool", "orders"].map(|name| channel_in(&rig.hub, name, 100));
+    (0..8).for_each(|token| pool.try_send(token).unwrap());
+    for second in 0..45 {
+        orders.try_send(second).unwrap();
+        if second < 5 {
+            rx.try_recv().unwrap();
+        }
+        rig.pass(S);
+    }
+    assert_eq!(Vec::from_iter(rig.report.alerts().iter().map(describe)), ["MailboxStalled critical orders"]);
+    assert!(!rig.has("mailbox_lost_total"));
+}

@@ -1,5 +1,7 @@
 //! Which threshold a mailbox is held to: the settings for its type, its stated intent, the general settings or the default.
 
+use std::time::Duration;
+
 use actorscope::{
     Intent, MailboxProbe,
     QueueKind::User,
@@ -29,7 +31,7 @@ async fn fired(mut service: Service) -> Vec<String> {
 #[tokio::test(start_paused = true)]
 async fn an_actor_pages_for_dwell_only_if_its_queue_stands() {
     let service = Service::start("", 7);
-    for (name, rest) in [("bursty", 950 * MS), ("standing", 0 * MS)] {
+    for (name, rest) in [("bursty", 950 * MS), ("standing", Duration::ZERO)] {
         let probe = MailboxProbe::builder(name).hub(&service.hub).build();
         spawn(async move {
             let mut burst = [(); 5].map(|()| probe.enqueue(User));

@@ -4,7 +4,9 @@
 
 use portable_atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{MailboxProbe, TrackedMailbox};
+#[cfg(feature = "std")]
+use super::MailboxProbe;
+use super::TrackedMailbox;
 use crate::{
     Clock,
     QueueKind::User,
@@ -52,7 +54,7 @@ impl TrackedMailbox {
     }
 
     /// Takes note of a sampled user message that has just been taken. With `is_away`, the caller will say when the
-    /// consumer [is back](MailboxProbe::consumer_is_back).
+    /// consumer is back.
     pub(super) fn note_take(&self, dwell_ticks: u64, now_ns: u64, is_away: bool) {
         #[cfg(feature = "mpsc")]
         self.count_tasks_at_take();
