@@ -28,9 +28,11 @@ pub struct Intent(pub(crate) u64);
 const ROLE: Bits = Bits::new(0, 3);
 const IS_LOSSY: Bits = ROLE.then(1);
 const IS_CHANNEL: Bits = IS_LOSSY.then(1);
+/// It has room for one message, so another may well have nothing to add.
 const IS_WAKE_UP: Bits = IS_CHANNEL.then(1);
-const PERIOD_S: Bits = IS_WAKE_UP.then(24);
-const OBJECTIVE: Bits = PERIOD_S.then(34);
+const CARRIES_NOTHING: Bits = IS_WAKE_UP.then(1);
+const PERIOD_S: Bits = CARRIES_NOTHING.then(24);
+const OBJECTIVE: Bits = PERIOD_S.then(33);
 const OBJECTIVE_UNIT: Duration = Duration::from_micros(10);
 
 const POOL: u64 = 1;
@@ -65,7 +67,8 @@ impl Intent {
         Self(ROLE.with(POOL))
     }
 
-    /// Its messages are notices, such as a shutdown or a wake-up. They may lie unread, be refused or be dropped.
+    /// Its messages are notices, such as a shutdown or a wake-up. They may lie unread or unanswered, be refused or
+    /// be dropped.
     pub const fn signal() -> Self {
         Self(ROLE.with(SIGNAL))
     }
@@ -84,7 +87,7 @@ impl Intent {
 
     /// 95% of its messages should wait no longer than this. It takes the place of MailboxDwellHigh's thresholds.
     ///
-    /// It is rounded up to 10 µs, and counts as 47 hours at most.
+    /// It is rounded up to 10 µs, and counts as 23 hours at most.
     pub const fn dwell_objective(self, p95: Duration) -> Self {
         Self(self.0 & !OBJECTIVE.with(u64::MAX) | in_units(OBJECTIVE, p95, OBJECTIVE_UNIT))
     }
@@ -94,9 +97,20 @@ impl Intent {
         MailboxName { intent: self, ..name.into() }
     }
 
-    /// Adds that the mailbox is a plain channel. With `is_wake_up`, a message that finds it full has nothing to add.
-    pub(crate) const fn of_channel(self, is_wake_up: bool) -> Self {
-        Self(self.0 | IS_CHANNEL.with(1) | IS_WAKE_UP.with(is_wake_up as u64))
+    /// Adds that the mailbox is a plain channel.
+    pub(crate) const fn of_channel(self, is_wake_up: bool, carries_nothing: bool) -> Self {
+        Self(
+            self.0
+                | IS_CHANNEL.with(1)
+                | IS_WAKE_UP.with(is_wake_up as u64)
+                | CARRIES_NOTHING.with(carries_nothing as u64),
+        )
+    }
+
+    /// Whether its messages have no size, as tokens and ticks have none.
+    #[doc(hidden)]
+    pub const fn carries_nothing(self) -> bool {
+        CARRIES_NOTHING.of(self.0) == 1
     }
 
     #[inline]
@@ -128,7 +142,10 @@ impl Intent {
     /// Whether a message that finds no room, or is left behind, is no loss.
     #[doc(hidden)]
     pub const fn may_drop(self) -> bool {
-        self.is_lossy() || IS_WAKE_UP.of(self.0) == 1 || matches!(self.role(), Role::Pool | Role::Signal)
+        self.is_lossy()
+            || IS_WAKE_UP.of(self.0) == 1
+            || self.carries_nothing()
+            || matches!(self.role(), Role::Pool | Role::Signal)
     }
 
     #[doc(hidden)]

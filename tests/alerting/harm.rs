@@ -40,7 +40,7 @@ fn by_default_a_channel_alerts_only_on_evidence_or_an_objective() {
                 40,
                 "MailboxStalled critical",
                 [
-                    "leaked/1 has taken no message for 30s",
+                    "leaked/1 has served no taker for 30s",
                     "leaked/1, in shop on web, has had takers waiting for 30s and has served none. \
                  It is a pool, and is empty while takers wait: what was taken has not come back.",
                     "pool_empty",

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-/// A queue has to set new records for this long.
+/// A queue has to be still growing this long after it has passed its usual length.
 const GROWS_FOR: Duration = Duration::from_mins(2);
-/// A longer gap between two records ends a spell of growth.
-const RECORD_GAP: Duration = Duration::from_secs(30);
+/// It then has to gain an eighth of its length, or this many messages.
+const QUEUE_GAIN: u64 = 4096;
+/// A few stashed messages that have lain for this long are not the start of what follows.
+const STASH_REST: Duration = Duration::from_mins(5);
 /// A stash has not grown until it has gained this many messages.
 const STASH_GAIN: u64 = 10;
 
@@ -13,6 +15,8 @@ const STASH_GAIN: u64 = 10;
 pub(super) struct QueueGrowth {
     dequeued: u64,
     spell: Option<Spell>,
+    /// Its highest length in the first [`GROWS_FOR`] of the spell.
+    early_high: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,14 +44,15 @@ impl QueueGrowth {
     /// It grows only while its consumer takes messages. With none taken, it is stalled, or waits for its batch.
     pub(super) fn observe(&mut self, length: u64, dequeued: u64, usual: u64, now: Duration) -> bool {
         let has_taken = std::mem::replace(&mut self.dequeued, dequeued) != dequeued;
-        self.spell.take_if(|spell| match spell.length() >= GROWS_FOR {
-            true => length <= spell.highest / 2,
-            false => spell.last_rise + RECORD_GAP < now || length <= usual,
-        });
+        self.spell.take_if(|spell| length <= usual.max(spell.highest / 2));
         if has_taken && length > usual {
-            self.spell.get_or_insert(Spell { since: now, highest: length, last_rise: now }).rise_to(length, now);
+            let spell = self.spell.get_or_insert(Spell { since: now, highest: length, last_rise: now });
+            spell.rise_to(length, now);
+            if spell.length() < GROWS_FOR {
+                self.early_high = spell.highest;
+            }
         }
-        self.spell.is_some_and(|spell| spell.length() >= GROWS_FOR)
+        self.spell.is_some_and(|spell| spell.highest - self.early_high > (self.early_high / 8).min(QUEUE_GAIN))
     }
 }
 
@@ -60,9 +65,8 @@ pub(super) struct StashGrowth {
 impl StashGrowth {
     /// Returns for how long the stash has been growing, without ever shrinking.
     pub(super) fn observe(growth: &mut Option<Self>, stashed: u64, now: Duration) -> Duration {
-        // A few messages that have lain there for long are not the start of today's growth.
         let has_rested =
-            |it: &Self| it.spell.highest < it.at_first + STASH_GAIN && it.spell.last_rise + 10 * RECORD_GAP < now;
+            |it: &Self| it.spell.highest < it.at_first + STASH_GAIN && it.spell.last_rise + STASH_REST < now;
         growth.take_if(|growth| stashed < growth.spell.highest || has_rested(growth));
         if stashed == 0 {
             return Duration::ZERO;

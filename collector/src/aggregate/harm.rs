@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use actorscope::{
     QueueKind::User,
-    read::{Evidence, Habits, Role, SlotSnapshot, WaitSnapshot},
+    read::{Evidence, Habits, Refusals, Role, SlotSnapshot, WaitSnapshot},
 };
 
 use super::{
@@ -27,6 +27,14 @@ const SHORT_PAUSE: Duration = Duration::from_secs(20);
 const SLOW_JOBS: Duration = Duration::from_secs(30);
 /// A consumer with no history is given this long, and this many messages, to come round for the first time.
 const FIRST_ROUND: (Duration, u64) = (Duration::from_mins(10), 16);
+/// A larger first fill, which then stayed empty for long, was more likely a backlog from the start than a pool.
+const SMALL_POOL: u64 = 64;
+/// So many messages may be spare things that have come back, and not the requests of clients.
+const FEW_CLIENTS: u64 = 8;
+/// The most empty messages that are taken for tokens.
+const MOST_TOKENS: u64 = 1024;
+/// The longest that a sender which has been refused may stay away, and still count as trying.
+const LONGEST_TURN: Duration = Duration::from_mins(30);
 /// A pool that has served none of its takers for this long has run dry.
 const RUNS_DRY_AFTER: Duration = Duration::from_secs(30);
 /// Fewer refusals than this may be a race with a shutdown.
@@ -49,6 +57,8 @@ pub(crate) struct Harm {
     pub(crate) is_standing: bool,
     /// A channel's queue keeps growing, past any length that it has been drained from.
     pub(crate) is_outgrown: bool,
+    /// It is past any such length, and has room to grow. One look tells that, but not whether it does grow.
+    pub(crate) is_behind: bool,
 }
 
 impl Harm {
@@ -116,13 +126,15 @@ impl HarmWatch {
             Role::Actor => (ages.stalled, unanswered),
             Role::Channel => (self.of_channel(slot, evidence, ages.stalled, times, settings), unanswered),
             Role::Pool => (self.of_pool(slot, unserved, now), unanswered),
-            Role::Signal => (Duration::ZERO, unanswered),
+            Role::Signal => (Duration::ZERO, Duration::ZERO),
             Role::Batch(period) => (if_late(ages.stalled, period), if_late(unanswered, period)),
         };
 
         self.standing_since =
             (queue.length() > 0).then(|| self.standing_since.unwrap_or(now.saturating_sub(ages.oldest)));
-        let drained_from = evidence.habits().map_or(0, |habits| habits.drained_from);
+        let habits = evidence.habits().unwrap_or_default();
+        let (is_of_work, usual) = (matches!(role, Role::Channel | Role::Batch(_)), with_margin(habits.drained_from));
+        let has_room = slot.capacity().is_none_or(|capacity| queue.length() < capacity - capacity / 10);
         self.harm = Harm {
             overdue,
             unanswered,
@@ -134,8 +146,8 @@ impl HarmWatch {
             ),
             away: evidence.away().filter(|&away| away >= settings.standstill_after()).unwrap_or_default(),
             is_standing: self.standing_since.is_some_and(|since| since + settings.window <= now),
-            is_outgrown: matches!(role, Role::Channel | Role::Batch(_))
-                && self.queue_growth.observe(queue.length(), queue.dequeued(), with_margin(drained_from), now),
+            is_outgrown: is_of_work && self.queue_growth.observe(queue.length(), queue.dequeued(), usual, now),
+            is_behind: is_of_work && has_room && habits.high.min(queue.length()) > usual && !habits.is_keeping_up,
         };
     }
 
@@ -196,7 +208,7 @@ fn someone_waits(slot: &SlotSnapshot, evidence: &Evidence, telling: Duration) ->
         || evidence.oldest_ask().is_some()
 }
 
-/// Whether work has gone on arriving well into the stall, and there is more of it than is usual for this channel.
+/// Whether more work has gathered in the stall than is usual for this channel.
 fn piles_up(
     slot: &SlotSnapshot,
     evidence: &Evidence,
@@ -205,22 +217,34 @@ fn piles_up(
     arrival_ago: Option<Duration>,
     telling: Duration,
 ) -> bool {
-    let (usual, goes_on_for) = match habits {
-        // A pool under load looks like this too, and its things come back after the load has gone.
-        Habits { is_keeping_up: true, .. } => (habits.first_fill, 2 * telling),
-        // One whose jobs take some seconds keeps up as well as it can. It gets the time for a few of them.
-        Habits { is_well_known: true, pause, .. } if pause <= SHORT_PAUSE && stalled > SLOW_JOBS => {
-            (habits.first_fill, SLOW_JOBS)
-        }
-        Habits { is_known: true, .. } => (with_margin(habits.highest), 2 * telling),
-        _ if evidence.intent().may_drop() || stalled < FIRST_ROUND.0 => return false,
-        _ => (with_margin(habits.highest).max(FIRST_ROUND.1), FIRST_ROUND.0 / 2),
+    let (queue, intent) = (slot.queue(User), evidence.intent());
+    // Tokens and ticks are meant to lie unused, and to be refused, while nobody needs them.
+    if intent.carries_nothing() && queue.length() <= MOST_TOKENS {
+        return false;
+    }
+    let refusals = evidence.refusals().filter(|refusals| !refusals.is_closed && !intent.is_lossy());
+    let arrival_ago = queue.newest_age().min(arrival_ago.unwrap_or(Duration::MAX));
+    // Whether there are more messages than `usual`, the last of which came at least `late` into the stall.
+    let exceeds = |usual: u64, late: Duration| {
+        let is_more = |messages: u64, last_ago: Duration| messages > usual && last_ago + late <= stalled;
+        is_more(queue.length(), arrival_ago) || refusals.is_some_and(|it| is_more(it.count, it.last_ago))
     };
-    let is_more = |messages: u64, last_ago: Duration| messages > usual && last_ago + goes_on_for <= stalled;
-    let queue = slot.queue(User);
-    let refusals = evidence.refusals().filter(|refusals| !refusals.is_closed && !evidence.intent().is_lossy());
-    is_more(queue.length(), queue.newest_age().min(arrival_ago.unwrap_or(Duration::MAX)))
-        || refusals.is_some_and(|refusals| is_more(refusals.count, refusals.last_ago))
+    let ever_seen = with_margin(habits.high.max(habits.drained_from));
+    if !habits.is_known {
+        return !intent.may_drop()
+            && stalled >= FIRST_ROUND.0
+            && exceeds(ever_seen.max(FIRST_ROUND.1), FIRST_ROUND.0 / 2);
+    }
+    // A pool under load seems to keep up too, and what it has lent comes back after the load has gone.
+    let pool_size = habits.first_fill;
+    let has_slow_jobs = habits.is_well_known && habits.pause <= SHORT_PAUSE;
+    exceeds(if habits.is_keeping_up { pool_size } else { ever_seen }, 2 * telling)
+        || (has_slow_jobs && exceeds(pool_size, SLOW_JOBS))
+        || (habits.has_long_kept_up && pool_size > SMALL_POOL && exceeds(0, SLOW_JOBS))
+        // Clients that each wait for a reply on a oneshot of their own send once, and then no more.
+        || (habits.has_long_kept_up
+            && habits.is_dedicated
+            && queue.length() > with_margin(habits.drained_from).max(pool_size).max(FEW_CLIENTS))
 }
 
 /// A length that is clearly above a usual one, which is known only from samples.
@@ -228,7 +252,8 @@ fn with_margin(length: u64) -> u64 {
     length + length / 4 + 2
 }
 
-/// How long senders have gone on being refused by a closed mailbox. It is zero once they have missed three turns.
+/// How long senders have gone on being refused by a closed mailbox. It is zero once they have stayed away for
+/// about as long as they had been trying, or have dropped the mailbox.
 pub(super) fn refusing(slot: &SlotSnapshot, evidence: &Evidence, settings: &AggregateSettings) -> Duration {
     let is_excused = match evidence.intent().role() {
         Role::Signal | Role::Pool => true,
@@ -237,9 +262,9 @@ pub(super) fn refusing(slot: &SlotSnapshot, evidence: &Evidence, settings: &Aggr
         _ => evidence.intent().is_lossy(),
     };
     let refusals = evidence.refusals().filter(|it| it.is_closed && it.count >= FEW_REFUSALS && !is_excused);
-    let goes_on = refusals.filter(|it| {
-        let turn = it.span / u32::try_from(it.count - 1).unwrap_or(u32::MAX);
-        it.span >= settings.stalled_after && it.last_ago <= (3 * turn).max(settings.window)
-    });
+    let is_recent = |it: &Refusals| {
+        it.last_ago <= (it.span + it.span / 4).clamp(settings.window, LONGEST_TURN.max(settings.window))
+    };
+    let goes_on = refusals.filter(|it| it.span >= settings.stalled_after && is_recent(it));
     goes_on.map_or(Duration::ZERO, |refusals| refusals.span)
 }

@@ -84,7 +84,7 @@ impl Notability {
             time(ages.stalled),
             time(running.unwrap_or_default()),
             time(suspended.unwrap_or_default()),
-            length(queue.length()),
+            length(queue.length().saturating_add(slot.stashed())),
             time(ages.oldest),
             Self::of_dwell(slot, dwell_score, settings),
             if_settled(slot.capacity().map_or(0.0, |most| queue.length() as f32 / most.max(1) as f32 / NOTABLE_FILL)),

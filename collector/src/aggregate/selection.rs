@@ -125,6 +125,6 @@ fn score(sort: Sort, slot: &SlotSnapshot, history: &ActorHistory) -> f64 {
         Sort::Trouble if history.notability.has_stopped() || slot.suspended().is_some() => {
             2e15 + ages.stalled.max(running.unwrap_or(Duration::ZERO)).as_secs_f64()
         }
-        Sort::Trouble => length + running.map_or(0.0, |_| 1.0) + f64::from(history.dwell_score),
+        Sort::Trouble => length + slot.stashed() as f64 + running.map_or(0.0, |_| 1.0) + f64::from(history.dwell_score),
     }
 }

@@ -30,6 +30,7 @@ pub(crate) fn special_words(blank: &str) -> Option<(Cause, &'static str, &'stati
     match blank {
         "behind" => Some((Cause::WaitingOnActor, ", held up by {root}", "")),
         "waiters" => Some((Cause::PoolEmpty, "takers", "messages")),
+        "waiter" => Some((Cause::PoolEmpty, "taker", "message")),
         "served" => Some((Cause::PoolEmpty, "served", "taken")),
         _ => None,
     }

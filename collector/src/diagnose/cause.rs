@@ -79,7 +79,7 @@ pub(crate) fn diagnose(
         return Some((Cause::PoolEmpty, None));
     }
     let is_stalled = stalled >= stalled_after;
-    let holds_ask = harm.unanswered.min(harm.away) >= stalled_after;
+    let holds_ask = harm.unanswered >= stalled_after && (harm.away >= stalled_after || link.is_some());
     let is_empty = QueueKind::ALL.iter().all(|&kind| slot.queue(kind).length() == 0);
     // A short handler in a stalled mailbox is the work of a system message, not the cause.
     let handler =

@@ -22,11 +22,12 @@ const SLACK: Duration = Duration::from_secs(1);
 /// by slot index.
 pub(super) fn find_holders(
     owing: &HashMap<usize, Duration>,
+    is_candidate: impl Fn(&SlotSnapshot) -> bool,
     handle: &MailboxSyncHandle,
 ) -> HashMap<usize, SlotSnapshot> {
     let mut holders = HashMap::<usize, (Duration, SlotSnapshot)>::new();
     let Some(&youngest) = owing.values().min() else { return HashMap::new() };
-    for slot in handle.slots().filter(SlotSnapshot::is_live) {
+    for slot in handle.slots().filter(|slot| slot.is_live() && is_candidate(slot)) {
         let evidence = handle.evidence(&slot);
         let stuck = stuck_for(&slot, &evidence);
         if stuck < youngest / 2 {
@@ -41,7 +42,10 @@ pub(super) fn find_holders(
         for feeder in successors(feeder(&slot), feeder).take(MOST_HOPS) {
             let fits =
                 owing.get(&feeder.index()).is_some_and(|&age| stuck >= age / 2 && last_arrival_ago <= age + SLACK);
-            if fits && holders.get(&feeder.index()).is_none_or(|(longest, _)| stuck > *longest) {
+            if fits
+                && feeder.index() != slot.index()
+                && holders.get(&feeder.index()).is_none_or(|(longest, _)| stuck > *longest)
+            {
                 holders.insert(feeder.index(), (stuck, slot.clone()));
             }
         }

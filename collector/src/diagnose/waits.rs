@@ -31,8 +31,10 @@ pub(crate) struct WaitGraph {
     earlier: HashMap<usize, (u64, WaitSnapshot)>,
     /// This poll's actors that owe a reply although they do not stand still, with the age of the oldest ask.
     owing: HashMap<usize, Duration>,
-    /// The age of the oldest ask that has been passed on to an actor, or zero for the actor that passed it on.
-    moved_asks: HashMap<usize, Duration>,
+    /// The same, for those that owe a reply and wait themselves.
+    owing_waiters: HashMap<usize, Duration>,
+    /// The age of the oldest ask that has been passed on to an actor.
+    held_asks: HashMap<usize, Duration>,
     recurrences: Recurrences,
     /// The actors that wait, and those that are waited on.
     nodes: HashMap<usize, Node>,
@@ -87,6 +89,7 @@ impl WaitObserver for WaitGraph {
         let stands_still = || stalled.max(harm.away).max(standstill(slot)) >= self.standstill_after;
         if let Some(wait) = slot.wait().filter(|_| stands_still()) {
             self.waiters.insert(slot.index(), (slot.clone(), wait));
+            self.owing_waiters.extend((!harm.unanswered.is_zero()).then_some((slot.index(), harm.unanswered)));
         } else if harm.unanswered >= self.standstill_after && !stands_still() {
             self.owing.insert(slot.index(), harm.unanswered);
         }
@@ -97,8 +100,7 @@ impl WaitObserver for WaitGraph {
         if self.nodes.is_empty() {
             return 0;
         }
-        let holds_ask = self.moved_asks.get(&slot.index()).is_some_and(|age| !age.is_zero());
-        self.find(slot).map_or(0, |node| node.behind.actors.max((node.cycle.is_some() || holds_ask).into()))
+        self.find(slot).map_or(0, |node| node.behind.actors.max(node.cycle.is_some().into()))
     }
 }
 
@@ -113,7 +115,9 @@ impl WaitGraph {
         // A dead process's slots no longer change, so one look at them is enough.
         let is_final = handle.status() != ProcessStatus::Running;
         self.nodes = HashMap::new();
-        let holders = self.move_asks(handle);
+        self.link_forwarders(handle);
+        // One that waits may have given its reply to a worker beforehand.
+        let helped = forwarded::find_holders(&mem::take(&mut self.owing_waiters), |slot| slot.wait().is_none(), handle);
         for (&index, (slot, wait)) in &waiters {
             let as_waiter = waiters.get(&wait.slot()).map(|(other, _)| other.clone());
             let stands_still = as_waiter.is_some();
@@ -123,12 +127,13 @@ impl WaitGraph {
             let lasts = earlier.is_some_and(|(_, earlier)| earlier == *wait)
                 || stands_still
                 || standstill(&asked) >= self.standstill_after;
-            let holder = holders.get(&wait.slot()).filter(|it| wait.was_taken_by(&asked) && it.index() != index);
-            if holder.is_some() || (lasts && wait.is_up_to(&asked)) {
-                let next = self.node(holder.unwrap_or(&asked)).slot.index();
+            let is_forwarded =
+                wait.was_taken_by(&asked) && !stands_still && self.find(&asked).is_some_and(|it| it.next.is_some());
+            if is_forwarded || (lasts && wait.is_up_to(&asked)) {
+                let next = self.node(&asked).slot.index();
                 let is_confirmed = is_final || earlier.is_some_and(|(_, earlier)| earlier.slot() == wait.slot());
                 let is_doubtful =
-                    holder.is_some() || (wait.was_taken_by(&asked) && handle.evidence(&asked).has_spawned());
+                    wait.was_taken_by(&asked) && (helped.contains_key(&next) || handle.evidence(&asked).has_spawned());
                 let node = self.node(slot);
                 (node.next, node.is_confirmed, node.is_doubtful, node.is_for_reply) =
                     (Some(next), is_confirmed, is_doubtful, wait.is_for_reply());
@@ -139,17 +144,18 @@ impl WaitGraph {
         self.earlier = waiters.into_iter().map(|(index, (slot, wait))| (index, (slot.generation(), wait))).collect();
     }
 
-    /// Gives each ask that was passed on to the actor that holds it, and returns those actors by the one that was asked.
-    fn move_asks(&mut self, handle: &MailboxSyncHandle) -> HashMap<usize, SlotSnapshot> {
+    /// Shows each actor that has passed an ask on as waiting for the one that seems to hold it.
+    fn link_forwarders(&mut self, handle: &MailboxSyncHandle) {
         let owing = mem::take(&mut self.owing);
-        let holders = forwarded::find_holders(&owing, handle);
-        self.moved_asks = holders.keys().map(|&asked| (asked, Duration::ZERO)).collect();
-        for (asked, holder) in &holders {
-            self.node(holder);
-            let age = self.moved_asks.entry(holder.index()).or_default();
-            *age = owing[asked].max(*age);
+        self.held_asks.clear();
+        for (asked, holder) in forwarded::find_holders(&owing, |_| true, handle) {
+            let Some(slot) = handle.slot(asked) else { continue };
+            let age = self.held_asks.entry(holder.index()).or_default();
+            *age = owing[&asked].max(*age);
+            let next = self.node(&holder).slot.index();
+            let node = self.node(&slot);
+            (node.next, node.is_doubtful, node.is_for_reply) = (Some(next), true, true);
         }
-        holders
     }
 
     /// Remembers this poll's deadlocks, and shows each that recurs, between its rounds too.
@@ -188,7 +194,7 @@ impl WaitGraph {
 
     /// The age of the oldest ask that an actor holds, given that of the oldest that was made of it.
     pub(crate) fn oldest_ask(&self, slot: &SlotSnapshot, own: Duration) -> Duration {
-        self.moved_asks.get(&slot.index()).map_or(own, |&moved| if moved.is_zero() { moved } else { moved.max(own) })
+        self.held_asks.get(&slot.index()).map_or(own, |&held| held.max(own))
     }
 
     pub(crate) fn link(&self, slot: &SlotSnapshot) -> Option<Link<'_>> {

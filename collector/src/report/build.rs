@@ -257,6 +257,7 @@ fn actor_report(figures: ActorFigures<'_>, handle: &MailboxSyncHandle, is_runnin
         cycle_members: None,
         cycle_rounds: None,
         stashed: Some(slot.stashed()).filter(|&stashed| stashed > 0),
+        is_behind: harm.is_behind,
         is_unlisted: !figures.is_listed,
         dwell_histogram: figures.dwell_histogram,
         mailbox_queue_length: ByQueue::from_fn(|kind| Some(queue(kind)?.length)),

@@ -59,6 +59,9 @@ catalog! {
         cycle_rounds: Option<u64>,
         /// Messages set aside, if there are any.
         stashed: Option<u64>,
+        /// A channel's queue is longer than any that it has drained from, and may be growing.
+        #[serde(skip)]
+        is_behind: bool,
         /// It is here only because a view asked for it, and has no series and no alerts.
         #[serde(skip)]
         is_unlisted: bool,

@@ -114,7 +114,64 @@ async fn a_channel_pages_once_it_keeps_growing_past_what_it_has_drained_from() {
     (0..12_000).for_each(|row| tx.send(row).unwrap());
     assert!(service.pass(130).await.fired.is_empty(), "a burst that drains");
     repeat(u64::MAX, S, move || (0..150).for_each(|row| tx.send(row).unwrap()));
-    page(&mut service, "MailboxBacklog critical imports", 440..=460).await;
+    page(&mut service, "MailboxBacklog critical imports", 490..=515).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn growth_pages_whatever_its_rhythm_and_one_look_shows_it() {
+    for (sent, send_gap, taken, take_gap) in [(3000, 60, 20, 1), (50, 1, 1000, 60), (20, 1, 1, 35)] {
+        let mut service = Service::start("", 7);
+        let (tx, mut rx) = unbounded_channel_in(&service.hub, "imports");
+        repeat(u64::MAX, send_gap * S, move || (0..sent).for_each(|row| tx.send(row).unwrap()));
+        repeat(u64::MAX, take_gap * S, move || (0..taken).for_each(|_| _ = rx.try_recv()));
+        assert!(service.pass(400).await.fired.contains("MailboxBacklog critical imports"), "{:?}", service.fired);
+        assert!(service.pass(400).await.page().is_some());
+        service.restart_collector();
+        assert!(service.pass(1).await.problems()[0].contains("messages waiting"), "{:?}", service.problems());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_backlog_at_the_start_nor_an_outage_just_before_delays_the_page() {
+    for (at_start, outage) in [(1024, 0), (0, 300)] {
+        let mut service = Service::start("alerts: {MailboxStalled: {keep_firing_for: 1s}}", 7);
+        let (tx, mut rx) = channel_in(&service.hub, "orders", 1024);
+        (0..at_start).for_each(|order| tx.try_send(order).unwrap());
+        repeat(u64::MAX, S, move || _ = tx.try_send(0));
+        let _ = timeout(100 * S, async { while rx.recv().await.is_some() {} }).await;
+        service.pass(outage).await;
+        let _ = timeout(20 * S, async { while rx.recv().await.is_some() {} }).await;
+        assert!(service.pass(2).await.page().is_none());
+        page(&mut service, "MailboxStalled critical orders", 25..=60).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn clients_that_each_wait_on_a_oneshot_of_their_own_page_once_they_have_all_queued_up() {
+    let mut service = Service::start("", 7);
+    let (tx, rx) = channel_in::<Reply>(&service.hub, "orders", 1024);
+    hang_after(10_000, rx);
+    for (nth, tx) in vec![tx; 200].into_iter().enumerate() {
+        spawn(async move {
+            sleep(10 * nth as u32 * MS).await;
+            loop {
+                let (reply, answer) = oneshot::channel();
+                let _ = (tx.send(reply).await, answer.await, sleep(2 * S).await);
+            }
+        });
+    }
+    page(&mut service, "MailboxStalled critical orders", 125..=160).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sender_that_is_refused_in_bursts_minutes_apart_is_one_page() {
+    let mut service = Service::start("", 7);
+    let (tx, _) = channel_in(&service.hub, "orders", 8);
+    repeat(u64::MAX, 400 * S, move || (0..4433).for_each(|order| _ = tx.try_send(order)));
+    page(&mut service, "ConsumerGone critical orders", 400..=401).await;
+    for _ in 0..10 {
+        assert!(service.pass(90).await.page().is_some());
+    }
 }
 
 struct Fails;
@@ -158,7 +215,7 @@ async fn a_consumer_that_has_gone_pages_and_keeps_its_row_until_nobody_tries_it(
             has_row(&service) && service.problems()[0].starts_with("the consumer of orders/orders-1 has gone"),
             "{how}"
         );
-        assert!(service.pass(280).await.page().is_none() && !has_row(&service), "{how}");
+        assert!(service.pass(300).await.page().is_none() && !has_row(&service), "{how}");
     }
 }
 
@@ -289,10 +346,13 @@ async fn a_forwarded_ask_leads_to_the_worker_that_hangs() {
         });
         page(&mut service, "AskUnanswered critical worker", 30..=32).await;
         let summaries = Vec::from_iter(service.report.alerts().iter().map(|alert| alert.summary()));
-        assert!(matches!(summaries[..], [_, front] if front.ends_with("held up by worker/worker-1")), "{summaries:?}");
+        assert!(
+            matches!(summaries[..], [_, one, other] if [one, other].iter().all(|it| it.ends_with("held up by worker/worker-1"))),
+            "{summaries:?}"
+        );
         let problems = service.problems();
         assert!(
-            matches!(&problems[..], [only] if only.starts_with("worker/") && only.contains("1 actor waits")),
+            matches!(&problems[..], [only] if only.starts_with("worker/") && only.contains("2 actors wait")),
             "{problems:?}"
         );
     }

@@ -9,7 +9,7 @@ use actorscope::{
 use tokio::{
     spawn,
     sync::{Mutex, oneshot},
-    time::{interval, sleep},
+    time::{interval, sleep, timeout},
 };
 
 use crate::{
@@ -171,6 +171,37 @@ async fn try_send_on_capacity_one_as_a_wake_up() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_token_bucket_that_is_used_hard_and_then_not_at_all() {
+    let mut service = Service::start("", 7);
+    let (tx, mut rx) = channel_in(&service.hub, "tokens", 10);
+    repeat(u64::MAX, 2 * S, move || _ = tx.try_send(()));
+    let _ = timeout(100 * S, async { while rx.recv().await.is_some() {} }).await;
+    assert_silent(&mut service, 200).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_stays_one_through_a_quiet_spell_in_which_it_seems_prompt() {
+    let mut service = Service::start("", 7);
+    let (tx, mut rx) = unbounded_channel_in(&service.hub, "rows");
+    spawn(async move {
+        sleep(30 * S).await;
+        while rx.recv_many(&mut Vec::new(), 10_000).await > 0 {
+            sleep(60 * S).await;
+        }
+    });
+    spawn(async move {
+        for (messages, gap) in [(200, S), (10, 70 * S), (300, S)] {
+            for row in 0..messages {
+                tx.send(row).unwrap();
+                sleep(gap).await;
+            }
+        }
+        std::future::pending::<()>().await;
+    });
+    assert_silent(&mut service, 1200).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn permits_that_are_only_ever_held_for_a_while_and_dropped() {
     let mut service = Service::start("", 7);
     let (tx, _rx) = channel_in::<()>(&service.hub, "limiter", 2);
@@ -210,12 +241,20 @@ async fn assert_no_deadlock(mut service: Service, job: u32) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reply_that_was_given_to_a_spawned_job_closes_no_cycle() {
-    for job in [14, 50] {
+async fn a_reply_that_was_given_to_a_spawned_job_or_to_a_worker_closes_no_cycle_however_busy_the_giver() {
+    for (job, has_worker, chatter) in [(14, false, 0), (50, false, 0), (50, false, u64::MAX), (50, true, 0)] {
         let service = Service::start("", 7);
         let [(left, mut left_rx), (right, mut right_rx)] =
             ["left", "right"].map(|it| channel_in::<Question>(&service.hub, it, 8));
-        let starter = left.clone();
+        let (worker, mut worker_rx) = channel_in::<oneshot::Sender<()>>(&service.hub, "worker", 8);
+        spawn(async move {
+            while let Some(reply) = worker_rx.recv().await {
+                sleep(job * S).await;
+                reply.send(()).unwrap();
+            }
+        });
+        let (starter, other) = (left.clone(), right.clone());
+        repeat(chatter, 2 * MS, move || _ = other.try_send(None));
         repeat(5, (job + 1) * S, move || starter.try_send(None).unwrap());
         spawn(async move {
             while let Some(question) = left_rx.recv().await {
@@ -227,12 +266,16 @@ async fn a_reply_that_was_given_to_a_spawned_job_closes_no_cycle() {
             }
         });
         spawn(async move {
-            while let Some(Some(reply)) = right_rx.recv().await {
-                let _handling = right_rx.handling();
-                spawn(async move {
-                    sleep(job * S).await;
-                    reply.send(()).unwrap();
-                });
+            while let Some(message) = right_rx.recv().await {
+                let (_handling, Some(reply)) = (right_rx.handling(), message) else { continue };
+                if has_worker {
+                    worker.send(reply).await.unwrap();
+                } else {
+                    spawn(async move {
+                        sleep(job * S).await;
+                        reply.send(()).unwrap();
+                    });
+                }
                 left.ask(Some).await.unwrap();
             }
         });

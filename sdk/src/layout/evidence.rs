@@ -29,7 +29,7 @@ const LAST_REFUSAL: Bits = FIRST_REFUSAL.then(25);
 const IS_CLOSED: Bits = LAST_REFUSAL.then(1);
 const REFUSED: Bits = IS_CLOSED.then(13);
 /// A refusal after a longer gap starts a new run.
-const REFUSAL_GAP_MS: u64 = 300_000;
+const REFUSAL_GAP_MS: u64 = 3_600_000;
 
 // WAITERS: a channel's blocked senders, or a pool's takers.
 /// When one was last served, or else when the first began to wait.
@@ -51,7 +51,7 @@ const FEEDER: Bits = Bits::new(0, 37);
 const FEEDER_IS_KNOWN: Bits = Bits::new(0, 1);
 const FEEDER_SLOT: Bits = FEEDER_IS_KNOWN.then(24);
 const FEEDER_GENERATION: Bits = FEEDER_SLOT.then(12);
-/// Whether a task was spawned between the consumer's last take and its present wait.
+/// Whether a task was spawned between the last ask of this mailbox and its consumer's present wait.
 const HAS_SPAWNED: Bits = FEEDER.then(1);
 /// How many of its own asks the consumer has given up on. It wraps.
 const GIVE_UPS: Bits = HAS_SPAWNED.then(26);
@@ -86,6 +86,19 @@ impl<W: Word> EvidenceLine<'_, W> {
         let mut history = History::from_words([self.0[HISTORY].get(), self.0[HISTORY + 1].get()]);
         change(&mut history);
         self.0[HISTORY..].iter().zip(history.to_words()).for_each(|(word, value)| word.set(value));
+    }
+
+    pub(crate) fn history_is_up_to_date(&self, now_ms: u64) -> bool {
+        History::is_up_to_date(self.0[HISTORY + 1].get(), now_ms)
+    }
+
+    pub(crate) fn set_away(&self, is_away: bool) {
+        self.0[HISTORY + 1].set(History::with_away(self.0[HISTORY + 1].get(), is_away));
+    }
+
+    /// Nobody holds the mailbox any more, so nobody can try it again.
+    pub(crate) fn forget_refusals(&self) {
+        self.0[REFUSALS].set(0);
     }
 
     /// Senders may race here, and a refusal then goes uncounted. The exact counts are the actor type's.
@@ -139,8 +152,16 @@ impl<W: Word> EvidenceLine<'_, W> {
         self.0[ASKS + usize::from(group)].change(|group| OPEN.replace(group, OPEN.of(group).saturating_sub(1)));
     }
 
-    pub(crate) fn set_feeder(&self, feeder: Feeder) {
-        self.set_link(FEEDER, feeder.0);
+    /// Whether it has been asked, or has been sent to by another mailbox's consumer. If not, it has no ask to pass on.
+    pub(crate) fn may_hold_asks(&self) -> bool {
+        self.0[ASKS].get() != 0 || FEEDER_IS_KNOWN.of(self.0[LINKS].get()) == 1
+    }
+
+    /// There is room for one feeder, so one that may pass asks on is not replaced by one that cannot.
+    pub(crate) fn set_feeder(&self, feeder: Feeder, may_hold_asks: bool) {
+        if may_hold_asks || FEEDER_IS_KNOWN.of(self.0[LINKS].get()) == 0 {
+            self.set_link(FEEDER, feeder.0);
+        }
     }
 
     pub(crate) fn set_has_spawned(&self, has_spawned: bool) {

@@ -13,8 +13,8 @@ const PAUSE_S: Bits = LAST_TAKE_MS.then(14);
 const CALM: Bits = PAUSE_S.then(9);
 const BUSY_S: Bits = CALM.then(4);
 const HAS_TAKEN: Bits = BUSY_S.then(1);
-const HAS_REFILLED: Bits = HAS_TAKEN.then(1);
-const IS_AWAY: Bits = HAS_REFILLED.then(1);
+const IS_DEDICATED: Bits = HAS_TAKEN.then(1);
+const IS_AWAY: Bits = IS_DEDICATED.then(1);
 
 /// The unit of [`History::calm`].
 const STEP_MS: u64 = 125;
@@ -31,8 +31,6 @@ const UNSEEN_PAUSE: u64 = 4;
 /// The calm after which a consumer counts as keeping up: from its start, and once it has paused.
 const CALM_AT_FIRST: u64 = 1000 / STEP_MS;
 const CALM_AFTER_PAUSE: u64 = 30_000 / STEP_MS;
-/// A first fill that is no larger is cheap to go on allowing for.
-const SMALL_FILL: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct History {
@@ -50,8 +48,7 @@ pub(crate) struct History {
     busy_s: u64,
     last_take_ms: u64,
     has_taken: bool,
-    /// Whether the queue has come back to half its first fill, as a pool does and a backlog from the start does not.
-    has_refilled: bool,
+    pub(crate) is_dedicated: bool,
     /// Whether the consumer has not asked for another message since the last sampled one.
     pub(crate) is_away: bool,
 }
@@ -71,7 +68,7 @@ pub(crate) struct Take {
 
 impl History {
     /// Returns the mean time between the takes since the last sampled one.
-    pub(crate) fn take(&mut self, take: &Take, capacity: Option<u64>, now_ms: u64) -> u64 {
+    pub(crate) fn take(&mut self, take: &Take, now_ms: u64) -> u64 {
         let (&Take { dwell_ms, behind, .. }, takes) = (take, take.takes.max(1));
         let length = behind.saturating_add(1);
         let since_ms = if self.has_taken { self.since_take_ms(now_ms) } else { 0 };
@@ -82,12 +79,18 @@ impl History {
         let units_passed = |unit_ms| now_ms / unit_ms - now_ms.saturating_sub(since_ms) / unit_ms;
         let (steps, is_caught_up) = (units_passed(STEP_MS).min(MOST_STEPS), behind == 0 || dwell_ms < PROMPT_MS);
 
-        if dwell_ms.min(away_ms) >= PAUSE_MS {
+        let has_paused = dwell_ms.min(away_ms) >= PAUSE_MS;
+        if has_paused && self.has_long_kept_up() {
+            // One pause after a long calm is an outage. Only another, soon after, makes it a habit.
+            self.calm = CALM_AT_FIRST;
+        } else if has_paused {
             // With few messages, the first may have come late in the pause.
             let pause_ms = away_ms.min(dwell_ms * UNSEEN_PAUSE);
             // A shorter pause lowers it by an eighth of the difference, so that one outage is forgotten in time.
             let pause_s = pause_ms.div_ceil(1000);
             (self.pause_s, self.calm) = (pause_s + self.pause_s.saturating_sub(pause_s) * 7 / 8, 0);
+        } else if self.pause_s > 0 && since_ms >= self.pause_s * 1000 / 2 {
+            // A batch that finds one new message looks prompt too. It could not have come round much sooner, though.
         } else if is_caught_up {
             self.calm += steps.max((behind == 0 && self.pause_s == 0).into());
         } else {
@@ -99,14 +102,6 @@ impl History {
 
         if !self.has_taken {
             self.first_fill = length;
-        }
-        self.has_refilled |= self.drained_from > 0 && length * 2 >= self.first_fill;
-        if self.calm >= CALM.max()
-            && !self.has_refilled
-            && self.first_fill > SMALL_FILL
-            && capacity != Some(self.first_fill)
-        {
-            self.first_fill = 0;
         }
         self.high = self.high.max(length);
         // Only some takes are seen here, so the one that empties a long queue may not be.
@@ -120,6 +115,20 @@ impl History {
 
     pub(crate) fn is_keeping_up(&self) -> bool {
         self.pause_s == 0 && self.calm >= CALM_AT_FIRST
+    }
+
+    pub(crate) fn has_long_kept_up(&self) -> bool {
+        self.pause_s == 0 && self.calm >= CALM_AFTER_PAUSE
+    }
+
+    /// Whether another take in this very millisecond would tell nothing new, judging by the second word alone.
+    pub(super) fn is_up_to_date(takes: u64, now_ms: u64) -> bool {
+        LAST_TAKE_MS.since(takes, now_ms) == 0 && PAUSE_S.of(takes) == 0 && CALM.of(takes) >= CALM_AT_FIRST
+    }
+
+    /// The second word, with another value of [`is_away`](Self::is_away).
+    pub(super) fn with_away(takes: u64, is_away: bool) -> u64 {
+        IS_AWAY.replace(takes, is_away.into())
     }
 
     /// Whether it has been seen for long enough to say what is usual for it.
@@ -146,7 +155,7 @@ impl History {
             busy_s: BUSY_S.of(takes),
             last_take_ms: LAST_TAKE_MS.of(takes),
             has_taken: HAS_TAKEN.of(takes) == 1,
-            has_refilled: HAS_REFILLED.of(takes) == 1,
+            is_dedicated: IS_DEDICATED.of(takes) == 1,
             is_away: IS_AWAY.of(takes) == 1,
         }
     }
@@ -161,7 +170,7 @@ impl History {
             (CALM, self.calm),
             (BUSY_S, self.busy_s),
             (HAS_TAKEN, self.has_taken.into()),
-            (HAS_REFILLED, self.has_refilled.into()),
+            (IS_DEDICATED, self.is_dedicated.into()),
             (IS_AWAY, self.is_away.into()),
         ]);
         [lengths, takes | LAST_TAKE_MS.with(self.last_take_ms)]

@@ -220,10 +220,6 @@ impl<'a, W: Word> Slot<'a, W> {
         BORN_MS.of(self.0[BIRTH].get())
     }
 
-    pub(crate) fn capacity(&self) -> Option<u64> {
-        CAPACITY.of(self.0[SPEC].get()).checked_sub(1)
-    }
-
     #[inline]
     pub(crate) fn start_wait(&self, wait: WaitWord) {
         self.0[WAIT].publish(wait.0);

@@ -78,7 +78,7 @@ impl ReceiverProbe {
         let Poll::Ready(has_message) = has_message else { return };
         self.end(has_message);
         if has_message && cx.waker().data().addr() != self.waker {
-            self.waker = cx.waker().data().addr();
+            (self.waker, self.location.is_awaited) = (cx.waker().data().addr(), true);
             self.location.follow(&self.probe);
         }
     }

@@ -61,8 +61,7 @@ impl<'a> ProbeBuilder<'a> {
     /// Says that the mailbox is a plain channel of `T`. Call it after [`capacity`](Self::capacity).
     #[cfg(feature = "std")]
     pub(crate) fn channel_of<T>(mut self) -> Self {
-        let is_wake_up = size_of::<T>() == 0 || self.spec.capacity == Some(1);
-        self.name.intent = self.name.intent.of_channel(is_wake_up);
+        self.name.intent = self.name.intent.of_channel(self.spec.capacity == Some(1), size_of::<T>() == 0);
         self
     }
 

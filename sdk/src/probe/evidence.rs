@@ -56,9 +56,10 @@ impl TrackedMailbox {
     /// Takes note of a sampled user message that has just been taken. With `is_away`, the caller will say when the
     /// consumer is back.
     pub(super) fn note_take(&self, dwell_ticks: u64, now_ns: u64, is_away: bool) {
-        #[cfg(feature = "mpsc")]
-        self.count_tasks_at_take();
         if let Some(evidence) = self.lease.evidence().filter(|_| self.intent.is_of_channel()) {
+            if evidence.history_is_up_to_date(now_ns / 1_000_000) {
+                return evidence.set_away(is_away);
+            }
             let (queue_words, last) = (self.queue_words(User), self.last_take.load(Relaxed));
             let take = Take {
                 dwell_ms: dwell_ticks * TICK_NS / 1_000_000,
@@ -68,9 +69,9 @@ impl TrackedMailbox {
                 earlier_gap_ms: GAP_MS.of(last),
             };
             evidence.change_history(|history| {
-                let gap_ms = history.take(&take, self.lease.slot().capacity(), now_ns / 1_000_000);
+                let gap_ms = history.take(&take, now_ns / 1_000_000);
                 self.last_take.store(DEQUEUED.with(queue_words.dequeued()) | GAP_MS.with(gap_ms), Relaxed);
-                history.is_away = is_away;
+                (history.is_away, history.is_dedicated) = (is_away, self.has_dedicated_consumer.load(Relaxed));
             });
             evidence.room_was_made();
         }
@@ -124,8 +125,6 @@ impl MailboxProbe {
 
     #[cold]
     pub(crate) fn consumer_is_back(&self) {
-        self.with(|tracked| {
-            _ = tracked.lease.evidence().map(|it| it.change_history(|history| history.is_away = false))
-        });
+        self.with(|tracked| _ = tracked.lease.evidence().inspect(|evidence| evidence.set_away(false)));
     }
 }

@@ -125,6 +125,8 @@ pub(crate) struct ConsumerLocation {
     address: usize,
     /// Whether the receiver has made a blocking receive, which shows that its thread runs nothing else.
     pub(crate) blocks: bool,
+    /// Whether it has been awaited.
+    pub(crate) is_awaited: bool,
 }
 
 impl ConsumerLocation {
@@ -142,6 +144,10 @@ impl ConsumerLocation {
         let Some(tracked) = probe.tracked.as_ref() else { return };
         tracked.note_taker(key);
         let moves = if address == self.address { self.moves } else { 0 };
+        let is_dedicated = (self.blocks || self.is_awaited) && moves <= MOST_MOVES;
+        if tracked.has_dedicated_consumer.load(Relaxed) != is_dedicated {
+            tracked.has_dedicated_consumer.store(is_dedicated, Relaxed);
+        }
         if key == self.key || moves > MOST_MOVES {
             return;
         }

@@ -24,9 +24,10 @@ pub(super) struct TrackedMailbox {
     pub(super) abandoned_as_lost: AtomicU64,
     /// A channel's count of dequeues at the last sampled take, and the mean time between the takes before it.
     pub(super) last_take: AtomicU64,
-    /// How many tasks were alive at the last sampled take. See [`relay`](super::relay).
+    pub(super) has_dedicated_consumer: AtomicBool,
+    /// How many tasks were alive when another consumer last asked this one, or zero. See [`relay`](super::relay).
     #[cfg(feature = "mpsc")]
-    pub(super) tasks_at_take: AtomicU64,
+    pub(super) tasks_at_ask: AtomicU64,
     seed: u64,
     exclusive: ExclusiveAccess,
     interval: u16,
@@ -65,8 +66,9 @@ impl TrackedMailbox {
             abandoned_before: lease.slot().queue_words(QueueKind::User).abandoned(),
             abandoned_as_lost: 0.into(),
             last_take: 0.into(),
+            has_dedicated_consumer: false.into(),
             #[cfg(feature = "mpsc")]
-            tasks_at_take: 0.into(),
+            tasks_at_ask: 0.into(),
             lease,
             hub,
             seed,
@@ -208,6 +210,7 @@ impl TrackedMailbox {
 impl Drop for TrackedMailbox {
     fn drop(&mut self) {
         self.close();
+        self.lease.evidence().inspect(|evidence| evidence.forget_refusals());
         self.hub.with_registry(|registry| registry.release(&self.lease));
     }
 }

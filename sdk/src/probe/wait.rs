@@ -30,7 +30,7 @@ impl Wait {
         let link = on.and_then(|on| {
             let caller = Caller::waiting_on(on)?;
             #[cfg(feature = "mpsc")]
-            caller.mailboxes().iter().for_each(|mailbox| mailbox.note_spawning());
+            on.note_tasks(caller.mailboxes(), what == WaitKind::Reply);
             let enqueued = on.queue_words(QueueKind::User).enqueued();
             Some((caller, WaitWord::new(what, on.lease.index(), on.lease.generation(), enqueued)))
         });

@@ -25,14 +25,18 @@ pub struct Habits {
     pub is_well_known: bool,
     /// Whether it has lately been taking messages as they came.
     pub is_keeping_up: bool,
+    /// Whether it has done so for half a minute.
+    pub has_long_kept_up: bool,
+    /// Whether one task or thread takes the messages, and waits for them. A pool's takers are many, or do not wait.
+    pub is_dedicated: bool,
     /// About the longest that it has lately left messages waiting; zero if it makes no pauses.
     pub pause: Duration,
-    /// The length at its first take, for as long as that may be the size of a pool.
+    /// The length at its first take, which may be the size of a pool.
     pub first_fill: u64,
     /// The highest length that it has drained the queue from.
     pub drained_from: u64,
-    /// The highest length that it has taken a message at.
-    pub highest: u64,
+    /// The highest length that it has taken a message at, since it last drained the queue.
+    pub high: u64,
 }
 
 /// Sends that were refused one after another, for one reason.
@@ -76,7 +80,7 @@ impl MailboxSyncHandle {
 fn guess_intent(slot: &SlotSnapshot) -> Intent {
     let of_channel = Measures::USER_QUEUE | Measures::REJECTIONS;
     let is_channel = [of_channel, of_channel | Measures::BLOCKED_SENDS].contains(&slot.declared());
-    if is_channel { Intent::new().of_channel(false) } else { Intent::new() }
+    if is_channel { Intent::new().of_channel(false, false) } else { Intent::new() }
 }
 
 impl Evidence {
@@ -91,10 +95,12 @@ impl Evidence {
             is_known: history.is_known(),
             is_well_known: history.is_well_known(),
             is_keeping_up: history.is_keeping_up(),
+            has_long_kept_up: history.has_long_kept_up(),
+            is_dedicated: history.is_dedicated,
             pause: Duration::from_secs(history.pause_s),
             first_fill: history.first_fill,
             drained_from: history.drained_from,
-            highest: history.high.max(history.drained_from),
+            high: history.high,
         })
     }
 
@@ -133,7 +139,7 @@ impl Evidence {
         self.feeder() == Some(other.index) && self.copy.feeder_is_of_generation(other.generation())
     }
 
-    /// Whether a task was spawned between the consumer's last take and its present wait. That task may hold a reply.
+    /// Whether a task was spawned between the last ask of it and its own present wait. That task may hold a reply.
     pub fn has_spawned(&self) -> bool {
         self.copy.has_spawned()
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::{
     alert::{
+        case::{ActorCase, Finding},
         definition::{Definition, Finder, Level, Measure, Signal, Unit},
         promql::{Selector, USER_QUEUE},
         roles::{ALL_BUT_ACTORS, Except, STATED},
@@ -24,7 +25,7 @@ pub(crate) static ALERT: Definition = Definition {
     ],
     rank: 40,
     state: "Backlog",
-    problems: &[Finder::MovingActor(|case| case.past_threshold(|_| standstill::has_waiting(case.actor)))],
+    problems: &[Finder::MovingActor(long), Finder::StoppedActor(long)],
 };
 
 const WORDS: [&str; 2] = [
@@ -60,4 +61,15 @@ fn length(actor: &ActorReport, except: Except) -> Option<f64> {
 fn length_promql(series: &Selector, except: Except) -> String {
     let (length, outgrown) = ((LENGTH.promql)(series), series.select(&catalog::OUTGROWN_STATE, &[]));
     format!("(\n  {length}\n  unless ({} unless {outgrown} == 1)\n)", except.promql(series))
+}
+
+/// A view may not have watched for long enough to see a channel grow, so being behind is enough for a problem.
+fn long(case: &ActorCase<'_>) -> Option<Finding> {
+    let actor = case.actor;
+    // Any other stopped actor's length follows from its stall, which the settings may allow.
+    if actor.stall_info.is_some() && !actor.is_behind && actor.mailbox_outgrown_state.is_none() {
+        return None;
+    }
+    let value = case.value.or(actor.is_behind.then_some(actor.length() as f64));
+    ActorCase { value, ..*case }.past_threshold(|_| standstill::has_waiting(actor))
 }

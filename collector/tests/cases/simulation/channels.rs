@@ -209,7 +209,8 @@ pub(super) fn permits(mut part: Part) {
     });
 }
 
-/// `try_send(())` wakes a task, and most of those calls find that it has been woken already.
+/// `try_send(())` wakes a task, and most of those calls find that it has been woken already. It has a guard, without
+/// which its hang would look like a token bucket that nobody needs.
 pub(super) fn wake_up(mut part: Part) {
     let (rate, job) = (part.between(0.1, 20.0), part.between(0.01, 8.0));
     let (mut traffic, mut work, fault) = (part.traffic(rate), part.work(job), part.fault);
@@ -222,6 +223,7 @@ pub(super) fn wake_up(mut part: Part) {
     });
     spawn(async move {
         while rx.recv().await.is_some() {
+            let _handling = rx.handling();
             fault.hang_if_begun().await;
             work.once().await;
         }
