@@ -4,6 +4,7 @@ mod actor;
 mod actor_type;
 mod backlog;
 mod budget;
+mod channel_stall;
 mod distribution;
 mod exponential;
 mod growth;
