@@ -79,7 +79,11 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            {{ $labels.actor_type }}/{{ $labels.pid }} has taken no message for {{ $value | humanizeDuration }}{{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+            {{ $labels.actor_type }}/{{ $labels.pid }} has {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+            $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "pool_empty" }}served{{ else }}taken{{ end }}
+            {{- else }}taken{{ end }} no {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
+            $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "pool_empty" }}taker{{ else }}message{{ end }}
+            {{- else }}message{{ end }} for {{ $value | humanizeDuration }}{{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
             $labels.actor_system $labels.process $labels.actor_type $labels.pid | query }}{{ $stall := first . }}{{ if eq (label "cause" $stall) "waiting_on_actor" }}, held up by {{ label "root" $stall }}{{ end }}{{ end }}
           description: >-
             {{ $labels.actor_type }}/{{ $labels.pid }}, in {{ $labels.actor_system }} on {{ $labels.process }}, has had {{ with printf "nexus_actor_stall_info{actor_system=%q,process=%q,actor_type=%q,pid=%q} == 1"
