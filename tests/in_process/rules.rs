@@ -23,7 +23,7 @@ const INCIDENT_STEPS: u32 = 23;
 const AFTERMATH_STEPS: u32 = 15;
 
 /// Every alert at the end of the incident: its name, its severity, and the actor's type and pid.
-const FIRING: [[&str; 4]; 13] = [
+const FIRING: [[&str; 4]; 15] = [
     ["MailboxBacklog", "warning", "orders", "o-1"],
     ["MailboxBacklog", "critical", "orders", "o-1"],
     ["MailboxDwellHigh", "warning", "search", "s-1"],
@@ -35,6 +35,8 @@ const FIRING: [[&str; 4]; 13] = [
     ["ActorDeadlock", "critical", "stock", "k-1"],
     ["MailboxStalled", "critical", "ledger", "l-1"],
     ["MailboxStalled", "critical", "stock", "k-1"],
+    ["AskUnanswered", "critical", "ledger", "l-1"],
+    ["AskUnanswered", "critical", "stock", "k-1"],
     ["HandlerStuck", "warning", "ledger", "l-1"],
     ["HandlerStuck", "warning", "stock", "k-1"],
 ];
