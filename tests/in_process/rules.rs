@@ -69,6 +69,8 @@ fn play(process: &'static str, ending: Ending) -> [Vec<Metrics>; 2] {
     let [orders, search, mailer, payments, ledger, stock] = &actors;
 
     send(orders, 5000 + INCIDENT_STEPS);
+    // Dwell pages only if the queue never empties.
+    send(search, 1);
     mailer.suspend();
     let runs = [payments, ledger, stock].map(|actor| {
         send(actor, 1);
@@ -87,6 +89,7 @@ fn play(process: &'static str, ending: Ending) -> [Vec<Metrics>; 2] {
         // `search` falls idle, so its samples age out.
         Ending::ActorsRecover => {
             take(orders, 5000);
+            take(search, 1);
             mailer.resume();
             drop(waits);
             for (actor, run) in runs {

@@ -10,9 +10,11 @@ use crate::{
 };
 
 /// These rise from one reading to the next, or depend on when a collector happened to poll.
-const AGES: [&str; 5] = [
+const AGES: [&str; 7] = [
     "_oldest_message_age_seconds",
     "_stalled_seconds",
+    "_overdue_seconds",
+    "_standing_state",
     "_running_seconds",
     "_last_seen_time_seconds",
     "_crash_time_seconds",
