@@ -17,7 +17,9 @@ use crate::{
 ///
 /// [`MailboxProbe::as_consumer`] has an example.
 #[must_use = "the wait ends when this is dropped"]
-pub struct Wait {
+pub struct Wait(WaitState);
+
+struct WaitState {
     link: Option<(Caller, WaitWord)>,
     /// The mailbox that was asked, and the ask's group among its open ones.
     ask: Option<(Arc<TrackedMailbox>, u8)>,
@@ -36,7 +38,7 @@ impl Wait {
         });
         let asked = on.filter(|_| what == WaitKind::Reply);
         let ask = asked.and_then(|on| Some((on.clone(), on.evidence_to_show()?.start_ask(on.hub.clock.coarse_ms()))));
-        let wait = Self { link, ask, is_unanswered: false };
+        let wait = Self(WaitState { link, ask, is_unanswered: false });
         wait.renew();
         wait
     }
@@ -44,7 +46,7 @@ impl Wait {
     /// Shows this wait again, in case another has taken its place.
     #[inline]
     pub fn renew(&self) {
-        if let Some((caller, word)) = &self.link {
+        if let Some((caller, word)) = &self.0.link {
             caller.mailboxes().iter().for_each(|mailbox| mailbox.lease.slot().start_wait(*word));
         }
     }
@@ -54,8 +56,8 @@ impl Wait {
     #[inline]
     #[doc(hidden)]
     pub fn polled(&mut self, is_answered: bool) {
-        self.is_unanswered = !is_answered;
-        if self.is_unanswered {
+        self.0.is_unanswered = !is_answered;
+        if self.0.is_unanswered {
             self.renew();
         }
     }
@@ -64,15 +66,15 @@ impl Wait {
 impl Drop for Wait {
     #[inline]
     fn drop(&mut self) {
-        if let Some((caller, word)) = &self.link {
+        if let Some((caller, word)) = &self.0.link {
             for mailbox in caller.mailboxes() {
-                if let Some(evidence) = mailbox.lease.evidence().filter(|_| self.is_unanswered) {
+                if let Some(evidence) = mailbox.lease.evidence().filter(|_| self.0.is_unanswered) {
                     evidence.count_give_up();
                 }
                 mailbox.lease.slot().end_wait(*word);
             }
         }
-        if let Some((asked, group)) = &self.ask {
+        if let Some((asked, group)) = &self.0.ask {
             asked.lease.evidence().inspect(|evidence| evidence.end_ask(*group));
         }
     }
@@ -80,7 +82,7 @@ impl Drop for Wait {
 
 impl fmt::Debug for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Wait").field("is_recorded", &self.link.is_some()).finish()
+        f.debug_struct("Wait").field("is_recorded", &self.0.link.is_some()).finish()
     }
 }
 
