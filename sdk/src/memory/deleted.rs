@@ -18,6 +18,7 @@ use super::folder;
 /// A live segment that is no longer in its folder.
 #[doc(hidden)]
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct DeletedSegment {
     path: PathBuf,
     /// A link to it in `/proc`.

@@ -20,7 +20,10 @@ use source::SegmentSource;
 #[doc(hidden)]
 pub use crate::intent::Role;
 #[cfg(all(feature = "std", unix))]
-pub use crate::memory::{deleted::DeletedSegment, folder::find_segments};
+#[doc(hidden)]
+pub use crate::memory::deleted::DeletedSegment;
+#[cfg(all(feature = "std", unix))]
+pub use crate::memory::folder::find_segments;
 pub use crate::terms::SampleKind;
 use crate::{
     Clock, MessageType,
@@ -95,6 +98,7 @@ impl MailboxSyncHandle {
     /// As [`open`](Self::open), for a segment that is no longer in its folder.
     #[doc(hidden)]
     #[cfg(all(feature = "std", unix))]
+    #[doc(hidden)]
     pub fn open_deleted(segment: &DeletedSegment) -> Result<Self, ReadError> {
         Self::of_file(source::file::SegmentFile::open_deleted(segment)?)
     }
