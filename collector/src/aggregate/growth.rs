@@ -20,7 +20,7 @@ pub(super) struct QueueGrowth {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Spell {
+struct Spell {
     since: Duration,
     highest: u64,
     last_rise: Duration,

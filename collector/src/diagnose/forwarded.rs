@@ -57,11 +57,11 @@ pub(super) fn find_holders(
 fn stuck_for(slot: &SlotSnapshot, evidence: &Evidence) -> Duration {
     let away = evidence.away().unwrap_or_default();
     let habits = evidence.habits().unwrap_or_default();
+    let length = slot.queue(User).length();
     match evidence.intent().role() {
         Role::Actor => standstill(slot),
         Role::Channel if slot.handler().is_some() => standstill(slot),
-        Role::Channel if habits.pause.is_zero() && slot.queue(User).length() == 0 => away,
-        Role::Channel if habits.pause.is_zero() && slot.queue(User).length() > habits.first_fill => away,
+        Role::Channel if habits.pause.is_zero() && (length == 0 || length > habits.first_fill) => away,
         _ => Duration::ZERO,
     }
 }

@@ -110,7 +110,7 @@ impl BlockingReceiverProbe {
 
     #[inline]
     pub(super) fn receive<T, E>(&self, receive: impl FnOnce() -> Result<Envelope<T>, E>, blocks: bool) -> Result<T, E> {
-        self.probe.as_taker(receive, Result::is_ok).map(|envelope| self.open(envelope, blocks))
+        self.probe.as_taker(receive).map(|envelope| self.open(envelope, blocks))
     }
 
     #[cold]

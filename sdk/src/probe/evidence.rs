@@ -111,14 +111,14 @@ impl MailboxProbe {
 
     /// Runs a receive that blocks or fails. For a pool, the caller counts as a taker meanwhile.
     #[inline]
-    pub(crate) fn as_taker<R>(&self, receive: impl FnOnce() -> R, is_served: impl FnOnce(&R) -> bool) -> R {
+    pub(crate) fn as_taker<T, E>(&self, receive: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         let is_pool = self.is_pool();
         if is_pool {
             self.start_taking();
         }
         let received = receive();
         if is_pool {
-            self.end_taking(is_served(&received));
+            self.end_taking(received.is_ok());
         }
         received
     }
