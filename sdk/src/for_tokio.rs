@@ -10,6 +10,7 @@ use std::{
 use crate::{
     MailboxName,
     hub::{automatic, short_type_name},
+    main_panic,
     mpsc::{self, Receiver, Sender, UnboundedReceiver, UnboundedSender},
     watch::{lock_class::name_with_file, switch, thread},
     watchdog,
@@ -74,16 +75,23 @@ pub struct BlockOnGuard {
 
 impl Default for BlockOnGuard {
     fn default() -> Self {
-        Self { was_panicking: std::thread::panicking() }
+        let was_panicking = std::thread::panicking();
+        if main_panic::has_happened() && !was_panicking && main_panic::is_main_thread() {
+            main_panic::note_recovery();
+        }
+        Self { was_panicking }
     }
 }
 
 impl Drop for BlockOnGuard {
     fn drop(&mut self) {
-        let is_main = || std::thread::current().name() == Some("main");
         // A test harness catches the panic, and goes on.
-        if std::thread::panicking() && !self.was_panicking && is_main() && !automatic::is_test_binary() {
-            crate::memory::hooks::note_panic_in_main();
+        if std::thread::panicking()
+            && !self.was_panicking
+            && main_panic::is_main_thread()
+            && !automatic::is_test_binary()
+        {
+            main_panic::note_unwinding();
         }
     }
 }

@@ -72,6 +72,8 @@ mod hash;
 mod hub;
 mod intent;
 mod layout;
+#[cfg(all(feature = "std", unix))]
+mod main_panic;
 mod memory;
 #[cfg(feature = "mpsc")]
 pub mod mpsc;

@@ -236,8 +236,8 @@ impl Deref for HubGuard {
 impl Drop for HubGuard {
     fn drop(&mut self) {
         #[cfg(all(feature = "std", unix))]
-        if std::thread::panicking() && std::thread::current().name() == Some("main") {
-            crate::memory::hooks::note_panic_in_main();
+        if std::thread::panicking() && crate::main_panic::is_main_thread() {
+            crate::main_panic::note_unwinding();
         }
     }
 }

@@ -20,6 +20,8 @@ use core::fmt;
 pub use builder::HubBuilder;
 #[cfg(feature = "std")]
 pub use documents::DumpWriter;
+#[cfg(feature = "tasks")]
+pub(crate) use documents::FatalPanicBlock;
 #[cfg(feature = "std")]
 pub use installed::EnteredHub;
 pub use installed::HubGuard;

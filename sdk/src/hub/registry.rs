@@ -88,7 +88,7 @@ struct SlotLocation {
     index: u32,
     offset: usize,
     /// The offset of the words for a long pid, or zero.
-    long_pid: usize,
+    long_pid: u32,
     generation: u64,
 }
 
@@ -158,8 +158,8 @@ impl SlotRegistry {
 
         let pid = pid.as_deref().map(|pid| names::fit(pid, name_bytes));
         if location.long_pid == 0 && pid.as_ref().is_some_and(|pid| pid.len() > slot::INLINE_PID_BYTES) {
-            location.long_pid =
-                segment.append(block::LONG_PID, 1 + text::words_for(name_bytes), |_| {}).map_or(0, |at| at + 1);
+            let block = segment.append(block::LONG_PID, 1 + text::words_for(name_bytes), |_| {});
+            location.long_pid = block.map_or(0, |at| u32::try_from(at + 1).unwrap_or(0));
         }
         let shortened;
         let pid = match pid.as_deref() {
@@ -168,7 +168,7 @@ impl SlotRegistry {
                 Pid::Numbered(entry.unnamed_actors)
             }
             Some(pid) if pid.len() > slot::INLINE_PID_BYTES && location.long_pid != 0 => {
-                Pid::Long(pid, location.long_pid)
+                Pid::Long(pid, location.long_pid as usize)
             }
             Some(pid) => {
                 shortened = names::fit(pid, slot::INLINE_PID_BYTES);

@@ -1,4 +1,4 @@
-//! A block that holds the latest version of a document: a [dump](crate::dump), or its symbols.
+//! A block that holds the latest version of a document: a [dump](crate::dump), its symbols, or the line of a fatal panic.
 //!
 //! ```text
 //! 0 kind and length   1 topic   2.. two halves, each:  serial | length in bytes | the bytes
@@ -26,9 +26,11 @@ pub(crate) const MAX_BYTES: usize = 2 << 20;
 pub(crate) enum Topic {
     Dump = 0,
     Symbols = 1,
+    /// A [`Place`](crate::dump::Place), which is written once, by a process that is dying.
+    FatalPanic = 2,
 }
 
-pub(crate) const TOPICS: usize = 2;
+pub(crate) const TOPICS: usize = 3;
 
 pub(crate) const fn words_for(bytes: usize) -> usize {
     HALVES + 2 * (BYTES + bytes.div_ceil(8))

@@ -6,12 +6,13 @@ use std::{
     mem::ManuallyDrop,
     sync::{
         Arc, Mutex, MutexGuard, Once, PoisonError, Weak,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicUsize, Ordering::Relaxed},
     },
     vec::Vec,
 };
 
 use super::{Region, daemon};
+use crate::main_panic;
 
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 
@@ -58,25 +59,18 @@ fn regions() -> Regions {
     REGIONS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-static MAIN_PANICKED: AtomicBool = AtomicBool::new(false);
-
-/// Records a panic in `main`, so that the `exit` that follows it is not marked as clean.
-pub(crate) fn note_panic_in_main() {
-    MAIN_PANICKED.store(true, Relaxed);
-}
-
 extern "C" fn at_exit() {
     for region in regions().iter().filter_map(Weak::upgrade).filter(|region| region.file().is_some()) {
         if region.is_inherited() {
             region.announce_daemon(false);
-        } else if MAIN_PANICKED.load(Relaxed) {
+        } else if main_panic::has_happened() {
             daemon::rule_out(region.words());
         } else {
             region.mark_exited();
         }
     }
     #[cfg(feature = "tasks")]
-    super::transient::remove(MAIN_PANICKED.load(Relaxed));
+    super::transient::remove(main_panic::has_happened());
 }
 
 std::thread_local! {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::MailboxSyncHandle;
 use crate::{
     dump::{
-        Symbols, TaskDump,
+        Place, Symbols, TaskDump,
         wire::{self, Wire},
     },
     layout::document::{TOPICS, Topic},
@@ -18,6 +18,8 @@ pub struct DumpReader {
     /// `None` if the process has no watchdog, or its latest dump is damaged.
     pub dump: Option<Arc<TaskDump>>,
     pub symbols: Option<Arc<Symbols>>,
+    /// Where the panic was that ends the process.
+    pub fatal_panic: Option<Arc<Place>>,
     serials: [u64; TOPICS],
 }
 
@@ -26,6 +28,7 @@ impl DumpReader {
     pub fn update(&mut self, handle: &MailboxSyncHandle) {
         let is_new = update(&mut self.dump, &mut self.serials, Topic::Dump, handle);
         update(&mut self.symbols, &mut self.serials, Topic::Symbols, handle);
+        update(&mut self.fatal_panic, &mut self.serials, Topic::FatalPanic, handle);
         if let (true, Some(dump), Some(symbols)) = (is_new, &mut self.dump, &self.symbols) {
             Arc::make_mut(dump).merge_equal_groups(symbols);
         }

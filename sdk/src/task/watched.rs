@@ -94,6 +94,8 @@ impl<F: Future> Future for Watched<F> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        #[cfg(unix)]
+        crate::main_panic::forget_panics();
         let has_record = self.as_mut().project().recorded.task().is_some();
         let was_running = has_record || watchdog::is_running();
         if was_running && !has_record {

@@ -1,14 +1,11 @@
 //! How the task ended that had a mailbox's receiver. The record lasts for as long as senders keep the mailbox.
 
 use core::{cell::RefCell, panic::Location};
-use std::{
-    boxed::Box,
-    sync::{
-        Mutex, PoisonError,
-        atomic::{
-            AtomicBool, AtomicU32,
-            Ordering::{Acquire, Relaxed, Release},
-        },
+use std::sync::{
+    Mutex, PoisonError,
+    atomic::{
+        AtomicBool, AtomicU32,
+        Ordering::{Acquire, Relaxed, Release},
     },
 };
 
@@ -36,18 +33,11 @@ std::thread_local! {
     static LAST_PANIC: RefCell<Option<(u64, Place)>> = const { RefCell::new(None) };
 }
 
-/// Adds a panic hook that notes where a watched task panics, and then calls the hook that was there before.
-pub(crate) fn note_panics() {
-    if std::thread::panicking() {
-        return;
+/// Notes where the current task panics, if it is watched.
+pub(crate) fn note_panic(place: &Location<'_>) {
+    if let Some(task) = task::current() {
+        let _ = LAST_PANIC.try_with(|last| last.replace(Some((task.key().0, place.into()))));
     }
-    let before = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if let Some((task, place)) = task::current().zip(panic.location()) {
-            let _ = LAST_PANIC.try_with(|last| last.replace(Some((task.key().0, place.into()))));
-        }
-        before(panic);
-    }));
 }
 
 #[derive(Debug)]

@@ -9,6 +9,7 @@ use std::{
 };
 
 use crate::{
+    ObservabilityHub,
     hub::{automatic, warn},
     memory::transient,
     watch::{pool::Entry, task::TaskRecord},
@@ -22,7 +23,7 @@ static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 /// From now on, whatever first needs a hub starts one, and the watchdog. It only stores two pointers, so it may run
 /// before `main`.
 pub fn start_on_first_use() {
-    let _ = automatic::HOOKS.set(automatic::Hooks { start, replaced: forget_mailboxes });
+    let _ = automatic::HOOKS.set(automatic::Hooks { start, replaced });
 }
 
 fn start() {
@@ -38,9 +39,11 @@ fn start() {
     }
 }
 
-/// The numbers of the old hub's mailboxes would be taken for those of the new one's.
-fn forget_mailboxes() {
+/// The app has set up a hub of its own.
+fn replaced() {
     WARNINGS.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    ObservabilityHub::of_process().into_iter().for_each(|hub| super::panics::report_to(hub));
+    // The numbers of the old hub's mailboxes would be taken for those of the new one's.
     for task in Entry::<TaskRecord>::all() {
         task.consumes().for_each(|mailbox| task.stop_consuming(mailbox));
     }

@@ -9,6 +9,7 @@ mod groups;
 mod locks;
 mod look;
 mod needed;
+mod panics;
 mod questions;
 mod stacks;
 mod symbol_table;
@@ -24,12 +25,7 @@ use std::{
 
 use look::Watchdog;
 
-use crate::{
-    ObservabilityHub,
-    hub::Hub,
-    portable::Arc,
-    watch::{ending, switch},
-};
+use crate::{ObservabilityHub, hub::Hub, portable::Arc, watch::switch};
 
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 /// A longer gap means that the process was stopped, and tasks are not blamed for that time.
@@ -44,7 +40,8 @@ pub(crate) fn is_running() -> bool {
 #[cold]
 fn start(hub: &'static Arc<Hub>) -> bool {
     if switch::turn_on() {
-        ending::note_panics();
+        panics::report_to(hub);
+        panics::add_hook();
         // If no thread can be had, the records are kept and never read, which does no harm.
         let _ = without_signals(|| thread::Builder::new().name("actorscope".into()).spawn(move || run(hub)));
     }

@@ -1,0 +1,77 @@
+//! Whether a panic has unwound out of `main`, and on which line it was.
+//!
+//! A guard sees only that its thread unwinds, and a panic hook cannot tell whether its panic will be caught. So the line is
+//! known only if the thread had exactly one panic just before.
+
+use core::{cell::Cell, time::Duration};
+use std::{
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Instant,
+};
+
+use crate::dump::Place;
+
+const JUST_BEFORE: Duration = Duration::from_secs(2);
+
+#[cfg(feature = "tasks")]
+static ANY_THREAD_HAS_PANICKED: AtomicBool = AtomicBool::new(false);
+static HAS_HAPPENED: AtomicBool = AtomicBool::new(false);
+/// The lock is only ever tried, since in a forked child nobody may release it.
+static PLACE: Mutex<Option<Place>> = Mutex::new(None);
+
+std::thread_local! {
+    /// When this thread last panicked, and where, unless another panic came just before that one.
+    static LAST_PANIC: Cell<Option<(Instant, Option<Place>)>> = const { Cell::new(None) };
+}
+
+/// Notes a panic that may go on to leave `main`.
+#[cfg(feature = "tasks")]
+pub(crate) fn note_panic(place: Place) {
+    ANY_THREAD_HAS_PANICKED.store(true, Relaxed);
+    let _ = LAST_PANIC.try_with(|last| {
+        let is_alone = last.take().is_none_or(|(at, _)| at.elapsed() > JUST_BEFORE);
+        last.set(Some((Instant::now(), is_alone.then_some(place))));
+    });
+}
+
+/// Notes that this thread goes on with its work, so its panics so far have been caught.
+#[cfg(feature = "tasks")]
+#[inline]
+pub(crate) fn forget_panics() {
+    if ANY_THREAD_HAS_PANICKED.load(Relaxed) {
+        let _ = LAST_PANIC.try_with(Cell::take);
+    }
+}
+
+pub(crate) fn is_main_thread() -> bool {
+    std::thread::current().name() == Some("main")
+}
+
+/// Notes that the main thread unwinds past a guard, so that the `exit` that follows is not marked as clean.
+pub(crate) fn note_unwinding() {
+    let (is_first_guard, last) = (!HAS_HAPPENED.swap(true, Relaxed), LAST_PANIC.try_with(Cell::take).ok().flatten());
+    // A panic between two guards may be the one that unwinds now, or one that a destructor has caught.
+    if (is_first_guard || last.is_some())
+        && let Ok(mut place) = PLACE.try_lock()
+    {
+        *place = last.filter(|(at, _)| is_first_guard && at.elapsed() <= JUST_BEFORE).and_then(|(_, place)| place);
+    }
+}
+
+/// Notes that the main thread has caught the panic, and goes on.
+#[cfg(feature = "tasks")]
+pub(crate) fn note_recovery() {
+    HAS_HAPPENED.store(false, Relaxed);
+}
+
+pub(crate) fn has_happened() -> bool {
+    HAS_HAPPENED.load(Relaxed)
+}
+
+#[cfg(feature = "tasks")]
+pub(crate) fn take_place() -> Option<Place> {
+    PLACE.try_lock().ok().filter(|_| has_happened())?.take()
+}
