@@ -31,7 +31,7 @@ check_sdk_and_runtime() {
     local version copy=$scratch/copy
     version=$(in_full "$1" Cargo.toml)
     mkdir "$copy"
-    cp -R README.md sdk runtime "$copy"
+    cp -R README.md sdk runtime yaml "$copy"
     # The other members are left out, because they or their dependencies may need a newer tokio.
     sed -e 's/^members = .*/members = ["sdk", "runtime"]/' \
         -e '/^default-members = /d' \

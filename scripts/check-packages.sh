@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-readonly CRATES=(actorscope actorscope-runtime actorscope-collector actorscope-tokio)
+readonly CRATES=(actorscope actorscope-yaml actorscope-runtime actorscope-collector actorscope-tokio)
 readonly BUNDLE=(alert-rules runbooks dashboards)
 readonly ROOT=$PWD
 readonly PATIENCE_SECONDS=120
@@ -247,6 +247,7 @@ cat >"$scratch/patch.toml" <<TOML
 [patch.crates-io]
 actorscope.path = "$scratch/actorscope"
 actorscope-runtime.path = "$scratch/actorscope-runtime"
+actorscope-yaml.path = "$scratch/actorscope-yaml"
 TOML
 cp "$scratch/patch.toml" .cargo/config.toml
 cargo install --debug --locked --root "$work" --config "$scratch/patch.toml" --path "$scratch/actorscope-collector"

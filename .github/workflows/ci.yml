@@ -57,7 +57,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       # The tests of `tests/`, which cross processes, lean on /proc and on Debian's servers.
-      - name: Test the four crates
+      - name: Test the crates
         run: |
           ulimit -n 4096
           cargo test --locked --no-fail-fast

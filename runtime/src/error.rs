@@ -6,7 +6,7 @@ use core::{error::Error, fmt};
 use actorscope::RejectReason;
 use sync_wrapper::SyncWrapper;
 
-use crate::{ActorInfo, Failure};
+use crate::{failure::Failure, info::ActorInfo, sync::Arc};
 
 /// A message was not accepted.
 ///
@@ -83,6 +83,9 @@ pub enum AskError<M> {
     Timeout,
     /// The question was accepted, and its [`ReplyTo`](crate::ReplyTo) dropped: the actor failed, stopped or ignored it.
     NoReply,
+    /// The handler that held the [`ReplyTo`](crate::ReplyTo) failed. Only `ask_with_cause` gives this; `ask` says
+    /// `NoReply`.
+    Failed(Failure),
 }
 
 impl<M> fmt::Debug for AskError<M> {
@@ -91,6 +94,7 @@ impl<M> fmt::Debug for AskError<M> {
             Self::NotSent(error) => f.debug_tuple("NotSent").field(error).finish(),
             Self::Timeout => f.write_str("Timeout"),
             Self::NoReply => f.write_str("NoReply"),
+            Self::Failed(failure) => f.debug_tuple("Failed").field(failure).finish(),
         }
     }
 }
@@ -101,6 +105,7 @@ impl<M> fmt::Display for AskError<M> {
             Self::NotSent(error) => write!(f, "the question was not sent: {error}"),
             Self::Timeout => f.write_str("the actor did not reply in time"),
             Self::NoReply => f.write_str("the actor failed, stopped or dropped the question without a reply"),
+            Self::Failed(failure) => write!(f, "the actor failed before it replied: {failure}"),
         }
     }
 }
@@ -187,7 +192,8 @@ impl fmt::Display for SpawnError {
 
 impl Error for SpawnError {}
 
-/// A system did not end well: actors had to be killed when the time ran out, or a guardian escalated a failure.
+/// A system did not end well: the time ran out, so that actors were killed or messages lost; or a guardian escalated a
+/// failure.
 ///
 /// ```
 /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
@@ -202,7 +208,8 @@ impl Error for SpawnError {}
 /// ```
 #[derive(Clone, Debug)]
 pub struct ShutdownError {
-    pub(crate) killed: Vec<ActorInfo>,
+    pub(crate) unhandled: u64,
+    pub(crate) killed: Option<Arc<Vec<ActorInfo>>>,
     pub(crate) escalated: Option<Failure>,
 }
 
@@ -212,9 +219,15 @@ impl ShutdownError {
         self.escalated.as_ref()
     }
 
-    /// The actors that were killed.
+    /// The actors that were killed. Those whose handlers were blocking a thread come first.
     pub fn killed(&self) -> &[ActorInfo] {
-        &self.killed
+        self.killed.as_ref().map_or(&[], |killed| killed)
+    }
+
+    /// How many messages were never handled to their end because the time ran out: those that were waiting or being
+    /// handled, and those that one actor could no longer pass on to another.
+    pub fn unhandled(&self) -> u64 {
+        self.unhandled
     }
 }
 
@@ -224,10 +237,16 @@ impl fmt::Display for ShutdownError {
         if let Some(failure) = &self.escalated {
             return write!(f, "the system shut down because a guardian escalated a failure: {failure}");
         }
-        f.write_str("the shutdown ran out of time, and killed")?;
-        self.killed.iter().take(NAMED).try_for_each(|actor| write!(f, " {actor}"))?;
-        if self.killed.len() > NAMED {
-            write!(f, " and {} more", self.killed.len() - NAMED)?;
+        f.write_str("the shutdown ran out of time")?;
+        if self.unhandled > 0 {
+            write!(f, " with {} of the messages unhandled", self.unhandled)?;
+        }
+        if !self.killed().is_empty() {
+            f.write_str(", and killed")?;
+        }
+        self.killed().iter().take(NAMED).try_for_each(|actor| write!(f, " {actor}"))?;
+        if self.killed().len() > NAMED {
+            write!(f, " and {} more", self.killed().len() - NAMED)?;
         }
         f.write_str("; look for a handler that hangs, or raise shutdown_timeout")
     }

@@ -5,13 +5,18 @@ use core::{
     any::Any,
     fmt,
     future::poll_fn,
-    task::{Poll, Waker},
+    task::{Context, Poll, Waker},
     time::Duration,
 };
 
+use actorscope::{DeadLetterReason, ObservabilityHub};
+
 use crate::{
-    ActorInfo, DeadLetterReason, Directive, Failure,
-    sync::{Arc, AtomicUsize, Lock, Ordering::Relaxed},
+    failure::Failure,
+    info::{ActorInfo, short_type_name},
+    supervision::Directive,
+    sync::{Arc, AtomicBool, AtomicUsize, Lock, Ordering::Relaxed},
+    telemetry::{Stamp, Telemetry},
 };
 
 /// How many events a subscription holds before it drops its oldest.
@@ -129,7 +134,7 @@ pub struct ActorFailed {
 }
 
 /// A dispatcher's ready queue was [full](crate::DispatcherDescriptor::ready_queue_capacity) three times running. Nothing
-/// is lost: the next send, or the next worker with room, schedules the mailbox.
+/// is lost: the next worker that makes room schedules the mailbox.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ExecutionRejected {
@@ -153,33 +158,66 @@ pub struct ExecutionRejected {
 #[derive(Clone)]
 pub struct EventStream(Arc<Subscribers>);
 
-#[derive(Default)]
 struct Subscribers {
     count: AtomicUsize,
-    /// Each is an `Arc<Lock<Buffer<E>>>`.
-    buffers: Lock<Vec<Box<dyn Any + Send>>>,
+    buffers: Lock<Vec<AnyBuffer>>,
+    hub: ObservabilityHub,
+    /// The system has ended. This is set under the lock of `buffers`.
+    has_ended: AtomicBool,
+}
+
+// Without `std` a hub is not unwind safe, but there it is not used.
+impl core::panic::UnwindSafe for Subscribers {}
+impl core::panic::RefUnwindSafe for Subscribers {}
+
+struct AnyBuffer {
+    /// A `SharedBuffer<E>`.
+    buffer: Box<dyn Any + Send>,
+    take_waker: fn(&dyn Any) -> Option<Waker>,
 }
 
 struct EventBuffer<E> {
-    events: VecDeque<E>,
+    events: VecDeque<(Stamp, E)>,
     missed: u64,
     waker: Option<Waker>,
+    telemetry: Telemetry,
+}
+
+impl<E> EventBuffer<E> {
+    fn pop(&mut self) -> Option<E> {
+        let (stamp, event) = self.events.pop_front()?;
+        self.telemetry.dequeued(stamp);
+        Some(event)
+    }
 }
 
 type SharedBuffer<E> = Arc<Lock<EventBuffer<E>>>;
 
 impl EventStream {
-    pub(crate) fn new() -> Self {
-        Self(Arc::default())
+    pub(crate) fn new(hub: &ObservabilityHub) -> Self {
+        let (count, has_ended) = (AtomicUsize::new(0), AtomicBool::new(false));
+        Self(Arc::new(Subscribers { count, buffers: Lock::default(), hub: hub.clone(), has_ended }))
     }
 
     /// Receives every event of one type from now on, until the subscription is dropped.
     pub fn subscribe<E: Clone + Send + 'static>(&self) -> Subscription<E> {
+        let telemetry = Telemetry::of_subscription(&self.0.hub, short_type_name::<E>(), BUFFERED);
         let buffer: SharedBuffer<E> =
-            Arc::new(Lock::new(EventBuffer { events: VecDeque::new(), missed: 0, waker: None }));
-        self.0.buffers.with(|buffers| buffers.push(Box::new(buffer.clone())));
+            Arc::new(Lock::new(EventBuffer { events: VecDeque::new(), missed: 0, waker: None, telemetry }));
+        let take_waker =
+            |buffer: &dyn Any| buffer.downcast_ref::<SharedBuffer<E>>()?.with(|buffer| buffer.waker.take());
+        self.0.buffers.with(|buffers| buffers.push(AnyBuffer { buffer: Box::new(buffer.clone()), take_waker }));
         self.0.count.fetch_add(1, Relaxed);
         Subscription { stream: self.clone(), buffer }
+    }
+
+    /// Tells the subscribers that the system has ended.
+    pub(crate) fn end(&self) {
+        let wakers: Vec<_> = self.0.buffers.with(|buffers| {
+            self.0.has_ended.store(true, Relaxed);
+            buffers.iter().filter_map(|any| (any.take_waker)(&*any.buffer)).collect()
+        });
+        wakers.into_iter().for_each(Waker::wake);
     }
 
     /// Publishes an event of your own.
@@ -216,8 +254,11 @@ impl EventStream {
         for (buffer, event) in buffers.iter().zip(core::iter::repeat_n(make(), buffers.len())) {
             drop(buffer.with(|buffer| {
                 let dropped = (buffer.events.len() == BUFFERED).then(|| buffer.events.pop_front());
-                buffer.missed += u64::from(dropped.is_some());
-                buffer.events.push_back(event);
+                if dropped.is_some() {
+                    buffer.missed += 1;
+                    buffer.telemetry.evicted();
+                }
+                buffer.events.push_back((buffer.telemetry.enqueued(), event));
                 dropped
             }));
         }
@@ -225,7 +266,7 @@ impl EventStream {
     }
 
     fn buffers<E: Send + 'static>(&self) -> Vec<SharedBuffer<E>> {
-        let of_type = |buffer: &Box<dyn Any + Send>| buffer.downcast_ref::<SharedBuffer<E>>().cloned();
+        let of_type = |any: &AnyBuffer| any.buffer.downcast_ref::<SharedBuffer<E>>().cloned();
         self.0.buffers.with(|buffers| buffers.iter().filter_map(of_type).collect())
     }
 }
@@ -237,6 +278,8 @@ impl fmt::Debug for EventStream {
 }
 
 /// The events of one type, in order. It holds 1,024, and then drops the oldest.
+///
+/// It is observed like any mailbox, under the actor type `Subscription` and the name of the events' type.
 ///
 /// ```
 /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
@@ -257,21 +300,39 @@ pub struct Subscription<E: Send + 'static> {
 }
 
 impl<E: Send + 'static> Subscription<E> {
-    /// Waits for the next event. Cancel safe.
+    /// Waits for the next event; `None` once the system has ended and no event is left. Cancel safe.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # let (runtime, system) = test_system();
+    /// # runtime.block_on(async {
+    /// let mut prices = system.events().subscribe::<u32>();
+    /// system.events().publish(250u32);
+    /// system.begin_shutdown();
+    /// assert_eq!([prices.next().await, prices.next().await], [Some(250), None]);
+    /// # });
+    /// ```
+    pub async fn next(&mut self) -> Option<E> {
+        poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    /// Like [`next`](Self::next), but it goes on waiting when the system has ended. Cancel safe.
     pub async fn recv(&mut self) -> E {
-        poll_fn(|cx| {
-            self.buffer.with(|buffer| {
-                let event = buffer.events.pop_front();
-                buffer.waker = event.is_none().then(|| cx.waker().clone());
-                event.map_or(Poll::Pending, Poll::Ready)
-            })
+        poll_fn(|cx| if let Poll::Ready(Some(event)) = self.poll_next(cx) { Poll::Ready(event) } else { Poll::Pending })
+            .await
+    }
+
+    fn poll_next(&self, cx: &mut Context<'_>) -> Poll<Option<E>> {
+        self.buffer.with(|buffer| {
+            let event = buffer.pop();
+            buffer.waker = event.is_none().then(|| cx.waker().clone());
+            if event.is_some() || self.stream.0.has_ended.load(Relaxed) { Poll::Ready(event) } else { Poll::Pending }
         })
-        .await
     }
 
     /// The next event, if there is one.
     pub fn try_recv(&mut self) -> Option<E> {
-        self.buffer.with(|buffer| buffer.events.pop_front())
+        self.buffer.with(EventBuffer::pop)
     }
 
     /// How many events were dropped because this subscriber was behind.
@@ -283,7 +344,7 @@ impl<E: Send + 'static> Subscription<E> {
 impl<E: Send + 'static> Drop for Subscription<E> {
     fn drop(&mut self) {
         let is_own = |buffer: &SharedBuffer<E>| Arc::ptr_eq(buffer, &self.buffer);
-        self.stream.0.buffers.with(|buffers| buffers.retain(|buffer| !buffer.downcast_ref().is_some_and(is_own)));
+        self.stream.0.buffers.with(|buffers| buffers.retain(|any| !any.buffer.downcast_ref().is_some_and(is_own)));
         self.stream.0.count.fetch_sub(1, Relaxed);
     }
 }

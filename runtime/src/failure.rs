@@ -24,6 +24,10 @@ use crate::sync::Arc;
 #[derive(Clone)]
 pub struct Failure(Arc<FailureCause>);
 
+// Its error is never changed, so no panic can leave it half changed.
+impl core::panic::UnwindSafe for Failure {}
+impl core::panic::RefUnwindSafe for Failure {}
+
 enum FailureCause {
     Error(Box<dyn Error + Send + Sync>),
     #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "panics cannot be caught without std"))]
@@ -31,7 +35,23 @@ enum FailureCause {
 }
 
 impl Failure {
-    /// A failure from a message, or from an error type such as `anyhow`'s that `?` does not convert.
+    /// A failure from a message, or from an `anyhow::Error` or a `Box<dyn Error + Send + Sync>`. Those two do not
+    /// implement `Error`, so `?` alone cannot convert them.
+    ///
+    /// ```
+    /// use actorscope_runtime::Failure;
+    ///
+    /// fn load() -> anyhow::Result<u32> {
+    ///     anyhow::bail!("no such order")
+    /// }
+    ///
+    /// fn handle() -> Result<u32, Failure> {
+    ///     let order = load().map_err(Failure::new)?;
+    ///     Ok(order + 1)
+    /// }
+    ///
+    /// assert_eq!(handle().unwrap_err().to_string(), "no such order");
+    /// ```
     pub fn new(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self(Arc::new(FailureCause::Error(error.into())))
     }

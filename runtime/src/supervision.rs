@@ -3,7 +3,7 @@
 use alloc::{boxed::Box, collections::VecDeque};
 use core::{fmt, time::Duration};
 
-use crate::{Failure, sync::Arc};
+use crate::{failure::Failure, sync::Arc};
 
 /// What follows a failure. The message that failed is never handled again.
 ///
@@ -59,7 +59,8 @@ impl Supervisor {
         Self::default()
     }
 
-    /// Restarts or stops the failed actor's siblings with it. They share one count of restarts.
+    /// Restarts or stops the failed actor's siblings with it. They share one count of restarts, and those that
+    /// fail before a restart has reached them count as part of it.
     ///
     /// ```
     /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;

@@ -3,20 +3,26 @@
 use core::time::Duration;
 
 use actorscope::{
-    BlockedSend, DeadLetterReason, MailboxName, MailboxProbe, Measures, ObservabilityHub,
+    BlockedSend, DeadLetterReason, Intent, MailboxName, MailboxProbe, Measures, ObservabilityHub,
     QueueKind::{System, User},
     RejectReason, Wait,
 };
 pub(crate) use actorscope::{HandlerRun, MessageType, Stamp};
 
-use crate::{ActorInfo, MailboxConfig};
+use crate::info::ActorInfo;
 
 /// One mailbox's probe. With no hub, every method does nothing.
-#[derive(Clone, Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Telemetry(MailboxProbe);
 
 impl Telemetry {
-    pub(crate) fn open(hub: &ObservabilityHub, actor: &ActorInfo, mailbox: &MailboxConfig, has_handlers: bool) -> Self {
+    pub(crate) fn open(
+        hub: &ObservabilityHub,
+        actor: &ActorInfo,
+        intent: Intent,
+        capacity: Option<usize>,
+        has_handlers: bool,
+    ) -> Self {
         let name: MailboxName<'_> = match actor.name() {
             Some(name) => (actor.actor_type(), name).into(),
             None => actor.actor_type().into(),
@@ -30,12 +36,18 @@ impl Telemetry {
         if has_handlers {
             measures = measures | Measures::HANDLERS | Measures::STASH | Measures::FAILURES | Measures::RESTARTS;
         }
-        let builder = MailboxProbe::builder(mailbox.intent.named(name))
-            .hub(hub)
-            .measures(measures)
-            .single_producer()
-            .single_consumer();
-        Self(mailbox.limit().into_iter().fold(builder, |builder, capacity| builder.soft_capacity(capacity)).build())
+        let builder =
+            MailboxProbe::builder(intent.named(name)).hub(hub).measures(measures).single_producer().single_consumer();
+        Self(capacity.into_iter().fold(builder, |builder, capacity| builder.soft_capacity(capacity)).build())
+    }
+
+    /// The buffer of a subscription to events. Without `std` it is not measured, since a hub there has few slots.
+    pub(crate) fn of_subscription(hub: &ObservabilityHub, event_type: &str, capacity: usize) -> Self {
+        if cfg!(not(feature = "std")) {
+            return Self::default();
+        }
+        let builder = MailboxProbe::builder(("Subscription", event_type)).hub(hub).capacity(capacity);
+        Self(builder.single_producer().single_consumer().build())
     }
 
     #[cfg(feature = "tasks")]

@@ -1,21 +1,21 @@
-//! One system's timers. They are kept in one ordered map, and share a single sleep on the executor.
+//! One system's timers. They are kept in ordered tables, and share a single sleep on the executor.
 //!
-//! An ask that is answered in time only adds an entry and removes it; the executor's timer is touched when the earliest
-//! deadline gets earlier, or passes.
+//! An ask that is answered in time only adds an entry to its thread's table and removes it. The executor's timer is
+//! touched when the earliest deadline gets earlier, or passes.
 
 use alloc::{boxed::Box, collections::BTreeMap};
 use core::{
-    fmt,
     future::poll_fn,
-    pin::Pin,
+    num::NonZeroU64,
     task::{Context, Poll, Waker},
     time::Duration,
 };
 
 use crate::{
-    ActorId, Task,
-    sync::{Arc, Lock},
-    system::System,
+    handle::{RuntimeHandle, Task},
+    info::ActorId,
+    sync::Lock,
+    unwind,
 };
 
 /// Names one of an actor's timers, for [`Context::cancel_timer`](crate::Context::cancel_timer).
@@ -24,9 +24,30 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TimerId(u64);
 
+/// A time on the system's clock, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Deadline(u64);
+
+impl Deadline {
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+
+    #[inline]
+    fn later_by(self, time: Duration) -> Self {
+        Self(
+            self.0
+                .saturating_add(time.as_secs().saturating_mul(1_000_000_000))
+                .saturating_add(time.subsec_nanos().into()),
+        )
+    }
+
+    pub(crate) fn since_start(self) -> Duration {
+        Duration::from_nanos(self.0)
+    }
+}
+
 const RECENT: usize = if cfg!(feature = "std") { 4 } else { 0 };
 
-type TimerKey = (Duration, TimerId);
+type TimerKey = (Deadline, TimerId);
 
 enum TimerAction {
     Wake(Waker),
@@ -34,8 +55,15 @@ enum TimerAction {
     Call(Box<dyn FnMut() + Send>, Option<Duration>),
 }
 
+pub(crate) struct Timers {
+    pub(crate) handle: Box<dyn RuntimeHandle>,
+    /// One for each of the executor's threads, or a few more. Calls are all in the first.
+    tables: Box<[ThreadsTable]>,
+}
+
 #[derive(Default)]
-pub(crate) struct Timers(Lock<TimerTable>);
+#[cfg_attr(feature = "std", repr(align(128)))]
+struct ThreadsTable(Lock<TimerTable>);
 
 #[derive(Default)]
 struct TimerTable {
@@ -44,30 +72,29 @@ struct TimerTable {
     /// microseconds.
     recent: [Option<(TimerKey, Waker)>; RECENT],
     /// The deadlines of the calls that have not been cancelled, including one that is running.
-    calls: BTreeMap<TimerId, Duration>,
+    calls: BTreeMap<TimerId, Deadline>,
     last_id: u64,
-    /// The timer task's waker, and when it will wake by itself.
-    timer_task: Option<(Waker, Duration)>,
+    /// The timer task's waker, and when it will look at this table by itself.
+    timer_task: Option<(Waker, Deadline)>,
     is_closed: bool,
 }
 
 impl TimerTable {
-    fn new_id(&mut self) -> TimerId {
-        self.last_id += 1;
-        TimerId(self.last_id)
+    /// Returns the timer task's waker if it would sleep past a new deadline.
+    #[inline]
+    #[must_use]
+    fn timer_task_for(&mut self, deadline: Deadline) -> Option<Waker> {
+        self.timer_task.take_if(|(_, until)| deadline < *until).map(|(waker, _)| waker)
     }
 
-    #[must_use = "the timer task would sleep past this deadline"]
-    fn insert(&mut self, key: TimerKey, action: TimerAction) -> Option<Waker> {
-        match (action, self.recent.iter_mut().find(|place| place.is_none())) {
-            (TimerAction::Wake(waker), Some(place)) => *place = Some((key, waker)),
-            (action, _) => _ = self.due.insert(key, action),
-        }
-        self.timer_task.take_if(|(_, until)| key.0 < *until).map(|(waker, _)| waker)
-    }
-
+    #[inline]
     fn recent(&mut self, id: TimerId) -> Option<&mut Option<(TimerKey, Waker)>> {
         self.recent.iter_mut().find(|place| place.as_ref().is_some_and(|(key, _)| key.1 == id))
+    }
+
+    #[inline(never)]
+    fn remove_wake(&mut self, key: TimerKey) -> Option<Waker> {
+        if let TimerAction::Wake(waker) = self.due.remove(&key)? { Some(waker) } else { None }
     }
 
     /// Moves the `recent` entries into the ordered map, and returns the map.
@@ -77,105 +104,134 @@ impl TimerTable {
         );
         &mut self.due
     }
+
+    fn take_due(&mut self, now: Deadline) -> Option<(TimerKey, TimerAction)> {
+        let (key, action) = self.flush_recent().first_entry().filter(|first| first.key().0 <= now)?.remove_entry();
+        if matches!(action, TimerAction::Call(_, None)) {
+            self.calls.remove(&key.1);
+        }
+        Some((key, action))
+    }
+
+    /// Returns when the timer task has to look at this table again, and has it woken if an earlier timer comes.
+    fn plan_next_look(&mut self, waker: &Waker) -> Option<Deadline> {
+        let earliest = self.flush_recent().first_key_value().map_or(Deadline::NEVER, |((at, _), _)| *at);
+        self.timer_task = Some((waker.clone(), earliest));
+        (!self.is_closed).then_some(earliest)
+    }
 }
 
 impl Timers {
-    pub(crate) fn call(&self, at: Duration, period: Option<Duration>, call: Box<dyn FnMut() + Send>) -> TimerId {
-        let mut call = Some(call);
-        let (id, timer_task) = self.0.with(|table| {
-            // Users hold these ids, so they are unique across systems. The top bit keeps them apart from the ids of
-            // `TimerEntry`.
-            let id = TimerId(ActorId::new().0 | 1 << 63);
-            let Some(call) = call.take_if(|_| !table.is_closed) else { return (id, None) };
-            table.calls.insert(id, at);
-            (id, table.insert((at, id), TimerAction::Call(call, period)))
+    pub(crate) fn new(handle: Box<dyn RuntimeHandle>) -> Self {
+        let threads = if cfg!(feature = "std") { handle.parallelism().next_power_of_two() } else { 1 };
+        Self { tables: (0..threads).map(|_| ThreadsTable::default()).collect(), handle }
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> Deadline {
+        Deadline(0).later_by(self.handle.now())
+    }
+
+    #[inline]
+    pub(crate) fn after(&self, delay: Duration) -> Deadline {
+        self.now().later_by(delay)
+    }
+
+    fn table_of(&self, entry: TimerId) -> &Lock<TimerTable> {
+        &self.tables[entry.0 as usize & (self.tables.len() - 1)].0
+    }
+
+    fn with_calls<R>(&self, f: impl FnOnce(&mut TimerTable) -> R) -> R {
+        self.tables[0].0.with(f)
+    }
+
+    pub(crate) fn call(&self, delay: Duration, period: Option<Duration>, call: Box<dyn FnMut() + Send>) -> TimerId {
+        // Users hold these ids, so they are unique across systems. The top bit keeps them apart from the ids of
+        // `TimerEntry`.
+        let (id, at) = (TimerId(ActorId::new().0 | 1 << 63), self.after(delay));
+        self.with_calls(|table| (!table.is_closed).then(|| table.calls.insert(id, at)));
+        self.plan_call(id, at, TimerAction::Call(call, period));
+        id
+    }
+
+    /// Sets when a call is made next, unless it has been cancelled.
+    fn plan_call(&self, id: TimerId, at: Deadline, action: TimerAction) {
+        let mut action = Some(action);
+        let timer_task = self.with_calls(|table| {
+            *table.calls.get_mut(&id)? = at;
+            table.due.insert((at, id), action.take()?);
+            table.timer_task_for(at)
         });
         timer_task.into_iter().for_each(Waker::wake);
-        id
+        unwind::drop_contained(action);
     }
 
     /// Cancels a call, and returns whether it was still going to fire.
     pub(crate) fn cancel(&self, id: TimerId) -> bool {
-        self.0.with(|table| table.calls.remove(&id).map(|at| table.due.remove(&(at, id)))).is_some()
+        let cancelled = self.with_calls(|table| table.calls.remove(&id).map(|at| table.due.remove(&(at, id))));
+        cancelled.map(unwind::drop_contained).is_some()
     }
 
     pub(crate) fn is_pending(&self, id: TimerId) -> bool {
-        self.0.with(|table| table.calls.contains_key(&id))
+        self.with_calls(|table| table.calls.contains_key(&id))
     }
 
-    /// Fires the timers that are due, in order. Any thread may call it.
-    pub(crate) fn fire(&self, now: Duration) {
-        let next_due = |table: &mut TimerTable| {
-            let ((at, id), action) =
-                table.flush_recent().first_entry().filter(|first| first.key().0 <= now)?.remove_entry();
-            if matches!(action, TimerAction::Call(_, None)) {
-                table.calls.remove(&id);
-            }
-            Some((at, id, action))
-        };
-        while let Some((at, id, action)) = self.0.with(next_due) {
-            match action {
-                TimerAction::Wake(waker) => waker.wake(),
-                TimerAction::Call(mut call, period) => {
+    /// Fires the timers that are due, those of each table in order. Any thread may call it.
+    pub(crate) fn fire(&self, now: Deadline) {
+        for table in &self.tables {
+            while let Some(((at, id), action)) = table.0.with(|table| table.take_due(now)) {
+                match action {
+                    TimerAction::Wake(waker) => waker.wake(),
                     // A closure that panics ends its own timer, and no other.
-                    match (crate::cell::unwind::catch(&mut call), period) {
+                    TimerAction::Call(mut call, period) => match (unwind::catch(&mut call), period) {
                         (Ok(()), Some(period)) => {
-                            self.repeat(id, next_tick(at, period, now), TimerAction::Call(call, Some(period)))
+                            self.plan_call(id, next_tick(at, period, now), TimerAction::Call(call, Some(period)))
                         }
-                        _ => _ = self.cancel(id),
-                    }
+                        _ => unwind::drop_contained((self.cancel(id), call)),
+                    },
                 }
             }
         }
     }
 
-    fn repeat(&self, id: TimerId, at: Duration, action: TimerAction) {
-        let mut action = Some(action);
-        let timer_task = self.0.with(|table| {
-            *table.calls.get_mut(&id)? = at;
-            table.insert((at, id), action.take()?)
-        });
-        timer_task.into_iter().for_each(Waker::wake);
-    }
-
     /// Ends the timer task. Pending calls are dropped, and pending sleeps switch to the executor's own timers.
     pub(crate) fn close(&self) {
-        let (due, timer_task) = self.0.with(|table| {
-            table.is_closed = true;
-            table.calls.clear();
-            (core::mem::take(table.flush_recent()), table.timer_task.take())
-        });
-        timer_task.into_iter().for_each(|(waker, _)| waker.wake());
-        for action in due.into_values() {
-            if let TimerAction::Wake(waker) = action {
-                waker.wake();
+        for table in &self.tables {
+            let (due, timer_task) = table.0.with(|table| {
+                table.is_closed = true;
+                table.calls.clear();
+                (core::mem::take(table.flush_recent()), table.timer_task.take())
+            });
+            timer_task.into_iter().for_each(|(waker, _)| waker.wake());
+            for action in due.into_values() {
+                match action {
+                    TimerAction::Wake(waker) => waker.wake(),
+                    call => unwind::drop_contained(call),
+                }
             }
         }
     }
-}
 
-/// The next deadline of a periodic timer. It keeps to the rate, but skips the ticks that a pause has missed rather than
-/// send them in a burst.
-fn next_tick(last: Duration, period: Duration, now: Duration) -> Duration {
-    Some(last.saturating_add(period)).filter(|&next| next > now).unwrap_or(now.saturating_add(period))
-}
-
-/// The timer task.
-pub(crate) async fn run(system: &System) {
-    let mut sleep: Option<(Duration, Task)> = None;
-    poll_fn(|cx| {
-        system.timers.fire(system.handle.now());
-        let next = system.timers.0.with(|table| {
-            let next = table.flush_recent().first_key_value().map_or(Duration::MAX, |((at, _), _)| *at);
-            table.timer_task = Some((cx.waker().clone(), next));
-            (!table.is_closed).then_some(next)
-        });
-        match next {
-            None => return Poll::Ready(()),
-            Some(Duration::MAX) => sleep = None,
-            Some(next) => {
-                sleep.take_if(|(until, _)| *until != next);
-                let (_, task) = sleep.get_or_insert_with(|| (next, system.handle.sleep_until(next)));
+    /// The timer task.
+    pub(crate) async fn run(&self) {
+        let mut sleep: Option<(Deadline, Task)> = None;
+        poll_fn(|cx| {
+            self.fire(self.now());
+            let mut next = Deadline::NEVER;
+            for table in &self.tables {
+                match table.0.with(|table| table.plan_next_look(cx.waker())) {
+                    Some(earliest) => next = next.min(earliest),
+                    None => return Poll::Ready(()),
+                }
+            }
+            // A sleep that is under way is kept even if its timer is gone, so that the next ask need not wake this task.
+            next = sleep.iter().map(|(until, _)| *until).fold(next, Deadline::min);
+            for table in &self.tables {
+                table.0.with(|table| table.timer_task.iter_mut().for_each(|(_, until)| *until = next));
+            }
+            sleep.take_if(|(until, _)| *until != next);
+            if next != Deadline::NEVER {
+                let (_, task) = sleep.get_or_insert_with(|| (next, self.handle.sleep_until(next.since_start())));
                 if task.as_mut().poll(cx).is_ready() {
                     // Yield to the executor rather than loop here, so that a flood of timers cannot starve its other
                     // tasks.
@@ -183,105 +239,101 @@ pub(crate) async fn run(system: &System) {
                     cx.waker().wake_by_ref();
                 }
             }
-        }
-        Poll::Pending
-    })
-    .await;
-}
-
-/// A wait on the system's clock, which in a test is the [`TestRuntime`](crate::TestRuntime)'s.
-///
-/// Dropping it cancels the timer.
-///
-/// ```
-/// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
-/// # let (runtime, system) = test_system();
-/// # runtime.block_on(async {
-/// system.sleep(Duration::from_secs(60)).await;
-/// assert_eq!(system.now(), Duration::from_secs(60));
-/// # });
-/// ```
-#[must_use = "futures do nothing unless they are awaited"]
-pub struct Sleep {
-    system: Arc<System>,
-    timer: TimerEntry,
-}
-
-impl Sleep {
-    pub(crate) fn new(system: Arc<System>, duration: Duration) -> Self {
-        Self { timer: TimerEntry::at(system.handle.now().saturating_add(duration)), system }
+            Poll::Pending
+        })
+        .await;
     }
 }
 
-impl Future for Sleep {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Self { system, timer } = &mut *self;
-        timer.poll(system, cx)
-    }
+/// The next deadline of a periodic timer. It keeps to the rate, but skips the ticks that a pause has missed rather than
+/// send them in a burst.
+fn next_tick(last: Deadline, period: Duration, now: Deadline) -> Deadline {
+    Some(last.later_by(period)).filter(|&next| next > now).unwrap_or(now.later_by(period))
 }
 
-impl Drop for Sleep {
-    fn drop(&mut self) {
-        self.timer.cancel(&self.system);
+/// A number that is the same for all calls on one thread, and differs from that of the threads that asked before.
+#[inline]
+fn thread_number() -> usize {
+    #[cfg(feature = "std")]
+    {
+        static NEXT: portable_atomic::AtomicUsize = portable_atomic::AtomicUsize::new(0);
+        std::thread_local!(static NUMBER: usize = NEXT.fetch_add(1, portable_atomic::Ordering::Relaxed));
+        NUMBER.with(|number| *number)
     }
+    #[cfg(not(feature = "std"))]
+    0
 }
 
-impl fmt::Debug for Sleep {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sleep").field("until", &self.timer.deadline).finish_non_exhaustive()
-    }
-}
-
-/// A [`Sleep`] that holds no reference to the system. Its owner has to call `cancel`, since dropping it does not.
+/// A sleep that holds no reference to its timers. Its owner has to call `cancel`, since dropping it does not.
 pub(crate) struct TimerEntry {
-    deadline: Duration,
-    id: Option<TimerId>,
-    after_shutdown: Option<sync_wrapper::SyncWrapper<Task>>,
+    pub(crate) deadline: Deadline,
+    /// Its id, whose low bits are the number of its table.
+    id: Option<NonZeroU64>,
+    after_shutdown: Option<Box<sync_wrapper::SyncWrapper<Task>>>,
 }
 
 impl TimerEntry {
-    pub(crate) fn at(deadline: Duration) -> Self {
+    #[inline]
+    pub(crate) fn at(deadline: Deadline) -> Self {
         Self { deadline, id: None, after_shutdown: None }
     }
 
     /// Returns `Ready` once the timer task has fired the entry, so it need not read the clock.
-    pub(crate) fn poll(&mut self, system: &System, cx: &mut Context<'_>) -> Poll<()> {
-        let mut timer_task = None;
-        let poll = system.timers.0.with(|table| match self.id {
-            _ if table.is_closed => None,
-            None => {
-                let id = *self.id.insert(table.new_id());
-                timer_task = table.insert((self.deadline, id), TimerAction::Wake(cx.waker().clone()));
-                Some(Poll::Pending)
-            }
-            Some(id) => {
-                if let Some(Some((_, waker))) = table.recent(id) {
-                    waker.clone_from(cx.waker());
-                } else if let Some(TimerAction::Wake(waker)) = table.due.get_mut(&(self.deadline, id)) {
-                    waker.clone_from(cx.waker());
-                } else {
-                    return Some(Poll::Ready(()));
+    #[inline]
+    pub(crate) fn poll(&mut self, timers: &Timers, cx: &mut Context<'_>) -> Poll<()> {
+        let poll = match self.id {
+            None => self.register(timers, cx.waker()),
+            Some(id) => self.renew(timers, TimerId(id.get()), cx.waker()),
+        };
+        poll.unwrap_or_else(|| self.poll_after_shutdown(timers, cx))
+    }
+
+    /// Returns `None` if the timers are closed, as does `renew`.
+    fn register(&mut self, timers: &Timers, waker: &Waker) -> Option<Poll<()>> {
+        let number = thread_number() & (timers.tables.len() - 1);
+        let timer_task = timers.tables[number].0.with(|table| {
+            (!table.is_closed).then(|| {
+                table.last_id += timers.tables.len() as u64;
+                let id = TimerId(table.last_id + number as u64);
+                self.id = NonZeroU64::new(id.0);
+                match table.recent.iter_mut().find(|place| place.is_none()) {
+                    Some(place) => *place = Some(((self.deadline, id), waker.clone())),
+                    None => _ = table.due.insert((self.deadline, id), TimerAction::Wake(waker.clone())),
                 }
-                Some(Poll::Pending)
-            }
-        });
+                table.timer_task_for(self.deadline)
+            })
+        })?;
         timer_task.into_iter().for_each(Waker::wake);
-        poll.unwrap_or_else(|| {
-            if system.handle.now() >= self.deadline {
-                return Poll::Ready(());
+        Some(Poll::Pending)
+    }
+
+    fn renew(&self, timers: &Timers, id: TimerId, waker: &Waker) -> Option<Poll<()>> {
+        timers.table_of(id).with(|table| {
+            if let Some(Some((_, stored))) = table.recent(id) {
+                stored.clone_from(waker);
+            } else if let Some(TimerAction::Wake(stored)) = table.due.get_mut(&(self.deadline, id)) {
+                stored.clone_from(waker);
+            } else {
+                return (!table.is_closed).then_some(Poll::Ready(()));
             }
-            let sleep = || system.handle.sleep_until(self.deadline).into();
-            self.after_shutdown.get_or_insert_with(sleep).get_mut().as_mut().poll(cx)
+            Some(Poll::Pending)
         })
     }
 
-    pub(crate) fn cancel(&mut self, system: &System) {
-        if let Some(id) = self.id.take() {
-            system.timers.0.with(|table| match table.recent(id) {
-                Some(place) => place.take().map(|(_, waker)| TimerAction::Wake(waker)),
-                None => table.due.remove(&(self.deadline, id)),
+    #[cold]
+    fn poll_after_shutdown(&mut self, timers: &Timers, cx: &mut Context<'_>) -> Poll<()> {
+        if timers.now() >= self.deadline {
+            return Poll::Ready(());
+        }
+        let sleep = || Box::new(timers.handle.sleep_until(self.deadline.since_start()).into());
+        self.after_shutdown.get_or_insert_with(sleep).get_mut().as_mut().poll(cx)
+    }
+
+    pub(crate) fn cancel(&mut self, timers: &Timers) {
+        if let Some(id) = self.id.take().map(|id| TimerId(id.get())) {
+            timers.table_of(id).with(|table| match table.recent(id) {
+                Some(place) => place.take().map(|(_, waker)| waker),
+                None => table.remove_wake((self.deadline, id)),
             });
         }
     }

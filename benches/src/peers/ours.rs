@@ -1,4 +1,4 @@
-//! actorscope's runtime. Its ask alone has a timeout, since it has no other kind.
+//! actorscope's runtime. Its ask has a timeout, since it has no other kind.
 
 use std::time::Duration;
 

@@ -56,3 +56,25 @@ impl Peer for Bare {
 
     fn stop(_: Self::Ref) {}
 }
+
+/// The same, with a timeout around each ask, as ours always has.
+#[derive(Clone)]
+pub struct WithTimeout;
+
+impl Peer for WithTimeout {
+    type Ref = <Bare as Peer>::Ref;
+
+    async fn spawn(&self) -> Self::Ref {
+        Bare { batches: false }.spawn().await
+    }
+
+    fn tell(actor: &Self::Ref, note: Note) {
+        Bare::tell(actor, note);
+    }
+
+    async fn take(actor: &Self::Ref) -> Tally {
+        tokio::time::timeout(std::time::Duration::from_secs(60), Bare::take(actor)).await.unwrap()
+    }
+
+    fn stop(_: Self::Ref) {}
+}

@@ -3,10 +3,7 @@
 use std::{thread, time::Instant};
 
 use actorscope::ObservabilityHub;
-use actorscope_runtime::{
-    CoordinatorKind, DispatcherDescriptor,
-    internals::{MailboxIndex, coordinator},
-};
+use actorscope_runtime::{CoordinatorKind, DispatcherDescriptor, internals::coordinator};
 
 use crate::{
     harness::{Bench, Contender, ns_each},
@@ -23,6 +20,17 @@ pub fn run(bench: &mut Bench) {
     peers(bench, "tell, four to one", Tells::new(4, 1));
     peers(bench, "tell, one to 1,000", Tells::new(1, 1000));
     peers(bench, "ask round trip", Asks(5000));
+    for (threads, on) in Executor::KINDS {
+        bench.compare(&format!("runtime: ask beside a timeout, {on}"), ROUNDS, || {
+            let executor = Executor::new(threads);
+            let _entered = executor.0.enter();
+            vec![
+                executor.contender("tokio with a timeout", Asks(5000), tokio::WithTimeout),
+                executor.contender("actorscope, observed", Asks(5000), Ours::new(&ObservabilityHub::installed())),
+                executor.contender("no hub", Asks(5000), Ours::new(&ObservabilityHub::disabled())),
+            ]
+        });
+    }
     peers(bench, "spawn and first ask", Spawns(1000));
     peers(bench, "p95 to handler, one idle actor", Waves { actors: 1, ahead: None });
     peers(bench, "p95 to handler, 100 actors at once", Waves { actors: 100, ahead: None });
@@ -31,17 +39,23 @@ pub fn run(bench: &mut Bench) {
     on_and_off(bench, "tell, 300 ns of work", Tells { note, ..Tells::new(1, 1) });
     on_and_off(bench, "p95 to handler, behind 300 ns of work", Waves { actors: 1, ahead: Some(note) });
     on_and_off(bench, "p95 to handler, 100 actors with 300 ns of work", Waves { actors: 100, ahead: Some(note) });
-    for (name, workload) in [("one to 1,000", Tells::new(1, 1000)), ("four to 1,000", Tells::new(4, 1000))] {
-        bench.compare(&format!("runtime: ready queue under tells, {name}, two threads"), ROUNDS, || {
-            let executor = Executor::new(2);
+    ready_queues(bench, "tells, one to 1,000", Tells::new(1, 1000));
+    ready_queues(bench, "tells, four to 1,000", Tells::new(4, 1000));
+    ready_queues(bench, "asks", Asks(5000));
+    bench.compare("runtime: ready queue, two threads", ROUNDS, || {
+        vec![contended("locked", CoordinatorKind::Locked), contended("lock-free", CoordinatorKind::LockFree)]
+    });
+}
+
+fn ready_queues(bench: &mut Bench, name: &str, workload: impl Workload) {
+    for (threads, on) in Executor::KINDS {
+        bench.compare(&format!("runtime: ready queue under {name}, {on}"), 3 * ROUNDS, || {
+            let executor = Executor::new(threads);
             let _entered = executor.0.enter();
             let kinds = [("locked", CoordinatorKind::Locked), ("lock-free", CoordinatorKind::LockFree)];
             kinds.map(|(name, kind)| executor.contender(name, workload, Ours::with_coordinator(kind))).into()
         });
     }
-    bench.compare("runtime: ready queue, two threads", ROUNDS, || {
-        vec![contended("locked", CoordinatorKind::Locked), contended("lock-free", CoordinatorKind::LockFree)]
-    });
 }
 
 fn peers(bench: &mut Bench, name: &str, workload: impl Workload) {
@@ -57,6 +71,7 @@ fn everyone(threads: usize, workload: impl Workload, hub: &ObservabilityHub) -> 
     vec![
         executor.contender("tokio task and channel", workload, tokio::Bare { batches: false }),
         executor.contender("actorscope, observed", workload, Ours::new(hub)),
+        executor.contender("no hub", workload, Ours::new(&ObservabilityHub::disabled())),
         executor.contender("recv_many", workload, tokio::Bare { batches: true }),
         actix::contender("actix", threads, workload, actix::Bare),
         executor.contender("kameo", workload, kameo::Bare),
@@ -110,7 +125,7 @@ fn contended(name: &'static str, kind: CoordinatorKind) -> Contender<'static> {
     let run = move || {
         let work = || {
             for slot in 0..EACH {
-                queue.register_ready(MailboxIndex { slot, generation: 0 }).unwrap();
+                queue.register_ready(slot).unwrap();
                 queue.drain_ready_cycle().unwrap();
             }
         };

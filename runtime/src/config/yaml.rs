@@ -1,22 +1,25 @@
 //! Reads a [`SystemConfig`] from YAML with Pekko's keys.
 
-use std::{
-    collections::BTreeMap,
-    fmt, format,
-    string::{String, ToString},
-    time::Duration,
+use std::{fmt, format, string::String, time::Duration, vec::Vec};
+
+use actorscope_yaml::{Entry, Node, Value, YamlError, duration};
+
+use super::{
+    deployment::{Deployment, check_key, check_pool_size},
+    system_config::{DEFAULT, SystemConfig, find},
+    yaml_values::{self as values, number},
 };
-
-use serde::{Deserialize, Deserializer, de};
-
-use super::{Deployment, SystemConfig, find};
-use crate::{CoordinatorKind, DispatcherDescriptor, MailboxConfig, Overflow};
+use crate::{
+    dispatch::DispatcherDescriptor,
+    mailbox::{MailboxConfig, Overflow},
+};
 
 /// A configuration was refused. The message gives the place, the cause and the next step.
 ///
 /// ```
 /// let error = actorscope_runtime::SystemConfig::from_yaml("mailboxes: { orders: { mailbox-type: bounded } }");
-/// assert_eq!(error.unwrap_err().to_string(), "mailboxes.orders: a bounded mailbox needs a mailbox-capacity");
+/// let expected = "mailboxes.orders: a bounded mailbox needs a mailbox-capacity";
+/// assert_eq!(error.unwrap_err().to_string(), expected);
 /// ```
 #[derive(Clone, Debug)]
 pub struct ConfigError(String);
@@ -48,201 +51,173 @@ impl SystemConfig {
     /// ```
     ///
     /// # Errors
-    /// For an unknown key or id, and for values that are invalid or contradict each other.
+    /// For an unknown key or id, for values that are invalid or contradict each other, and for a text of over 64 KiB.
     pub fn from_yaml(text: &str) -> Result<Self, ConfigError> {
-        let text =
-            &rlsp_yaml_parser::encoding::decode(text.as_bytes()).map_err(|error| ConfigError(error.to_string()))?;
-        let refuse = |error: serde_yaml::Error| ConfigError(error.to_string());
-        // Parse into a `Value` first, because only that refuses a duplicate id. Parsing into a map keeps the last one.
-        serde_yaml::from_str::<serde_yaml::Value>(text).map_err(refuse)?;
-        let file: Option<ConfigFile> = serde_yaml::from_str(text).map_err(refuse)?;
-        let ConfigFile { mailboxes, dispatchers, deployment } = file.unwrap_or_default();
-        let at = |section: &'static str, id: &str| {
-            let place = format!("{section}.{id}");
-            move |problem: String| ConfigError(format!("{place}: {problem}"))
-        };
-
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let root = actorscope_yaml::parse(text).map_err(refuse)?;
+        let mut file = Keys::of(String::new(), &root, kebab_case)?;
         let mut config = Self::new();
-        for (id, keys) in mailboxes.unwrap_or_default() {
-            config.mailboxes.register(&id, keys.build().map_err(at("mailboxes", &id))?);
+
+        let default = file.take("default-mailbox");
+        for (id, keys) in file.section("mailboxes", default)? {
+            config.mailboxes().register(&id, keys.mailbox()?);
         }
-        for (id, keys) in dispatchers.unwrap_or_default() {
-            let descriptor = keys.build(config.dispatchers.get(&id)).map_err(at("dispatchers", &id))?;
-            config.dispatchers.register(&id, descriptor);
+        let default = file.take("default-dispatcher");
+        for (id, keys) in file.section("dispatchers", default)? {
+            let descriptor = keys.dispatcher(config.dispatchers().get(&id))?;
+            config.dispatchers().register(&id, descriptor);
         }
-        config.deployments = deployment.unwrap_or_default();
-        for (actor, Deployment { mailbox, dispatcher }) in &config.deployments {
-            let mailbox = mailbox.iter().try_for_each(|id| find("mailbox", &config.mailboxes.0, id).map(drop));
-            let dispatcher =
-                dispatcher.iter().try_for_each(|id| find("dispatcher", &config.dispatchers.0, id).map(drop));
-            mailbox.and(dispatcher).map_err(at("deployment", actor))?;
+        for (key, keys) in file.section("deployment", None)? {
+            check_key(&key).map_err(|problem| keys.refuse(problem))?;
+            let deployment = keys.deployment(&mut config)?;
+            config.deployments.0.insert(key, deployment);
         }
-        Ok(config)
+        file.finish().map(|()| config)
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ConfigFile {
-    mailboxes: Option<BTreeMap<String, MailboxKeys>>,
-    dispatchers: Option<BTreeMap<String, DispatcherKeys>>,
-    deployment: Option<BTreeMap<String, Deployment>>,
+fn refuse(YamlError { line, problem }: YamlError) -> ConfigError {
+    ConfigError(line.map_or_else(|| problem.clone(), |line| format!("line {line}: {problem}")))
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct MailboxKeys {
-    #[serde(alias = "mailbox_type")]
-    mailbox_type: Option<MailboxType>,
-    #[serde(alias = "mailbox_capacity")]
-    mailbox_capacity: Option<usize>,
-    #[serde(alias = "mailbox_push_timeout_time")]
-    mailbox_push_timeout_time: Option<DurationValue>,
-    #[serde(alias = "stash_capacity")]
-    stash_capacity: Option<i64>,
-    overflow: Option<OverflowName>,
-    #[serde(alias = "high_watermark")]
-    high_watermark: Option<usize>,
-    #[serde(alias = "low_watermark")]
-    low_watermark: Option<usize>,
+fn kebab_case(key: &str) -> String {
+    key.replace('_', "-")
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct DispatcherKeys {
-    executor: Option<ExecutorName>,
-    workers: Option<usize>,
-    throughput: Option<u32>,
-    #[serde(alias = "throughput_deadline_time")]
-    throughput_deadline_time: Option<DurationValue>,
-    coordinator: Option<CoordinatorName>,
-    #[serde(alias = "ready_queue_capacity")]
-    ready_queue_capacity: Option<usize>,
+/// Our name for what Pekko calls `id` in this section.
+fn own_name<'a>(section: &str, id: &'a str) -> Option<&'a str> {
+    match (section, id) {
+        ("mailboxes", "default-mailbox") | ("dispatchers", "default-dispatcher") => Some(DEFAULT),
+        ("dispatchers", "default-blocking-io-dispatcher") => Some("blocking"),
+        _ => None,
+    }
 }
 
-impl MailboxKeys {
-    fn build(self) -> Result<MailboxConfig, String> {
-        let kind =
-            self.mailbox_type.unwrap_or(MailboxType { is_bounded: None, is_priority: false, overflow: Overflow::Wait });
-        let mut mailbox = match (kind.is_bounded, self.mailbox_capacity) {
-            (Some(true), None) => return Err("a bounded mailbox needs a mailbox-capacity".into()),
-            (Some(false), Some(_)) => {
-                return Err("an unbounded mailbox has no mailbox-capacity; make it bounded, or leave that out".into());
-            }
-            (_, capacity) => capacity.map_or_else(MailboxConfig::unbounded, MailboxConfig::bounded),
-        };
-        mailbox.is_priority = kind.is_priority;
-        mailbox.overflow = self.overflow.map_or(kind.overflow, |name| name.0);
-        mailbox.push_timeout = self.mailbox_push_timeout_time.map(|time| time.0);
-        // Pekko's way to say "no limit" is a negative number.
-        mailbox.stash_capacity = self.stash_capacity.and_then(|capacity| capacity.try_into().ok());
-        if mailbox.push_timeout.is_some() && (mailbox.limit().is_none() || mailbox.overflow != Overflow::Wait) {
-            return Err(
-                "only a bounded mailbox whose overflow is wait has a mailbox-push-timeout-time; leave that out".into(),
-            );
+/// The keys of one map, and the names of those that have been asked for.
+struct Keys<'a> {
+    path: String,
+    entries: Vec<Entry<'a>>,
+    known: Vec<&'static str>,
+}
+
+impl<'a> Keys<'a> {
+    fn of(path: String, node: &'a Node, canonical: fn(&str) -> String) -> Result<Self, ConfigError> {
+        let mut keys = Self { path, entries: Vec::new(), known: Vec::new() };
+        match &node.value {
+            Value::Null => {}
+            Value::Map(map) => keys.entries = actorscope_yaml::entries(map, canonical).map_err(refuse)?,
+            _ => return Err(keys.refuse_at(node, "expected keys; write `key: value`, with the space")),
         }
-        match (self.high_watermark, self.low_watermark) {
+        Ok(keys)
+    }
+
+    fn take(&mut self, key: &'static str) -> Option<Entry<'a>> {
+        self.known.push(key);
+        self.entries.iter().position(|entry| entry.name == key).map(|place| self.entries.remove(place))
+    }
+
+    fn value<T>(&mut self, key: &'static str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, ConfigError> {
+        let Some(Entry { value, .. }) = self.take(key) else { return Ok(None) };
+        let parsed = match &value.value {
+            Value::Null => return Ok(None),
+            Value::Text(text) => parse(text.trim()),
+            _ => Err("expected one value, with no list or keys".into()),
+        };
+        parsed.map(Some).map_err(|problem| self.refuse_at(value, format_args!("{key}: {problem}")))
+    }
+
+    /// The ids of a section with their keys, and `extra` as one more. An id of Pekko's is given under our name too,
+    /// unless the file has that as well.
+    fn section(&mut self, name: &'static str, extra: Option<Entry<'a>>) -> Result<Vec<(String, Self)>, ConfigError> {
+        let section = self.take(name).map(|entry| Self::of(name.into(), entry.value, |id| id.into())).transpose()?;
+        let mut entries = section.map(|section| section.entries).unwrap_or_default();
+        if let Some(extra) = extra {
+            if entries.iter().any(|entry| entry.name == DEFAULT || entry.name == extra.name) {
+                return Err(self.refuse_at(extra.key, format_args!("{name} sets the default too; keep one")));
+            }
+            entries.push(extra);
+        }
+        let mut found = Vec::new();
+        for entry in &entries {
+            let own = own_name(name, &entry.name).filter(|own| entries.iter().all(|other| other.name != *own));
+            for id in own.into_iter().chain([&*entry.name]) {
+                found.push((id.into(), Self::of(format!("{name}.{}", entry.name), entry.value, kebab_case)?));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Refuses any key that has not been asked for.
+    fn finish(&self) -> Result<(), ConfigError> {
+        let Some(unknown) = self.entries.first() else { return Ok(()) };
+        let (name, known) = (unknown.name.escape_debug(), self.known.join("`, `"));
+        Err(self.refuse_at(unknown.key, format_args!("unknown field `{name}`; use one of `{known}`")))
+    }
+
+    fn refuse(&self, problem: impl fmt::Display) -> ConfigError {
+        let separator = if self.path.is_empty() { "" } else { ": " };
+        ConfigError(format!("{}{separator}{problem}", self.path.escape_debug()))
+    }
+
+    fn refuse_at(&self, node: &Node, problem: impl fmt::Display) -> ConfigError {
+        refuse(YamlError::at(node, self.refuse(problem)))
+    }
+
+    fn mailbox(mut self) -> Result<MailboxConfig, ConfigError> {
+        let kind = self.value("mailbox-type", values::mailbox_type)?.unwrap_or_default();
+        let capacity = self.value("mailbox-capacity", number)?;
+        let mut mailbox = capacity.map_or_else(MailboxConfig::unbounded, MailboxConfig::bounded);
+        mailbox.is_priority = kind.is_priority;
+        mailbox.push_timeout = self.value("mailbox-push-timeout-time", duration)?;
+        mailbox.stash_capacity = self.value("stash-capacity", values::limit)?.flatten();
+        mailbox.overflow = self.value("overflow", values::overflow)?.unwrap_or(kind.overflow);
+        match (self.value("high-watermark", number)?, self.value("low-watermark", number)?) {
             (Some(high), low) => mailbox = mailbox.watermarks(high, low.unwrap_or(high / 2)),
             (None, Some(low)) => mailbox = mailbox.watermarks(mailbox.high_and_low().0, low),
             (None, None) => {}
         }
-        mailbox.check().map(|()| mailbox)
-    }
-}
+        self.finish()?;
 
-impl DispatcherKeys {
-    /// Builds the descriptor. For the built-in `default` and `blocking`, a key that is left out keeps its built-in
-    /// value.
-    fn build(self, built_in: Option<DispatcherDescriptor>) -> Result<DispatcherDescriptor, String> {
-        let base = self.executor.map(|executor| executor.0).or(built_in).unwrap_or_default();
-        let descriptor = DispatcherDescriptor {
-            workers: self.workers.or(base.workers),
-            throughput: self.throughput.unwrap_or(base.throughput),
-            coordinator: self.coordinator.map_or(base.coordinator, |name| name.0),
-            ready_queue_capacity: self.ready_queue_capacity,
-            ..base.throughput_deadline(self.throughput_deadline_time.map_or(Duration::ZERO, |time| time.0))
-        };
-        descriptor.check().map(|()| descriptor)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct MailboxType {
-    /// `None` means that the mailbox is bounded if a capacity is given.
-    is_bounded: Option<bool>,
-    is_priority: bool,
-    overflow: Overflow,
-}
-
-struct DurationValue(Duration);
-struct OverflowName(Overflow);
-struct ExecutorName(DispatcherDescriptor);
-struct CoordinatorName(CoordinatorKind);
-
-/// Parses a scalar inside the deserializer, so that an error has its line.
-macro_rules! from_text {
-    ($type:ty, $expecting:literal, $parse:expr) => {
-        impl<'de> Deserialize<'de> for $type {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                struct ScalarVisitor;
-
-                impl de::Visitor<'_> for ScalarVisitor {
-                    type Value = $type;
-
-                    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                        f.write_str($expecting)
-                    }
-
-                    fn visit_str<E: de::Error>(self, text: &str) -> Result<$type, E> {
-                        let parse: fn(&str) -> Option<$type> = $parse;
-                        parse(&text.to_ascii_lowercase().replace('_', "-"))
-                            .ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
-                    }
-                }
-
-                deserializer.deserialize_str(ScalarVisitor)
+        let waits = mailbox.limit().is_some() && mailbox.overflow == Overflow::Wait;
+        Err(self.refuse(match (kind.is_bounded, capacity) {
+            (Some(true), None) => "a bounded mailbox needs a mailbox-capacity",
+            (Some(false), Some(_)) => {
+                "an unbounded mailbox has no mailbox-capacity; make it bounded, or leave that out"
             }
-        }
-    };
-}
-
-from_text!(DurationValue, "a time with its unit, such as 250ms or 10s", |text| humantime::parse_duration(text)
-    .ok()
-    .map(DurationValue));
-
-from_text!(MailboxType, "unbounded, bounded, priority, or the name of one of Pekko's mailbox classes", |text| {
-    let class = text.strip_prefix("org.apache.pekko.dispatch.").or(text.strip_prefix("akka.dispatch.")).unwrap_or(text);
-    let kind = |is_bounded, is_priority, overflow| Some(MailboxType { is_bounded, is_priority, overflow });
-    match class.strip_suffix("mailbox").unwrap_or(class) {
-        "unbounded" | "singleconsumeronlyunbounded" | "unboundeddequebased" => kind(Some(false), false, Overflow::Wait),
-        "bounded" | "boundeddequebased" => kind(Some(true), false, Overflow::Wait),
-        "nonblockingbounded" => kind(Some(true), false, Overflow::DropNewest),
-        "priority" => kind(None, true, Overflow::Wait),
-        "unboundedpriority" | "unboundedstablepriority" => kind(Some(false), true, Overflow::Wait),
-        "boundedpriority" | "boundedstablepriority" => kind(Some(true), true, Overflow::Wait),
-        _ => None,
+            _ if mailbox.push_timeout.is_some() && !waits => {
+                "only a bounded mailbox whose overflow is wait has a mailbox-push-timeout-time; leave that out"
+            }
+            _ => return mailbox.check().map(|()| mailbox).map_err(|problem| self.refuse(problem)),
+        }))
     }
-});
 
-from_text!(OverflowName, "wait, reject, drop-newest, drop-oldest or grow", |text| {
-    use Overflow::{DropNewest, DropOldest, Grow, Reject, Wait};
-    choose(
-        text,
-        [("wait", Wait), ("reject", Reject), ("drop-newest", DropNewest), ("drop-oldest", DropOldest), ("grow", Grow)],
-    )
-    .map(OverflowName)
-});
+    /// For the built-in `default` and `blocking`, a key that is left out keeps its built-in value.
+    fn dispatcher(mut self, built_in: Option<DispatcherDescriptor>) -> Result<DispatcherDescriptor, ConfigError> {
+        self.value("type", values::dispatcher_type)?;
+        let base = self.value("executor", values::executor)?.or(built_in).unwrap_or_default();
+        let descriptor = DispatcherDescriptor {
+            workers: self.value("workers", number)?.or(base.workers),
+            throughput: self.value("throughput", number)?.unwrap_or(base.throughput),
+            coordinator: self.value("coordinator", values::coordinator)?.unwrap_or(base.coordinator),
+            ready_queue_capacity: self.value("ready-queue-capacity", number)?,
+            ..base.throughput_deadline(self.value("throughput-deadline-time", duration)?.unwrap_or(Duration::ZERO))
+        };
+        self.finish()?;
+        descriptor.check().map(|()| descriptor).map_err(|problem| self.refuse(problem))
+    }
 
-from_text!(ExecutorName, "async or blocking", |text| {
-    choose(text, [("async", DispatcherDescriptor::new()), ("blocking", DispatcherDescriptor::blocking())])
-        .map(ExecutorName)
-});
-
-from_text!(CoordinatorName, "adaptive, locked or lock-free", |text| {
-    use CoordinatorKind::{Adaptive, LockFree, Locked};
-    choose(text, [("adaptive", Adaptive), ("locked", Locked), ("lock-free", LockFree)]).map(CoordinatorName)
-});
-
-fn choose<T, const N: usize>(text: &str, choices: [(&str, T); N]) -> Option<T> {
-    choices.into_iter().find(|(name, _)| *name == text).map(|(_, choice)| choice)
+    fn deployment(mut self, config: &mut SystemConfig) -> Result<Deployment, ConfigError> {
+        let deployment = Deployment {
+            mailbox: self.value("mailbox", |id| Ok(id.into()))?,
+            dispatcher: self.value("dispatcher", |id| Ok(id.into()))?,
+            router: self.value("router", values::router)?,
+            size: self.value("nr-of-instances", number)?,
+        };
+        self.finish()?;
+        let mailbox = deployment.mailbox.iter().try_for_each(|id| find("mailbox", &config.mailboxes().0, id).map(drop));
+        let dispatcher =
+            deployment.dispatcher.iter().try_for_each(|id| find("dispatcher", &config.dispatchers().0, id).map(drop));
+        let size = deployment.size.into_iter().try_for_each(check_pool_size);
+        mailbox.and(dispatcher).and(size).map(|()| deployment).map_err(|problem| self.refuse(problem))
+    }
 }

@@ -77,7 +77,7 @@ impl TaskWaker {
     }
 }
 
-wake_by!(TaskWaker, schedule);
+wake_by!(TaskWaker, |waker: Arc<Self>| waker.schedule());
 
 impl TestRuntime {
     /// A runtime whose clock is at zero.

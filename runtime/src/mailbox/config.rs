@@ -6,7 +6,7 @@ use core::{fmt, ops::BitOr, time::Duration};
 use actorscope::Intent;
 
 /// The default watermarks of an unbounded mailbox. The high one is the length at which the backlog alert starts.
-const UNBOUNDED_WATERMARKS: (usize, usize) = (1024, 512);
+pub(super) const UNBOUNDED_WATERMARKS: (usize, usize) = (1024, 512);
 
 /// What a full mailbox does with one more message.
 ///
@@ -164,6 +164,11 @@ impl MailboxConfig {
     pub(crate) fn produces(&self) -> RequiresMessageQueue {
         let order = if self.is_priority { RequiresMessageQueue::PRIORITY } else { RequiresMessageQueue::DEQUE };
         order | if self.limit().is_some() { RequiresMessageQueue::BOUNDED } else { RequiresMessageQueue::UNBOUNDED }
+    }
+
+    pub(crate) fn check_for_inbox(&self) -> Result<(), String> {
+        self.check()?;
+        if self.is_priority { Err("an inbox cannot rank its messages; use an actor".into()) } else { Ok(()) }
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {

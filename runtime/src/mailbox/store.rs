@@ -6,15 +6,7 @@ use alloc::{
 };
 use core::cmp::Reverse;
 
-use crate::telemetry::Stamp;
-
-/// A message and its stamp. The message comes first, so that it is read in the same chunks as it was written in, which
-/// lets the processor forward the stores.
-#[repr(C)]
-pub(crate) struct Envelope<M> {
-    pub(crate) message: M,
-    pub(crate) stamp: Stamp,
-}
+use super::envelope::Envelope;
 
 pub(super) enum MessageStore<M> {
     Fifo(VecDeque<Envelope<M>>),
@@ -51,7 +43,7 @@ impl<M> MessageStore<M> {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, stamp: Stamp, message: M, priority: i32) {
+    pub(super) fn push(&mut self, envelope: Envelope<M>, priority: i32) {
         match self {
             Self::Fifo(queue) => {
                 // Allocate room for one message. `VecDeque` would start with four, and most actors never have two
@@ -59,9 +51,9 @@ impl<M> MessageStore<M> {
                 if queue.capacity() == 0 {
                     queue.reserve_exact(1);
                 }
-                queue.push_back(Envelope { stamp, message });
+                queue.push_back(envelope);
             }
-            Self::Priority(by_priority) => by_priority.push(Envelope { stamp, message }, Reverse(priority)),
+            Self::Priority(by_priority) => by_priority.push(envelope, Reverse(priority)),
         }
     }
 

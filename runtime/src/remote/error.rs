@@ -3,9 +3,8 @@
 use core::{error::Error, fmt};
 use std::{borrow::Cow, string::String};
 
+use actorscope::DeadLetterReason;
 use sync_wrapper::SyncWrapper;
-
-use crate::DeadLetterReason;
 
 /// What went wrong with a remote `tell` or `ask`.
 ///
@@ -51,11 +50,12 @@ impl ErrorKind {
 pub(super) struct DeliveryError {
     pub(super) kind: ErrorKind,
     pub(super) text: Cow<'static, str>,
+    pub(super) has_actor_failed: bool,
 }
 
 impl DeliveryError {
     pub(super) fn new(kind: ErrorKind, text: impl Into<Cow<'static, str>>) -> Self {
-        Self { kind, text: text.into() }
+        Self { kind, text: text.into(), has_actor_failed: false }
     }
 }
 
@@ -91,6 +91,12 @@ impl<M> RemoteError<M> {
         self.problem.kind
     }
 
+    /// Whether there was [no reply](ErrorKind::NoReply) because the actor's handler failed. The error's text then has the
+    /// failure. A listener of the first release does not say.
+    pub fn has_actor_failed(&self) -> bool {
+        self.problem.has_actor_failed
+    }
+
     /// Returns the message if it is certain that the actor never gets it, so that it is safe to send again. That is
     /// always so for an error from `tell`.
     pub fn into_message(self) -> Option<M> {
@@ -100,7 +106,7 @@ impl<M> RemoteError<M> {
 
 impl<M> fmt::Debug for RemoteError<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let DeliveryError { kind, text } = &self.problem;
+        let DeliveryError { kind, text, .. } = &self.problem;
         f.debug_struct("RemoteError").field("kind", kind).field("text", text).finish_non_exhaustive()
     }
 }

@@ -20,7 +20,7 @@ use tonic::{
 
 use super::{
     transport::{FrameCodec, HTTP_WINDOW_BYTES, Keepalive, PATH, Socket, explain, stream_of},
-    wire::{Frame, MAX_FRAME_BYTES, VERSION},
+    wire::{Frame, MAX_FRAME_BYTES, OLDEST_VERSION, VERSION},
     writer::Writer,
 };
 
@@ -42,6 +42,7 @@ pub(super) struct Dialer {
 struct Link {
     outbound: mpsc::Sender<Vec<u8>>,
     inbound: Streaming<Vec<u8>>,
+    version: u16,
     window: usize,
     /// Drives the connection until it is dropped.
     _connection: JoinSet<hyper::Result<()>>,
@@ -56,12 +57,12 @@ impl Dialer {
         let (peer, (first, longest), limit) = (writer.name(), self.backoff, self.keepalive.timeout);
         let mut pause = first;
         for attempt in 0.. {
-            let hello = Frame::Hello { lowest: VERSION, highest: VERSION, sender, link: attempt };
+            let hello = Frame::Hello { lowest: OLDEST_VERSION, highest: VERSION, sender, link: attempt };
             let error = match timeout(limit, self.open(hello, attempt)).await {
                 Ok(Ok(link)) => {
                     tracing::info!(peer, "connected to a peer");
                     let since = Instant::now();
-                    writer.link_opened(link.window);
+                    writer.link_opened(link.version, link.window);
                     let Err(error) = link.exchange_frames(writer).await;
                     if since.elapsed() >= STABLE_AFTER {
                         pause = first;
@@ -120,10 +121,10 @@ impl Dialer {
             grpc.streaming(Request::new(stream_of(frames)), PathAndQuery::from_static(PATH), FrameCodec).await;
         let mut inbound = response.map_err(|status| explain(&status))?.into_inner();
         match Frame::decode(&next(&mut inbound).await?) {
-            Ok(Frame::Welcome { version: VERSION, window: window @ 1.. }) => {
-                Ok(Link { outbound, inbound, window: window as usize, _connection: connection })
+            Ok(Frame::Welcome { version: version @ OLDEST_VERSION..=VERSION, window: window @ 1.. }) => {
+                Ok(Link { outbound, inbound, version, window: window as usize, _connection: connection })
             }
-            _ => Err(format!("it did not agree to protocol version {VERSION}")),
+            _ => Err(format!("it did not agree to a protocol version from {OLDEST_VERSION} to {VERSION}")),
         }
     }
 }

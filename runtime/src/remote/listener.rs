@@ -1,41 +1,39 @@
-//! [`Listener`]: the socket, and each connection up to its gRPC stream.
+//! [`Listener`], its options, and its drain.
 
 use core::{
-    convert::Infallible,
     fmt,
     net::{Ipv4Addr, SocketAddr},
-    pin::pin,
     time::Duration,
 };
-use std::{boxed::Box, format, string::String, sync::Arc, vec::Vec};
+use std::{format, string::String, sync::Arc, vec::Vec};
 
-use hyper::{body::Incoming, server::conn::http2};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::{mpsc, oneshot},
+    net::TcpListener,
+    sync::oneshot,
     task::{JoinHandle, JoinSet},
-    time::{sleep, timeout},
+    time::timeout,
 };
-use tonic::{Code, Request, Response, Status, Streaming, body::Body, codegen::http, server::Grpc};
 
 use super::{
-    Exposed, SetupError, Tls,
-    exposed::AnyExposed,
-    session::{self, ListenerState, Outbound},
-    transport::{FrameCodec, HTTP_WINDOW_BYTES, Keepalive, PATH, Socket, explain, stream_of},
-    wire::MAX_FRAME_BYTES,
+    error::{DeliveryError, ErrorKind, SetupError},
+    exposed::{AnyExposed, Exposed},
+    server::Server,
+    session::{self, ListenerState, ListenerStep},
+    tls::Tls,
+    transport::Keepalive,
 };
-use crate::ActorSystem;
+use crate::{
+    system::ActorSystem,
+    system_state::{ShutdownPart, ShutdownStep, SystemState},
+};
 
-/// How many receipts and answers may wait for the socket.
-const FRAMES_AHEAD: usize = 256;
-/// The pause after a failed `accept`, which happens for example when the process is out of descriptors.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// After a drain has run out of time, the links get this long to send their last receipts.
+const LAST_RECEIPTS_WITHIN: Duration = Duration::from_secs(1);
 
 /// Lets other processes reach the actors that are exposed on it, and no others.
 ///
-/// It listens until it is dropped or [closed](Self::close), or its actor system ends.
+/// It listens until it is dropped or [closed](Self::close), or its actor system begins to shut down. Each of those drains
+/// it.
 ///
 /// ```
 /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
@@ -65,6 +63,7 @@ impl Listener {
             tls: None,
             keepalive: Keepalive::DEFAULT,
             max_connections: 1024,
+            drain_timeout: Duration::from_secs(5),
             actors: Vec::new(),
         }
     }
@@ -95,8 +94,8 @@ impl Listener {
     /// If the name is invalid, or it has no message type or one twice.
     pub fn expose<M: Send + 'static>(&self, actor: Exposed<M>) -> Result<(), SetupError> {
         let (name, exposed) = actor.into_any()?;
-        if let Some(replaced) = self.listener_state.actors.with(|actors| actors.insert(name, exposed)) {
-            replaced.withdraw();
+        if let Some(replaced) = self.listener_state.actors.with(|actors| actors.insert(name.clone(), exposed)) {
+            replaced.withdraw(withdrawn(&name));
         }
         Ok(())
     }
@@ -107,17 +106,28 @@ impl Listener {
         self.listener_state
             .actors
             .with(|actors| actors.remove(name))
-            .inspect(|withdrawn| withdrawn.withdraw())
+            .inspect(|exposed| exposed.withdraw(withdrawn(name)))
             .is_some()
     }
 
-    /// Ends every link, and waits until the port is free and nothing more is delivered.
+    /// Frees the port, drains every link, and waits until nothing more is delivered.
+    ///
+    /// Each sender is asked to keep its further messages for the next listener. Those that it has sent are delivered, and
+    /// its questions answered. After the [drain's timeout](ListenerBuilder::drain_timeout), the messages that have found
+    /// no room are refused, which makes them dead letters of their sender.
     ///
     /// It is cancel safe: the listener closes even if the future is dropped.
     pub async fn close(self) {
         drop(self.open);
         _ = self.task.await;
     }
+}
+
+fn withdrawn(name: &str) -> DeliveryError {
+    DeliveryError::new(
+        ErrorKind::UnknownActor,
+        format!("{name:?} was withdrawn or replaced while its mailbox was full"),
+    )
 }
 
 impl fmt::Debug for Listener {
@@ -144,6 +154,7 @@ pub struct ListenerBuilder {
     tls: Option<Tls>,
     keepalive: Keepalive,
     max_connections: usize,
+    drain_timeout: Duration,
     actors: Vec<Result<NamedActor, SetupError>>,
 }
 
@@ -181,6 +192,12 @@ impl ListenerBuilder {
         self
     }
 
+    /// How long a [close](Listener::close) waits for room in mailboxes, and for replies. Default: 5 s.
+    pub fn drain_timeout(mut self, timeout: Duration) -> Self {
+        self.drain_timeout = timeout;
+        self
+    }
+
     /// Exposes an actor from the first connection on, so that a peer with messages waiting does not find it missing.
     pub fn expose<M: Send + 'static>(mut self, actor: Exposed<M>) -> Self {
         self.actors.push(actor.into_any());
@@ -206,7 +223,7 @@ impl ListenerBuilder {
     /// # Errors
     /// If the address cannot be bound, an option or an exposed actor is invalid, or two have one name.
     pub async fn bind(self, system: &ActorSystem) -> Result<Listener, SetupError> {
-        let Self { address, tls, keepalive, max_connections, actors } = self;
+        let Self { address, tls, keepalive, max_connections, drain_timeout, actors } = self;
         keepalive.check()?;
         if max_connections == 0 {
             return Err(SetupError("max_connections is 0; use 1 or more".into()));
@@ -226,15 +243,17 @@ impl ListenerBuilder {
         }
 
         let server = Arc::new(Server { listener_state: listener_state.clone(), tls, keepalive });
-        let ((open, closed), system) = (oneshot::channel(), system.clone());
+        let ((open, closed), system) = (oneshot::channel(), system.0.clone());
+        let listening = Arc::new(Listening);
+        system.shutdown.include(listening.clone());
         let task = tokio::spawn(async move {
-            let mut connections = JoinSet::new();
+            let (_listening, mut connections) = (listening, JoinSet::new());
             tokio::select! {
-                () = server.accept(socket, &mut connections, max_connections) => {}
+                () = server.clone().accept(socket, &mut connections, max_connections) => {}
                 _ = closed => {}
-                _ = system.ended() => {}
+                () = system.shutdown.reached(ShutdownStep::Settling) => {}
             }
-            connections.shutdown().await;
+            drain(&server.listener_state, connections, drain_timeout, &system).await;
         });
         Ok(Listener { address, listener_state, open, task })
     }
@@ -246,106 +265,24 @@ impl fmt::Debug for ListenerBuilder {
     }
 }
 
-struct Server {
-    listener_state: Arc<ListenerState>,
-    tls: Option<Tls>,
-    keepalive: Keepalive,
-}
+/// A shutdown waits for as long as this exists.
+struct Listening;
 
-/// The two directions of a gRPC stream.
-type GrpcStreams = (Streaming<Vec<u8>>, Outbound);
-
-impl Server {
-    /// Accepts connections, up to `most` at once. It never returns.
-    async fn accept(self: Arc<Self>, socket: TcpListener, connections: &mut JoinSet<()>, most: usize) {
-        loop {
-            let accepted = tokio::select! {
-                Some(_) = connections.join_next() => continue,
-                accepted = socket.accept(), if connections.len() < most => accepted,
-            };
-            match accepted {
-                Ok((tcp, from)) => {
-                    let server = self.clone();
-                    connections.spawn(async move {
-                        if let Err(error) = server.serve(tcp).await {
-                            tracing::warn!(%from, error, "refused a remote sender");
-                        }
-                    });
-                }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection; check the limit on open files");
-                    sleep(ACCEPT_PAUSE).await;
-                }
-            }
-        }
-    }
-
-    /// Serves one connection, which carries one link. It returns an error only if the other end is at fault, not if the
-    /// link merely breaks.
-    async fn serve(&self, tcp: TcpStream) -> Result<(), String> {
-        let limit = self.keepalive.timeout;
-        _ = tcp.set_nodelay(true);
-        let socket: Socket = match &self.tls {
-            Some(tls) => match timeout(limit, tls.acceptor.accept(tcp)).await {
-                Ok(Ok(socket)) => Box::new(socket),
-                // This is not worth a warning, because a health check connects and leaves in this way.
-                Ok(Err(error)) if error.kind() == std::io::ErrorKind::UnexpectedEof => return Ok(()),
-                Ok(Err(error)) => return Err(explain(&error)),
-                Err(_) => return Err("it did not finish the TLS handshake in time".into()),
-            },
-            None => Box::new(tcp),
-        };
-        let (calls, mut called) = mpsc::channel(1);
-        let connection = http2::Builder::new(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .keep_alive_interval(self.keepalive.interval)
-            .keep_alive_timeout(limit)
-            .max_concurrent_streams(1)
-            .initial_stream_window_size(HTTP_WINDOW_BYTES)
-            .initial_connection_window_size(HTTP_WINDOW_BYTES)
-            .serve_connection(TokioIo::new(socket), hyper::service::service_fn(|it| handle_request(it, calls.clone())));
-        let mut connection = pin!(connection);
-
-        let link = async {
-            let (inbound, outbound) = timeout(limit, called.recv()).await.ok().flatten()?;
-            drop(called);
-            let Err(status) = session::serve(&self.listener_state, inbound, &outbound, limit).await;
-            Some((status, outbound))
-        };
-        let ended = tokio::select! {
-            biased;
-            _ = &mut connection => return Ok(()),
-            ended = link => ended,
-        };
-        let (status, outbound) = ended.ok_or("it did not open a link in time")?;
-        let is_at_fault = matches!(
-            status.code(),
-            Code::InvalidArgument | Code::FailedPrecondition | Code::OutOfRange | Code::ResourceExhausted
-        );
-        let outcome = if is_at_fault { Err(explain(&status)) } else { Ok(()) };
-
-        // Shut down gracefully, because the last receipts and the status still have to reach the sender.
-        connection.as_mut().graceful_shutdown();
-        let tell = async move { outbound.send(Err(status)).await };
-        _ = timeout(limit, futures_util::future::join(tell, connection)).await;
-        outcome
+impl ShutdownPart for Listening {
+    fn is_busy(&self) -> bool {
+        true
     }
 }
 
-/// Answers a call of the one gRPC method, and hands both directions of its stream to the connection's task.
-async fn handle_request(
-    request: http::Request<Incoming>,
-    calls: mpsc::Sender<GrpcStreams>,
-) -> Result<http::Response<Body>, Infallible> {
-    if request.uri().path() != PATH {
-        return Ok(Status::unimplemented(format!("the only method here is {PATH}")).into_http());
+async fn drain(listener: &ListenerState, mut connections: JoinSet<()>, limit: Duration, system: &SystemState) {
+    let mut all_ended = async || while connections.join_next().await.is_some() {};
+    listener.step.send_replace(ListenerStep::Draining);
+    tokio::select! {
+        _ = timeout(limit, all_ended()) => {}
+        () = system.shutdown.reached(ShutdownStep::Draining) => {}
     }
-    let link = tower::service_fn(|request: Request<Streaming<Vec<u8>>>| {
-        let (outbound, frames) = mpsc::channel(FRAMES_AHEAD);
-        core::future::ready(match calls.try_send((request.into_inner(), outbound)) {
-            Ok(()) => Ok(Response::new(stream_of(frames))),
-            Err(_) => Err(Status::failed_precondition("a connection carries one link; make another")),
-        })
-    });
-    Ok(Grpc::new(FrameCodec).max_decoding_message_size(MAX_FRAME_BYTES).streaming(link, request).await)
+    listener.step.send_replace(ListenerStep::Refusing);
+    listener.actors.with(|actors| actors.values().for_each(|exposed| exposed.withdraw(session::closing())));
+    _ = timeout(LAST_RECEIPTS_WITHIN, all_ended()).await;
+    connections.shutdown().await;
 }

@@ -31,17 +31,22 @@
 //! In the other examples of this module, `listener` exposes an actor as `stock`, and `peer` is connected to it. That
 //! actor can be told `Restock(u32)`, and asked `InStock`, to which it replies with the sum so far.
 
-// The sending side: `reference` → `writer` → `link`. The receiving side: `listener` → `session` → `exposed`.
+// The sending side: `reference` → `writer` → `link`. The receiving side: `listener` → `server` → `session` →
+// `exposed` → `receipts` → `questions`.
 mod error;
 mod exposed;
 mod link;
 mod listener;
-mod lock;
 mod message;
 mod peer;
+mod questions;
+mod receipts;
 mod reference;
+mod server;
 mod session;
 mod tls;
+#[cfg_attr(not(feature = "tracing-opentelemetry-0_34"), path = "no_trace_context.rs")]
+mod trace_context;
 mod transport;
 mod wire;
 mod writer;

@@ -8,12 +8,14 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use tonic::codegen::http::{Uri, uri::Authority};
 
 use super::{
-    Counts, RemoteRef, SetupError, Tls,
+    error::SetupError,
     link::Dialer,
+    reference::RemoteRef,
+    tls::Tls,
     transport::{Keepalive, check_time},
-    writer::Writer,
+    writer::{Capacity, Counts, Writer},
 };
-use crate::ActorSystem;
+use crate::system::ActorSystem;
 
 const MAX_CAPACITY: usize = 1 << 24;
 /// How long a peer goes on delivering the messages in its mailbox after its last handle is dropped.
@@ -39,9 +41,9 @@ const LINGER: Duration = Duration::from_secs(30);
 /// ```
 #[derive(Clone)]
 pub struct Peer {
-    pub(super) writer: Arc<Writer>,
-    /// The link's task learns through this sender that the last clone of the peer has been dropped.
-    _holder: Arc<oneshot::Sender<()>>,
+    writer: Arc<Writer>,
+    /// The link's task learns through this sender that the last clone and reference have been dropped.
+    holder: Arc<oneshot::Sender<()>>,
 }
 
 impl Peer {
@@ -51,6 +53,7 @@ impl Peer {
             address: address.into(),
             name: None,
             capacity: 8192,
+            capacity_bytes: 64 << 20,
             snapshot_interval: 32,
             backoff: (Duration::from_millis(50), Duration::from_secs(5)),
             keepalive: Keepalive::DEFAULT,
@@ -62,7 +65,7 @@ impl Peer {
     /// A reference to the actor that the peer exposes under this name. The name is checked only when a message arrives
     /// there.
     pub fn actor(&self, name: &str) -> RemoteRef {
-        RemoteRef::new(self.clone(), name)
+        RemoteRef::new(self.writer.clone(), self.holder.clone(), name)
     }
 
     /// Whether the link is up. While it is not, the mailbox is suspended.
@@ -81,8 +84,8 @@ impl Peer {
     }
 
     /// Waits until the mailbox is empty: each message was delivered, or is a dead letter. While the link is down it
-    /// waits without limit, so put a timeout around it. Call it before the system's shutdown, which does not wait for
-    /// remote messages. Cancel safe.
+    /// waits without limit, so put a timeout around it. The system's shutdown waits likewise, but only while the
+    /// link is up. Cancel safe.
     ///
     /// ```
     /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/remote.rs")); } use setup::*;
@@ -136,6 +139,7 @@ pub struct PeerBuilder {
     address: String,
     name: Option<String>,
     capacity: usize,
+    capacity_bytes: usize,
     snapshot_interval: u16,
     backoff: (Duration, Duration),
     keepalive: Keepalive,
@@ -156,6 +160,16 @@ impl PeerBuilder {
     /// stuck actor does not block sends to the others. The mailbox never exceeds its capacity by more than 4,096.
     pub fn capacity(mut self, messages: usize) -> Self {
         self.capacity = messages;
+        self
+    }
+
+    /// How many bytes the encoded messages may have before senders have to wait. Default: 64 MiB.
+    ///
+    /// A message takes the share of the [capacity](Self::capacity) that its bytes are of this limit, and at least one
+    /// place. One that is larger than the limit is accepted into an empty mailbox. The 64 messages that each actor may
+    /// always have never take the mailbox past one and a half times the limit.
+    pub fn capacity_bytes(mut self, bytes: usize) -> Self {
+        self.capacity_bytes = bytes;
         self
     }
 
@@ -215,9 +229,11 @@ impl PeerBuilder {
         let runtime = Handle::try_current()
             .map_err(|_| SetupError("a peer needs tokio; connect from inside a runtime that has I/O enabled".into()))?;
         let name = self.name.unwrap_or(self.address);
-        let writer = Arc::new(Writer::new(system.clone(), name, self.capacity, self.snapshot_interval));
+        let capacity = Capacity { messages: self.capacity, bytes: self.capacity_bytes };
+        let writer = Arc::new(Writer::new(system.clone(), name, capacity, self.snapshot_interval));
+        system.0.shutdown.include(writer.clone());
         let (holder, let_go) = oneshot::channel();
-        let (owned, system) = (ClosesOnDrop(writer.clone()), system.clone());
+        let owned = ClosesOnDrop(writer.clone());
         runtime.spawn(async move {
             let writer = &*owned.0;
             let lingered = async {
@@ -227,17 +243,19 @@ impl PeerBuilder {
             tokio::select! {
                 () = dialer.keep_connected(writer) => {}
                 () = writer.closed() => {}
-                _ = system.ended() => {}
                 _ = lingered => {}
             }
         });
-        Ok(Peer { writer, _holder: Arc::new(holder) })
+        Ok(Peer { writer, holder: Arc::new(holder) })
     }
 
     fn dialer(&self) -> Result<Dialer, SetupError> {
         let Self { address, capacity, backoff: (first, longest), .. } = self;
         if !(1..=MAX_CAPACITY).contains(capacity) {
             return Err(SetupError(format!("the capacity is {capacity}; use 1 to {MAX_CAPACITY}")));
+        }
+        if self.capacity_bytes == 0 {
+            return Err(SetupError("capacity_bytes is 0; use 1 or more".into()));
         }
         if self.snapshot_interval == 0 {
             return Err(SetupError("endpoint_writer_queue_snapshot_interval is 0; use 1 to 65535".into()));

@@ -1,17 +1,20 @@
 //! How a sender reaches an actor in another process.
 
 use core::{fmt, future::poll_fn, pin::pin, time::Duration};
-use std::{format, sync::Arc};
+use std::{boxed::Box, format, sync::Arc};
+
+use tokio::sync::oneshot;
 
 use super::{
-    ErrorKind, Message, Peer, Question, RemoteError,
-    error::DeliveryError,
-    message,
+    error::{DeliveryError, ErrorKind, RemoteError},
+    message::{self, Message, Question},
+    trace_context,
     wire::MAX_NAME_BYTES,
-    writer::{AskOutcome, EncodedMessage},
+    writer::{AskOutcome, EncodedMessage, RemoteTrace, Writer},
 };
+use crate::trace::Origin;
 
-/// Sends to one named actor of a [`Peer`]. It is cheap to clone, and stays good across reconnections.
+/// Sends to one named actor of a [`Peer`](super::Peer). It is cheap to clone, and stays good across reconnections.
 ///
 /// A send succeeds once the peer's `EndpointWriterMailbox` has the message. If it then cannot be delivered, it is a
 /// [`DeadLetter`](crate::events::DeadLetter) of the sender's system.
@@ -31,13 +34,15 @@ use super::{
 /// ```
 #[derive(Clone)]
 pub struct RemoteRef {
-    peer: Peer,
+    writer: Arc<Writer>,
+    /// This keeps the peer open.
+    _holder: Arc<oneshot::Sender<()>>,
     name: Arc<str>,
 }
 
 impl RemoteRef {
-    pub(super) fn new(peer: Peer, name: &str) -> Self {
-        Self { peer, name: name.into() }
+    pub(super) fn new(writer: Arc<Writer>, holder: Arc<oneshot::Sender<()>>, name: &str) -> Self {
+        Self { writer, _holder: holder, name: name.into() }
     }
 
     /// Sends a message, and waits for room if the mailbox is full.
@@ -63,7 +68,7 @@ impl RemoteRef {
     /// Hands the message back if the peer is closed, or the message is too large or cannot be encoded.
     pub async fn tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
         let sent = match self.write(&message, None) {
-            Ok(encoded) => self.peer.writer.push(&self.name, encoded).await,
+            Ok(encoded) => self.writer.push(&self.name, encoded).await,
             Err(problem) => Err(problem),
         };
         sent.map_err(|problem| self.refuse(problem, message))
@@ -87,7 +92,7 @@ impl RemoteRef {
     /// # Errors
     /// As for [`tell`](Self::tell), and if there is no room.
     pub fn try_tell<M: Message>(&self, message: M) -> Result<(), RemoteError<M>> {
-        let sent = self.write(&message, None).and_then(|encoded| self.peer.writer.try_push(&self.name, encoded));
+        let sent = self.write(&message, None).and_then(|encoded| self.writer.try_push(&self.name, encoded));
         sent.map_err(|problem| self.refuse(problem, message))
     }
 
@@ -137,7 +142,7 @@ impl RemoteRef {
     /// # Errors
     /// If the question is refused at either end or dropped unanswered, the link breaks, or the time runs out.
     pub async fn ask<Q: Question>(&self, question: Q, timeout: Duration) -> Result<Q::Reply, RemoteError<Q>> {
-        let writer = &self.peer.writer;
+        let writer = &self.writer;
         let mut timer = pin!(writer.system().sleep(timeout));
         let mut ask_guard = writer.start_asking();
         let sent = match self.write(&question, Some(ask_guard.id)) {
@@ -191,11 +196,15 @@ impl RemoteRef {
             ));
         }
         let message_type = message::name_of::<M>();
-        Ok(EncodedMessage { message_type, question, payload: message::encode(message, message_type)? })
+        let payload = message::encode(message, message_type)?;
+        let trace = Origin::current().map(|origin| {
+            Box::new(RemoteTrace { context: trace_context::current(), _wait: origin.queued(self, message_type) })
+        });
+        Ok(EncodedMessage { message_type, question, trace, payload })
     }
 
     fn refuse<M: Message>(&self, problem: DeliveryError, message: M) -> RemoteError<M> {
-        self.peer.writer.refused(&self.name, M::NAME, problem.kind);
+        self.writer.refused(&self.name, M::NAME, problem.kind);
         RemoteError::new(problem, Some(message))
     }
 }
@@ -203,7 +212,7 @@ impl RemoteRef {
 /// A reference displays as `peer/actor`.
 impl fmt::Display for RemoteRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.peer.writer.name(), self.name)
+        write!(f, "{}/{}", self.writer.name(), self.name)
     }
 }
 

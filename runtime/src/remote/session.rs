@@ -1,28 +1,29 @@
-//! The listener's end of one link: the handshake, a queue for each actor, and the receipts and answers that go back.
+//! The listener's end of one link: the handshake, a queue for each actor, and the drain.
 //!
 //! The session keeps reading the link. A message that cannot be delivered yet waits in its actor's queue, whose size is
 //! limited by the flow-control window.
 
-use core::{convert::Infallible, mem, time::Duration};
+use core::{convert::Infallible, future::ready, pin::pin, time::Duration};
 use std::{
     collections::{HashMap, VecDeque},
     format,
     string::String,
-    sync::{Arc, Weak},
+    sync::Arc,
     vec::Vec,
 };
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::sync::{Mutex, OwnedMutexGuard, mpsc, oneshot};
+use tokio::sync::{Mutex, OwnedMutexGuard, oneshot, watch};
 use tonic::{Status, Streaming};
 
 use super::{
-    ErrorKind,
-    error::DeliveryError,
-    exposed::{AnyExposed, ReplyFuture},
-    lock::BlockingLock,
-    wire::{self, Batch, Frame, VERSION},
+    error::{DeliveryError, ErrorKind},
+    exposed::AnyExposed,
+    questions::{Outbound, Questions, RemoteAsker},
+    receipts::Receipts,
+    wire::{self, Batch, Frame, OLDEST_VERSION, VERSION},
 };
+use crate::sync::Lock;
 
 /// The flow-control window of each actor: 1 MiB, or 4,096 small messages.
 const WINDOW: usize = 1 << 20;
@@ -30,14 +31,22 @@ const WINDOW: usize = 1 << 20;
 /// up.
 const MAX_REFUSALS: usize = 64;
 
-pub(super) type Outbound = mpsc::Sender<Result<Vec<u8>, Status>>;
-type Questions = BlockingLock<HashMap<u64, oneshot::Sender<()>>>;
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum ListenerStep {
+    #[default]
+    Open,
+    /// Each link delivers what it has been sent, answers its questions, and ends.
+    Draining,
+    /// The time for that is up. What still waits for room is refused.
+    Refusing,
+}
 
 /// What the links of one listener share.
 #[derive(Default)]
 pub(super) struct ListenerState {
-    pub(super) actors: BlockingLock<HashMap<String, Arc<dyn AnyExposed>>>,
-    senders: BlockingLock<HashMap<u128, NewestLink>>,
+    pub(super) actors: Lock<HashMap<String, Arc<dyn AnyExposed>>>,
+    senders: Lock<HashMap<u128, NewestLink>>,
+    pub(super) step: watch::Sender<ListenerStep>,
 }
 
 /// The record of a sender's newest link. A sender may reconnect while its old link still has messages queued here, and
@@ -75,6 +84,10 @@ impl ListenerState {
         let mut guard = DeliveryGuard { listener_state: self, sender, delivery_lock: None };
         guard.delivery_lock = Some(delivery_lock.lock_owned().await);
         Ok((guard, replaced))
+    }
+
+    pub(super) async fn reached(&self, step: ListenerStep) {
+        _ = self.step.subscribe().wait_for(|now| *now >= step).await;
     }
 
     fn find(&self, actor: &str) -> Option<Arc<dyn AnyExposed>> {
@@ -119,14 +132,17 @@ pub(super) async fn serve(
     let Frame::Hello { lowest, highest, sender, link } = Frame::decode(&hello).map_err(invalid_frame)? else {
         return Err(invalid_frame("came before its hello"));
     };
-    if !(lowest..=highest).contains(&VERSION) {
+    let version = highest.min(VERSION);
+    if version < lowest.max(OLDEST_VERSION) {
         return Err(Status::failed_precondition(format!(
-            "the sender speaks protocol versions {lowest} to {highest}, and the listener {VERSION}; upgrade the older one"
+            "the sender speaks protocol versions {lowest} to {highest}, and the listener {OLDEST_VERSION} to {VERSION}; \
+             upgrade the older one"
         )));
     }
     let (_delivery_guard, replaced) = listener_state.replace_link(sender, link).await?;
-    let session = Session { listener_state, outbound, queues: BlockingLock::default(), questions: Arc::default() };
-    session.send(Frame::Welcome { version: VERSION, window: WINDOW as u32 }).await;
+    let link = Questions::new(outbound.clone(), version > 1);
+    link.send(Frame::Welcome { version, window: WINDOW as u32 }).await;
+    let session = Session { listener_state, version, queues: Lock::default(), link };
     tokio::select! {
         biased;
         _ = replaced => Err(superseded()),
@@ -136,11 +152,10 @@ pub(super) async fn serve(
 
 struct Session<'a> {
     listener_state: &'a ListenerState,
-    outbound: &'a Outbound,
+    version: u16,
     /// The queues of the actors that have a delivery in progress.
-    queues: BlockingLock<HashMap<String, InboundQueue>>,
-    /// The open questions. Dropping an entry tells the question's task that its asker has stopped waiting.
-    questions: Arc<Questions>,
+    queues: Lock<HashMap<String, InboundQueue>>,
+    link: Arc<Questions>,
 }
 
 #[derive(Default)]
@@ -154,29 +169,47 @@ struct InboundQueue {
 impl Session<'_> {
     /// Reads frames and delivers them. The deliveries run inside this future, so dropping it stops them at once.
     async fn run(&self, mut inbound: Streaming<Vec<u8>>) -> Result<Infallible, Status> {
-        let (mut queues, mut refusals) = (FuturesUnordered::new(), FuturesUnordered::new());
+        let (mut queues, mut notices) = (FuturesUnordered::new(), FuturesUnordered::new());
+        let mut draining = pin!(self.listener_state.reached(ListenerStep::Draining));
+        let mut refusing = pin!(self.listener_state.reached(ListenerStep::Refusing));
+        let (mut step, mut takes_batches) = (ListenerStep::Open, true);
         loop {
+            let has_delivered = !takes_batches && queues.is_empty() && notices.is_empty();
             let bytes = tokio::select! {
                 biased;
                 Some(()) = queues.next() => continue,
-                Some(()) = refusals.next() => continue,
-                bytes = next(&mut inbound), if refusals.len() < MAX_REFUSALS => bytes?,
+                Some(()) = notices.next() => continue,
+                () = self.link.all_answered(), if has_delivered => return Err(closed()),
+                () = ready(()), if has_delivered && step == ListenerStep::Refusing => return Err(closed()),
+                () = &mut draining, if step < ListenerStep::Draining => {
+                    // A sender of version 1 cannot be asked to stop, so its further batches are refused.
+                    (step, takes_batches) = (ListenerStep::Draining, self.version > 1);
+                    notices.extend(takes_batches.then(|| self.link.send(Frame::Closing)));
+                    continue;
+                }
+                () = &mut refusing, if step < ListenerStep::Refusing => {
+                    (step, takes_batches) = (ListenerStep::Refusing, false);
+                    continue;
+                }
+                bytes = next(&mut inbound), if notices.len() < MAX_REFUSALS => bytes?,
             };
             match Frame::decode(&bytes).map_err(invalid_frame)? {
+                Frame::Batch(batch) if !takes_batches => notices.push(self.link.send(refusal(&batch, closing()))),
                 Frame::Batch(batch) if self.listener_state.find(batch.actor).is_none() => {
-                    refusals.push(self.send(unknown_actor(&batch)));
+                    notices.push(self.link.send(refusal(&batch, not_exposed(batch.actor))));
                 }
                 Frame::Batch(batch) => {
                     let (actor, is_new) = (String::from(batch.actor), self.charge(&batch)?);
                     let questions = batch.entries.iter().filter_map(|entry| entry.question);
-                    let askers = questions.map(|question| self.add_asker(question)).collect();
+                    let askers = questions.map(|question| self.link.add(question)).collect();
                     self.queues
                         .with(|queues| queues.get_mut(&actor).map(|queue| queue.frames.push_back((bytes, askers))));
                     if is_new {
                         queues.push(self.deliver_queue(actor));
                     }
                 }
-                Frame::Cancel { question } => drop(self.questions.with(|questions| questions.remove(&question))),
+                Frame::Cancel { question } => self.link.remove(question),
+                Frame::Finished if step > ListenerStep::Open => takes_batches = false,
                 _ => return Err(invalid_frame("is of a kind that a sender does not send here")),
             }
         }
@@ -200,8 +233,9 @@ impl Session<'_> {
     async fn deliver_queue(&self, actor: String) {
         while let Some((bytes, askers)) = self.next_queued_batch(&actor) {
             let Ok(Frame::Batch(batch)) = Frame::decode(&bytes) else { unreachable!("it was a batch when it came") };
-            let mut receipts =
-                Receipts { session: self, actor: &actor, first: batch.first, count: 0, cost: 0, outcome: Ok(()) };
+            let free_window =
+                |cost| _ = self.queues.with(|queues| queues.get_mut(&actor).map(|queue| queue.cost -= cost));
+            let mut receipts = Receipts::new(&self.link, &free_window, batch.first);
             // The actor is looked up for each batch, since the name may have been withdrawn or given to another actor.
             match self.listener_state.find(&actor) {
                 Some(exposed) => exposed.deliver(batch, askers, receipts).await,
@@ -224,21 +258,18 @@ impl Session<'_> {
             next
         })
     }
-
-    fn add_asker(&self, question: u64) -> RemoteAsker {
-        let (interest, left) = oneshot::channel();
-        self.questions.with(|questions| questions.insert(question, interest));
-        RemoteAsker { question, left, questions: Arc::downgrade(&self.questions), outbound: self.outbound.clone() }
-    }
-
-    /// Sends a frame. An error is ignored, because the read loop also finds out that the stream is gone.
-    async fn send(&self, frame: Frame<'_>) {
-        _ = self.outbound.send(Ok(frame.encode())).await;
-    }
 }
 
-fn unknown_actor(batch: &Batch<'_>) -> Frame<'static> {
-    Frame::Receipt { first: batch.first, count: batch.entries.len() as u16, outcome: Err(not_exposed(batch.actor)) }
+fn refusal(batch: &Batch<'_>, problem: DeliveryError) -> Frame<'static> {
+    Frame::Receipt { first: batch.first, count: batch.entries.len() as u16, outcome: Err(problem) }
+}
+
+fn closed() -> Status {
+    Status::unavailable("the listener has closed")
+}
+
+pub(super) fn closing() -> DeliveryError {
+    DeliveryError::new(ErrorKind::Closed, "the listener closed before the actor took the message")
 }
 
 fn not_exposed(actor: &str) -> DeliveryError {
@@ -246,68 +277,4 @@ fn not_exposed(actor: &str) -> DeliveryError {
         ErrorKind::UnknownActor,
         format!("no actor is exposed as {actor:?}; check the name, or expose it"),
     )
-}
-
-/// Gathers one batch's outcomes into as few receipts as it can.
-pub(super) struct Receipts<'a> {
-    session: &'a Session<'a>,
-    actor: &'a str,
-    first: u64,
-    count: u16,
-    cost: usize,
-    outcome: Result<(), DeliveryError>,
-}
-
-impl Receipts<'_> {
-    pub(super) async fn note(&mut self, outcome: Result<(), DeliveryError>, cost: usize) {
-        if outcome != self.outcome {
-            self.flush().await;
-            self.outcome = outcome;
-        }
-        self.count += 1;
-        self.cost += cost;
-    }
-
-    pub(super) async fn flush(&mut self) {
-        let (first, count, cost) = (self.first, mem::take(&mut self.count), mem::take(&mut self.cost));
-        if count > 0 {
-            self.first += u64::from(count);
-            // Free the window before sending the receipt, since the sender may use the window as soon as it has the
-            // receipt.
-            self.session.queues.with(|queues| queues.get_mut(self.actor).map(|queue| queue.cost -= cost));
-            self.session.send(Frame::Receipt { first, count, outcome: self.outcome.clone() }).await;
-        }
-    }
-}
-
-/// Stands for the caller in the other process that waits for the answer to one question.
-pub(super) struct RemoteAsker {
-    question: u64,
-    left: oneshot::Receiver<()>,
-    questions: Weak<Questions>,
-    outbound: Outbound,
-}
-
-impl RemoteAsker {
-    /// Sends the reply back when it comes. If the asker leaves or the link ends first, the actor's `ReplyTo` is closed.
-    pub(super) fn answer_with(mut self, reply: ReplyFuture) {
-        tokio::spawn(async move {
-            let reply = tokio::select! {
-                biased;
-                reply = reply => reply,
-                _ = &mut self.left => return,
-            };
-            let frame =
-                Frame::Answer { question: self.question, reply: reply.as_deref().map_err(DeliveryError::clone) };
-            _ = self.outbound.send(Ok(frame.encode())).await;
-        });
-    }
-}
-
-impl Drop for RemoteAsker {
-    fn drop(&mut self) {
-        if let Some(questions) = self.questions.upgrade() {
-            questions.with(|questions| questions.remove(&self.question));
-        }
-    }
 }

@@ -5,14 +5,41 @@ use core::time::Duration;
 
 use actorscope::ObservabilityHub;
 
-use super::{ActorSystem, System, shutdown::EndSystemOnDrop};
+use super::actor_system::ActorSystem;
 use crate::{
-    DispatcherDescriptor, MailboxConfig, RuntimeHandle, Supervisor, SystemConfig,
-    cell::supervision_group::SupervisionGroup,
-    dispatch::{Dispatcher, Watchdog},
-    events::EventStream,
-    sync::{Arc, AtomicU64, AtomicUsize},
+    config::SystemConfig, dispatch::DispatcherDescriptor, handle::RuntimeHandle, mailbox::MailboxConfig,
+    services::Services, supervision::Supervisor, system_state::SystemState,
 };
+
+impl ActorSystem {
+    /// Starts a system with the defaults, on the tokio runtime that the caller is in.
+    ///
+    /// It reports to the hub that `actorscope::init` has installed by now, if any.
+    ///
+    /// ```
+    /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// let system = ActorSystem::new();
+    /// let counter = system.spawn(|| Counter(7)).unwrap();
+    /// assert_eq!(counter.ask(Command::Get, Duration::from_secs(60)).await.unwrap(), 7);
+    /// # }
+    /// ```
+    ///
+    /// # Panics
+    /// Outside a tokio runtime, or in one with no timers.
+    #[cfg(feature = "tokio")]
+    #[track_caller]
+    #[expect(clippy::new_without_default, reason = "it starts tasks, and can panic")]
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// Starts to set up a system with other options than the defaults.
+    pub fn builder() -> SystemBuilder {
+        SystemBuilder::new()
+    }
+}
 
 /// Sets up an [`ActorSystem`].
 ///
@@ -39,7 +66,7 @@ pub struct SystemBuilder {
 }
 
 impl SystemBuilder {
-    pub(super) fn new() -> Self {
+    fn new() -> Self {
         let shutdown_timeout = Duration::from_secs(30);
         Self { config: SystemConfig::new(), guardian: Supervisor::default(), hub: None, shutdown_timeout }
     }
@@ -109,38 +136,12 @@ impl SystemBuilder {
     #[cfg(feature = "tokio")]
     #[track_caller]
     pub fn build(self) -> ActorSystem {
-        self.build_on(crate::TokioHandle::current())
+        self.build_on(crate::handle::TokioHandle::current())
     }
 
     /// Starts the system on any executor.
     pub fn build_on(self, handle: impl RuntimeHandle) -> ActorSystem {
-        // An invalid dispatcher is built with the defaults. It never runs anything, because every spawn on it fails
-        // with the reason.
-        let dispatchers = self.config.descriptors().map(|(id, descriptor)| {
-            Dispatcher::new(
-                id.into(),
-                descriptor.check().map_or_else(|_| DispatcherDescriptor::new(), |()| descriptor),
-                handle.parallelism(),
-            )
-        });
-        let system = Arc::new(System {
-            dispatchers: dispatchers.collect(),
-            handle: Box::new(handle),
-            hub: self.hub.unwrap_or_else(ObservabilityHub::installed),
-            config: self.config,
-            events: EventStream::new(),
-            root: SupervisionGroup::new(None, self.guardian),
-            shutdown_timeout: self.shutdown_timeout,
-            timers: Default::default(),
-            names: Default::default(),
-            watchdog: Watchdog::default(),
-            shutdown_state: Default::default(),
-            dead_letters: AtomicU64::new(0),
-            actor_count: AtomicUsize::new(0),
-        });
-        let guard = EndSystemOnDrop(system.clone());
-        system.handle.spawn(Box::pin(async move { crate::timer::run(&guard.0).await }));
-        Watchdog::start(&system);
-        ActorSystem(system)
+        let services = Services::new(Box::new(handle), self.hub.unwrap_or_else(ObservabilityHub::installed));
+        ActorSystem(SystemState::start(services, self.config, self.guardian, self.shutdown_timeout))
     }
 }

@@ -40,7 +40,7 @@ async fn a_full_remote_mailbox_holds_the_sender_back_and_no_other_actor() {
     until(|| counts(&peer) == [CAPACITY, 2010, 0, 0]).await;
     assert!(!sender.is_finished());
     let reader = systems.hub.sync_handle().unwrap();
-    let (slot, of_type) = (reader.slots().next().unwrap(), reader.actor_types().next().unwrap());
+    let (slot, of_type) = writer_of(&reader);
     assert_eq!((of_type.name(), reader.pid(&slot).unwrap()), ("EndpointWriterMailbox", "far".into()));
     assert_eq!((slot.queue(User).length(), slot.capacity(), slot.blocked_senders()), (CAPACITY, Some(CAPACITY), 1));
     assert_eq!([RejectReason::Full, RejectReason::Timeout].map(|reason| of_type.rejected(reason)), [1, 1]);
@@ -58,7 +58,7 @@ async fn with_no_link_the_capacity_is_strict_and_a_cancelled_tell_has_sent_nothi
     (0..2).for_each(|number| actor.try_tell(Number(number)).unwrap());
     assert_eq!(peer.actor("other").try_tell(Number(0)).unwrap_err().kind(), ErrorKind::Full);
     assert!(poll_immediate(actor.tell(Number(99))).await.is_none());
-    assert_eq!(systems.hub.sync_handle().unwrap().slots().next().unwrap().blocked_senders(), 0);
+    assert_eq!(writer_of(&systems.hub.sync_handle().unwrap()).0.blocked_senders(), 0);
 
     let mut remote_inbox = systems.remote_inbox(MailboxConfig::unbounded());
     let (sent, _listener) = tokio::join!(with_deadline(actor.tell(Number(2))), systems.listen(&remote_inbox));

@@ -1,6 +1,12 @@
 //! Tests each end of a link against a mock of the other, which either follows the protocol or breaks it.
 
-use std::convert::Infallible;
+use std::{
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
 
 use actorscope_runtime::{
     MailboxConfig,
@@ -54,7 +60,7 @@ impl RawStream {
 
     async fn handshake(systems: &TwoSystems, sender: u128, link: u64) -> Self {
         let mut raw = Self::dial(systems).await;
-        raw.send(&hello([1, 9], sender, link));
+        raw.send(&hello([0, 1], sender, link));
         assert_eq!(raw.next().await.unwrap(), WELCOME);
         raw
     }
@@ -81,10 +87,11 @@ impl RawStream {
                 && let end = 5 + u32::from_be_bytes(length) as usize
                 && self.buffer.len() >= end
             {
-                return Ok(self.buffer.drain(..end).skip(5).collect());
+                let rest = self.buffer.split_off(end);
+                return Ok(std::mem::replace(&mut self.buffer, rest).split_off(5));
             }
             match with_deadline(self.inbound.frame()).await.unwrap().unwrap().into_data() {
-                Ok(data) => self.buffer.extend(data),
+                Ok(data) => self.buffer.extend_from_slice(&data),
                 Err(trailers) => return Err(Status::from_header_map(trailers.trailers_ref().unwrap()).unwrap()),
             }
         }
@@ -126,6 +133,63 @@ async fn a_sender_written_from_the_docs_is_served() {
 }
 
 #[tokio::test]
+async fn a_closing_listener_asks_a_sender_of_version_2_to_finish_and_refuses_one_of_version_1() {
+    let systems = TwoSystems::new();
+    let mut remote_inbox = systems.remote_inbox(MailboxConfig::unbounded());
+    let listener = systems.listen(&remote_inbox).await;
+    let (mut old, mut new) = (RawStream::handshake(&systems, 1, 0).await, RawStream::dial(&systems).await);
+    new.send(&hello([1, 9], 2, 0));
+    assert_eq!(new.next().await.unwrap()[..3], [1, 0, 2]);
+    old.send(&batch(0, "jobs", &[(SpellNumber::NAME, Some(9), &[2])]));
+    assert_eq!(old.next().await.unwrap(), receipt(0, 1, 0));
+    let reply = remote_inbox.question().await;
+
+    let closed = tokio::spawn(listener.close());
+    assert_eq!(new.next().await.unwrap(), [6]);
+    [numbers(0, &[7]), vec![7]].iter().for_each(|frame| new.send(frame));
+    assert_eq!(new.next().await.unwrap(), receipt(0, 1, 0));
+    new.expect_end(Code::Unavailable, "the listener has closed").await;
+
+    old.send(&numbers(1, &[8]));
+    assert!(old.next().await.unwrap().starts_with(&receipt(1, 1, 2)));
+    reply.send("two".into());
+    assert_eq!(old.next().await.unwrap(), answer(9, 0, b"\xa3two"));
+    old.expect_end(Code::Unavailable, "the listener has closed").await;
+    with_deadline(closed).await.unwrap();
+    remote_inbox.expect([7]).await;
+    assert!(remote_inbox.0.is_empty());
+}
+
+#[tokio::test]
+async fn questions_wait_while_their_asker_does_not_read_its_large_replies() {
+    let systems = TwoSystems::new();
+    let RemoteInbox(actor, mut inbox) = systems.remote_inbox(MailboxConfig::unbounded());
+    let _listener = systems.listener().expose(exposed("jobs", &actor)).bind(&systems.receiving).await.unwrap();
+    let answered = Arc::new(AtomicU64::new(0));
+    let count = answered.clone();
+    tokio::spawn(async move {
+        while let Some(Received::SpellNumber(_, reply)) = inbox.recv().await {
+            reply.send("a".repeat(1 << 20));
+            count.fetch_add(1, SeqCst);
+        }
+    });
+    let mut raw = RawStream::handshake(&systems, 1, 0).await;
+    for first in [0, 500] {
+        raw.send(&batch(
+            first,
+            "jobs",
+            &Vec::from_iter((first..first + 500).map(|n| (SpellNumber::NAME, Some(n), &[1][..]))),
+        ));
+    }
+    let mut read = 0;
+    while read < 200 {
+        read += u64::from(raw.next().await.unwrap().len() > 1 << 20);
+        let unread = answered.load(SeqCst) - read;
+        assert!(unread < 170, "{unread} MiB of replies wait for the asker");
+    }
+}
+
+#[tokio::test]
 async fn a_sender_that_breaks_the_protocol_is_told_why_and_the_others_go_on() {
     let systems = TwoSystems::new();
     let (mut remote_inbox, listener, peer) = systems.open(MailboxConfig::unbounded()).await;
@@ -134,7 +198,7 @@ async fn a_sender_that_breaks_the_protocol_is_told_why_and_the_others_go_on() {
     until(|| peer.is_connected()).await;
 
     for (first, code, complaint) in [
-        (hello([2, 3], 1, 0), Code::FailedPrecondition, "versions 2 to 3, and the listener 1; upgrade"),
+        (hello([3, 4], 1, 0), Code::FailedPrecondition, "versions 3 to 4, and the listener 1 to 2; upgrade"),
         (numbers(0, &[1]), Code::InvalidArgument, "came before its hello"),
     ] {
         let raw = RawStream::dial(&systems).await;
@@ -145,7 +209,7 @@ async fn a_sender_that_breaks_the_protocol_is_told_why_and_the_others_go_on() {
     for (sender, frames, code, complaint) in [
         (1, vec![vec![2, 0]], Code::InvalidArgument, "a frame from the sender ends too soon"),
         (2, vec![WELCOME.into()], Code::InvalidArgument, "a kind that a sender does not send"),
-        (3, vec![vec![0; MAX_MESSAGE_BYTES + 1025]], Code::OutOfRange, "the limit is: 4195328 bytes"),
+        (3, vec![vec![0; MAX_MESSAGE_BYTES + 2049]], Code::OutOfRange, "the limit is: 4196352 bytes"),
         (4, vec![flood; 9], Code::ResourceExhausted, "overran \"stuck\"'s window"),
     ] {
         let raw = RawStream::handshake(&systems, sender, 0).await;
@@ -158,7 +222,7 @@ async fn a_sender_that_breaks_the_protocol_is_told_why_and_the_others_go_on() {
 
     peer.actor("jobs").try_tell(Number(5)).unwrap();
     remote_inbox.expect([5]).await;
-    assert_eq!(systems.hub.sync_handle().unwrap().actor_types().next().unwrap().resumes(), 1, "its link never broke");
+    assert_eq!(writer_of(&systems.hub.sync_handle().unwrap()).1.resumes(), 1, "its link never broke");
 }
 
 #[tokio::test]
@@ -215,11 +279,11 @@ async fn a_listener_that_breaks_the_protocol_costs_only_the_link() {
     let socket = TcpListener::bind(systems.address).await.unwrap();
     let peer = systems.peer();
     let mut raw = RawStream::accept(&socket).await;
-    assert!(raw.next().await.unwrap().starts_with(&[0, 0, 1, 0, 1]));
-    raw.send(&[1, 0, 2, 0, 0x10, 0, 0]);
+    assert!(raw.next().await.unwrap().starts_with(&[0, 0, 1, 0, 2]));
+    raw.send(&[1, 0, 3, 0, 0x10, 0, 0]);
 
     for (number, frame, complaint) in [
-        (0, receipt(0, 2, 0), "did not agree to protocol version 1"),
+        (0, receipt(0, 2, 0), "did not agree to a protocol version from 1 to 2"),
         (1, vec![9], "is a receipt for messages that are not in flight"),
         (2, receipt(2, 1, 0), "a frame from the peer is of an unknown kind"),
     ] {

@@ -14,7 +14,7 @@ use crate::support::*;
 async fn a_broken_link_loses_what_was_in_flight_and_keeps_the_rest_for_the_next() {
     let systems = TwoSystems::new();
     let mut looks = systems.sending.events().subscribe::<MailboxMetricsEvent>();
-    let (mut remote_inbox, listener, peer) = systems.open(MailboxConfig::bounded(10)).await;
+    let (mut remote_inbox, listener, peer, relay) = systems.open_breakable(MailboxConfig::bounded(10)).await;
     let mut probe = systems.remote_inbox(MailboxConfig::unbounded());
     listener.expose(exposed("probe", &probe.0)).unwrap();
     (0..WINDOW + 110).for_each(|number| peer.actor("jobs").try_tell(Number(number)).unwrap());
@@ -26,14 +26,15 @@ async fn a_broken_link_loses_what_was_in_flight_and_keeps_the_rest_for_the_next(
     }
     until(|| counts(&peer)[1] == 20).await;
 
-    listener.close().await;
+    drop(relay);
+    with_deadline(listener.close()).await;
     until(|| !peer.is_connected()).await;
     assert_eq!(counts(&peer), [100, 20, 0, WINDOW]);
     let reader = systems.hub.sync_handle().unwrap();
-    let slot = reader.slots().next().unwrap();
+    let (slot, of_type) = writer_of(&reader);
     assert_eq!((slot.queue(User).length(), slot.queue(User).abandoned()), (100, WINDOW));
     assert!(slot.suspended().is_some());
-    assert_eq!(reader.actor_types().next().unwrap().dead_letters(InFlight), WINDOW);
+    assert_eq!(of_type.dead_letters(InFlight), WINDOW);
     until(|| peer.link_error().unwrap().contains("check that the peer is up")).await;
 
     let _listener = systems.listen(&remote_inbox).await;
@@ -51,11 +52,11 @@ async fn a_broken_link_loses_what_was_in_flight_and_keeps_the_rest_for_the_next(
 #[tokio::test]
 async fn a_broken_link_fails_its_askers_at_once_and_closes_their_reply_to() {
     let systems = TwoSystems::new();
-    let (mut remote_inbox, listener, peer) = systems.open(MailboxConfig::unbounded()).await;
+    let (mut remote_inbox, _listener, peer, relay) = systems.open_breakable(MailboxConfig::unbounded()).await;
     let actor = peer.actor("jobs");
     let (answer, reply) = tokio::join!(actor.ask(SpellNumber(1), LONG), async {
         let reply = remote_inbox.question().await;
-        drop(listener);
+        drop(relay);
         reply
     });
     let error = answer.unwrap_err();
@@ -99,7 +100,8 @@ async fn a_peer_that_is_dropped_delivers_first_and_then_frees_its_connection() {
     assert!(remote_inbox.0.is_empty(), "the second peer has to wait for the one connection");
     drop(first);
     remote_inbox.expect([100]).await;
-    until(|| systems.hub.sync_handle().unwrap().slots().all(|slot| !slot.is_live())).await;
+    // Only the subscription to dead letters is left.
+    until(|| systems.hub.sync_handle().unwrap().slots().filter(|slot| slot.is_live()).count() == 1).await;
 }
 
 #[tokio::test]

@@ -2,14 +2,20 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use actorscope::ObservabilityHub;
+use actorscope::{
+    MailboxSyncHandle, ObservabilityHub,
+    read::{ActorTypeSnapshot, SlotSnapshot},
+};
 use actorscope_runtime::{
     ActorRef, ActorSystem, DeadLetterReason, Inbox, MailboxConfig, ReplyTo,
     events::{DeadLetter, Subscription},
     remote::{Exposed, Listener, ListenerBuilder, Message, Peer, PeerBuilder, Question},
 };
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpSocket;
+use tokio::{
+    net::{TcpListener, TcpSocket, TcpStream},
+    task::JoinSet,
+};
 
 /// A timeout so long that only a failing test reaches it.
 pub(crate) const LONG: Duration = Duration::from_secs(45);
@@ -107,12 +113,27 @@ impl TwoSystems {
 
     /// A listener with a long keepalive, so that an overloaded test machine is not taken for a frozen peer.
     pub(crate) fn listener(&self) -> ListenerBuilder {
-        Listener::builder().port(self.address.port()).keepalive(LONG, LONG)
+        Listener::builder().port(self.address.port()).keepalive(LONG, LONG).drain_timeout(LONG)
     }
 
     /// Listens, with this inbox exposed as `jobs`.
     pub(crate) async fn listen(&self, remote_inbox: &RemoteInbox) -> Listener {
         self.listener().expose(exposed("jobs", &remote_inbox.0)).bind(&self.receiving).await.unwrap()
+    }
+
+    /// Like `open`, with a relay between the two ends. Dropping the set of its tasks breaks the link, and frees the port.
+    pub(crate) async fn open_breakable(&self, mailbox: MailboxConfig) -> (RemoteInbox, Listener, Peer, JoinSet<()>) {
+        let remote_inbox = self.remote_inbox(mailbox);
+        let listener =
+            self.listener().port(0).expose(exposed("jobs", &remote_inbox.0)).bind(&self.receiving).await.unwrap();
+        let (socket, to, mut relay) =
+            (TcpListener::bind(self.address).await.unwrap(), listener.address(), JoinSet::new());
+        relay.spawn(async move {
+            let (mut near, mut far) = (socket.accept().await.unwrap().0, TcpStream::connect(to).await.unwrap());
+            [&near, &far].iter().for_each(|tcp| tcp.set_nodelay(true).unwrap());
+            _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
+        });
+        (remote_inbox, listener, self.peer(), relay)
     }
 
     pub(crate) fn builder(&self) -> PeerBuilder {
@@ -134,6 +155,13 @@ impl TwoSystems {
         let letters = std::iter::from_fn(|| self.dead_letters.try_recv());
         letters.map(|letter| (letter.actor.name().unwrap().into(), letter.message_type, letter.reason)).collect()
     }
+}
+
+/// The slot of the first peer's mailbox, and its actor type. The subscription to dead letters has a slot too.
+pub(crate) fn writer_of(reader: &MailboxSyncHandle) -> (SlotSnapshot, ActorTypeSnapshot<'_>) {
+    let slot = reader.slots().find(|slot| reader.actor_type_name(slot.actor_type()) != "Subscription").unwrap();
+    let of_type = reader.actor_types().nth(slot.actor_type()).unwrap();
+    (slot, of_type)
 }
 
 /// Returns the counts of waiting, delivered, undelivered and lost messages, and checks that they add up.

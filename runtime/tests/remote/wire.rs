@@ -1,4 +1,4 @@
-//! Frames spelled out as `docs/runtime/remote.md` has them, which pins version 1. The decoder's own tests use them too.
+//! Frames spelled out as `docs/runtime/remote.md` has them, which pins them as of version 1. The decoder's own tests use them too.
 
 use std::vec::Vec;
 

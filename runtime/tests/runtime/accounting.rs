@@ -192,8 +192,11 @@ async fn check(plan: &Plan, handle: impl actorscope_runtime::RuntimeHandle + Clo
 
     let reader = hub.sync_handle().unwrap();
     let sum = |count: fn(actorscope::read::QueueSnapshot<'_>) -> u64| {
-        reader.slots().filter(|slot| slot.actor_type() == 0).map(|slot| count(slot.queue(QueueKind::User))).sum::<u64>()
-            as usize
+        reader
+            .slots()
+            .filter(|slot| reader.actor_type_name(slot.actor_type()) == "Worker")
+            .map(|slot| count(slot.queue(QueueKind::User)))
+            .sum::<u64>() as usize
     };
     assert_eq!(sum(|queue| queue.enqueued()), sends - refusals.len());
     assert_eq!(sum(|queue| queue.dequeued()), handled.len());

@@ -57,9 +57,9 @@ fn a_restart_gets_past_a_child_that_waits_for_room_in_the_parents_mailbox() {
                 reference.tell(Command::LogNumber(n)).await.unwrap();
             }
         })));
-        env.system.sleep(MS).await;
+        env.settle().await;
         parent.resume();
-        env.system.sleep(MS).await;
+        env.settle().await;
         assert_eq!(env.log.logged_numbers(), [0, 1, 2]);
 
         parent.suspend();
@@ -126,7 +126,7 @@ fn the_news_of_an_end_comes_after_that_actors_last_message_and_before_later_ones
             reference.log_numbers([7]);
             cx.stop();
         }));
-        env.system.sleep(MS).await;
+        env.settle().await;
         env.log.take();
         watcher.log_numbers([8]);
         watcher.resume();

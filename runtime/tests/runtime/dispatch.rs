@@ -22,7 +22,7 @@ fn actors_take_turns_of_the_throughput() {
         |builder| builder.dispatcher("default", DispatcherDescriptor::new().throughput(3)),
         async |env| {
             ["a", "b"].iter().for_each(|label| env.spawn(label).log_numbers(0..7));
-            env.system.sleep(MS).await;
+            env.settle().await;
             assert_eq!(labels(&env.log), "aaabbbaaabbbab");
         },
     );
@@ -166,7 +166,7 @@ fn the_dump_shows_the_workers_the_ready_queue_and_each_mailbox() {
         paused.suspend();
         paused.log_numbers([1, 2]);
         sender.send(Command::Await(Box::pin(async move { drop(paused.ask(Command::Count, LONG).await) })));
-        env.system.sleep(MS).await;
+        env.settle().await;
 
         let look = move |_: &mut ScriptedActor, cx: &mut Context<ScriptedActor>| {
             woken.log_numbers([1]);

@@ -113,7 +113,7 @@ fn a_shutdown_lets_a_pipeline_finish_whatever_the_order_of_its_spawns() {
         assert_eq!((env.log.logged_numbers(), env.system.dead_letters()), (Vec::from_iter(0..20), 0));
         assert_eq!(env.system.spawn(env.props("late")).unwrap_err(), SpawnError::ShuttingDown);
         env.system.shutdown().await.unwrap();
-        env.system.sleep(MS).await;
+        env.settle().await;
     });
 }
 

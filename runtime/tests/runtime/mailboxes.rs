@@ -201,11 +201,11 @@ fn a_stash_that_is_full_or_missing_hands_the_message_back() {
             let error = actor.inside(|_, cx| (0..).find_map(|n| cx.stash(Command::LogNumber(n)).err()).unwrap()).await;
             assert_eq!(error.is_full(), is_full);
             assert!(matches!(error.into_message(), Command::LogNumber(n) if n == stashed));
-            env.with_hub(|reader| assert_eq!(reader.slots().next().unwrap().stashed(), stashed.into()));
+            env.with_hub(|reader| assert_eq!(reader.slots().next().unwrap().stashed(), u64::from(stashed)));
 
             actor.stop();
             actor.stopped().await;
-            assert_eq!(env.system.dead_letters(), stashed.into());
+            assert_eq!(env.system.dead_letters(), u64::from(stashed));
         });
     }
 }

@@ -8,8 +8,8 @@ use std::{
 
 use actorscope::{MailboxSyncHandle, ObservabilityHub, QueueKind};
 use actorscope_runtime::{
-    Actor, ActorRef, ActorSystem, Context, Failure, Props, ReplyTo, StopReason, SystemBuilder, Terminated, TestRuntime,
-    events::Subscription,
+    Actor, ActorRef, ActorSystem, Context, Failure, PoolProps, Props, ReplyTo, StopReason, SystemBuilder, Terminated,
+    TestRuntime, events::Subscription,
 };
 
 pub(crate) const MS: Duration = Duration::from_millis(1);
@@ -28,7 +28,7 @@ enum TestExecutor {
 pub(crate) struct Env {
     pub(crate) system: ActorSystem,
     pub(crate) log: Log,
-    hub: ObservabilityHub,
+    pub(crate) hub: ObservabilityHub,
 }
 
 /// Runs a test that holds however threads interleave.
@@ -92,6 +92,16 @@ impl Env {
         ScriptedActor::props(label, &self.log)
     }
 
+    pub(crate) fn pool(&self, size: usize) -> PoolProps<ScriptedActor> {
+        let log = self.log.clone();
+        PoolProps::new(size, move || ScriptedActor::new("w", &log))
+    }
+
+    /// On a fake clock, this lets every actor run until it has to wait.
+    pub(crate) async fn settle(&self) {
+        self.system.sleep(MS).await;
+    }
+
     pub(crate) fn spawn(&self, label: &'static str) -> ActorRef<Command> {
         self.system.spawn(self.props(label)).unwrap()
     }
@@ -106,7 +116,7 @@ impl Env {
     pub(crate) fn assert_counts(&self, expected: [u64; 4]) {
         let Some(reader) = self.hub.sync_handle() else { return };
         let mut sums = [0; 4];
-        for slot in reader.slots() {
+        for slot in reader.slots().filter(|slot| reader.actor_type_name(slot.actor_type()) != "Subscription") {
             let queue = slot.queue(QueueKind::User);
             let counts = [queue.enqueued(), queue.dequeued(), queue.evicted(), queue.abandoned()];
             sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
@@ -139,6 +149,10 @@ impl Log {
         self.0.lock().unwrap().iter().any(|logged| logged == line)
     }
 
+    pub(crate) fn count(&self, line: &str) -> usize {
+        self.0.lock().unwrap().iter().filter(|logged| *logged == line).count()
+    }
+
     pub(crate) fn take(&self) -> Vec<String> {
         std::mem::take(&mut self.0.lock().unwrap())
     }
@@ -146,6 +160,15 @@ impl Log {
     /// Takes the numbers that were logged, and nothing else.
     pub(crate) fn logged_numbers(&self) -> Vec<u32> {
         self.take().iter().filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect()
+    }
+}
+
+/// Logs a line when it is dropped.
+pub(crate) struct LogOnDrop(pub(crate) Log, pub(crate) &'static str);
+
+impl Drop for LogOnDrop {
+    fn drop(&mut self) {
+        self.0.push(self.1);
     }
 }
 
@@ -165,6 +188,10 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(script: impl FnOnce(&mut ScriptedActor, &mut Context<ScriptedActor>) + Send + 'static) -> Self {
         Self::Run(Box::new(script))
+    }
+
+    pub(crate) fn wait_for(future: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self::Await(Box::pin(future))
     }
 
     pub(crate) fn hang() -> Self {

@@ -1,8 +1,8 @@
 //! Timers, on clocks that skip the waits.
 
-use actorscope_runtime::{ActorSystem, MailboxConfig, TestRuntime};
+use actorscope_runtime::{ActorSystem, MailboxConfig, StopReason, TestRuntime};
 
-use crate::support::{Command, Log, MS, S, ScriptedActor, SendCommands, on_fake_clocks};
+use crate::support::{Command, Log, MS, S, ScriptedActor, SendCommands, on_fake_clocks, panic_quietly};
 
 #[test]
 fn timers_fire_in_order_until_they_are_cancelled() {
@@ -60,4 +60,54 @@ fn the_test_runtime_says_so_rather_than_hang() {
     let actor =
         ActorSystem::builder().build_on(runtime.handle()).spawn(ScriptedActor::props("a", &Log::default())).unwrap();
     runtime.block_on(actor.stopped());
+}
+
+#[test]
+fn a_tick_is_skipped_while_the_last_is_waiting_or_being_handled() {
+    on_fake_clocks(async |env| {
+        let (actor, system, log) = (env.spawn("a"), env.system.clone(), env.log.clone());
+        let tick = move || {
+            let (system, log) = (system.clone(), log.clone());
+            Command::wait_for(async move { (log.push("tick"), system.sleep(95 * MS).await).1 })
+        };
+        actor.inside(|_, cx| cx.tick_every(10 * MS, tick)).await;
+        for _ in 0..1000 {
+            env.system.sleep(MS).await;
+            assert!(actor.len() <= 1);
+        }
+        assert_eq!(env.log.count("tick"), 10);
+    });
+}
+
+#[test]
+fn a_pending_timers_message_that_panics_when_dropped_harms_nothing_else() {
+    struct Bomb;
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic_quietly();
+        }
+    }
+
+    on_fake_clocks(async |env| {
+        for ending in ["kill", "fail", "stop", "shutdown"] {
+            let actor = env.system.spawn(env.props("a").name(ending)).unwrap();
+            let arm = |_: &mut _, cx: &mut actorscope_runtime::Context<_>| {
+                for bomb in [Bomb, Bomb] {
+                    cx.send_after(3600 * S, Command::run(move |_, _| drop(bomb)));
+                }
+                let bomb = Bomb;
+                cx.send_every(3600 * S, move || (Command::Fail, &bomb).0);
+            };
+            actor.inside(arm).await;
+            match ending {
+                "kill" => actor.kill(),
+                "fail" => (actor.send(Command::Fail), actor.count().await, actor.stop()).0,
+                "stop" => actor.stop(),
+                _ => env.system.shutdown().await.unwrap(),
+            }
+            assert_eq!(matches!(actor.stopped().await, StopReason::Killed), ending == "kill");
+            assert!(env.system.lookup::<Command>(ending).is_none());
+        }
+    });
 }

@@ -33,24 +33,22 @@ impl IdleWorkers {
         self.change(core::mem::take).into_iter().for_each(|(_, waker)| waker.wake());
     }
 
-    /// Returns `Ready` if there is work, and otherwise lists the worker as idle. A worker that gets `Ready` is taken
-    /// off the list, because there it would use up a wake-up that another worker needs.
+    /// Lists the worker as idle, and returns `Pending` unless there is work by then.
     pub(crate) fn poll_wait(&self, worker: usize, cx: &mut Context<'_>, has_work: impl Fn() -> bool) -> Poll<()> {
-        let leave = |wakers: &mut Vec<(usize, Waker)>| wakers.retain(|&(idle_worker, _)| idle_worker != worker);
+        self.change(|wakers| wakers.push((worker, cx.waker().clone())));
+        fence(SeqCst);
         if !has_work() {
-            self.change(|wakers| {
-                leave(wakers);
-                wakers.push((worker, cx.waker().clone()));
-            });
-            fence(SeqCst);
-            if !has_work() {
-                return Poll::Pending;
-            }
+            return Poll::Pending;
         }
-        if self.count.load(Relaxed) > 0 {
-            self.change(leave);
-        }
+        self.leave(worker);
         Poll::Ready(())
+    }
+
+    /// Takes a worker that is awake off the list, because there it would use up a wake-up that another worker needs.
+    pub(crate) fn leave(&self, worker: usize) {
+        if self.count.load(Relaxed) > 0 {
+            self.change(|wakers| wakers.retain(|&(idle_worker, _)| idle_worker != worker));
+        }
     }
 
     fn change<R>(&self, f: impl FnOnce(&mut Vec<(usize, Waker)>) -> R) -> R {

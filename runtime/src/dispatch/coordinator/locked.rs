@@ -1,69 +1,74 @@
 //! The simple coordinator: one lock around everything.
 
 use alloc::{collections::VecDeque, vec::Vec};
-use core::task::{Context, Poll, Waker};
+use core::{
+    mem,
+    task::{Context, Poll, Waker},
+};
 
-use super::{InvokeResult, MailboxIndex, ReadyQueueCoordinator, Rejected};
+use super::interface::{ReadyQueueCoordinator, Rejected};
 use crate::sync::Lock;
 
-pub(super) struct Locked {
-    inner: Lock<ReadyQueueState>,
+pub(super) struct Locked<T> {
+    inner: Lock<ReadyQueueState<T>>,
     capacity: usize,
-    throughput: u32,
 }
 
-#[derive(Default)]
-struct ReadyQueueState {
-    ready: VecDeque<MailboxIndex>,
+struct ReadyQueueState<T> {
+    ready: VecDeque<T>,
     idle_workers: Vec<(usize, Waker)>,
     is_closed: bool,
 }
 
-impl Locked {
-    pub(super) fn new(capacity: Option<usize>, throughput: u32) -> Self {
-        Self { inner: Lock::default(), capacity: capacity.unwrap_or(usize::MAX), throughput }
+impl<T> Locked<T> {
+    pub(super) fn new(capacity: Option<usize>) -> Self {
+        let state = ReadyQueueState { ready: VecDeque::new(), idle_workers: Vec::new(), is_closed: false };
+        Self { inner: Lock::new(state), capacity: capacity.unwrap_or(usize::MAX) }
     }
 
-    fn push(&self, index: MailboxIndex, wakes: bool) -> Result<(), Rejected> {
-        let idle_worker = self.inner.with(|inner| {
-            (inner.ready.len() < self.capacity).then(|| inner.ready.push_back(index)).ok_or(Rejected)?;
+    #[inline]
+    fn push(&self, job: T, wakes: bool) -> Result<(), Rejected<T>> {
+        let pushed = self.inner.with(|inner| {
+            if inner.is_closed || inner.ready.len() == self.capacity {
+                return Err((job, inner.is_closed));
+            }
+            inner.ready.push_back(job);
             Ok(inner.idle_workers.pop_if(|_| wakes))
-        })?;
-        idle_worker.into_iter().for_each(|(_, waker)| waker.wake());
+        });
+        match pushed {
+            Ok(Some((_, waker))) => waker.wake(),
+            Err((job, false)) => return Err(Rejected(job)),
+            _ => {}
+        }
         Ok(())
     }
 }
 
-impl ReadyQueueCoordinator for Locked {
-    fn register_ready(&self, index: MailboxIndex) -> Result<(), Rejected> {
-        self.push(index, true)
+impl<T: Send> ReadyQueueCoordinator<T> for Locked<T> {
+    fn register_ready(&self, job: T) -> Result<(), Rejected<T>> {
+        self.push(job, true)
     }
 
-    fn unregister(&self, index: MailboxIndex) {
-        self.inner.with(|inner| inner.ready.retain(|&queued| queued != index));
+    fn requeue(&self, job: T) -> Result<(), Rejected<T>> {
+        self.push(job, false)
     }
 
-    fn drain_ready_cycle(&self) -> Option<MailboxIndex> {
+    fn drain_ready_cycle(&self) -> Option<T> {
         self.inner.with(|inner| inner.ready.pop_front())
     }
 
-    fn poll_wait_signal(&self, worker: usize, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_next(&self, worker: usize, has_waited: bool, cx: &mut Context<'_>) -> Poll<Option<T>> {
         self.inner.with(|inner| {
-            inner.idle_workers.retain(|&(idle_worker, _)| idle_worker != worker);
-            if inner.is_closed || !inner.ready.is_empty() {
-                return Poll::Ready(());
+            if has_waited {
+                inner.idle_workers.retain(|&(idle_worker, _)| idle_worker != worker);
+            }
+            let job = inner.ready.pop_front();
+            if job.is_some() || inner.is_closed {
+                return Poll::Ready(job);
             }
             inner.idle_workers.push((worker, cx.waker().clone()));
             Poll::Pending
         })
-    }
-
-    fn handle_invoke_result(&self, index: MailboxIndex, result: InvokeResult) -> Result<(), Rejected> {
-        if result == InvokeResult::Yielded { self.push(index, false) } else { Ok(()) }
-    }
-
-    fn throughput_hint(&self) -> u32 {
-        self.throughput
     }
 
     fn queued(&self) -> usize {
@@ -71,9 +76,9 @@ impl ReadyQueueCoordinator for Locked {
     }
 
     fn close(&self) {
-        let idle_workers = self.inner.with(|inner| {
+        let (_ready, idle_workers) = self.inner.with(|inner| {
             inner.is_closed = true;
-            core::mem::take(&mut inner.idle_workers)
+            (mem::take(&mut inner.ready), mem::take(&mut inner.idle_workers))
         });
         idle_workers.into_iter().for_each(|(_, waker)| waker.wake());
     }

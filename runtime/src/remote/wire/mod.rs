@@ -1,4 +1,4 @@
-//! The frames of protocol version 1, as pure functions to and from bytes. Each is one message of the gRPC stream.
+//! The frames of the protocol, as pure functions to and from bytes. Each is one message of the gRPC stream.
 //!
 //! `docs/runtime/remote.md` has the layout, which later releases have to keep reading.
 
@@ -6,14 +6,18 @@ use std::{string::String, vec::Vec};
 
 use bytes::BufMut;
 
-use super::{ErrorKind, error::DeliveryError};
+use super::error::{DeliveryError, ErrorKind};
 
-pub(super) const VERSION: u16 = 1;
+pub(super) const OLDEST_VERSION: u16 = 1;
+/// It adds trace contexts, the frames `Closing` and `Finished`, and the code for an actor that failed.
+pub(super) const VERSION: u16 = 2;
 
 /// The most bytes that one message or reply may have when it is encoded: 4 MiB.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
-/// The largest frame, which has room for the largest message with the longest names.
-pub(super) const MAX_FRAME_BYTES: usize = MAX_MESSAGE_BYTES + 1024;
+/// The largest frame, which has room for the largest message with the longest names and trace context.
+pub(super) const MAX_FRAME_BYTES: usize = MAX_MESSAGE_BYTES + 2048;
+/// The longest `tracestate`, which is the least that W3C asks to be passed on.
+pub(super) const MAX_TRACE_STATE_BYTES: usize = 512;
 pub(super) const MAX_NAME_BYTES: usize = u8::MAX as usize;
 pub(super) const MAX_BATCH: usize = 512;
 const MAX_TEXT_BYTES: usize = 1024;
@@ -24,9 +28,12 @@ const BATCH: u8 = 2;
 const RECEIPT: u8 = 3;
 const ANSWER: u8 = 4;
 const CANCEL: u8 = 5;
+const CLOSING: u8 = 6;
+const FINISHED: u8 = 7;
 
 const HAS_TYPE: u8 = 1;
 const IS_QUESTION: u8 = 2;
+const HAS_TRACE: u8 = 4;
 
 /// The error kinds that can be sent. A kind's code on the wire is its position here, counted from 1.
 const CODES: [ErrorKind; 8] = [
@@ -39,6 +46,8 @@ const CODES: [ErrorKind; 8] = [
     ErrorKind::TooLarge,
     ErrorKind::NoReply,
 ];
+/// `NoReply`, because the actor failed.
+const ACTOR_FAILED: u8 = 9;
 
 /// How much of its actor's window a message uses. The minimum makes the window limit the number of messages as well as
 /// their bytes.
@@ -75,6 +84,10 @@ pub(super) enum Frame<'a> {
     Cancel {
         question: u64,
     },
+    /// Asks the sender to keep its further messages for another link.
+    Closing,
+    /// Answers `Closing`: no batch follows.
+    Finished,
 }
 
 /// Messages for one actor, numbered from `first`.
@@ -89,7 +102,15 @@ pub(super) struct Batch<'a> {
 pub(super) struct BatchEntry<'a> {
     pub(super) message_type: &'a str,
     pub(super) question: Option<u64>,
+    pub(super) trace: Option<TraceContext<&'a str>>,
     pub(super) payload: &'a [u8],
+}
+
+/// The values of W3C's headers `traceparent` and `tracestate`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct TraceContext<T> {
+    pub(super) parent: T,
+    pub(super) state: T,
 }
 
 /// What is wrong with a frame, worded to follow "a frame" in an error message.
@@ -128,6 +149,8 @@ impl<'a> Frame<'a> {
                 out.put_u8(CANCEL);
                 out.put_u64(*question);
             }
+            Self::Closing => out.put_u8(CLOSING),
+            Self::Finished => out.put_u8(FINISHED),
         }
         out
     }
@@ -148,6 +171,8 @@ impl<'a> Frame<'a> {
             RECEIPT => Self::Receipt { first: input.u64()?, count: input.u16()?, outcome: input.outcome()?.map(drop) },
             ANSWER => Self::Answer { question: input.u64()?, reply: input.outcome()? },
             CANCEL => Self::Cancel { question: input.u64()? },
+            CLOSING => Self::Closing,
+            FINISHED => Self::Finished,
             _ => return Err("is of an unknown kind"),
         })
     }
@@ -160,14 +185,22 @@ impl<'a> Batch<'a> {
         out.put_u64(self.first);
         put_name(out, self.actor);
         let mut last_type = None;
-        for BatchEntry { message_type, question, payload } in &self.entries {
+        for BatchEntry { message_type, question, trace, payload } in &self.entries {
             let has_type = last_type.replace(message_type) != Some(message_type);
-            out.put_u8(if has_type { HAS_TYPE } else { 0 } | if question.is_some() { IS_QUESTION } else { 0 });
+            let flag = |is_set, flag| if is_set { flag } else { 0 };
+            out.put_u8(
+                flag(has_type, HAS_TYPE) | flag(question.is_some(), IS_QUESTION) | flag(trace.is_some(), HAS_TRACE),
+            );
             if has_type {
                 put_name(out, message_type);
             }
             if let Some(question) = question {
                 out.put_u64(*question);
+            }
+            if let Some(TraceContext { parent, state }) = trace {
+                put_name(out, parent);
+                out.put_u16(state.len() as u16);
+                out.put_slice(state.as_bytes());
             }
             out.put_u32(payload.len() as u32);
             out.put_slice(payload);
@@ -184,7 +217,7 @@ impl<'a> Batch<'a> {
                 return Err("has more than 512 messages");
             }
             let flags = input.u8()?;
-            if flags & !(HAS_TYPE | IS_QUESTION) != 0 {
+            if flags & !(HAS_TYPE | IS_QUESTION | HAS_TRACE) != 0 {
                 return Err("has a message with an unknown flag");
             }
             let message_type = match flags & HAS_TYPE {
@@ -192,8 +225,9 @@ impl<'a> Batch<'a> {
                 _ => input.name()?,
             };
             let question = (flags & IS_QUESTION != 0).then(|| input.u64()).transpose()?;
+            let trace = (flags & HAS_TRACE != 0).then(|| input.trace_context()).transpose()?;
             let length = input.u32()?;
-            batch.entries.push(BatchEntry { message_type, question, payload: input.take(length as usize)? });
+            batch.entries.push(BatchEntry { message_type, question, trace, payload: input.take(length as usize)? });
         }
         Ok(batch)
     }
@@ -207,7 +241,8 @@ fn put_name(out: &mut Vec<u8>, name: &str) {
 fn put_outcome(out: &mut Vec<u8>, outcome: Result<&[u8], &DeliveryError>) {
     let (code, rest) = match outcome {
         Ok(bytes) => (0, bytes),
-        Err(DeliveryError { kind, text }) => {
+        Err(DeliveryError { has_actor_failed: true, text, .. }) => (ACTOR_FAILED, truncate_text(text).as_bytes()),
+        Err(DeliveryError { kind, text, .. }) => {
             let place = CODES.iter().position(|known| known == kind).expect("only the sender loses a link");
             (place as u8 + 1, truncate_text(text).as_bytes())
         }
@@ -257,11 +292,23 @@ impl<'a> FrameReader<'a> {
         self.text(length.into())
     }
 
+    fn trace_context(&mut self) -> Result<TraceContext<&'a str>, FrameError> {
+        let (parent, length) = (self.name()?, self.u16()?.into());
+        if length > MAX_TRACE_STATE_BYTES {
+            return Err("has a trace state of over 512 bytes");
+        }
+        Ok(TraceContext { parent, state: self.text(length)? })
+    }
+
     /// Reads an outcome, which takes up the rest of the frame.
     fn outcome(&mut self) -> Result<Result<&'a [u8], DeliveryError>, FrameError> {
-        let Some(place) = self.u8()?.checked_sub(1) else { return Ok(Ok(self.0)) };
-        let kind = *CODES.get(usize::from(place)).ok_or("has an unknown code")?;
-        Ok(Err(DeliveryError::new(kind, String::from(truncate_text(self.text(self.0.len())?)))))
+        let (kind, has_actor_failed) = match self.u8()? {
+            0 => return Ok(Ok(self.0)),
+            ACTOR_FAILED => (ErrorKind::NoReply, true),
+            code => (*CODES.get(usize::from(code - 1)).ok_or("has an unknown code")?, false),
+        };
+        let text = String::from(truncate_text(self.text(self.0.len())?));
+        Ok(Err(DeliveryError { has_actor_failed, ..DeliveryError::new(kind, text) }))
     }
 }
 

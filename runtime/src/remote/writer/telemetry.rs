@@ -3,13 +3,14 @@
 use core::{mem, time::Duration};
 use std::{format, string::String};
 
-use actorscope::{MailboxProbe, Measures, QueueKind::User, Stamp};
+use actorscope::{DeadLetterReason, MailboxProbe, Measures, QueueKind::User, Stamp};
 
 use crate::{
-    ActorId, ActorInfo, ActorSystem, DeadLetterReason,
     events::{DeadLetter, MailboxMetricsEvent, MailboxMetricsKind, MailboxPressure},
-    remote::{error::DeliveryError, lock::BlockingLock},
-    sync::Ordering::Relaxed,
+    info::{ActorId, ActorInfo},
+    remote::error::DeliveryError,
+    sync::{Lock, Ordering::Relaxed},
+    system::ActorSystem,
 };
 
 const ACTOR_TYPE: &str = "EndpointWriterMailbox";
@@ -23,7 +24,7 @@ pub(super) struct WriterTelemetry {
     /// The watermarks are 80% and 50% of the capacity, as for a local mailbox.
     high_watermark: u64,
     low_watermark: u64,
-    logged_at: BlockingLock<Option<Duration>>,
+    logged_at: Lock<Option<Duration>>,
 }
 
 impl WriterTelemetry {
@@ -35,7 +36,7 @@ impl WriterTelemetry {
             | Measures::DEAD_LETTERS
             | Measures::REMOTE_DEAD_LETTERS;
         let probe = MailboxProbe::builder((ACTOR_TYPE, name.as_str()))
-            .hub(&system.0.hub)
+            .hub(&system.0.services.hub)
             .measures(measures)
             .soft_capacity(capacity)
             .snapshot_interval(snapshot_interval)
@@ -44,7 +45,7 @@ impl WriterTelemetry {
             .build();
         let (info, capacity) = (ActorInfo::new(ActorId::new(), ACTOR_TYPE, Some(name)), capacity as u64);
         let (high_watermark, low_watermark) = ((capacity * 4).div_ceil(5), capacity / 2);
-        Self { system, probe, info, high_watermark, low_watermark, logged_at: BlockingLock::default() }
+        Self { system, probe, info, high_watermark, low_watermark, logged_at: Lock::default() }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -54,7 +55,7 @@ impl WriterTelemetry {
     /// Counts and publishes a dead letter. The event names `peer/actor`, or only the peer if the actor is not known.
     pub(super) fn dead_letter(&self, actor: Option<&str>, message_type: &'static str, reason: DeadLetterReason) {
         self.probe.dead_letter(reason);
-        self.system.0.dead_letters.fetch_add(1, Relaxed);
+        self.system.0.services.dead_letters.fetch_add(1, Relaxed);
         self.system.events().publish_with(|| {
             let name = actor.map_or_else(|| self.name().into(), |actor| format!("{}/{actor}", self.name()));
             DeadLetter { actor: ActorInfo::new(self.info.id(), ACTOR_TYPE, Some(name)), reason, message_type }

@@ -3,6 +3,7 @@
 
 use core::mem;
 use std::{
+    boxed::Box,
     collections::{BTreeMap, HashMap, VecDeque},
     format,
     string::String,
@@ -10,17 +11,16 @@ use std::{
     vec::Vec,
 };
 
-use actorscope::Stamp;
+use actorscope::{DeadLetterReason, Stamp};
 use tokio::sync::{Notify, oneshot};
 
-use super::{AskOutcome, EncodedMessage, PushError, WriterShared, closed, telemetry::BacklogState};
-use crate::{
-    DeadLetterReason,
-    remote::{
-        ErrorKind,
-        error::DeliveryError,
-        wire::{self, Batch, BatchEntry, Frame, MAX_BATCH},
-    },
+use super::{
+    shared::{AskOutcome, Capacity, EncodedMessage, PushError, WriterShared, closed},
+    telemetry::BacklogState,
+};
+use crate::remote::{
+    error::{DeliveryError, ErrorKind},
+    wire::{self, Batch, BatchEntry, Frame, MAX_BATCH, TraceContext},
 };
 
 /// An actor with fewer messages than this in the mailbox may be sent more even when the mailbox is full.
@@ -71,9 +71,15 @@ pub(super) struct UnackedMessages {
     pub(super) link_error: Option<String>,
     /// The size of each actor's flow-control window, or `None` while there is no link.
     window: Option<usize>,
+    link_version: u16,
+    link_step: LinkStep,
     reserve: usize,
-    /// How many messages were accepted past the capacity. That many have to leave before a permit is released.
+    /// How many places were taken past the capacity. That many have to come free before a permit is released.
     excess: usize,
+    /// A sender waits because the mailbox may not exceed its capacity any further.
+    is_excess_awaited: bool,
+    /// The size of all the messages.
+    bytes: usize,
     /// The queue of each remote actor that has messages.
     queues: BTreeMap<Arc<str>, OutboundQueue>,
     /// The actors whose queues can send, in round-robin order.
@@ -85,6 +91,14 @@ pub(super) struct UnackedMessages {
     next_question: u64,
     cancelled: Vec<u64>,
     backlog: BacklogState,
+}
+
+#[derive(PartialEq, Eq)]
+enum LinkStep {
+    Sending,
+    /// The listener is closing, and has yet to be told that no batch follows.
+    Finishing,
+    Finished,
 }
 
 #[derive(Default)]
@@ -103,6 +117,7 @@ struct InFlightMessage {
     message_type: &'static str,
     question: Option<u64>,
     cost: usize,
+    bytes: usize,
 }
 
 struct PendingAsk {
@@ -112,20 +127,25 @@ struct PendingAsk {
 
 /// A frame that has yet to be encoded. Encoding is done outside the lock.
 pub(super) enum Outgoing {
-    Batch { first: u64, actor: Arc<str>, messages: Vec<EncodedMessage> },
+    Batch { first: u64, actor: Arc<str>, messages: Vec<EncodedMessage>, has_traces: bool },
     Cancel { question: u64 },
+    Finished,
 }
 
 impl UnackedMessages {
-    pub(super) fn new(shared: Arc<WriterShared>, capacity: usize) -> Self {
+    pub(super) fn new(shared: Arc<WriterShared>) -> Self {
         Self {
             backlog: BacklogState::start(&shared.telemetry),
+            reserve: RESERVE.min(shared.capacity.messages),
             shared,
             counts: Counts::default(),
             link_error: None,
             window: None,
-            reserve: RESERVE.min(capacity),
+            link_version: 0,
+            link_step: LinkStep::Sending,
             excess: 0,
+            is_excess_awaited: false,
+            bytes: 0,
             queues: BTreeMap::new(),
             ready: VecDeque::new(),
             in_flight: BTreeMap::new(),
@@ -151,17 +171,26 @@ impl UnackedMessages {
         if self.shared.room.is_closed() {
             return Err(PushError::Closed);
         }
-        if !has_permit && (!self.is_connected() || self.excess == MAX_EXCESS) {
-            return Err(PushError::Full(encoded, self.shared.changed.clone().notified_owned()));
+        let (capacity @ Capacity { messages, bytes: most_bytes }, bytes) =
+            (self.shared.capacity, encoded.payload.len());
+        let is_far_past =
+            || self.counts.waiting as usize >= messages + MAX_EXCESS || (self.bytes + bytes) / 3 * 2 > most_bytes;
+        if !has_permit && (!self.is_connected() || is_far_past()) {
+            self.is_excess_awaited = true;
+            return Err(PushError::Full(encoded, Box::pin(self.shared.changed.clone().notified_owned())));
         }
         let queue = match self.queues.get_mut(actor) {
             Some(queue) => queue,
             None => self.queues.entry(actor.clone()).or_default(),
         };
         if !has_permit && queue.length >= self.reserve {
-            return Err(PushError::Full(encoded, queue.below_reserve.get_or_insert_default().clone().notified_owned()));
+            return Err(PushError::Full(
+                encoded,
+                Box::pin(queue.below_reserve.get_or_insert_default().clone().notified_owned()),
+            ));
         }
-        self.excess += usize::from(!has_permit);
+        self.excess += if has_permit { 0 } else { capacity.places_for(bytes) as usize };
+        self.bytes += bytes;
         self.counts.accepted += 1;
         self.counts.waiting += 1;
         queue.length += 1;
@@ -177,6 +206,10 @@ impl UnackedMessages {
         let window = self.window?;
         if let Some(question) = self.cancelled.pop() {
             return Some(Outgoing::Cancel { question });
+        }
+        if self.link_step != LinkStep::Sending {
+            return (mem::replace(&mut self.link_step, LinkStep::Finished) == LinkStep::Finishing)
+                .then_some(Outgoing::Finished);
         }
         let actor = self.ready.pop_front()?;
         let queue = self.queues.get_mut(&actor).expect("a queue that is ready has messages");
@@ -204,7 +237,7 @@ impl UnackedMessages {
         let first = self.next_number;
         self.next_number += messages.len() as u64;
         self.in_flight.insert(first, (actor.clone(), sent));
-        Some(Outgoing::Batch { first, actor, messages })
+        Some(Outgoing::Batch { first, actor, messages, has_traces: self.link_version > 1 })
     }
 
     /// Applies a receipt, which removes `count` messages from those in flight.
@@ -232,10 +265,12 @@ impl UnackedMessages {
         messages: impl ExactSizeIterator<Item = InFlightMessage>,
         outcome: Result<(), (&DeliveryError, DeadLetterReason)>,
     ) {
-        let (shared, count) = (&*self.shared, messages.len());
+        let (shared, count, mut places) = (&*self.shared, messages.len(), 0);
         let queue = self.queues.get_mut(actor).expect("a queue lasts as long as its messages");
         for message in messages {
             queue.cost_in_flight -= message.cost;
+            places += shared.capacity.places_for(message.bytes) as usize;
+            self.bytes -= message.bytes;
             self.counts.waiting -= 1;
             let Err((problem, reason)) = outcome else {
                 self.counts.delivered += 1;
@@ -254,12 +289,12 @@ impl UnackedMessages {
             shared.telemetry.dead_letter(Some(actor), message.message_type, reason);
         }
 
-        if self.excess == MAX_EXCESS {
+        if mem::take(&mut self.is_excess_awaited) {
             shared.changed.notify_waiters();
         }
-        let repaid = count.min(self.excess);
+        let repaid = places.min(self.excess);
         self.excess -= repaid;
-        shared.room.add_permits(count - repaid);
+        shared.room.add_permits(places - repaid);
         queue.length -= count;
         if let Some(below_reserve) = queue.below_reserve.take_if(|_| queue.length < self.reserve) {
             below_reserve.notify_waiters();
@@ -296,16 +331,23 @@ impl UnackedMessages {
         }
     }
 
-    pub(super) fn link_opened(&mut self, window: usize) {
+    pub(super) fn link_opened(&mut self, version: u16, window: usize) {
         if self.shared.room.is_closed() {
             return;
         }
         (self.window, self.link_error) = (Some(window), None);
+        (self.link_version, self.link_step) = (version, LinkStep::Sending);
         for (actor, queue) in &mut self.queues {
             self.ready.extend(queue.becomes_ready(self.window).then(|| actor.clone()));
         }
         self.backlog.resume(&self.shared.telemetry, self.counts.waiting);
         self.shared.changed.notify_waiters();
+    }
+
+    /// Sends no more batches on this link.
+    pub(super) fn finish_link(&mut self) {
+        self.link_step = LinkStep::Finishing;
+        self.shared.has_work.notify_one();
     }
 
     /// Records that the link broke. No message is sent twice, so those in flight become dead letters.
@@ -372,6 +414,7 @@ impl InFlightMessage {
             message_type: encoded.message_type,
             question: encoded.question,
             cost: wire::cost(&encoded.payload),
+            bytes: encoded.payload.len(),
         }
     }
 }
@@ -379,14 +422,17 @@ impl InFlightMessage {
 impl Outgoing {
     pub(super) fn encode(&self) -> Vec<u8> {
         match self {
-            Self::Batch { first, actor, messages } => {
+            Self::Batch { first, actor, messages, has_traces } => {
                 let entries = messages.iter().map(|encoded| {
-                    let EncodedMessage { message_type, question, payload } = encoded;
-                    BatchEntry { message_type, question: *question, payload }
+                    let EncodedMessage { message_type, question, trace, payload } = encoded;
+                    let context = trace.as_ref().and_then(|trace| trace.context.as_ref()).filter(|_| *has_traces);
+                    let trace = context.map(|it| TraceContext { parent: &*it.parent, state: &*it.state });
+                    BatchEntry { message_type, question: *question, trace, payload }
                 });
                 Frame::Batch(Batch { first: *first, actor, entries: entries.collect() }).encode()
             }
             Self::Cancel { question } => Frame::Cancel { question: *question }.encode(),
+            Self::Finished => Frame::Finished.encode(),
         }
     }
 }
