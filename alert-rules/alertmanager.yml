@@ -103,11 +103,11 @@ receivers:
         source: '{{ or .GroupLabels.actor_system "actorscope" }}'
         client: actorscope
 
-        # The title, the link and `cause` are those of the alert that is most to blame. Each pattern is tried on
+        # The title, the links and `cause` are those of the alert that is most to blame. Each pattern is tried on
         # "<alert> <cause>", and a later one wins: any alert; a stop behind another actor, a lock or a stopped executor; a
         # lock whose holder waits on an actor; a stop for want of a worker or of a reply that was put by; a stop of the
         # actor's own making; a consumer that has gone; any other lock; a blocked thread; a deadlock; a frozen process.
-        # Inline templates can share no code, so change all three together.
+        # Inline templates can share no code, so change all four together.
         description: |-
           {{- $lead := index .Alerts 0 }}
           {{- range $pattern := stringSlice "" "Stalled|Unanswered" "LockStuck" "Unanswered $|reply_kept|not_scheduled" "Stalled $|(Stalled|Unanswered) (handler|io|awaiting|lost_wake_up|not_receiving|blocked_thread|waiting_on_task|suspended|unknown|permits|pool|.*deadlock)" "Gone" "LockStuck ([^w]|waiting_on_(lock|task))" "ThreadBlocked" "Deadlock|LockStuck deadlock" "Frozen" }}
@@ -124,6 +124,14 @@ receivers:
                 {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
               {{- end }}
               {{- $lead.Annotations.runbook_url }}
+          # Only an alert that a collector posts itself has this link, and an empty one is left out.
+          - text: Incident
+            href: |-
+              {{- $lead := index .Alerts 0 }}
+              {{- range $pattern := stringSlice "" "Stalled|Unanswered" "LockStuck" "Unanswered $|reply_kept|not_scheduled" "Stalled $|(Stalled|Unanswered) (handler|io|awaiting|lost_wake_up|not_receiving|blocked_thread|waiting_on_task|suspended|unknown|permits|pool|.*deadlock)" "Gone" "LockStuck ([^w]|waiting_on_(lock|task))" "ThreadBlocked" "Deadlock|LockStuck deadlock" "Frozen" }}
+                {{- range $.Alerts.Firing }}{{ if match $pattern (print .Labels.alertname " " .Annotations.cause) }}{{ $lead = . }}{{ end }}{{ end }}
+              {{- end }}
+              {{- $lead.Annotations.incident_url }}
         # From 0.30, Alertmanager reads each of these as YAML if it can, and before 0.34 runs the parts as templates
         # again: a name such as main::{{closure}} would lose the page. No YAML starts with a backtick, so each of these
         # must, and then it stays text.
@@ -173,6 +181,7 @@ receivers:
           {{- if and .Alerts.Firing .Alerts.Resolved }}{{ len .Alerts.Resolved }} resolved
           {{ end }}
           {{- with (index .Alerts 0).Annotations.runbook_url }}<{{ . }}|Runbook: {{ $.GroupLabels.alertname }}>{{ end }}
+          {{- with (index .Alerts 0).Annotations.incident_url }} · <{{ . }}|Incident>{{ end }}
 
   # Until you fill this in, heartbeats go nowhere. The service should expect one a minute, and raise its alarm after
   # five minutes without: they stop two minutes after the collector does.

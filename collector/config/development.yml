@@ -17,7 +17,12 @@ profile: development
 listen: 127.0.0.1:9464
 
 http:
-  # A file with the token that every route but /healthz needs: 16 to 4,096 ASCII characters.
+  # Where people reach the collector's page. The links to incidents and to its runbooks start with it.
+  # Default: the address that it listens on.
+  #external_url: https://ops.example.com/shop
+  # On loopback with no token, the names that a proxy may send as Host, besides that of http.external_url. "*" allows any.
+  #allowed_hosts: [ops.example.com]
+  # A file with the token that every route but /healthz and /healthz/app needs: 16 to 4,096 ASCII characters.
   #token_file: token
   # The most open connections. Past it, a new one closes an old one. Allowed: 1 to 10000.
   max_connections: 128
@@ -69,6 +74,15 @@ listing:
   #backlog: 256
   # The age of a waiting message, running handler or suspension that lists an actor at once. Allowed: 10ms or more.
   old_message: 1s
+
+incidents:
+  # Where incidents are kept. On a disk, they outlast the pod or the host.
+  # Default: incidents in crashes.dir if that is set, or else in dir.
+  #dir: /var/lib/actorscope/incidents
+  # The most incidents. With 0 none is written, and the collector keeps the default number in memory. Allowed: 0 to 10000.
+  keep: 200
+  # The most that they take together. Allowed: 65536 to 1000000000.
+  max_bytes: 8388608
 
 crashes:
   # Where crash reports are kept. On a disk, they outlast the pod or the host.
@@ -152,6 +166,8 @@ otlp:
   #resource_attributes: {deployment.environment.name: production}
   # unique tells replicas with one host name apart, by a suffix to service.instance.id. auto does so for localhost. Allowed: auto, process, unique.
   instance_id: auto
+  # Whether the start and the end of each incident are sent too, as log records. Allowed: true, false.
+  logs: true
   tls:
     # The PEM certificates to trust.
     # Default: the system's roots.

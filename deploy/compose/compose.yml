@@ -35,7 +35,9 @@ services:
     read_only: true
     mem_limit: 256m
     environment:
+      # The incidents go there too.
       ACTORSCOPE_CRASH_DIR: /var/lib/actorscope
+      ACTORSCOPE_EXTERNAL_URL: http://127.0.0.1:9464
     volumes:
       - segments:/run/actorscope
       - crashes:/var/lib/actorscope

@@ -24,7 +24,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
 
       volumes:
-        # The segments count against the app's memory limit, and the crash reports against the collector's.
+        # The segments count against the app's memory limit, and the incidents and crash reports against the collector's.
         - name: actorscope
           emptyDir: {medium: Memory, sizeLimit: 64Mi}
 
@@ -57,6 +57,8 @@ spec:
             # in ACTORSCOPE_HTTP_TOKEN_FILE, and give it to the PodMonitor; the probe needs none. See docs/security.md.
             # With TLS, the probe needs `scheme: HTTPS`, and the PodMonitor `scheme: https` and a `tlsConfig`.
             - {name: ACTORSCOPE_LISTEN, value: "[::]:9464"}
+            # Incidents last as long as the pod. To keep them longer, name a folder of a persistent volume in
+            # ACTORSCOPE_INCIDENT_DIR, or export them by OTLP.
             - {name: ACTORSCOPE_LOG_FORMAT, value: json}
           ports:
             - {name: actorscope, containerPort: 9464}

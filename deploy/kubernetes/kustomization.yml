@@ -5,6 +5,9 @@ resources:
   - pod-monitor.yml
   - prometheus-rule.yml
 
+# To have the kubelet restart an app that is deadlocked or frozen, once the incident is saved:
+#components: [restart-when-hung]
+
 images:
   # Where you pushed the image that deploy/Dockerfile builds.
   - {name: actorscope, newName: actorscope, newTag: 0.1.0}

@@ -57,14 +57,14 @@ const DRILLS: [Drill; 26] = [
     },
     Drill {
         why: &["ActorDeadlock (recurring_deadlock)", "billing/billing-1", "ledger/ledger-1"],
-        settings: "ActorDeadlock: {for: 4s, keep_firing_for: 5s}",
+        settings: "ActorDeadlock: {for: 4s, keep_firing_for: 10s}",
         ..page("recurring-deadlock", "ActorDeadlock", &["is deadlocked"])
     },
     Drill {
         why: &["LockStuck (awaiting)", PRICES_RS],
         muted: &["HandlerStuck"],
         // The watchdog dates a wait a second or two late, which the shipped `group_wait` covers and a drill's does not.
-        settings: "MailboxStalled: {threshold: 8s, keep_firing_for: 5s}, HandlerStuck: {threshold: 10s, keep_firing_for: 5s}",
+        settings: "MailboxStalled: {threshold: 8s, keep_firing_for: 10s}, HandlerStuck: {threshold: 10s, keep_firing_for: 5s}",
         ..page("lock", "LockStuck", &["prices has been stuck", PRICES_RS])
     },
     page("gone", "ConsumerGone", &["audit/audit-1"]),
@@ -191,8 +191,12 @@ impl Run {
     fn notifies_and_resolves(&mut self) {
         let drill = self.drill;
         self.routes.iter().for_each(|route| route.wait_until_firing(&drill));
-        for (route, got) in flushed(&self.routes) {
-            self.assert_opens(&route.the_notification(&drill, &got));
+        let links = flushed(&self.routes).map(|(route, got)| route.the_notification(&drill, &got));
+        links.iter().for_each(|links| self.assert_opens(&links[0]));
+        // Only the collector's own alerts know their incident.
+        assert_eq!(links.each_ref().map(Vec::len), [1, 1, 1 + usize::from(drill.is_page)], "{links:?}");
+        for link in &links[2][1..] {
+            assert!(link.contains("/incidents/") && get(link).unwrap().0 == 200, "{link}");
         }
         self.demo.write("\n");
         self.routes.iter().for_each(|route| route.wait_until_resolved(&drill));
@@ -222,7 +226,7 @@ impl Run {
         self.demo.write("\n");
         [scraped, pushed].iter().for_each(|route| route.wait_until_resolved(&self.drill));
         built_in.expect("the heartbeats to resume", |got| heartbeats(got) > heartbeats(&later));
-        links.iter().for_each(|link| self.assert_opens(link));
+        links.iter().for_each(|links| self.assert_opens(&links[0]));
     }
 
     fn assert_opens(&self, link: &str) {

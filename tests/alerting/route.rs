@@ -61,16 +61,18 @@ impl Route {
         self.expect("a notification", |got| got.incidents.len() + got.messages.len() > 0);
     }
 
-    /// Checks that there is exactly one notification, and checks what it says. Returns its link.
-    pub(crate) fn the_notification(&self, drill: &Drill, got: &Received) -> String {
-        let (title, text, link) = match (drill.is_page, &got.incidents[..], &got.messages[..]) {
-            (true, [page], []) if page.is_open => (&page.title, page.details["cause"].to_string(), page.links.concat()),
-            (false, [], [message]) if !message.is_good => (&message.title, message.text.clone(), message.link.clone()),
+    /// Checks that there is exactly one notification, and checks what it says. Returns its links, the runbook's first.
+    pub(crate) fn the_notification(&self, drill: &Drill, got: &Received) -> Vec<String> {
+        let (title, text, links) = match (drill.is_page, &got.incidents[..], &got.messages[..]) {
+            (true, [page], []) if page.is_open => (&page.title, page.details["cause"].to_string(), page.links.clone()),
+            (false, [], [message]) if !message.is_good => {
+                (&message.title, message.text.clone(), vec![message.link.clone()])
+            }
             _ => panic!("not the one notification, by {}: {got:#?}", self.name),
         };
         let has = |text: &str, words: &[&str]| words.iter().all(|word| text.contains(word));
         assert!(has(title, drill.who) && has(&text, drill.why), "by {}: {title}\n{text}", self.name);
-        link
+        links
     }
 
     pub(crate) fn wait_until_resolved(&self, drill: &Drill) {

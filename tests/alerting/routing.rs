@@ -286,7 +286,11 @@ fn each_actor_system_gets_one_incident_that_leads_with_the_cause_and_is_resolved
             assert!(incident.details["cause"].as_str().unwrap().ends_with(&format!(": About {line}.")), "{incident:?}");
         }
 
-        alertmanager.post(&Vec::from_iter(alerts(&["muted", "title", "also", "slack"]).into_iter().map(resolved)));
+        // Those that mute outlast what they mute, as the shipped rules have them do. Within one post there is no order.
+        let others = alerts(&["title", "also", "slack"]);
+        alertmanager.post(&Vec::from_iter(alerts(&["muted"]).into_iter().map(resolved)));
+        wait_until("the muted alerts to end", || alertmanager.alerts_in_groups() == others.len());
+        alertmanager.post(&Vec::from_iter(others.into_iter().map(resolved)));
         let got = alertmanager.expect("the resolves", is_all_resolved);
         assert_eq!((got.incidents.len(), got.messages.len()), (pages.len(), 2 * messages.len()));
     });
@@ -337,7 +341,7 @@ fn an_incident_whose_first_alert_ends_while_muted_is_still_resolved() {
             alertmanager.expect("a trigger", |got| got.incidents.iter().any(|page| page.updates.len() >= updates));
         }
         alertmanager.post(&[resolved(backlog.clone()), resolved(stall.clone())]);
-        wait_until("the muted alerts to end", || alertmanager.alerts().len() == 1);
+        wait_until("the muted alerts to end", || alertmanager.alerts_in_groups() == 1);
         assert!(!is_all_resolved(&alertmanager.receivers.received()));
         alertmanager.post(&[resolved(deadlock.clone())]);
         assert_eq!(alertmanager.expect("the resolve", is_all_resolved).incidents.len(), 1);

@@ -9,7 +9,9 @@ use crate::{bundle, scene};
 
 /// Every alert that a shop can raise is enabled in every drill, so that one which should stay silent has the time to
 /// fire. The holds keep the shipped order: a deadlock or a lock, then a stall, then what follows from one. The dwell thresholds
-/// are too high for a slow machine to reach, and `keep_firing_for` bridges a scrape that times out.
+/// are too high for a slow machine to reach, and `keep_firing_for` bridges a scrape that times out. As in the shipped
+/// rules, a page goes on firing for longer than the warnings that it mutes: if they ended together, one could slip out
+/// between the two resolves.
 const SETTINGS: &str = "
 stalled_after: 1s
 window: 5s
@@ -20,11 +22,11 @@ alerts:
   MailboxDwellHigh: {warning: {threshold: 5m, for: 4s}, critical: {threshold: 10m, for: 2s}, keep_firing_for: 5s}
   MailboxBacklog: {warning: {threshold: 1100, for: 4s}, critical: {threshold: 4000, for: 2s}, keep_firing_for: 5s}
   StashBacklog: {warning: 3s, critical: 3s, keep_firing_for: 5s}
-  ProcessFrozen: {for: 1s, keep_firing_for: 5s}
-  ConsumerGone: {threshold: 3s, keep_firing_for: 5s}
+  ProcessFrozen: {for: 1s, keep_firing_for: 10s}
+  ConsumerGone: {threshold: 3s, keep_firing_for: 10s}
   MailboxSuspended: {for: 2s, keep_firing_for: 5s}
-  ActorDeadlock: {for: 1s, keep_firing_for: 5s}
-  MailboxStalled: {threshold: 4s, keep_firing_for: 5s}
+  ActorDeadlock: {for: 1s, keep_firing_for: 10s}
+  MailboxStalled: {threshold: 4s, keep_firing_for: 10s}
   LockStuck: {warning: 3s, critical: 3s, keep_firing_for: 5s}
   ThreadBlocked: {threshold: 4s, keep_firing_for: 5s}
   WorkersHung: {threshold: 3s, keep_firing_for: 5s}

@@ -7,5 +7,6 @@
 mod compose;
 mod image;
 mod kubernetes;
+mod restart_when_hung;
 mod support;
 mod systemd;

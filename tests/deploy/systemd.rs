@@ -28,12 +28,17 @@ fn systemd_has_nothing_to_say_about_the_unit_or_the_apps_drop_in() {
     on_own_host(|host| {
         host.folder("units/shop.service.d");
         host.write("units/shop.service.d/app.conf", &read("deploy/systemd/app.conf"));
+        let optional = ["service", "timer"].map(|kind| {
+            let text = read(&format!("deploy/systemd/restart-when-hung@.{kind}"));
+            host.write(&format!("units/restart-when-hung@shop.{kind}"), &text)
+        });
         let units = [
             host.write("units/actorscope.service", &read("deploy/systemd/actorscope.service")),
             host.write("units/shop.service", "[Service]\nExecStart=/usr/local/bin/actorscope demo\n"),
         ];
         let mut analyze = Command::new("systemd-analyze");
-        let mut verify = Process::spawn(analyze.args(["verify", "--man=no", "--recursive-errors=no"]).args(units));
+        let mut verify =
+            Process::spawn(analyze.args(["verify", "--man=no", "--recursive-errors=no"]).args(units).args(optional));
         assert!(verify.finish().success());
         // It can succeed after a mere warning, such as of an unknown key, so any output counts as a failure.
         assert_eq!(verify.stdout() + &verify.stderr(), "");

@@ -76,6 +76,12 @@ impl Browser {
         self.post("/url", json!({"url": url}));
     }
 
+    /// A window cannot be made as narrow as a phone.
+    pub(crate) fn set_size(&self, width: u32, height: u32) {
+        let params = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": true});
+        self.post("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params}));
+    }
+
     pub(crate) fn back(&self) {
         self.post("/back", json!({}));
     }

@@ -1,7 +1,9 @@
 //! The page at `/`, in a real browser. `scripts/real-servers.sh` runs the tests that need one.
 
 mod browser;
+mod incidents;
 mod proxy;
+mod state;
 
 use actorscope_tests::{Process, Scene, Signal, wait_until, word};
 use browser::{Browser, DOWN, ENTER, ESCAPE, HOME, word_after};
@@ -83,7 +85,7 @@ fn a_stall_shows_its_actor_cause_and_runbook_behind_a_proxy_and_by_keyboard() {
     browser.press(&[DOWN, ENTER].concat());
     browser.expect_all("#actor h2", &["payments/p-3"]);
     browser.expect_text("#actor .tiles dd", "64 / 64");
-    browser.expect_all("#legend li", &["payments/p-3"]);
+    browser.expect_all("#legend .pair", &["payments/p-3"]);
     browser.tab_to("#length");
     browser.expect_all("#length .tooltip p", &["payments/p-364"]);
     let latest = browser.expect_text("#length .tooltip strong", ":");
@@ -94,7 +96,7 @@ fn a_stall_shows_its_actor_cause_and_runbook_behind_a_proxy_and_by_keyboard() {
 
     demo.write("\n");
     browser.expect("#waits, #problems .critical", <[_]>::is_empty);
-    browser.expect("#legend li", |types| types == ["email", "inventory", "orders", "payments"]);
+    browser.expect("#legend .pair", |types| types == ["email", "inventory", "orders", "payments"]);
     for marks in ["#length .line", "#dwell .line", "#heatmap .cells"] {
         browser.expect(marks, |drawn| !drawn.is_empty());
     }
@@ -169,7 +171,7 @@ fn names_stay_text_through_a_stall_a_frozen_collector_and_a_crash() {
     browser.click("#table tbody a");
     browser.reload();
     browser.expect_all("#actor h2", &[&shown]);
-    browser.expect_all("#legend li", &[&shown]);
+    browser.expect_all("#legend .pair", &[&shown]);
     browser.expect_text("#actor .tiles dd", "5 / ");
     assert_inert();
     assert_eq!(browser.complaints(), NO_COMPLAINTS);
@@ -182,8 +184,8 @@ fn names_stay_text_through_a_stall_a_frozen_collector_and_a_crash() {
 
     app.process.kill();
     browser.expect_text("#actor .notice", "Its process crashed");
-    browser.expect_text("#problems h2", "shop on <i>web</i> died without a clean exit");
-    browser.expect_text("#problems .told p a", &shown);
+    browser.expect_text("#problems .critical h2", &format!("{shown} stalled in "));
+    browser.expect_text("#problems .told p", "Its process died without a clean exit at ");
     assert_inert();
     // A collector that has just woken may say that its report is stale.
     let complaints = browser.complaints();
@@ -226,7 +228,8 @@ fn a_stuck_lock_shows_its_chain_and_its_tasks_as_text_and_still_does_after_a_cra
     app.process.kill();
     browser.expect_text("#tasks .heading p", "5 tasks. The process crashed at ");
     browser.press(ESCAPE);
-    browser.expect_text("#problems h2", "died without a clean exit");
-    browser.expect_text("#problems .trace > .frames", "hold_for_ever");
+    browser.expect_text("#problems .told p", "died without a clean exit");
+    browser.click("#problems .runbook");
+    browser.expect_text(".outline .frame", "hold_for_ever");
     assert_eq!(browser.complaints(), NO_COMPLAINTS);
 }

@@ -64,6 +64,12 @@ impl Alertmanager {
         serde_json::from_value(json(&self.port.url("/api/v2/alerts"))).unwrap()
     }
 
+    /// How many alerts its groups hold as firing. A post reaches the groups a little later than [`alerts`](Self::alerts).
+    pub fn alerts_in_groups(&self) -> usize {
+        let groups = json(&self.port.url("/api/v2/alerts/groups"));
+        groups.as_array().unwrap().iter().map(|group| group["alerts"].as_array().unwrap().len()).sum()
+    }
+
     /// Waits until what the mocks have received meets a condition, and returns that.
     #[track_caller]
     pub fn expect(&self, what: &str, holds: impl Fn(&Received) -> bool) -> Received {

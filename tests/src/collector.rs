@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::Command};
 
 use serde_json::Value;
 
-use crate::{Metrics, Process, Signal, Source, eventually, scrape};
+use crate::{Metrics, Process, Signal, Source, eventually, http, scrape};
 
 /// The real sidecar, on a port of the system's choosing.
 #[derive(Debug)]
@@ -32,6 +32,12 @@ impl Collector {
     /// The URL of one of its paths.
     pub fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.address)
+    }
+
+    /// What a route of its API gives.
+    #[track_caller]
+    pub fn json(&self, path: &str) -> Value {
+        http::json(&self.url(path))
     }
 
     /// Its log so far. A line that is not JSON fails the test.

@@ -1,23 +1,28 @@
 //! A back end on loopback that takes OTLP/HTTP and alerts, keeps what it is sent, and fails as it is told to.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    io,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use axum::{
     Router,
     body::Bytes,
     http::{
-        StatusCode,
-        header::{CONTENT_TYPE, RETRY_AFTER},
+        HeaderMap, StatusCode,
+        header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER},
     },
     response::IntoResponse,
     routing::post,
 };
+use flate2::read::GzDecoder;
 use opentelemetry_proto::tonic::{
-    collector::metrics::v1::ExportMetricsServiceRequest,
-    common::v1::{KeyValue, any_value},
+    collector::{logs::v1::ExportLogsServiceRequest, metrics::v1::ExportMetricsServiceRequest},
+    common::v1::{AnyValue, KeyValue, any_value},
+    logs::v1::ResourceLogs,
     metrics::v1::{DataPointFlags, Metric, NumberDataPoint, ResourceMetrics, metric::Data, number_data_point::Value},
 };
 use prost::Message;
@@ -25,7 +30,7 @@ use tokio::{io::AsyncWriteExt, net::TcpListener, runtime::Runtime};
 
 use crate::{Labels, Metrics, Port, Source};
 
-/// The mock. It takes uncompressed protobuf.
+/// The mock. It takes protobuf, plain or gzipped.
 #[derive(Debug)]
 pub struct OtlpMock {
     /// The value for `otlp.endpoint`, and for `alertmanager.urls`.
@@ -38,6 +43,7 @@ pub struct OtlpMock {
 #[derive(Debug, Default)]
 struct Recorded {
     exports: Mutex<Vec<Bytes>>,
+    logs: Mutex<Vec<Bytes>>,
     alerts: Mutex<Vec<serde_json::Value>>,
     refused: AtomicUsize,
 }
@@ -47,6 +53,8 @@ struct Recorded {
 pub enum MockBehaviour {
     /// It accepts everything.
     Healthy,
+    /// It accepts metrics and alerts, and has no route for logs.
+    MetricsOnly,
     /// Nothing listens.
     Down,
     /// It reads each request and never answers.
@@ -91,7 +99,12 @@ impl OtlpMock {
         let listener = runtime.block_on(TcpListener::bind(&self.port.address)).unwrap();
         let route = |keep: fn(&Recorded, Bytes)| {
             let seen = self.seen.clone();
-            post(async move |body: Bytes| {
+            post(async move |headers: HeaderMap, mut body: Bytes| {
+                if headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
+                    let mut plain = Vec::new();
+                    io::copy(&mut GzDecoder::new(&*body), &mut plain).unwrap();
+                    body = plain.into();
+                }
                 if behaviour == MockBehaviour::Throttling {
                     seen.refused.fetch_add(1, Relaxed);
                     return (StatusCode::TOO_MANY_REQUESTS, [(RETRY_AFTER, "1")]).into_response();
@@ -111,6 +124,8 @@ impl OtlpMock {
             runtime.spawn(babble(listener, self.seen.clone()));
         } else {
             let router = Router::new().route("/v1/metrics", exports).route("/api/v2/alerts", alerts);
+            let logs = route(|seen, body| seen.logs.lock().unwrap().push(body));
+            let router = if behaviour == MockBehaviour::MetricsOnly { router } else { router.route("/v1/logs", logs) };
             runtime.spawn(axum::serve(listener, router).into_future());
         }
         self.runtime = Some(runtime);
@@ -124,6 +139,24 @@ impl OtlpMock {
     /// The size of the newest export.
     pub fn export_bytes(&self) -> usize {
         self.seen.exports.lock().unwrap().last().map_or(0, Bytes::len)
+    }
+
+    /// Every log record, oldest first, as its attributes. Those of its resource are among them, as are `body`, `event` and
+    /// `severity`.
+    pub fn logs(&self) -> Vec<Labels> {
+        let bodies = self.seen.logs.lock().unwrap().clone();
+        let requests = bodies.into_iter().map(|body| ExportLogsServiceRequest::decode(body).expect("it is OTLP"));
+        let mut all = Vec::new();
+        for ResourceLogs { resource, scope_logs, .. } in requests.flat_map(|request| request.resource_logs) {
+            for record in scope_logs.into_iter().flat_map(|scope| scope.log_records) {
+                let attributes = [resource.clone().unwrap_or_default().attributes, record.attributes].concat();
+                let own =
+                    [("body", shown(record.body)), ("event", record.event_name), ("severity", record.severity_text)];
+                let attributes = attributes.into_iter().map(|it| (it.key, shown(it.value)));
+                all.push(attributes.chain(own.map(|(key, value)| (key.into(), value))).collect());
+            }
+        }
+        all
     }
 
     /// Every alert that was posted, oldest first.
@@ -220,4 +253,16 @@ fn labels(attributes: Vec<KeyValue>) -> Labels {
         other => panic!("{key} is not a string: {other:?}"),
     };
     attributes.into_iter().map(label).collect()
+}
+
+fn shown(value: Option<AnyValue>) -> String {
+    match value.and_then(|any| any.value) {
+        Some(any_value::Value::StringValue(text)) => text,
+        Some(any_value::Value::IntValue(number)) => number.to_string(),
+        Some(any_value::Value::DoubleValue(number)) => number.to_string(),
+        Some(any_value::Value::ArrayValue(list)) => {
+            Vec::from_iter(list.values.into_iter().map(Some).map(shown)).join(", ")
+        }
+        other => panic!("a log record has an unexpected value: {other:?}"),
+    }
 }

@@ -72,7 +72,9 @@ impl Scene {
     /// The files in [`dir`](Self::dir), sorted. What collectors keep there is left out.
     pub fn segments(&self) -> Vec<PathBuf> {
         let mut paths: Vec<_> = fs::read_dir(self.dir()).into_iter().flatten().map(|e| e.unwrap().path()).collect();
-        let is_kept = |name: &str| name == "crashes" || name.contains(".sidecar.") || name.starts_with("alert-counts.");
+        let is_kept = |name: &str| {
+            ["crashes", "incidents"].contains(&name) || name.contains(".sidecar.") || name.starts_with("alert-counts.")
+        };
         paths.retain(|path| !is_kept(&path.file_name().unwrap().to_string_lossy()));
         paths.sort();
         paths

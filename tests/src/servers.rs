@@ -159,8 +159,8 @@ pub struct Rotel {
 }
 
 impl Rotel {
-    /// Starts one in front of a VictoriaMetrics.
-    pub fn forwarding_to(scene: &Scene, backend: &Backend) -> Self {
+    /// Starts one in front of an OTLP/HTTP endpoint.
+    pub fn forwarding_to(scene: &Scene, endpoint: &str) -> Self {
         let unused = Port::reserve();
         let accepts = |address: &str| TcpStream::connect(address).is_ok();
         let (_process, port) = serve(accepts, |address| {
@@ -168,7 +168,7 @@ impl Rotel {
             command.args(["start", "--exporter=otlp", "--otlp-exporter-protocol=http"]);
             command.arg(format!("--otlp-grpc-endpoint={address}"));
             command.arg(format!("--otlp-http-endpoint={}", unused.address));
-            command.arg(format!("--otlp-exporter-endpoint={}", backend.otlp_endpoint()));
+            command.arg(format!("--otlp-exporter-endpoint={endpoint}"));
             command
         });
         Self { endpoint: port.url(""), _process, _ports: [port, unused] }

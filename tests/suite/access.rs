@@ -78,6 +78,27 @@ fn with_a_token_only_the_liveness_probe_is_open_and_the_token_shows_nowhere() {
 }
 
 #[test]
+fn on_loopback_with_no_token_a_foreign_host_gets_only_the_probes_until_it_is_allowed() {
+    let scene = scene();
+    let status_for = |collector: &Collector, host: &str, path: &str| {
+        let request = format!("GET {path} HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n\r\n");
+        status(&exchange(collector, request.as_bytes())).to_owned()
+    };
+    let plain = scene.collector();
+    let paths = ["/", "/metrics", "/api/report", "/api/incidents", "/incidents/a", "/healthz", "/healthz/app"];
+    let expected = ["403", "403", "403", "403", "403", "200", "200"];
+    assert_eq!(paths.map(|path| status_for(&plain, "rebound.example:9464", path)), expected);
+    assert_eq!(status_for(&plain, "localhost:8000", "/metrics"), "200");
+
+    let proxied =
+        scene.collector_with(&[("http.allowed_hosts", "[a.example]"), ("http.external_url", "https://b.example/shop")]);
+    assert_eq!(
+        ["a.example", "b.example", "c.example"].map(|host| status_for(&proxied, host, "/")),
+        ["200", "200", "403"]
+    );
+}
+
+#[test]
 fn a_replaced_token_takes_over_and_a_missing_one_opens_nothing() {
     let scene = scene();
     let file = scene.write("token", TOKEN);

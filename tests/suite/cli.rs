@@ -107,7 +107,10 @@ fn the_json_log_tells_a_crash_in_fields_whatever_the_process_is_called() {
     collector.expect("process_up 0");
     collector.stop();
 
-    let log = collector.log();
+    // Another thread writes the lines of its incident, so they have no fixed place.
+    let (of_incident, log): (Vec<_>, Vec<_>) =
+        collector.log().into_iter().partition(|line| line["incident"].is_string());
+    assert!(of_incident.len() == 2 && of_incident.iter().all(|line| line["process"] == name), "{of_incident:#?}");
     let lines: Vec<_> = log.iter().map(|line| ["level", "message"].map(|key| line[key].as_str().unwrap())).collect();
     let died = ["WARN", "a process died without a clean exit"];
     assert_eq!(lines, [["INFO", "started"], ["INFO", "found a process"], died, ["INFO", "stopping"]]);

@@ -1,8 +1,8 @@
 //! However a process ends, its last counts are served, and a crash is told from a clean exit.
 
-use std::os::unix::process::ExitStatusExt;
+use std::{fs, os::unix::process::ExitStatusExt};
 
-use actorscope_tests::{App, Signal, Source, wait_until};
+use actorscope_tests::{App, OtlpMock, Signal, Source, wait_until};
 
 use crate::scene;
 
@@ -106,6 +106,82 @@ fn a_crashed_process_is_forgotten_after_keep_crashed_for() {
     collector.expect("process_up 1");
     app.process.kill();
     collector.expect("process_up absent \n process_crashes_total absent");
+}
+
+#[test]
+fn each_new_collector_goes_on_reporting_an_app_that_stays_dead() {
+    let (scene, backend) = (scene(), OtlpMock::accepting());
+    let mut app = scene.app_with(&[("OTEL_SERVICE_NAME", "checkout")]);
+    let mut first = scene.collector_with(&[("alerts", "{ActorRestartLoop: off}")]);
+    app.run(&format!("{FIVE_WAITING}; probe worker w-1; restart w-1 9"));
+    let started = first.expect("process_up 1").value("process_start_time_seconds");
+    app.process.kill();
+    first.expect(CRASH);
+    first.stop();
+    assert!(scene.segments().is_empty());
+
+    for _ in 0..2 {
+        let alerts = "{ActorProcessLost: {warning: {for: 0s}}}";
+        let mut next = scene.collector_with(&[("otlp.endpoint", &backend.endpoint), ("alerts", alerts)]);
+        let metrics =
+            next.expect(&format!("{CRASH} \n process_lost_messages_total 5 \n mailbox_enqueued_total absent"));
+        assert_eq!(metrics.value("process_start_time_seconds"), started);
+        let report = next.json("/api/report");
+        // Its types have no series, and so no alert for their restarts.
+        let alerts = Vec::from_iter(report["alerts"].as_array().unwrap().iter().map(|alert| &alert["summary"]));
+        assert_eq!(alerts, ["shop on web is gone"]);
+        assert!(report["problems"].to_string().contains("5 messages were queued, 5 for orders/o-1"), "{report}");
+        assert_eq!(next.json("/api/incidents")["incidents"].as_array().unwrap().len(), 1);
+        assert!(next.logged("a process died without a clean exit").is_empty());
+        wait_until("an export", || !backend.requests().is_empty());
+        next.stop();
+    }
+    assert_eq!(backend.requests()[0][0].attributes["service.name"], "checkout");
+
+    let (mut successor, mut last) = (scene.app(), scene.collector());
+    last.expect("process_up 1 \n process_crashes_total 1");
+    assert!(last.json("/api/report")["problems"].to_string().contains("and was replaced"));
+    successor.end("return");
+    last.expect("process_up absent");
+    last.stop();
+    scene.collector().expect("process_up absent \n process_crashes_total absent");
+}
+
+#[test]
+fn of_many_recalled_crashes_the_latest_is_kept_beside_its_successor() {
+    let scene = scene();
+    let mut first = scene.collector();
+    let named = |number: u32| scene.app_with(&[("ACTORSCOPE_PROCESS", &format!("web-{number}"))]);
+    // That is one more than a report keeps.
+    for number in 1..=9 {
+        let mut app = named(number);
+        first.expect(&format!("process_up{{process=\"web-{number}\"}} 1"));
+        app.process.kill();
+        first.expect(&format!("process_up{{process=\"web-{number}\"}} 0"));
+    }
+    first.stop();
+
+    let (_successor, next) = (named(9), scene.collector());
+    next.expect(r#"process_up{process="web-9"} 1"#);
+    let problems = next.json("/api/report")["problems"].to_string();
+    assert!(problems.contains("and was replaced"), "{problems}");
+}
+
+#[test]
+fn a_new_collector_leaves_out_a_death_that_is_too_old_or_whose_report_is_damaged() {
+    for keep_crashed_for in ["0s", "1h"] {
+        let scene = scene();
+        let (mut app, mut first) = (scene.app(), scene.collector());
+        first.expect("process_up 1");
+        app.process.kill();
+        first.expect(CRASH);
+        first.stop();
+        if keep_crashed_for == "1h" {
+            let report = fs::read_dir(scene.dir().join("crashes")).unwrap().next().unwrap().unwrap();
+            fs::write(report.path(), "{").unwrap();
+        }
+        scene.collector_with(&[("keep_crashed_for", keep_crashed_for)]).expect("process_up absent");
+    }
 }
 
 #[test]

@@ -17,6 +17,8 @@ mod endings;
 mod every_metric;
 mod fork;
 mod hangs;
+mod imports;
+mod incidents;
 mod lost_segments;
 mod manual;
 mod memory;

@@ -59,7 +59,7 @@ fn all_show(expected: &str, collector: &impl Source, backends: &[Backend]) {
 fn every_route_gives_the_same_series_and_the_right_values_before_and_after_a_kill() {
     let scene = scene();
     let [by_http, by_grpc] = ["OTLP/HTTP", "gRPC through rotel"].map(|route| Backend::victoria_metrics(&scene, route));
-    let rotel = Rotel::forwarding_to(&scene, &by_grpc);
+    let rotel = Rotel::forwarding_to(&scene, &by_grpc.otlp_endpoint());
     let mut full = FullApp::start(&scene);
 
     // A collector exports to one place, so two read the one app.

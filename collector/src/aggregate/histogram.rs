@@ -32,6 +32,11 @@ impl Histogram {
     /// What one histogram costs in Prometheus: its buckets, `_sum` and `_count`.
     pub(crate) const SERIES: usize = BOUNDS_NS.len() + 3;
 
+    /// The upper bounds of all buckets but the last.
+    pub(crate) fn bounds_seconds() -> Vec<f64> {
+        BOUNDS_NS.iter().map(|&ns| ns as f64 / 1e9).collect()
+    }
+
     pub(crate) fn record(&mut self, duration_ns: u64, weight: u64) {
         self.counts[BOUNDS_NS.partition_point(|&bound| bound < duration_ns)] += weight;
         self.sum_ns += u128::from(duration_ns) * u128::from(weight);

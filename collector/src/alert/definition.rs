@@ -7,6 +7,7 @@ use actorscope::Profile;
 use super::{
     case::{ActorCase, Finding, HangCase, ProcessCase},
     promql::Selector,
+    template,
 };
 use crate::{
     report::{ActorReport, HangReport, Health, Metric, ProcessReport, Severity, TypeReport, UnixTime},
@@ -31,8 +32,21 @@ pub(crate) struct Definition {
     pub(super) rank: u8,
     /// What a row with this trouble is called.
     pub(super) state: &'static str,
+    pub(crate) recording: Recording,
     /// How the views find it, with no hold to wait for.
     pub(super) problems: &'static [Finder],
+}
+
+/// When an alert's trouble is recorded as an incident, and that incident's title. In a title, `{who}` is the culprit and
+/// `{in}` the message that it was handling.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Recording {
+    /// Work has stopped, so it is recorded as soon as it is a problem, though it may never alert.
+    AtOnce(&'static str),
+    /// It is a level that a healthy service passes for a moment, so it is recorded only once the alert fires.
+    OnceFiring(&'static str),
+    /// It is about the watching, and not about the app.
+    Never,
 }
 
 #[derive(Debug)]
@@ -112,6 +126,22 @@ pub(super) enum Finder {
     Collector(fn(&Health) -> Vec<Finding>),
     /// Only a watch over time shows it, so it is a problem while the alert fires with this severity.
     WhileFiring(Severity),
+}
+
+impl Definition {
+    /// Whether it says that work has stopped, and not just slowed or piled up.
+    pub(crate) fn is_stop(&self) -> bool {
+        matches!(self.recording, Recording::AtOnce(_))
+    }
+
+    /// `who` is the culprit, and `message_type` what it was handling.
+    pub(crate) fn incident_title(&self, who: &str, message_type: Option<&str>) -> String {
+        let (Recording::AtOnce(title) | Recording::OnceFiring(title)) = self.recording else { return who.into() };
+        template::fill(title, &|blank| match blank {
+            "who" => who.into(),
+            _ => message_type.map(|message| format!(" in {message}")).unwrap_or_default(),
+        })
+    }
 }
 
 impl Signal {

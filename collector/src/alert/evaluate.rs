@@ -46,6 +46,13 @@ struct Active {
     firing: Option<Box<AlertRecord>>,
 }
 
+impl Active {
+    /// `None` if the condition is not met now.
+    fn met_for(&self, now: Duration) -> Option<Duration> {
+        (self.last_met == now).then(|| now.saturating_sub(self.first_met))
+    }
+}
+
 /// How near an alert is to the root of the trouble, the nearest first. `alertmanager.yml` picks a title in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Blame {
@@ -128,7 +135,7 @@ impl Evaluator {
     }
 
     /// The alerts that are firing, the most severe first. `now` is on any steady clock.
-    pub(crate) fn evaluate(&mut self, report: &Report, now: Duration) -> Arc<[Alert]> {
+    pub(crate) fn evaluate(&mut self, report: &Report, now: Duration) -> Vec<Alert> {
         let settings = self.settings.clone();
         let rules = settings.rules.all();
         // Every rule looks at one process before the next is loaded into the cache.
@@ -147,17 +154,17 @@ impl Evaluator {
             }
             stays
         });
-        let firing =
-            self.active.iter().filter_map(|(key, it)| Some((key.0, it.firing.as_deref()?, it.last_met == now)));
+        let firing = self.active.iter().filter_map(|(key, it)| Some((key.0, it.firing.as_deref()?, it.met_for(now))));
         let mut firing = Vec::from_iter(firing);
         firing.sort_unstable_by_key(|&(place, alert, _)| {
             (Reverse(alert.severity), Blame::of(alert), place, &alert.labels)
         });
-        let unmet = firing.iter().filter(|(.., is_met)| !is_met).map(|(_, alert, _)| &alert.labels);
+        let unmet = firing.iter().filter(|(.., met_for)| met_for.is_none()).map(|(_, alert, _)| &alert.labels);
         let running = running_actors(report, unmet.collect());
-        let alert = |(_, alert, is_met): (_, &AlertRecord, bool)| {
+        let alert = |(_, alert, met_for): (_, &AlertRecord, Option<Duration>)| {
             let record = AlertRecord {
-                recovered: (!is_met && running.contains(&alert.labels)).then_some(true),
+                recovered: (met_for.is_none() && running.contains(&alert.labels)).then_some(true),
+                met_for,
                 ..alert.clone()
             };
             Alert { record }
@@ -191,7 +198,7 @@ impl Evaluator {
                     }
                 }
             }
-            (Measure::TypeCount(count), Some(_)) => {
+            (Measure::TypeCount(count), Some(process)) if !process.is_recalled => {
                 for of_type in types {
                     let target = Target { of_type: Some(of_type), ..target };
                     let rise = self.rise(place, rule, target, count(of_type), now);
@@ -318,7 +325,7 @@ impl Target<'_> {
             description: template::fill(rule.level.description, &blank),
             cause,
             runbook_url: settings.runbook_url(rule.alert.name),
-            recovered: None,
+            ..AlertRecord::default()
         }
     }
 }

@@ -20,13 +20,12 @@ mod states;
 pub(crate) mod template;
 mod type_pattern;
 
-pub(crate) use definition::{Definition, Unit};
+pub(crate) use definition::{Definition, Recording, Unit};
 pub(crate) use evaluate::Evaluator;
 pub(crate) use last_look::WatchedCounts;
 #[cfg(feature = "cli")]
 pub(crate) use rules::Types;
 pub(crate) use rules::{Change, Edit, Rule, Rules};
 pub(crate) use settings::{ALERT_BLANK, AlertSettings};
-#[cfg(feature = "cli")]
 pub(crate) use states::assign_to_stored;
 pub(crate) use type_pattern::TypePattern;

@@ -33,6 +33,19 @@ struct Found {
 
 impl Judge for AlertSettings {
     fn judge(&self, view: &mut View, health: &Health) {
+        let found = self.find(view, health);
+        states::assign(view, found.iter().map(|it| (&it.subject, it.alert, it.finding.severity.into())));
+        view.problems = fold(once_for_each_root(found));
+    }
+}
+
+impl AlertSettings {
+    /// The problems of a view's processes. It is quicker than judging the view, since it gives the rows no states.
+    pub(crate) fn problems(&self, view: &View) -> Vec<ProblemRecord> {
+        fold(once_for_each_root(self.find(view, &Health::default())))
+    }
+
+    fn find(&self, view: &View, health: &Health) -> Vec<Found> {
         let mut found = Vec::new();
         for &alert in alerts::ALL {
             found.extend(alert.problems.iter().flat_map(|finder| beyond_actors(alert, finder, view, health)));
@@ -45,9 +58,7 @@ impl Judge for AlertSettings {
         }
         let rank = |it: &Found| (it.finding.severity, it.alert.rank);
         found.sort_by(|a, b| rank(b).cmp(&rank(a)).then(b.finding.size.total_cmp(&a.finding.size)));
-
-        states::assign(view, found.iter().map(|it| (&it.subject, it.alert, it.finding.severity.into())));
-        view.problems = fold(once_for_each_root(found));
+        found
     }
 }
 
@@ -195,7 +206,8 @@ fn fold(found: Vec<Found>) -> Vec<ProblemRecord> {
         } else {
             return None;
         };
-        Some(ProblemRecord { severity: finding.severity.into(), text, runbook: alert.name.into(), subject, chain })
+        let (severity, runbook) = (finding.severity.into(), alert.name.into());
+        Some(ProblemRecord { severity, text, runbook, subject, chain, incident: None })
     };
     found.into_iter().zip(kinds).filter_map(fold_one).collect()
 }

@@ -26,20 +26,15 @@ fn of_trouble(alert: &Definition, tone: Tone) -> State {
 }
 
 /// A view that an earlier release stored has problems, and no states.
-#[cfg(feature = "cli")]
 pub(crate) fn assign_to_stored(view: &mut View) {
     let problems = view.problems.clone();
-    assign(view, problems.iter().filter_map(|it| Some((&it.subject, named(&it.runbook)?, it.severity))));
-}
-
-fn named(name: &str) -> Option<&'static Definition> {
-    alerts::ALL.iter().copied().find(|alert| alert.name == name)
+    assign(view, problems.iter().filter_map(|it| Some((&it.subject, alerts::named(&it.runbook)?, it.severity))));
 }
 
 /// Each row takes the worst of its problems and its firing alerts. A type or a process also takes those of its parts.
 pub(super) fn assign<'a>(view: &mut View, problems: impl Iterator<Item = (&'a Subject, &'static Definition, Tone)>) {
     let firing = view.alerts.iter().filter(|alert| alert.recovered.is_none() && alert.labels.pid.is_some());
-    let firing = firing.filter_map(|alert| Some((&alert.labels, named(&alert.name)?, alert.severity)));
+    let firing = firing.filter_map(|alert| Some((&alert.labels, alerts::named(&alert.name)?, alert.severity)));
     // By system and process, and then by type and pid.
     let mut troubles = HashMap::<_, HashMap<_, Option<Box<State>>>>::new();
     for (subject, alert, tone) in
@@ -76,6 +71,9 @@ type Troubles<'a> = &'a dyn Fn(Option<&str>, Option<&str>) -> Option<State>;
 fn assign_in(process: &mut ProcessReport, ended: Option<State>, trouble: Troubles<'_>) {
     let waits =
         HashMap::<_, _>::from_iter(process.waits.iter().map(|it| ((&*it.actor.actor_type, &*it.actor.pid), it)));
+    // Nothing in a frozen process is healthy, though its queues may be empty.
+    let frozen = (process.process_frozen == Some(true) && ended.is_none())
+        .then(|| of_trouble(&alerts::process_frozen::ALERT, Tone::Critical));
     raise(&mut process.state, trouble(None, None).as_ref().or(ended.as_ref()));
     // A lock or a thread has no row, so only its process can show its trouble.
     for hang in process.hangs.iter().filter(|_| ended.is_none()) {
@@ -83,7 +81,9 @@ fn assign_in(process: &mut ProcessReport, ended: Option<State>, trouble: Trouble
     }
     for of_type in &mut process.actor_types {
         raise(&mut of_type.state, ended.clone().or_else(|| trouble(Some(&of_type.actor_type), None)).as_ref());
+        raise(&mut of_type.state, frozen.as_ref());
         for actor in &mut of_type.actors {
+            raise(&mut actor.state, frozen.as_ref());
             let is_in_cycle = waits.get(&(&*of_type.actor_type, &*actor.pid)).map(|wait| wait.deadlocked);
             let own = || of_actor(actor, is_in_cycle, trouble(Some(&of_type.actor_type), Some(&actor.pid)));
             // In an ended process, the actors that were in a handler or stalled rank just above the rest.

@@ -6,7 +6,7 @@ use actorscope::Profile;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::{demo::DemoArgs, dump::DumpArgs, tasks::TasksArgs};
+use super::{demo::DemoArgs, dump::DumpArgs, incidents::IncidentsArgs, tasks::TasksArgs};
 use crate::config::Flags;
 
 /// Watches actor mailboxes and channels from outside the process, and exports OTLP and Prometheus.
@@ -52,6 +52,16 @@ pub(super) enum Command {
         what: DumpArgs,
         #[command(flatten)]
         flags: ViewFlags,
+    },
+
+    /// List what has happened, or show one incident: when, who was to blame, on which line, and how it ended
+    ///
+    /// It reads what `actorscope run` has recorded, whether or not that or the app still runs. Without --config, it takes the settings of a sidecar that runs.
+    Incidents {
+        #[command(flatten)]
+        what: IncidentsArgs,
+        #[command(flatten)]
+        flags: FolderFlags,
     },
 
     /// List every watched task, with equal ones counted together, and what each waits for

@@ -20,7 +20,7 @@ pub(super) fn run(profile: Profile, alerts: &AlertSettings, out: &Path) -> Outco
         write(&path, &text)
             .map_err(|error| format!("cannot write {}: {error}; choose another --out", path.display()))?;
     }
-    if alerts.runbook_base.is_none() {
+    if alerts.runbook_base.is_none() && alerts.collector_url.is_none() {
         let example = alerts.runbook_url("MailboxStalled");
         notes += &format!("Alerts link to {example}. If on-call cannot open that, set --runbook-base-url.\n");
     }

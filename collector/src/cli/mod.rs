@@ -6,7 +6,7 @@ mod console;
 mod demo;
 mod doctor;
 mod dump;
-mod frames;
+mod incidents;
 mod log;
 mod signals;
 mod table;
@@ -22,6 +22,7 @@ use std::{
 use args::{Cli, Command};
 use clap::Parser;
 use console::{Outcome, POLLING_DIED, print};
+use dump::Verdict;
 use log::Log;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signals::StopSignals;
@@ -32,8 +33,15 @@ use crate::{
     alert::runbook,
     config::{Config, Flags},
     engine::Sidecar,
-    output::{alertmanager::Notifier, http::Server, otlp::Exporter},
+    output::{
+        alertmanager::Notifier,
+        http::Server,
+        otlp::{Exporter, LogBackend},
+    },
 };
+
+/// The exit status of `dump --fail-on`. An error gives 1, and a wrong argument 2.
+const PROBLEM_FOUND: u8 = 3;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
@@ -48,7 +56,13 @@ pub fn main() -> ExitCode {
             Follower::start(flags.into(), None).and_then(|(config, follower)| block_on(top::run(config, follower)))
         }
         Command::Dump { what, flags } => {
-            Follower::start(flags.into(), what.file.as_deref()).and_then(|(config, _)| dump::run(config, what))
+            match Follower::start(flags.into(), what.file.as_deref()).and_then(|(config, _)| dump::run(config, what)) {
+                Ok(Verdict::Failed) => return ExitCode::from(PROBLEM_FOUND),
+                outcome => outcome.map(drop),
+            }
+        }
+        Command::Incidents { what, flags } => {
+            Follower::start(flags.into(), None).and_then(|(config, _)| incidents::run(&config, what))
         }
         Command::Tasks { what, flags } => Follower::start(flags.into(), what.file.as_deref())
             .and_then(|(config, _)| block_on(tasks::run(config, what))),
@@ -92,6 +106,9 @@ fn check(config: Config) -> Outcome {
     // The outputs are built here, because only that shows whether their files are valid.
     Server::new(&config.http)?;
     config.otlp.as_ref().map(Exporter::new).transpose()?;
+    config.otlp_logs.iter().filter_map(|it| LogBackend::new(it).err()).for_each(|error| {
+        let _ = writeln!(io::stderr(), "actorscope: warning: incidents are not sent as OTLP logs: {error}");
+    });
     Notifier::for_peers(&config.alertmanager, &config.alerts, &Default::default())?;
     print(&config.describe())
 }

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     alert::{ALERT_BLANK, Change, Definition, Edit, Rule, Rules, TypePattern, Unit, alerts},
+    output::http::parse_host,
     report::Severity,
     text::{format::exact_time, suggest},
 };
@@ -75,6 +76,17 @@ pub(super) fn parse_runbook_base(text: &str) -> Result<String, String> {
             "not a plain URL; write one like https://wiki.example.com/runbooks, or with {ALERT_BLANK} where the name goes"
         )),
     }
+}
+
+pub(super) fn parse_collector_url(text: &str) -> Result<String, String> {
+    let url = text.trim_end_matches('/');
+    parse_runbook_base(url).ok().filter(|url| !url.contains(['{', '?', '#']) && host_of(url).is_some()).ok_or_else(|| {
+        "not a plain URL; write that of the collector's page, like https://ops.example.com/shop, with no login or query".into()
+    })
+}
+
+pub(super) fn host_of(url: &str) -> Option<String> {
+    parse_host(url.split('/').nth(2)?).ok().filter(|host| host != "*")
 }
 
 #[derive(Default)]

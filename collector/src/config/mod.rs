@@ -12,6 +12,7 @@ mod file;
 mod forms;
 mod otel_variables;
 mod otlp;
+mod otlp_logs;
 mod raw;
 mod reload;
 mod resolve;

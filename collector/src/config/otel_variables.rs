@@ -7,7 +7,7 @@ use std::ffi::OsString;
 
 use super::{
     error::Origin,
-    otlp::{self, ENDPOINT, RESOURCE_ATTRIBUTES},
+    otlp::{self, ENDPOINT, RESOURCE_ATTRIBUTES, Signal},
     raw::RawSetting,
     setting::{Draft, Setting},
     settings::Warning,
@@ -19,7 +19,7 @@ pub(super) fn applicable(
     env: &dyn Fn(&str) -> Option<OsString>,
     draft: &mut Draft,
 ) -> Vec<(&'static Setting, RawSetting)> {
-    if let Some(why) = turned_off(env) {
+    if let Some(why) = turned_off(env, Signal::Metrics) {
         let given = overrides.extract_if(.., |(setting, _)| setting.key == ENDPOINT).next();
         // An endpoint in the file or in a flag was meant for the collector, which the variable may not have been.
         if draft.otlp.endpoint.take().is_some() || given.is_some_and(|(_, raw)| matches!(raw.origin, Origin::Flag(_))) {
@@ -29,22 +29,28 @@ pub(super) fn applicable(
         draft.config.origins.set(ENDPOINT, Origin::Derived(why));
     }
     let exports = draft.otlp.endpoint.is_some() || overrides.iter().any(|(setting, _)| setting.key == ENDPOINT);
-    overrides.retain_mut(|(setting, raw)| {
-        !raw.is_opentelemetry_variable()
-            || exports && (setting.key != RESOURCE_ATTRIBUTES || keep_valid_attributes(raw, &mut draft.config.warnings))
-    });
+    overrides.retain(|(_, raw)| exports || !raw.is_opentelemetry_variable());
+    keep_valid(&mut overrides, &mut draft.config.warnings);
     overrides
 }
 
-/// Why no metrics are to be pushed. An app that sends only traces also has an OTLP endpoint, so the endpoint alone does
-/// not show that metrics are wanted.
-fn turned_off(env: &dyn Fn(&str) -> Option<OsString>) -> Option<&'static str> {
+/// Leaves out what is wrong with `OTEL_RESOURCE_ATTRIBUTES`, with a warning.
+pub(super) fn keep_valid(overrides: &mut Vec<(&'static Setting, RawSetting)>, warnings: &mut Vec<Warning>) {
+    overrides.retain_mut(|(setting, raw)| setting.key != RESOURCE_ATTRIBUTES || keep_valid_attributes(raw, warnings));
+}
+
+/// Why a signal is not to be pushed. An app that sends only traces also has an OTLP endpoint, so the endpoint alone does
+/// not show that it is wanted.
+pub(super) fn turned_off(env: &dyn Fn(&str) -> Option<OsString>, signal: Signal) -> Option<&'static str> {
     let value = |name| env(name).unwrap_or_default().to_string_lossy().trim().to_ascii_lowercase();
-    let exporters = value("OTEL_METRICS_EXPORTER");
+    let (exporters, not_listed) = match signal {
+        Signal::Metrics => (value("OTEL_METRICS_EXPORTER"), "OTEL_METRICS_EXPORTER does not list otlp"),
+        Signal::Logs => (value("OTEL_LOGS_EXPORTER"), "OTEL_LOGS_EXPORTER does not list otlp"),
+    };
     if value("OTEL_SDK_DISABLED") == "true" {
         Some("OTEL_SDK_DISABLED is true")
     } else if !exporters.is_empty() && !exporters.split(',').any(|exporter| exporter.trim() == "otlp") {
-        Some("OTEL_METRICS_EXPORTER does not list otlp")
+        Some(not_listed)
     } else {
         None
     }

@@ -23,29 +23,40 @@ pub(super) const HEADERS: &str = "otlp.headers";
 pub(super) const TEMPORALITY: &str = "otlp.temporality";
 pub(super) const HISTOGRAM_AGGREGATION: &str = "otlp.histogram_aggregation";
 pub(super) const RESOURCE_ATTRIBUTES: &str = "otlp.resource_attributes";
+pub(super) const LOGS: &str = "otlp.logs";
 pub(super) const CA_FILE: &str = "otlp.tls.ca_file";
 pub(super) const CERT_FILE: &str = "otlp.tls.cert_file";
 pub(super) const KEY_FILE: &str = "otlp.tls.key_file";
 pub(super) const ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 pub(super) const METRICS_ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT";
+pub(super) const LOGS_ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT";
 
 const GRPC_PORT: u16 = 4317;
 const METRICS_PATH: &str = "/v1/metrics";
+const LOGS_PATH: &str = "/v1/logs";
 const NOT_A_URL: &str = "not a URL; write one like http://localhost:4318, and percent-encode any password";
 
 const HIDDEN: &str = "<hidden>";
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Signal {
+    Metrics,
+    Logs,
+}
+
 /// The exporter's settings, and beside them those that have no meaning until the others are known.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct OtlpDraft {
     pub(super) settings: OtlpSettings,
     pub(super) endpoint: Option<Endpoint>,
     pub(super) insecure: bool,
+    pub(super) has_no_logs: bool,
     pub(super) cert: Option<PathBuf>,
     pub(super) key: Option<PathBuf>,
 }
 
 /// An endpoint as it was written. What it means depends on the protocol, which may be set elsewhere.
+#[derive(Clone)]
 pub(super) struct Endpoint {
     /// `None` without a scheme.
     tls: Option<bool>,
@@ -84,21 +95,23 @@ pub(super) fn parse_endpoint(text: &str) -> Result<Endpoint, String> {
 }
 
 impl Endpoint {
-    fn url(&self, protocol: Protocol, insecure: bool, origin: &Origin) -> Result<Uri, &'static str> {
+    fn url(&self, protocol: Protocol, insecure: bool, origin: &Origin, signal: Signal) -> Result<Uri, &'static str> {
         let tls = match (self.tls, protocol) {
             (Some(tls), _) => tls,
             (None, Protocol::Grpc) => !insecure,
             (None, Protocol::HttpProtobuf) => return Err("the URL has no scheme; start it with http:// or https://"),
         };
         let base = self.path.trim_end_matches('/');
+        let own_path = if signal == Signal::Logs { LOGS_PATH } else { METRICS_PATH };
         let path = match (protocol, origin) {
             (Protocol::Grpc, _) if base.is_empty() && self.query.is_none() => "/".into(),
             (Protocol::Grpc, _) => {
                 return Err("a gRPC endpoint has no path or query; remove it, or set the protocol to http/protobuf");
             }
-            (_, Origin::Variable(METRICS_ENDPOINT_VARIABLE)) => self.path.clone(),
-            (_, Origin::File { .. } | Origin::Flag(_) | Origin::Code) if base.ends_with(METRICS_PATH) => base.into(),
-            _ => format!("{base}{METRICS_PATH}"),
+            (_, Origin::Variable(LOGS_ENDPOINT_VARIABLE)) => self.path.clone(),
+            (_, Origin::Variable(METRICS_ENDPOINT_VARIABLE)) if signal == Signal::Metrics => self.path.clone(),
+            (_, Origin::Variable(ENDPOINT_VARIABLE)) => format!("{base}{own_path}"),
+            _ => format!("{}{own_path}", base.strip_suffix(METRICS_PATH).unwrap_or(base)),
         };
         let scheme = if tls { "https" } else { "http" };
         let query = self.query.as_ref().map(|query| format!("?{query}")).unwrap_or_default();
@@ -215,17 +228,33 @@ impl OtlpDraft {
     }
 
     /// Gives `config` its exporter's settings, if there is an endpoint.
-    pub(super) fn finish(mut self, config: &mut Config) -> Result<(), ConfigError> {
-        let origins = &mut config.origins;
+    pub(super) fn finish_metrics(self, config: &mut Config) -> Result<(), ConfigError> {
+        config.otlp = self.finish(&mut config.origins, Signal::Metrics)?;
+        config.warnings.extend(config.otlp.iter().flat_map(|settings| warnings(settings, &config.origins)));
+        Ok(())
+    }
+
+    /// Whether the URL for metrics shows where the same back end takes logs.
+    pub(super) fn can_derive_logs_endpoint(&self) -> bool {
+        let Some(Endpoint { path, port, .. }) = &self.endpoint else { return false };
+        let is_grpc = self.settings.protocol == Protocol::Grpc || *port == Some(GRPC_PORT);
+        is_grpc || path.trim_end_matches('/').ends_with(METRICS_PATH)
+    }
+
+    /// `None` if the signal is not to be sent.
+    pub(super) fn finish(mut self, origins: &mut Origins, signal: Signal) -> Result<Option<OtlpSettings>, ConfigError> {
+        if signal == Signal::Logs && self.has_no_logs {
+            return Ok(None);
+        }
         self.settings.tls.identity = self.check_tls_files(origins)?;
-        let Some(endpoint) = self.endpoint.take() else { return Ok(()) };
+        let Some(endpoint) = self.endpoint.take() else { return Ok(None) };
 
         if !origins.is_set(PROTOCOL) && endpoint.port == Some(GRPC_PORT) {
             origins.set(PROTOCOL, Origin::Derived("the endpoint's port"));
             self.settings.protocol = Protocol::Grpc;
         }
         let url = endpoint
-            .url(self.settings.protocol, self.insecure, origins.of(ENDPOINT))
+            .url(self.settings.protocol, self.insecure, origins.of(ENDPOINT), signal)
             .map_err(|problem| origins.refuse(ENDPOINT, problem))?;
 
         let tls_key = [CA_FILE, CERT_FILE].into_iter().find(|key| origins.is_set(key));
@@ -241,9 +270,7 @@ impl OtlpDraft {
                 origins.set(HEADERS, Origin::Derived("the endpoint's credentials"));
             }
         }
-        config.warnings.extend(warnings(&self.settings, origins));
-        config.otlp = Some(OtlpSettings { endpoint: url, ..self.settings });
-        Ok(())
+        Ok(Some(OtlpSettings { endpoint: url, ..self.settings }))
     }
 
     /// Moves a URL's credentials into a header. HTTP clients do not send them from the URL, and in a header they also

@@ -56,7 +56,7 @@ impl RawSetting {
 
     pub(super) fn number<T: TryFrom<u64>>(&self, range: RangeInclusive<u64>) -> Result<T, String> {
         let text = self.text()?;
-        let number = text.replace('_', "").parse().ok().filter(|number| range.contains(number));
+        let number = actorscope_yaml::whole_number(text).filter(|number| range.contains(number));
         number.and_then(|number| T::try_from(number).ok()).ok_or_else(|| {
             format!("{text:?} is not allowed; write a whole number from {} to {}", range.start(), range.end())
         })
@@ -77,16 +77,7 @@ impl RawSetting {
         let text = self.text()?;
         let duration = match text.parse() {
             Ok(milliseconds) if self.is_opentelemetry_variable() => Duration::from_millis(milliseconds),
-            _ => parse_duration(text).ok_or_else(|| {
-                let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-                if text.chars().all(is_numeric) {
-                    format!("{text:?} has no unit; write {text}ms or {text}s")
-                } else if text.ends_with(is_numeric) && parse_duration(&format!("{text}s")).is_some() {
-                    format!("{text:?} ends in a number with no unit; write one, as in {text}s")
-                } else {
-                    format!("{text:?} is not a duration; write one like 250ms, 0.25s or 1m30s")
-                }
-            })?,
+            _ => actorscope_yaml::duration(text)?,
         };
         if duration < shortest {
             Err(format!("{text:?} is too short; write {} or more", format_duration(shortest)))
@@ -108,10 +99,4 @@ impl RawSetting {
     pub(super) fn is_opentelemetry_variable(&self) -> bool {
         matches!(self.origin, Origin::Variable(name) if name.starts_with("OTEL_"))
     }
-}
-
-/// Parses a duration, and also accepts `.5s` and `250MS`. A lone `M` keeps its meaning in humantime, which is a month.
-fn parse_duration(text: &str) -> Option<Duration> {
-    let text = if text.starts_with('.') { format!("0{text}") } else { text.into() };
-    humantime::parse_duration(&text).or_else(|_| humantime::parse_duration(&text.to_ascii_lowercase())).ok()
 }

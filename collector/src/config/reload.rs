@@ -30,6 +30,7 @@ pub(super) const RELOADED: &[&str] = &[
     "otlp.export_interval",
     "otlp.export_timeout",
     "otlp.insecure",
+    "otlp.logs",
     "otlp.tls",
 ];
 
@@ -38,7 +39,7 @@ impl Config {
     pub(crate) fn reloaded(&self, mut new: Config) -> (Config, Vec<&'static str>) {
         let mut kept = Vec::new();
         if new.otlp.is_some() != self.otlp.is_some() {
-            new.otlp = self.otlp.clone();
+            (new.otlp, new.otlp_logs) = (self.otlp.clone(), self.otlp_logs.clone());
             kept.push(ENDPOINT);
         }
         let (mut old, mut new) = (Draft::of(self), Draft::of(&new));

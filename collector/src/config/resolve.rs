@@ -8,6 +8,8 @@ use super::{
     ConfigError, alerts,
     error::Origin,
     file, otel_variables,
+    otlp::Signal,
+    otlp_logs,
     raw::RawSetting,
     setting::{Draft, Setting},
     settings::{Config, Flags},
@@ -62,10 +64,11 @@ impl Config {
         flags: &Flags,
         env: &dyn Fn(&str) -> Option<OsString>,
     ) -> Result<Config, ConfigError> {
+        let otlp_logs = otlp_logs::resolve(&mut draft, flags, env);
         for (setting, raw) in otel_variables::applicable(overrides(flags, env), env, &mut draft) {
             draft.set(setting, raw)?;
         }
-        draft.finish()
+        Ok(Config { otlp_logs, ..draft.finish()? })
     }
 
     /// Resolves the settings for a collector inside an app, which has to start even if some are bad. Each error goes to
@@ -81,6 +84,7 @@ impl Config {
         let mut refusals = Vec::new();
         let resolved = file.map(Draft::from_file).transpose().and_then(|draft| {
             let mut draft = draft.unwrap_or_default();
+            let otlp_logs = otlp_logs::resolve(&mut draft, &Flags::default(), env);
             for (setting, raw) in otel_variables::applicable(overrides(&Flags::default(), env), env, &mut draft) {
                 let left_out = match setting.key.split_once('.') {
                     Some(("otlp", _)) => NO_OTLP,
@@ -92,7 +96,13 @@ impl Config {
             let otlp = std::mem::take(&mut draft.otlp);
             let mut config = draft.finish()?;
             if refusals.iter().all(|&(_, left_out)| left_out != NO_OTLP) {
-                refusals.extend(otlp.finish(&mut config).err().map(|error| (error, NO_OTLP)));
+                refusals.extend(otlp.finish_metrics(&mut config).err().map(|error| (error, NO_OTLP)));
+            }
+            if refusals.iter().all(|&(_, left_out)| left_out != NO_OTLP) {
+                config.otlp_logs = otlp_logs;
+            } else {
+                // The refusal names the cause already.
+                config.warnings.retain(|warning| !otlp_logs::is_its_warning(warning));
             }
             Ok(config)
         });
@@ -121,14 +131,7 @@ impl Config {
 
 /// Each setting that a flag or a variable gives, with the value that wins.
 fn overrides(flags: &Flags, env: &dyn Fn(&str) -> Option<OsString>) -> Vec<(&'static Setting, RawSetting)> {
-    let winner = |setting: &'static Setting| {
-        let flag = setting.flag.iter().map(|&(name, value)| (Origin::Flag(name), value(flags)));
-        let variables = setting.variables.iter().map(|&name| (Origin::Variable(name), env(name)));
-        flag.chain(variables).find_map(|(origin, value)| {
-            Some((setting, RawSetting { value: value?, origin })).filter(|(_, raw)| !raw.is_empty())
-        })
-    };
-    SETTINGS.iter().filter_map(winner).collect()
+    SETTINGS.iter().filter_map(|setting| Some((setting, setting.winner(flags, setting.variables, env)?))).collect()
 }
 
 impl Draft {
@@ -191,7 +194,10 @@ impl Draft {
             config.aggregate.stalled_after = lowest.max(config.source.poll_interval);
             config.origins.set(STALLED_AFTER, Origin::Derived("the lowest threshold of a stall"));
         }
-        otlp.finish(&mut config)?;
+        config.http.external_host = config.alerts.collector_url.as_deref().and_then(alerts::host_of);
+        // Where there are variables to read, the caller replaces this.
+        config.otlp_logs = otlp.clone().finish(&mut config.origins.clone(), Signal::Logs).ok().flatten();
+        otlp.finish_metrics(&mut config)?;
         Ok(config)
     }
 }

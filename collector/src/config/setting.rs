@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use super::{
     ConfigError,
     alerts::AlertsDraft,
+    error::Origin,
     forms::Form,
     otlp::OtlpDraft,
     raw::RawSetting,
@@ -31,6 +32,8 @@ pub(super) struct Setting {
     pub(super) key: &'static str,
     /// The environment variables for the setting. The first one that is set wins.
     pub(super) variables: &'static [&'static str],
+    /// For the export of logs, it goes before those.
+    pub(super) logs_variable: Option<&'static str>,
     pub(super) flag: Option<(&'static str, FlagValue)>,
     pub(super) shape: Shape,
     read: Read,
@@ -72,6 +75,7 @@ impl Setting {
         Self {
             key,
             variables: &[],
+            logs_variable: None,
             flag: None,
             shape: Shape::Scalar,
             read: Box::new(move |draft, raw| parse(raw).map(|value| *field(draft) = value)),
@@ -83,6 +87,23 @@ impl Setting {
 
     pub(super) fn variables(self, variables: &'static [&'static str]) -> Self {
         Self { variables, ..self }
+    }
+
+    pub(super) fn by_signal(self, (variables, of_logs): (&'static [&'static str], &'static str)) -> Self {
+        Self { variables, logs_variable: Some(of_logs), ..self }
+    }
+
+    /// The value of its flag, or else of the first of these variables that is set.
+    pub(super) fn winner<'a>(
+        &self,
+        flags: &Flags,
+        variables: impl IntoIterator<Item = &'a &'static str>,
+        env: &dyn Fn(&str) -> Option<OsString>,
+    ) -> Option<RawSetting> {
+        let flag = self.flag.iter().map(|&(name, value)| (Origin::Flag(name), value(flags)));
+        let variables = variables.into_iter().map(|&name| (Origin::Variable(name), env(name)));
+        flag.chain(variables)
+            .find_map(|(origin, value)| Some(RawSetting { value: value?, origin }).filter(|raw| !raw.is_empty()))
     }
 
     pub(super) fn flag(self, name: &'static str, value: FlagValue) -> Self {

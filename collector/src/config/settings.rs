@@ -8,7 +8,7 @@ use super::error::Origins;
 use crate::{
     aggregate::AggregateSettings,
     alert::AlertSettings,
-    incident::{CrashSettings, CrashStore},
+    incident::{Archive, CrashSettings, CrashStore, IncidentSettings},
     output::{alertmanager::AlertmanagerSettings, http::HttpSettings, otlp::OtlpSettings},
     source::SourceSettings,
 };
@@ -26,9 +26,12 @@ pub struct Config {
     /// The parts of each key that changes an alert, and its value.
     pub(super) alerts_as_written: Vec<(Vec<String>, String)>,
     pub(crate) crashes: CrashSettings,
+    pub(crate) incidents: IncidentSettings,
     pub(crate) http: HttpSettings,
     /// `None` while no endpoint is set.
     pub(crate) otlp: Option<OtlpSettings>,
+    /// Where incidents go as log records, if anywhere.
+    pub(crate) otlp_logs: Option<OtlpSettings>,
     pub(crate) alertmanager: AlertmanagerSettings,
     pub(crate) log: LogSettings,
     pub(crate) origins: Origins,
@@ -79,6 +82,19 @@ pub(crate) struct Flags {
 impl Config {
     pub(crate) fn crash_store(&self) -> CrashStore {
         CrashStore::new(&self.crashes, &self.source.dir())
+    }
+
+    /// An archive that has read nothing yet. A collector that reads no folder writes to none, unless it is given one.
+    pub(crate) fn archive(&self, reads_folder: bool) -> Archive {
+        let beside = || self.crashes.dir.clone().unwrap_or_else(|| self.source.dir()).join("incidents");
+        let settings = match self.incidents.keep {
+            0 => IncidentSettings::default(),
+            _ => IncidentSettings {
+                dir: self.incidents.dir.clone().or_else(|| reads_folder.then(beside)),
+                ..self.incidents
+            },
+        };
+        Archive::new(settings, reads_folder.then(|| self.crash_store()))
     }
 
     /// The snapshot interval that the apps are expected to have.

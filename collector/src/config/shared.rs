@@ -1,4 +1,4 @@
-//! The settings that a sidecar shares with `dump` and `top`, so that they see the problems that it sees.
+//! The settings that a sidecar shares with `dump`, `top` and `incidents`, so that they see the problems that it sees.
 
 use std::{ffi::OsString, path};
 
@@ -21,9 +21,10 @@ impl Config {
         let mut draft = Draft::of(self);
         let shown = SETTINGS.iter().filter(|it| it.is_among(SHARED)).map(|it| (it.key, (it.show)(&mut draft)));
         // A view has another working folder.
-        let crashes = self.crashes.dir.as_ref().and_then(|dir| Some(path::absolute(dir).ok()?.to_str()?.into()));
+        let folders = [("crashes.dir", &self.crashes.dir), ("incidents.dir", &self.incidents.dir)]
+            .map(|(key, dir)| (key, dir.as_ref().and_then(|dir| Some(path::absolute(dir).ok()?.to_str()?.into()))));
         let entry = |(key, value): (&str, Option<String>)| Some((key.split('.').map(String::from).collect(), value?));
-        let settings = shown.chain([("crashes.dir", crashes)]).filter_map(entry);
+        let settings = shown.chain(folders).filter_map(entry);
         SharedSettings { settings: settings.chain(self.alerts_as_written.iter().cloned()).collect() }
     }
 }

@@ -9,8 +9,8 @@ use super::{
     alerts,
     forms::{Form, address, choice, duration, number, path, scalar, timeout},
     otlp::{
-        self, CA_FILE, CERT_FILE, ENDPOINT, ENDPOINT_VARIABLE, HEADERS, HISTOGRAM_AGGREGATION, KEY_FILE,
-        METRICS_ENDPOINT_VARIABLE, PROTOCOL, RESOURCE_ATTRIBUTES, TEMPORALITY,
+        self, CA_FILE, CERT_FILE, ENDPOINT, ENDPOINT_VARIABLE, HEADERS, HISTOGRAM_AGGREGATION, KEY_FILE, LOGS,
+        LOGS_ENDPOINT_VARIABLE, METRICS_ENDPOINT_VARIABLE, PROTOCOL, RESOURCE_ATTRIBUTES, TEMPORALITY,
     },
     raw::RawSetting,
     setting::{Setting, Shape},
@@ -18,6 +18,7 @@ use super::{
 };
 use crate::output::{
     alertmanager,
+    http::parse_host,
     net::destination::Destination,
     otlp::{HistogramAggregation, InstanceId, Protocol, Temporality},
 };
@@ -36,15 +37,22 @@ pub(super) const INSECURE: &str = "otlp.insecure";
 const SHORTEST: Duration = Duration::from_millis(10);
 const BILLION: u64 = 1_000_000_000;
 
-/// The two standard variables of an exporter setting. The one for metrics takes precedence over the general one.
+/// The standard variables of an exporter setting: that for metrics and the general one, and then that for logs. A signal's
+/// own takes precedence.
 macro_rules! exporter {
     ($name:literal) => {
-        &[concat!("OTEL_EXPORTER_OTLP_METRICS_", $name), concat!("OTEL_EXPORTER_OTLP_", $name)]
+        (
+            &[concat!("OTEL_EXPORTER_OTLP_METRICS_", $name), concat!("OTEL_EXPORTER_OTLP_", $name)],
+            concat!("OTEL_EXPORTER_OTLP_LOGS_", $name),
+        )
     };
 }
 
 pub(super) static SETTINGS: LazyLock<Vec<Setting>> = LazyLock::new(|| {
-    [general(), http(), polling(), listing(), crashes(), log(), alerting(), otlp()].into_iter().flatten().collect()
+    [general(), http(), polling(), listing(), incidents(), crashes(), log(), alerting(), otlp()]
+        .into_iter()
+        .flatten()
+        .collect()
 });
 
 fn general() -> Vec<Setting> {
@@ -81,12 +89,35 @@ fn general() -> Vec<Setting> {
 }
 
 fn http() -> Vec<Setting> {
+    let url = Form::new(|raw| alerts::parse_collector_url(raw.text()?), |url| scalar(url)).optional();
+    let hosts = Form::new(
+        |raw| raw.text()?.split(',').filter(|host| !host.trim().is_empty()).map(parse_host).collect(),
+        |hosts: &Vec<String>| format!("{hosts:?}"),
+    );
     vec![
+        Setting::new(
+            "http.external_url",
+            url,
+            |it| &mut it.config.alerts.collector_url,
+            "Where people reach the collector's page. The links to incidents and to its runbooks start with it.",
+        )
+        .by_default("the address that it listens on")
+        .example("https://ops.example.com/shop")
+        .variables(&["ACTORSCOPE_EXTERNAL_URL"]),
+        Setting::new(
+            "http.allowed_hosts",
+            hosts,
+            |it| &mut it.config.http.allowed_hosts,
+            "On loopback with no token, the names that a proxy may send as `Host`, besides that of `http.external_url`. `\"*\"` allows any.",
+        )
+        .shape(Shape::List)
+        .example("[ops.example.com]")
+        .variables(&["ACTORSCOPE_HTTP_ALLOWED_HOSTS"]),
         Setting::new(
             "http.token_file",
             path(),
             |it| &mut it.config.http.token_file,
-            "A file with the token that every route but `/healthz` needs: 16 to 4,096 ASCII characters",
+            "A file with the token that every route but `/healthz` and `/healthz/app` needs: 16 to 4,096 ASCII characters",
         )
         .example("token")
         .variables(&["ACTORSCOPE_HTTP_TOKEN_FILE"]),
@@ -210,6 +241,32 @@ fn listing() -> Vec<Setting> {
     ]
 }
 
+fn incidents() -> Vec<Setting> {
+    vec![
+        Setting::new(
+            "incidents.dir",
+            path(),
+            |it| &mut it.config.incidents.dir,
+            "Where incidents are kept. On a disk, they outlast the pod or the host.",
+        )
+        .by_default("`incidents` in `crashes.dir` if that is set, or else in `dir`")
+        .example("/var/lib/actorscope/incidents")
+        .variables(&["ACTORSCOPE_INCIDENT_DIR"]),
+        Setting::new(
+            "incidents.keep",
+            number(0..=10_000),
+            |it| &mut it.config.incidents.keep,
+            "The most incidents. With 0 none is written, and the collector keeps the default number in memory.",
+        ),
+        Setting::new(
+            "incidents.max_bytes",
+            number(65_536..=BILLION),
+            |it| &mut it.config.incidents.max_bytes,
+            "The most that they take together",
+        ),
+    ]
+}
+
 fn crashes() -> Vec<Setting> {
     vec![
         Setting::new(
@@ -324,11 +381,11 @@ fn otlp() -> Vec<Setting> {
         )
         .shown_as(|config| Some(otlp::show_endpoint(&config.otlp.as_ref()?.endpoint)))
         .example("https://otel.example.com:4318")
-        .variables(&[METRICS_ENDPOINT_VARIABLE, ENDPOINT_VARIABLE])
+        .by_signal((&[METRICS_ENDPOINT_VARIABLE, ENDPOINT_VARIABLE], LOGS_ENDPOINT_VARIABLE))
         .flag("--otlp-endpoint", |flags| flags.otlp_endpoint.clone().map(Into::into)),
         Setting::new(PROTOCOL, choice(PROTOCOLS), |it| &mut it.otlp.settings.protocol, "How to export")
             .by_default("`grpc` on port 4317, else `http/protobuf`")
-            .variables(exporter!("PROTOCOL"))
+            .by_signal(exporter!("PROTOCOL"))
             .flag("--otlp-protocol", |flags| flags.otlp_protocol.clone().map(Into::into)),
         Setting::new(
             HEADERS,
@@ -338,16 +395,16 @@ fn otlp() -> Vec<Setting> {
         )
         .shape(Shape::Pairs(|draft, name, value| otlp::add_header(&mut draft.otlp.settings.headers, name, value)))
         .example("{authorization: Bearer replace-me}")
-        .variables(exporter!("HEADERS")),
+        .by_signal(exporter!("HEADERS")),
         Setting::new(
             "otlp.compression",
             choice(&[("none", false), ("gzip", true)]),
             |it| &mut it.otlp.settings.gzip,
             "How requests are compressed",
         )
-        .variables(exporter!("COMPRESSION")),
+        .by_signal(exporter!("COMPRESSION")),
         Setting::new("otlp.timeout", timeout(), |it| &mut it.otlp.settings.timeout, "The limit for one request")
-            .variables(exporter!("TIMEOUT")),
+            .by_signal(exporter!("TIMEOUT")),
         Setting::new(
             "otlp.export_interval",
             duration(SHORTEST),
@@ -368,7 +425,7 @@ fn otlp() -> Vec<Setting> {
             |it| &mut it.otlp.insecure,
             "Turns TLS off for a gRPC endpoint with no scheme. It never skips a certificate check.",
         )
-        .variables(exporter!("INSECURE")),
+        .by_signal(exporter!("INSECURE")),
         Setting::new(
             TEMPORALITY,
             choice(TEMPORALITIES),
@@ -408,15 +465,23 @@ fn otlp() -> Vec<Setting> {
             "`unique` tells replicas with one host name apart, by a suffix to `service.instance.id`. `auto` does so for `localhost`.",
         )
         .variables(&["ACTORSCOPE_OTLP_INSTANCE_ID"]),
+        Setting::new(
+            LOGS,
+            choice(&[("true", false), ("false", true)]),
+            |it| &mut it.otlp.has_no_logs,
+            "Whether the start and the end of each incident are sent too, as log records",
+        )
+        .shown_as(|config| Some((config.otlp_logs.is_some() || config.otlp.is_none()).to_string()))
+        .variables(&["ACTORSCOPE_OTLP_LOGS"]),
         Setting::new(CA_FILE, path(), |it| &mut it.otlp.settings.tls.ca, "The PEM certificates to trust")
             .by_default("the system's roots")
             .example("ca.pem")
-            .variables(exporter!("CERTIFICATE")),
+            .by_signal(exporter!("CERTIFICATE")),
         Setting::new(CERT_FILE, path(), |it| &mut it.otlp.cert, "The PEM certificate chain for mutual TLS")
             .example("client.pem")
-            .variables(exporter!("CLIENT_CERTIFICATE")),
+            .by_signal(exporter!("CLIENT_CERTIFICATE")),
         Setting::new(KEY_FILE, path(), |it| &mut it.otlp.key, "Its PEM key")
             .example("client.key")
-            .variables(exporter!("CLIENT_KEY")),
+            .by_signal(exporter!("CLIENT_KEY")),
     ]
 }

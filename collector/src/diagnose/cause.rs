@@ -111,6 +111,36 @@ impl Cause {
         }
     }
 
+    /// A sentence for the record of an incident, which is read after its end.
+    pub(crate) fn in_hindsight(self) -> &'static str {
+        match self {
+            Self::Handler => "Its handler did not return",
+            Self::WaitingOnActor => "It waited on another actor",
+            Self::Deadlock => "A cycle of waits led back to it",
+            Self::RecurringDeadlock => "A cycle of waits formed again after each timeout",
+            Self::Suspended => "Its mailbox was suspended",
+            Self::NotScheduled => "It was ready, but no worker ran it",
+            Self::PermitsHeld => "Every permit was reserved and held",
+            Self::PoolEmpty => "What was taken from the pool did not come back",
+            Self::ConsumerGone => "Its consumer panicked, returned or was stopped",
+            Self::WaitingOnLock => "It waited for a lock or a permit",
+            Self::WaitingOnTask => "It waited for another task to end",
+            Self::Io => "A task waited for I/O",
+            Self::Awaiting => "A task was in an await that did not end",
+            Self::LostWakeUp => "A future stored no waker, so nothing could wake its task",
+            Self::NotReceiving => "Its consumer ran, and did not receive",
+            Self::BlockedThread => "A poll did not return, and blocked its thread",
+            Self::ExecutorStopped => "The executor stopped running tasks",
+            Self::Futurelock => "The lock went to a future that was no longer polled",
+            Self::PermitsForgotten => "Its permits were forgotten",
+            Self::GuardLeaked => "Its holder ended without releasing it",
+            Self::HolderBusy => "Its holder was still running",
+            Self::Lagging => "A receiver read too slowly, or stopped",
+            Self::ReplyKept => "It was not stalled, and had put the reply by or passed it on",
+            Self::Unknown => "Its consumer stopped receiving",
+        }
+    }
+
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Handler => "handler",

@@ -6,7 +6,5 @@ mod tasks;
 mod waits;
 
 pub(crate) use cause::{Cause, diagnose};
-#[cfg(feature = "cli")]
-pub(crate) use tasks::ShownFrame;
-pub(crate) use tasks::{Chain, Hang, HangKind, TaskGraph, Trace};
+pub(crate) use tasks::{Chain, Hang, HangKind, ShownFrame, TaskGraph, Trace};
 pub(crate) use waits::WaitGraph;

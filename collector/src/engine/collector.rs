@@ -20,7 +20,7 @@ pub struct MailboxMetricsCollector {
 
 impl MailboxMetricsCollector {
     /// Reads every process that has a segment in the configured folder, and removes the segments of ended ones. It
-    /// keeps a report of each that crashed.
+    /// keeps a record of each incident, and a report of each process that crashed.
     ///
     /// ```
     /// # use actorscope::ObservabilityHub;
@@ -38,7 +38,7 @@ impl MailboxMetricsCollector {
     }
 
     /// Reads the same folder and changes nothing in it, so it can run beside a sidecar. It removes no segment and keeps no
-    /// crash report.
+    /// incident or crash report.
     ///
     /// ```
     /// # use actorscope::{ObservabilityHub, read::find_segments};
@@ -55,22 +55,21 @@ impl MailboxMetricsCollector {
         Self::with(config, None, None)
     }
 
-    /// Reads one hub, and no folder. The [crate's front page](crate) has an example.
+    /// Reads one hub, and no folder. It writes incidents to files only if `incidents.dir` is set. The [crate's front page](crate) has an example.
     pub fn for_handle(config: Config, handle: MailboxSyncHandle) -> Self {
         let crashes = config.crash_store();
         Self::with(config, Some(handle), Some(crashes))
     }
 
     fn with(config: Config, hub: Option<MailboxSyncHandle>, crashes: Option<CrashStore>) -> Self {
-        let recorder = match hub {
+        let archive = crashes.is_some().then(|| config.archive(hub.is_none()));
+        let mut recorder = match hub {
             Some(_) => Recorder::new(crashes),
             None => Recorder::new(crashes).with_checkpoints(config.source.dir()),
         };
-        Self {
-            config: config.clone(),
-            poller: Poller::new(config.source, config.aggregate, config.alerts, hub),
-            recorder,
-        }
+        let mut poller = Poller::new(config.source.clone(), config.aggregate.clone(), config.alerts.clone(), hub);
+        archive.into_iter().for_each(|archive| recorder.keep_incidents(&mut poller, archive, None));
+        Self { config, poller, recorder }
     }
 
     /// Looks for new segments and reads every process now, due or not.

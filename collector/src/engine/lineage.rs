@@ -11,8 +11,8 @@ use actorscope::read::ReadError;
 
 use crate::{
     aggregate::AggregateSettings,
-    incident::{Crash, SavedLineage},
-    report::{ActorQuery, LatestTimes, ProcessReport, Reporter, UnixTime},
+    incident::{Crash, CrashStore, CrashTotals, DeadProcess, SavedLineage},
+    report::{ActorQuery, LatestTimes, ProcessReport, Reporter, Status, UnixTime},
     source::SourceSettings,
 };
 
@@ -20,6 +20,8 @@ use crate::{
 const KEEP_CRASH_COUNTS_FOR: Duration = Duration::from_secs(3600);
 /// The most crashes whose times are kept.
 const MAX_CRASH_TIMES: usize = 1000;
+/// However old, this many are saved, so that a segment which cannot be removed is not counted again by each collector.
+const LEAST_SAVED_CRASHES: usize = 16;
 
 #[derive(Debug)]
 pub(super) struct Lineage {
@@ -28,53 +30,87 @@ pub(super) struct Lineage {
     pub(super) report: Option<Arc<ProcessReport>>,
     settings: Arc<SourceSettings>,
     forget_at: Instant,
-    first_seen: UnixTime,
-    crashes: u64,
-    lost_messages: u64,
+    totals: CrashTotals,
     /// The latest first. Those that an earlier collector saw are among them.
     latest_crashes: Vec<Crash>,
     /// The start of the process that an earlier collector left running, and when that was.
     left_running: Option<(u64, UnixTime)>,
+    /// The last process, if it has crashed.
+    dead: Option<DeadProcess>,
 }
 
 /// Why a segment will not be read again, and where its file is.
 #[must_use = "an ended process's segment stays in shared memory until it is removed"]
 pub(super) enum Ending {
     Exited(Option<PathBuf>, Arc<ProcessReport>),
-    Crashed(Option<PathBuf>, Arc<ProcessReport>),
+    /// The last is false if an earlier collector has counted this death.
+    Crashed(Option<PathBuf>, Arc<ProcessReport>, bool),
     Unreadable(Option<PathBuf>, ReadError),
 }
 
 impl Lineage {
     pub(super) fn new(settings: Arc<SourceSettings>) -> Self {
-        let (forget_at, first_seen) = (Instant::now(), UnixTime::now());
         Self {
             live: None,
             report: None,
             settings,
-            forget_at,
-            first_seen,
-            crashes: 0,
-            lost_messages: 0,
+            forget_at: Instant::now(),
+            totals: CrashTotals { since_ns: UnixTime::now().nanos(), crashes: 0, lost_messages: 0 },
             latest_crashes: Vec::new(),
             left_running: None,
+            dead: None,
         }
     }
 
     /// Goes on from what an earlier collector knew at the time `saved_at`.
     pub(super) fn resume(settings: Arc<SourceSettings>, saved: SavedLineage, saved_at: UnixTime) -> Self {
         let left_running = saved.running_started_ns.map(|started_ns| (started_ns, saved_at));
-        let mut lineage = Self { latest_crashes: saved.crashes, left_running, ..Self::new(settings) };
+        let mut lineage = Self { latest_crashes: saved.crashes, left_running, dead: saved.dead, ..Self::new(settings) };
+        lineage.totals = saved.totals.unwrap_or(lineage.totals);
         lineage.order_crashes();
         lineage
+    }
+
+    /// Goes on reporting the process that an earlier collector found dead, for what is left of `keep_crashed_for`.
+    /// Returns when it was found, and its report.
+    pub(super) fn recall_dead(
+        &mut self,
+        (actor_system, process): &(String, String),
+        crashes: &CrashStore,
+    ) -> Option<(Instant, Arc<ProcessReport>)> {
+        let dead = self.dead.as_ref()?;
+        let (now, started) = (UnixTime::now(), UnixTime::from_nanos(dead.started_ns));
+        let ago = now.since(dead.found);
+        let left = self.settings.keep_crashed_for.checked_sub(ago)?;
+        let stored = crashes.find(actor_system, process, started)?;
+        let mut report = ProcessReport {
+            is_recalled: true,
+            process_up: Some(0),
+            process_start_time_seconds: started,
+            process_last_seen_time_seconds: stored.last_seen,
+            age: now.since(started),
+            resource: dead.resource.clone(),
+            // The count of lost samples is each collector's own.
+            samples_lost_total: 0,
+            first_sample: now,
+            ..stored
+        };
+        report.clear_states();
+        self.add_crash_counts(&mut report);
+        (self.report, self.forget_at) = (Some(Arc::new(report)), Instant::now() + left);
+        Instant::now().checked_sub(ago).zip(self.report.clone())
     }
 
     pub(super) fn save(&self, (actor_system, process): (String, String)) -> SavedLineage {
         let running = self.report.as_ref().filter(|report| report.is_running());
         let now = UnixTime::now();
-        let recent = self.latest_crashes.iter().take_while(|crash| now.since(crash.time) < KEEP_CRASH_COUNTS_FOR);
+        let is_saved = |&(nth, crash): &(usize, &Crash)| {
+            nth < LEAST_SAVED_CRASHES || now.since(crash.time) < KEEP_CRASH_COUNTS_FOR
+        };
+        let crashes = self.latest_crashes.iter().enumerate().take_while(is_saved).map(|(_, crash)| *crash).collect();
         let running_started_ns = running.map(|report| report.process_start_time_seconds.nanos());
-        SavedLineage { actor_system, process, running_started_ns, crashes: recent.copied().collect() }
+        let dead = self.dead.clone().filter(|_| self.report.is_some());
+        SavedLineage { actor_system, process, running_started_ns, crashes, totals: Some(self.totals), dead }
     }
 
     pub(super) fn reconfigure(&mut self, source: &Arc<SourceSettings>, aggregate: &Arc<AggregateSettings>) {
@@ -102,6 +138,11 @@ impl Lineage {
         self.warn_of_changes(&report);
         self.add_crash_counts(&mut report);
         let ending = self.live.take_if(|_| !report.is_running()).map(|ended| self.count_ending(ended, &mut report));
+        self.dead = (report.status == Status::Crashed).then(|| DeadProcess {
+            started_ns: report.process_start_time_seconds.nanos(),
+            found: UnixTime::now(),
+            resource: report.resource.clone(),
+        });
         self.report = Some(Arc::new(report));
         ending
     }
@@ -133,24 +174,28 @@ impl Lineage {
             self.forget_at = Instant::now() + left;
             return Ending::Exited(ended.segment.path, Arc::new(report.clone()));
         }
-        self.note_crash_time(report);
-        self.crashes += 1;
-        self.lost_messages = self.lost_messages.saturating_add(waiting_messages);
+        let is_new = self.note_crash_time(report);
+        if is_new {
+            self.totals.crashes = self.totals.crashes.saturating_add(1);
+            self.totals.lost_messages = self.totals.lost_messages.saturating_add(waiting_messages);
+        }
         self.add_crash_counts(report);
         self.forget_at = Instant::now() + self.settings.keep_crashed_for;
-        Ending::Crashed(ended.segment.path, Arc::new(report.clone()))
+        Ending::Crashed(ended.segment.path, Arc::new(report.clone()), is_new)
     }
 
     /// A crash is dated by the process's last sign of life, so that a segment which has lain there for long is no news.
-    fn note_crash_time(&mut self, report: &ProcessReport) {
+    /// Returns false if an earlier collector has counted it, and failed to remove its segment.
+    fn note_crash_time(&mut self, report: &ProcessReport) -> bool {
         let started_ns = report.process_start_time_seconds.nanos();
-        // An earlier collector may have counted it, and failed to remove its segment.
-        if self.latest_crashes.iter().all(|crash| crash.started_ns != started_ns) {
+        let is_new = self.latest_crashes.iter().all(|crash| crash.started_ns != started_ns);
+        if is_new {
             let seen_running = self.left_running.filter(|&(running, _)| running == started_ns);
             let time = seen_running.map_or(report.last_seen, |(_, time)| time.max(report.last_seen));
             self.latest_crashes.push(Crash { started_ns, time });
             self.order_crashes();
         }
+        is_new
     }
 
     fn order_crashes(&mut self) {
@@ -160,8 +205,9 @@ impl Lineage {
 
     fn add_crash_counts(&self, report: &mut ProcessReport) {
         report.process_crash_time_seconds = LatestTimes(self.latest_crashes.iter().map(|crash| crash.time).collect());
-        (report.process_crashes_total, report.process_lost_messages_total) = (self.crashes, self.lost_messages);
-        report.first_seen = self.first_seen;
+        (report.process_crashes_total, report.process_lost_messages_total) =
+            (self.totals.crashes, self.totals.lost_messages);
+        report.first_seen = UnixTime::from_nanos(self.totals.since_ns);
     }
 
     /// Logs each way in which measuring falls short, once for a process. The metrics carry the figures.

@@ -3,7 +3,9 @@
 
 mod collector;
 mod in_process;
+mod incident_writer;
 mod lineage;
+mod logs;
 mod outputs;
 mod poller;
 mod recorder;

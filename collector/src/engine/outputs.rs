@@ -16,6 +16,7 @@ use tokio::{
 };
 
 use super::{
+    logs::Logs,
     poller::Poller,
     recorder::Recorder,
     service::{Service, ThreadError, spawn, until_closed},
@@ -55,6 +56,7 @@ pub(crate) struct Outputs {
     pub(super) config: Config,
     pub(super) listener: Option<(TcpListener, watch::Sender<Arc<http::Server>>)>,
     pub(super) exporter: Option<Exporter>,
+    pub(super) logs: Logs,
     notifiers: Vec<Notifier>,
     /// Brings the notifiers of a reload. `None` in a collector that is never reloaded.
     pub(super) new_notifiers: Option<mpsc::UnboundedReceiver<Vec<Notifier>>>,
@@ -67,6 +69,7 @@ impl Outputs {
             config,
             listener: None,
             exporter: None,
+            logs: Logs::default(),
             notifiers: Vec::new(),
             new_notifiers: None,
             stats: Stats::default(),
@@ -75,11 +78,12 @@ impl Outputs {
 
     /// `dir` is the folder that the collector reads, if it reads one.
     pub(crate) fn open_otlp(&mut self, dir: Option<PathBuf>) -> Result<(), Failure> {
-        let settings = self.config.otlp.clone().map(|settings| OtlpSettings { dir, ..settings });
+        let settings = self.config.otlp.clone().map(|settings| OtlpSettings { dir: dir.clone(), ..settings });
         self.exporter = settings.as_ref().map(Exporter::new).transpose().map_err(Failure::Otlp)?;
         self.config.aggregate.has_exponential_buckets =
             settings.is_some_and(|it| it.histogram_aggregation == HistogramAggregation::Exponential);
         self.stats.exports = self.exporter.as_ref().map(Exporter::stats);
+        self.logs.configure(&self.config, dir);
         Ok(())
     }
 
@@ -95,7 +99,7 @@ impl Outputs {
             Ok((listener.local_addr()?, listener))
         };
         let (address, listener) = bind().map_err(|error| Failure::Listen(wanted, error))?;
-        default_to_own_runbooks(&mut self.config, address);
+        default_to_own_address(&mut self.config, address);
         self.listener = Some((listener, watch::Sender::new(Arc::new(server))));
         Ok(address)
     }
@@ -109,15 +113,19 @@ impl Outputs {
 
     /// Polls the hub once, or with none the folder, and starts the threads.
     pub(crate) fn start(self, hub: Option<MailboxSyncHandle>) -> Result<Service, Failure> {
-        let Self { config, listener, exporter, notifiers, new_notifiers, stats } = self;
+        let Self { config, listener, exporter, logs, notifiers, new_notifiers, stats } = self;
         let (stale_after, listen) = (config.source.poll_interval + STALE_AFTER, config.http.listen);
-        let recorder = Recorder::new(hub.is_none().then(|| config.crash_store())).with_checkpoints(config.source.dir());
+        let incidents = config.archive(hub.is_none());
+        let mut recorder =
+            Recorder::new(hub.is_none().then(|| config.crash_store())).with_checkpoints(config.source.dir());
         let history = recorder.history.clone();
         let mut poller = Poller::new(config.source, config.aggregate, config.alerts, hub);
         poller.for_deltas = exporter.as_ref().and_then(|exporter| exporter.ended_processes.clone());
+        let (has_logs, (send_logs, events)) = (config.otlp_logs.is_some(), logs.start());
+        recorder.keep_incidents(&mut poller, incidents.clone(), events);
         let mut service = Service::start(poller, recorder, stale_after)?;
         let reports = service.reports.clone();
-        if listener.is_none() && exporter.is_none() && notifiers.is_empty() {
+        if listener.is_none() && exporter.is_none() && !has_logs && notifiers.is_empty() {
             return Ok(service);
         }
 
@@ -128,13 +136,18 @@ impl Outputs {
             let _runtime = runtime.get().enter();
             let listener =
                 tokio::net::TcpListener::from_std(listener).map_err(|error| Failure::Listen(listen, error))?;
-            let sources = http::Sources { reports: reports.clone(), history, stats, stale_after };
+            let sources = http::Sources { reports: reports.clone(), history, incidents, stats, stale_after };
             runtime.get().spawn(http::run(server.subscribe(), listener, sources));
         }
-        service.threads.push(spawn("actorscope-serve", move || match exporter {
-            Some(exporter) => runtime.get().block_on(exporter.run(reports)),
-            None => runtime.get().block_on(until_closed(reports)),
-        })?);
+        let of_logs = reports.clone();
+        let export = async move {
+            match exporter {
+                Some(exporter) => exporter.run(reports).await,
+                None => until_closed(reports).await,
+            }
+        };
+        let serve = move || _ = runtime.get().block_on(async { tokio::join!(export, send_logs(of_logs)) });
+        service.threads.push(spawn("actorscope-serve", serve)?);
         Ok(service)
     }
 }
@@ -159,9 +172,9 @@ impl Drop for OwnRuntime {
 }
 
 /// Makes alerts link to the server at this address, unless the settings name another place.
-pub(super) fn default_to_own_runbooks(config: &mut Config, address: SocketAddr) {
+pub(super) fn default_to_own_address(config: &mut Config, address: SocketAddr) {
     let scheme = config.http.scheme();
-    config.alerts.runbook_base.get_or_insert_with(|| format!("{scheme}://{}/runbooks", reachable(address)));
+    config.alerts.collector_url.get_or_insert_with(|| format!("{scheme}://{}", reachable(address)));
 }
 
 /// `[::]` takes IPv4 connections too. So that one image runs everywhere, it stands for `0.0.0.0` on a kernel with no IPv6.

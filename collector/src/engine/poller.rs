@@ -1,4 +1,4 @@
-//! Reads every process when it is due, and evaluates the alerts. It writes no file and waits for no lock.
+//! Reads every process when it is due, and evaluates the alerts. It writes no file, and waits for nobody who does.
 
 use std::{
     collections::BTreeMap,
@@ -17,9 +17,9 @@ use super::{
 use crate::{
     aggregate::AggregateSettings,
     alert::{AlertSettings, Evaluator},
-    incident::Checkpoint,
+    incident::{Checkpoint, CrashStore, Tracker},
     output::otlp::EndedProcesses,
-    report::{ActorQuery, Alert, Health, Histogram, ProcessReport, Report, Reporter, UnixTime},
+    report::{ActorQuery, Alert, CurrentIncident, Health, Histogram, ProcessReport, Report, Reporter, UnixTime},
     source::{Folder, Segment, SourceSettings},
 };
 
@@ -60,6 +60,8 @@ pub(super) struct Poller {
     pub(super) ended: Vec<EndedProcess>,
     /// An export of deltas is given each process's last report.
     pub(super) for_deltas: Option<EndedProcesses>,
+    /// `None` in a collector that keeps no incidents.
+    pub(super) tracker: Option<Tracker>,
     /// Rises whenever a report would differ from the last, and at least once a second.
     pub(super) revision: u64,
     source: Arc<SourceSettings>,
@@ -76,6 +78,7 @@ pub(super) struct Poller {
     evaluator: Evaluator,
     unseen_types: UnseenTypes,
     alerts: Arc<[Alert]>,
+    incidents: Arc<[CurrentIncident]>,
     /// When the last evaluation was: on the clock that holds are counted by, and on this process's.
     evaluated: (Duration, Instant),
     /// A process has been polled, found or lost since then.
@@ -98,6 +101,7 @@ impl Poller {
             query: None,
             ended: Vec::new(),
             for_deltas: None,
+            tracker: None,
             revision: 0,
             folder: hub.is_none().then(|| Folder::new(source.dir())),
             source: Arc::new(source),
@@ -111,6 +115,7 @@ impl Poller {
             crashed: Vec::new(),
             poll_duration: Arc::default(),
             alerts: Arc::default(),
+            incidents: Arc::default(),
             evaluated: (Duration::ZERO, Instant::now()),
             has_news: true,
             listed_actors: 0,
@@ -141,11 +146,28 @@ impl Poller {
         }
     }
 
+    /// Goes on reporting the processes that the last collector of the folder had found dead.
+    pub(super) fn recall_dead(&mut self, crashes: &CrashStore) {
+        let recalled = self.lineages.iter_mut().filter_map(|(name, lineage)| lineage.recall_dead(name, crashes));
+        self.crashed = recalled.collect();
+        self.keep_latest_crashed();
+    }
+
+    fn keep_latest_crashed(&mut self) {
+        self.crashed.sort_by_key(|(found, _)| *found);
+        self.crashed.drain(..self.crashed.len().saturating_sub(MAX_PREDECESSORS));
+    }
+
     /// What the next collector of the folder should go on from.
     pub(super) fn checkpoint(&self) -> Checkpoint {
         let lineages = self.lineages.iter().map(|(name, lineage)| lineage.save(name.clone())).collect();
         let evaluated = SystemTime::now() - self.evaluated.1.elapsed();
         Checkpoint { time: UnixTime(evaluated), counts: self.evaluator.counts(), lineages }
+    }
+
+    /// Hands over the records of incidents that would otherwise be written later, for a collector that is stopping.
+    pub(super) fn save_incidents(&mut self) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.save(self.evaluated.0, true));
     }
 
     /// Looks for new segments and reads every process, due or not.
@@ -184,7 +206,8 @@ impl Poller {
             series_limited_processes: running().filter(|process| process.is_series_limited).count() as u64,
             ..Health::default()
         };
-        let mut report = Report { health, alerts: self.alerts.clone(), ..self.report_of(processes) };
+        let (alerts, incidents) = (self.alerts.clone(), self.incidents.clone());
+        let mut report = Report { health, alerts, incidents, ..self.report_of(processes) };
         self.crashed.iter().rev().for_each(|(_, crashed)| report.add_predecessor(crashed.clone()));
         report
     }
@@ -261,7 +284,11 @@ impl Poller {
         let of_hub = self.segments().next().filter(|_| self.folder.is_none()).map(|segment| segment.handle.now());
         self.evaluated = (of_hub.unwrap_or_else(|| self.evaluated.0 + self.evaluated.1.elapsed()), Instant::now());
         let report = self.report();
-        self.alerts = self.evaluator.evaluate(&report, self.evaluated.0);
+        let mut alerts = self.evaluator.evaluate(&report, self.evaluated.0);
+        if let Some(tracker) = &mut self.tracker {
+            self.incidents = tracker.observe(&report, &mut alerts, &self.rules, self.evaluated.0);
+        }
+        self.alerts = alerts.into();
         self.unseen_types.check(&self.rules.rules, &report, self.evaluated.0);
         let types = || report.processes.iter().flat_map(|process| &process.actor_types);
         self.listed_actors = types().map(|of_type| of_type.listed().count() as u32).sum();
@@ -306,18 +333,25 @@ impl Poller {
     }
 
     fn note_ending(&mut self, ending: Ending) {
-        if let (Ending::Exited(_, last) | Ending::Crashed(_, last), Some(deltas)) = (&ending, &self.for_deltas) {
-            deltas.add(last.clone());
+        if let Ending::Exited(_, last) | Ending::Crashed(_, last, _) = &ending {
+            self.for_deltas.iter().for_each(|deltas| deltas.add(last.clone()));
+            let is_new_crash = matches!(ending, Ending::Crashed(.., true));
+            self.tracker.iter_mut().for_each(|tracker| tracker.process_ended(last.clone(), is_new_crash));
         }
         match (ending, &mut self.folder) {
             (Ending::Unreadable(Some(path), error), Some(folder)) => folder.refuse(&path, &error),
             (Ending::Unreadable(_, error), _) => tracing::warn!(reason = %error, "cannot read a segment"),
-            (Ending::Exited(segment_file, _), _) => self.ended.push(EndedProcess { segment_file, crash: None }),
-            (Ending::Crashed(segment_file, process), _) => {
+            (Ending::Exited(segment_file, process), _) => {
+                self.ended.push(EndedProcess { segment_file, crash: None });
+                // With its successor gone, a crash that was replaced would look as if it never had been.
+                let started = process.process_start_time_seconds;
+                self.crashed.retain(|(_, it)| !it.has_name_of(&process) || it.process_start_time_seconds > started);
+            }
+            (Ending::Crashed(segment_file, process, _), _) => {
                 self.ended.push(EndedProcess { segment_file, crash: Some(self.report_of(vec![process.clone()])) });
                 self.crashed.retain(|(_, earlier)| !earlier.has_name_of(&process));
                 self.crashed.push((Instant::now(), process));
-                self.crashed.drain(..self.crashed.len().saturating_sub(MAX_PREDECESSORS));
+                self.keep_latest_crashed();
             }
         }
     }

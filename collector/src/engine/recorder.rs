@@ -1,5 +1,5 @@
-//! The slow work that follows a poll: adding to the history, storing checkpoints and crash reports, and removing ended
-//! segments.
+//! The slow work that follows a poll: adding to the history, storing checkpoints, incidents and crash reports, and
+//! removing ended segments.
 
 use std::{
     path::PathBuf,
@@ -11,9 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::poller::{EndedProcess, Poller};
+use super::{
+    incident_writer::{IncidentThread, IncidentWriter, LAST_WRITE_TIMEOUT},
+    poller::{EndedProcess, Poller},
+};
 use crate::{
-    incident::{Checkpoint, CheckpointWriter, CrashStore, SharedHistory},
+    incident::{Archive, Checkpoint, CheckpointWriter, CrashStore, EventSender, SharedHistory, Tracker},
     report::{Report, UnixTime},
     source::remove_segment,
 };
@@ -22,8 +25,6 @@ use crate::{
 const MAX_WAITING_ENDINGS: usize = 10_000;
 /// How long the news of a crash is held back for its report to be stored, so that whoever hears of it finds the report.
 const HOLD_NEWS_FOR: Duration = Duration::from_millis(500);
-/// How long a collector that is stopping waits for the last reports to be stored.
-const LAST_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Does the work on the caller's thread.
 #[derive(Debug, Default)]
@@ -32,6 +33,7 @@ pub(super) struct Recorder {
     /// `None` leaves the folder as it is.
     crashes: Option<CrashStore>,
     checkpoints: Option<CheckpointWriter>,
+    incidents: Option<IncidentWriter>,
     /// The second, of Unix time, that the history last got a report for.
     recorded: u32,
 }
@@ -46,16 +48,28 @@ impl Recorder {
         Self { checkpoints: self.crashes.as_ref().map(|_| CheckpointWriter::new(dir)), ..self }
     }
 
+    /// Has the poller go on from the stored crashes and incidents, and writes its incidents to the archive.
+    pub(super) fn keep_incidents(&mut self, poller: &mut Poller, archive: Archive, events: Option<EventSender>) {
+        self.crashes.iter().for_each(|crashes| poller.recall_dead(crashes));
+        self.incidents = Some(IncidentWriter::new(archive.clone()));
+        poller.tracker = Some(Tracker::new(archive, events));
+    }
+
     pub(super) fn save_checkpoint(&mut self, poller: &Poller) {
         self.checkpoints.iter_mut().for_each(|writer| writer.save(poller.checkpoint()));
     }
 
     pub(super) fn record(&mut self, poller: &mut Poller) {
+        if poller.ended.iter().any(|ended| ended.crash.is_some()) {
+            // The count is saved while the segment is still there to be counted again.
+            self.save_checkpoint(poller);
+        }
         poller.ended.drain(..).for_each(|ended| finish(&ended, self.crashes.as_ref(), &self.history));
         if let Some(second) = self.new_second() {
             self.history.lock().record(&poller.report(), second);
             self.save_checkpoint(poller);
         }
+        self.incidents.iter_mut().for_each(|writer| writer.write(&self.history));
     }
 
     fn new_second(&mut self) -> Option<u32> {
@@ -64,7 +78,7 @@ impl Recorder {
     }
 
     /// The history and the files each get a thread, so that a disk which hangs does not stop the charts.
-    pub(super) fn in_background(self) -> std::io::Result<BackgroundRecorder> {
+    pub(super) fn in_background(mut self) -> std::io::Result<BackgroundRecorder> {
         let ((reports, new_reports), history) = (mpsc::sync_channel::<EachSecond>(1), self.history.clone());
         let mut checkpoints = self.checkpoints.clone();
         Builder::new().name("actorscope-history".into()).spawn(move || {
@@ -80,7 +94,9 @@ impl Recorder {
                 new_endings.iter().for_each(|waiting| finish(&waiting.ended, Some(&crashes), &history));
             })?;
         }
-        Ok(BackgroundRecorder { recorder: self, reports, endings, waiting: Arc::new(()), unfinished: None })
+        let incidents =
+            self.incidents.take().map(|writer| IncidentThread::start(writer, self.history.clone())).transpose()?;
+        Ok(BackgroundRecorder { recorder: self, reports, endings, incidents, waiting: Arc::new(()), unfinished: None })
     }
 }
 
@@ -106,6 +122,7 @@ pub(super) struct BackgroundRecorder {
     recorder: Recorder,
     reports: SyncSender<EachSecond>,
     endings: Sender<WaitingEnding>,
+    incidents: Option<IncidentThread>,
     /// Each waiting ending holds a clone, so the reference count says how many there are.
     waiting: Arc<()>,
     /// A channel that closes when the last ending is done, and since when some have been waiting.
@@ -114,6 +131,11 @@ pub(super) struct BackgroundRecorder {
 
 impl BackgroundRecorder {
     pub(super) fn record(&mut self, poller: &mut Poller) {
+        self.incidents.iter().for_each(IncidentThread::wake_if_needed);
+        if poller.ended.iter().any(|ended| ended.crash.is_some()) {
+            // The next checkpoint, which has the count, goes now.
+            self.recorder.recorded = 0;
+        }
         for ended in poller.ended.drain(..) {
             if Arc::strong_count(&self.waiting) > MAX_WAITING_ENDINGS {
                 let file = ended.segment_file.unwrap_or_default();

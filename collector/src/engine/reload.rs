@@ -5,7 +5,8 @@ use std::{fmt, net::SocketAddr, sync::Arc};
 use tokio::sync::{mpsc, watch};
 
 use super::{
-    outputs::{Failure, Outputs, default_to_own_runbooks},
+    logs::Logs,
+    outputs::{Failure, Outputs, default_to_own_address},
     service::Service,
 };
 use crate::{
@@ -23,6 +24,7 @@ pub(super) struct Reloader {
     address: SocketAddr,
     server: Option<watch::Sender<Arc<http::Server>>>,
     backend: Option<NextBackend>,
+    logs: Logs,
     notifiers: mpsc::UnboundedSender<Vec<Notifier>>,
     posts: Arc<PostStats>,
 }
@@ -37,6 +39,7 @@ impl Reloader {
             address,
             server: outputs.listener.as_ref().map(|(_, server)| server.clone()),
             backend: outputs.exporter.as_ref().map(|exporter| exporter.next_backend()),
+            logs: outputs.logs.clone(),
             notifiers,
             posts: outputs.stats.posts.clone(),
         }
@@ -45,7 +48,7 @@ impl Reloader {
     /// Returns the keys that keep their old values until a restart.
     pub(super) fn reload(&mut self, new: Config, service: &Service) -> Result<Vec<&'static str>, Failure> {
         let (mut config, kept) = self.config.reloaded(new);
-        default_to_own_runbooks(&mut config, self.address);
+        default_to_own_address(&mut config, self.address);
         config.aggregate.has_exponential_buckets = self.config.aggregate.has_exponential_buckets;
         // These read every file that the settings name, before anything is changed.
         let server = http::Server::new(&config.http).map_err(Failure::Http)?;
@@ -59,6 +62,7 @@ impl Reloader {
         if let Some((next, backend)) = self.backend.as_ref().zip(backend) {
             next.set(backend);
         }
+        self.logs.configure(&config, Some(config.source.dir()));
         // The receiver is gone only if polling has died, which the sidecar notices.
         let _ = self.notifiers.send(notifiers);
         service.reconfigure(config.clone());

@@ -75,6 +75,7 @@ impl Service {
                 }
             }
             poller.poll_all();
+            poller.save_incidents();
             recorder.record(&mut poller);
             publish.send_replace(Arc::new(poller.report().no_longer_watched()));
             // This tells the outputs to finish, while the recorder does.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{config::Config, report::Report};
 
-/// What `actorscope run` runs: polling, `/metrics`, `/healthz`, the runbooks, the OTLP export and the posts to
+/// What `actorscope run` runs: polling, `/metrics`, `/healthz`, the incidents, the runbooks, the OTLP export and the posts to
 /// Alertmanager.
 ///
 /// Polling has a thread to itself, so no output can delay it. Dropping the sidecar polls once more, flushes the export

@@ -7,6 +7,7 @@ use std::{
     io::{self, BufReader, ErrorKind, Read, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -33,6 +34,29 @@ pub(crate) struct SavedLineage {
     pub(crate) process: String,
     pub(crate) running_started_ns: Option<u64>,
     pub(crate) crashes: Vec<Crash>,
+    /// An earlier release saved none.
+    #[serde(default)]
+    pub(crate) totals: Option<CrashTotals>,
+    /// The last of them, if it has crashed and is still being reported.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) dead: Option<DeadProcess>,
+}
+
+/// What it takes, besides its crash report, to go on reporting a process whose segment is gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DeadProcess {
+    pub(crate) started_ns: u64,
+    /// When a collector found it dead.
+    pub(crate) found: UnixTime,
+    pub(crate) resource: Arc<[(String, String)]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CrashTotals {
+    /// When the counting began, in nanoseconds of Unix time.
+    pub(crate) since_ns: u64,
+    pub(crate) crashes: u64,
+    pub(crate) lost_messages: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,16 +1,14 @@
 //! Keeps a report of each unclean death, in a folder that is bounded by count and by size.
 
 use std::{
-    fs::{self, DirBuilder, OpenOptions},
-    io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    fs, io,
     path::{Path, PathBuf},
     sync::Arc,
     time::SystemTime,
 };
 
-use super::{History, SharedHistory};
-use crate::report::{Filter, Report, View, write_json};
+use super::{History, SharedHistory, files, folder::StoredFile};
+use crate::report::{Filter, ProcessReport, Report, Status, UnixTime, VERSION, View, write_json};
 
 const SUFFIX: &str = ".crash.json";
 /// How many types, and how many actors, have their last minute kept.
@@ -77,33 +75,40 @@ impl CrashStore {
         }
     }
 
-    fn store(&self, view: View) -> io::Result<PathBuf> {
-        // The file is named after its process, so that two collectors write one report of one death.
+    /// A report is named after its process, so that two collectors write one report of one death.
+    fn path_of(&self, actor_system: &str, process: &str, started: UnixTime) -> PathBuf {
         let word = |name: &str| {
             name.chars().take(32).map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect::<String>()
         };
-        let process = &view.processes[0];
-        let started = humantime::format_rfc3339_micros(process.process_start_time_seconds.0);
-        let started = started.to_string().replace(['-', ':'], "");
-        let path =
-            self.dir.join(format!("{}-{}-{started}{SUFFIX}", word(&process.actor_system), word(&process.process)));
-        let text = fit(view, self.max_bytes).ok_or_else(|| io::Error::other("it is larger than crashes.max_bytes"))?;
-        DirBuilder::new().recursive(true).mode(0o770).create(&self.dir)?;
+        let started = humantime::format_rfc3339_micros(started.0).to_string().replace(['-', ':'], "");
+        self.dir.join(format!("{}-{}-{started}{SUFFIX}", word(actor_system), word(process)))
+    }
 
-        // Old reports are removed before the new one is written, because the folder may be in shared memory, which may
-        // be full.
+    /// The process as its crash report has it, if that is still kept and can be read.
+    pub(crate) fn find(&self, actor_system: &str, process: &str, started: UnixTime) -> Option<ProcessReport> {
+        let json = StoredFile::at(self.path_of(actor_system, process, started))?.contents().ok()?;
+        let view = serde_json::from_slice::<View>(&json).ok().filter(|view| view.version <= VERSION)?;
+        let is_it = |it: &Arc<ProcessReport>| {
+            (&*it.actor_system, &*it.process, it.status) == (actor_system, process, Status::Crashed)
+        };
+        view.processes.into_iter().find(is_it).map(Arc::unwrap_or_clone)
+    }
+
+    fn store(&self, view: View) -> io::Result<PathBuf> {
+        let process = &view.processes[0];
+        let path = self.path_of(&process.actor_system, &process.process, process.process_start_time_seconds);
+        let text = fit(view, self.max_bytes).ok_or_else(|| io::Error::other("it is larger than crashes.max_bytes"))?;
+        files::remove_abandoned_drafts(&self.dir);
+        // No earlier report is removed for one that cannot be written.
+        files::write_whole(&self.dir, &path, &text)?;
         let mut bytes = text.len() as u64;
         for (newer, old) in (1..).zip(self.list()?.into_iter().filter(|old| old.path != path)) {
             bytes += old.bytes;
             if newer >= self.keep || bytes > self.max_bytes {
-                fs::remove_file(old.path)
-                    .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+                files::remove(&old.path)?;
             }
         }
-        let draft = self.dir.join(format!(".{:08x}.draft", fastrand::u32(..)));
-        let file = OpenOptions::new().write(true).create_new(true).mode(0o640).open(&draft);
-        let written = file.and_then(|mut file| file.write_all(&text)).and_then(|()| fs::rename(&draft, &path));
-        written.inspect_err(|_| _ = fs::remove_file(&draft)).map(|()| path)
+        Ok(path)
     }
 
     /// The stored reports, newest first.

@@ -154,21 +154,21 @@ impl History {
         }
     }
 
+    fn matching<'a>(&'a self, filter: &'a Filter) -> impl Iterator<Item = (&'a Key, &'a Track)> {
+        let admits =
+            |key: &Key| filter.admits_process(&key.actor_system, &key.process) && filter.admits_type(&key.actor_type);
+        self.tracks.iter().filter(move |(key, _)| admits(key))
+    }
+
     /// The series with the longest queues: up to `types` of the matching types', and `actors` of their actors'.
-    pub(crate) fn view(&self, filter: &Filter, span: Span, types: usize, actors: usize) -> HistoryView {
+    pub(super) fn series(&self, filter: &Filter, span: Span, types: usize, actors: usize) -> Vec<SeriesView> {
         let is_recent = |time: u32| time + span.length > self.now;
-        let matching = || {
-            let admits = |key: &Key| {
-                filter.admits_process(&key.actor_system, &key.process) && filter.admits_type(&key.actor_type)
-            };
-            self.tracks.iter().filter(move |(key, _)| admits(key))
-        };
         let longest = |is_actor: bool, most: usize| {
             let is_wanted = |key: &Key| {
                 key.pid.is_some() == is_actor
                     && (!is_actor || filter.pid.is_none() || filter.pid.as_deref() == key.pid.as_deref())
             };
-            let mut tracks: Vec<_> = matching().filter(|(key, _)| is_wanted(key)).collect();
+            let mut tracks: Vec<_> = self.matching(filter).filter(|(key, _)| is_wanted(key)).collect();
             let peak = |track: &Track| {
                 track.by_resolution[span.resolution].iter().filter(|it| is_recent(it.time)).map(|it| it.length).max()
             };
@@ -201,9 +201,15 @@ impl History {
                 .map(point)
                 .collect(),
         });
+        series.filter(|series| !series.points.is_empty()).collect()
+    }
 
+    /// Those [series](Self::series), and the dwell of the matching types.
+    pub(crate) fn view(&self, filter: &Filter, span: Span, types: usize, actors: usize) -> HistoryView {
+        let is_recent = |time: u32| time + span.length > self.now;
         let mut dwell = BTreeMap::<u32, Vec<u64>>::new();
-        let steps = matching()
+        let steps = self
+            .matching(filter)
             .filter_map(|(_, track)| track.heatmap.as_ref())
             .flat_map(|heatmap| &heatmap.by_resolution[span.resolution]);
         for (time, counts) in steps.filter(|(time, _)| is_recent(*time)) {
@@ -212,12 +218,8 @@ impl History {
         }
         HistoryView {
             step_seconds: span.step,
-            series: series.filter(|series| !series.points.is_empty()).collect(),
-            dwell_bounds_seconds: Histogram::default()
-                .buckets()
-                .map(|(bound, _)| bound)
-                .filter(|it| it.is_finite())
-                .collect(),
+            series: self.series(filter, span, types, actors),
+            dwell_bounds_seconds: Histogram::bounds_seconds(),
             dwell: dwell.into_iter().map(|(time, counts)| DwellStep { time, counts }).collect(),
         }
     }

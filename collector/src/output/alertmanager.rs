@@ -200,14 +200,14 @@ impl Notifier {
         }
     }
 
-    /// Returns whether an alert has begun, ended or changed its cause.
+    /// Returns whether an alert has begun, ended or changed its cause or its incident.
     fn update_alerts(&mut self, firing: &[Alert]) -> bool {
         let mut earlier = std::mem::take(&mut self.alerts);
         let mut has_changed = false;
         for alert in firing {
             let id = alert.id();
-            has_changed |=
-                !matches!(earlier.remove(&id), Some((known, None)) if known.record.cause == alert.record.cause);
+            let gist = |alert: &Alert| (alert.record.cause, alert.record.incident.clone());
+            has_changed |= !matches!(earlier.remove(&id), Some((known, None)) if gist(&known) == gist(alert));
             self.alerts.insert(id, (alert.clone(), None));
         }
         for (id, (alert, resolved)) in earlier {
@@ -254,6 +254,9 @@ impl Notifier {
             json!({"summary": alert.summary(), "description": alert.description(), "runbook_url": alert.runbook_url()});
         if let Some(cause) = alert.record.cause {
             annotations["cause"] = cause.as_str().into();
+        }
+        if let Some(url) = alert.incident_url() {
+            annotations["incident_url"] = url.into();
         }
         // The start is capped at the end, because the wall clock may have been set back.
         let starts = alert.since().min(ends);

@@ -118,6 +118,7 @@ impl Reporter {
         let has_no_heartbeat = tasks::has_no_heartbeat(&self.dumps, &self.segment.handle);
         let is_frozen = self.segment.pace.is_unchanged(sent) && self.segment.is_frozen(has_no_heartbeat);
         report.process_frozen = is_frozen.then_some(true);
+        report.is_watchdog_late = tasks::is_heartbeat_late(&self.dumps, &self.segment.handle);
         self.segment.pace.polled(now, sent, report.queued(), self.aggregate.longest_handler);
         Ok(report)
     }
@@ -193,6 +194,7 @@ impl Reporter {
             status,
             last_seen,
             process_last_seen_time_seconds: last_seen,
+            panicked_at: self.dumps.fatal_panic.as_ref().filter(|_| status == Status::Crashed).map(ToString::to_string),
             age: handle.age(),
             waits: waits.collect(),
             actor_types: types,

@@ -218,6 +218,8 @@ catalog! {
         #[serde(skip)]
         age: Duration,
         os_pid: Option<u32>,
+        /// The line of the panic that it crashed of, such as `src/main.rs:12`.
+        panicked_at: Option<String>,
         waits: Vec<WaitReport>,
         actor_types: Vec<TypeReport>,
         /// The worst first.
@@ -240,6 +242,13 @@ catalog! {
         first_sample: UnixTime,
         #[serde(skip)]
         is_series_limited: bool,
+        /// Its watchdog has been silent for a few seconds, which is too short a time to call the process frozen.
+        #[serde(skip)]
+        is_watchdog_late: bool,
+        /// It was read back from a crash report, which does not hold every count of its types. So they have no series and
+        /// no alerts.
+        #[serde(skip)]
+        is_recalled: bool,
         /// How many actors passed a view's filter.
         #[serde(skip)]
         matching: Option<u64>,
@@ -266,7 +275,7 @@ catalog! {
             gauge("s", "When the last five unclean deaths of this process and its predecessors were, as Unix time; `nth` is 1 for the latest")
                 .by(&["nth"], LatestTimes::LABEL_VALUES.len()).outliving_its_process();
         PROCESS_CRASHES, process_crashes_total: u64 =
-            counter("{crash}", "Unclean deaths of this process and its predecessors that this collector saw")
+            counter("{crash}", "Unclean deaths of this process and its predecessors that a collector of its folder saw")
                 .since(Since::FirstSeen);
         PROCESS_LOST_MESSAGES, process_lost_messages_total: u64 =
             counter("{message}", "Messages that were waiting at those deaths").since(Since::FirstSeen);

@@ -22,19 +22,19 @@ macro_rules! records {
         #[serde(default)]
         pub(crate) struct $name {
             $(
-                #[serde(skip_serializing_if = "crate::report::json::Absent::is_absent")]
+                #[serde(skip_serializing_if = "crate::report::Absent::is_absent")]
                 $(#[$attribute])*
                 pub(crate) $field: $type,
             )*
         }
 
-        impl $crate::report::json::Absent for $name {}
+        impl $crate::report::Absent for $name {}
     )*};
 }
-pub(super) use records;
+pub(crate) use records;
 
 /// What is not measured is left out of the JSON.
-pub(super) trait Absent {
+pub(crate) trait Absent {
     fn is_absent(&self) -> bool {
         false
     }
@@ -70,12 +70,23 @@ impl UnixTime {
         Self(SystemTime::now())
     }
 
+    pub(crate) fn from_nanos(nanos: u64) -> Self {
+        Self(SystemTime::UNIX_EPOCH + Duration::from_nanos(nanos))
+    }
+
     pub(crate) fn millis(self) -> u64 {
         self.0.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
     }
 
     pub(crate) fn nanos(self) -> u64 {
         self.0.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
+    }
+
+    /// `2026-12-31T03:12:07Z`. A stored file may hold a time past the years that this form has.
+    pub(crate) fn rfc3339(self) -> String {
+        const END_OF_9999: Duration = Duration::from_secs(253_402_300_799);
+        let time = SystemTime::UNIX_EPOCH + Duration::from_millis(self.millis()).min(END_OF_9999);
+        humantime::format_rfc3339_seconds(time).to_string()
     }
 
     /// The whole seconds from an earlier moment to this one.

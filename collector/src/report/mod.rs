@@ -2,6 +2,7 @@
 
 mod build;
 pub(crate) mod catalog;
+mod incident;
 mod json;
 mod listing;
 mod metric;
@@ -21,12 +22,14 @@ use std::{
 };
 
 pub(crate) use build::Reporter;
-pub(crate) use catalog::{ActorReport, HangReport, Health, ProcessReport, Status, TypeReport};
+pub(crate) use catalog::{ActorReport, HangReport, Health, ProcessReport, Status, TypeReport, WaitReport};
+pub(crate) use incident::{CurrentIncident, Ending, IncidentSummary, Occurrence, PROCESS_LOST};
 #[cfg(feature = "cli")]
 pub(crate) use json::to_pretty_json;
-pub(crate) use json::{UnixTime, write_json};
+pub(crate) use json::{Absent, UnixTime, records, write_json};
+pub(crate) use listing::ListedGroup;
 #[cfg(feature = "cli")]
-pub(crate) use listing::{ListedGroup, TaskListing, task_count};
+pub(crate) use listing::{TaskListing, task_count};
 pub(crate) use metric::{Kind, Metric, Scope};
 pub use problem::{Alert, Problem, Severity};
 pub(crate) use problem::{AlertId, AlertRecord, ProblemRecord, State, Subject, Tone};
@@ -41,11 +44,9 @@ pub(crate) use view::{DwellStep, HistoryView, PointView, SeriesView, TasksView, 
 
 // The later stages know the earlier ones only through what a report holds and what can be asked of one.
 pub use crate::aggregate::Histogram;
-#[cfg(feature = "cli")]
-pub(crate) use crate::diagnose::{ShownFrame, Trace};
 pub(crate) use crate::{
     aggregate::{ActorQuery, Filter, Sort},
-    diagnose::{Cause, Chain},
+    diagnose::{Cause, Chain, ShownFrame, Trace},
 };
 
 /// Finds a view's problems, and gives its rows their states. It is the alerts' rules, which come after this stage.
@@ -74,6 +75,7 @@ pub struct Report {
     pub(crate) predecessors: Vec<Arc<ProcessReport>>,
     pub(crate) health: Health,
     pub(crate) alerts: Arc<[Alert]>,
+    pub(crate) incidents: Arc<[CurrentIncident]>,
     /// Judging takes time with many actors, so it is left to the reader that wants it. `None` in the empty default.
     pub(crate) judge: Option<Arc<dyn Judge>>,
     /// `None` in the empty default.
@@ -153,9 +155,13 @@ impl Report {
             time: UnixTime::now(),
             alerts: self.alerts.iter().map(|alert| alert.record.clone()).collect(),
             processes: [&self.processes[..], &self.predecessors].concat(),
+            incidents: self.incidents.iter().map(|incident| incident.summary.clone()).collect(),
             ..View::default()
         };
         self.judge.iter().for_each(|judge| judge.judge(&mut view, &self.health));
+        for problem in &mut view.problems {
+            problem.incident = self.incidents.iter().find(|it| it.has(problem)).map(|it| it.summary.id.clone());
+        }
         view
     }
 

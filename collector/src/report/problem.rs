@@ -1,6 +1,10 @@
 //! What is wrong: firing alerts, problems, and the state that each row of a view is given.
 
-use std::{borrow::Cow, sync::Arc, time::SystemTime};
+use std::{
+    borrow::Cow,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +32,7 @@ impl Severity {
 }
 
 /// How bad something is, from the least. For an alert or a problem it is a [`Severity`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Tone {
     /// Its process has ended. A terminal also gives this tone to whatever else matters little.
@@ -86,6 +90,12 @@ records! {
         runbook_url: String,
         /// Its actor is running and no longer meets the condition. It fires on only so that it does not flap.
         recovered: Option<bool>,
+        /// How long its condition has held. `None` if it no longer does.
+        #[serde(skip)]
+        met_for: Option<Duration>,
+        /// The id of the incident that it belongs to, and the link to that.
+        incident: Option<Arc<str>>,
+        incident_url: Option<String>,
     }
     ProblemRecord {
         severity: Tone,
@@ -95,6 +105,8 @@ records! {
         subject: Subject,
         /// The way from its subject to the line of code, if that is known.
         chain: Option<Arc<Chain>>,
+        /// The id of the incident that it belongs to.
+        incident: Option<Arc<str>>,
     }
 }
 
@@ -104,7 +116,13 @@ impl Subject {
         [&self.actor_system, &self.process, &self.actor_type, &self.pid].into_iter().map_while(Option::as_deref)
     }
 
-    fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// `payments/p-3` or `payments`. `None` for a whole process.
+    pub(crate) fn name(&self) -> Option<String> {
+        let actor_type = self.actor_type.as_ref()?;
+        Some(self.pid.as_ref().map_or_else(|| actor_type.to_string(), |pid| format!("{actor_type}/{pid}")))
+    }
+
+    pub(crate) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
         let own = Scope::Actor.labels().iter().copied().zip(self.path());
         own.chain(self.reason.as_deref().map(|reason| ("reason", reason)))
     }
@@ -150,13 +168,25 @@ impl Alert {
         &self.record.runbook_url
     }
 
+    /// The lasting link to the incident that it belongs to, on the collector's HTTP server. An alert about the collector
+    /// itself has none, and nor does any of a [read-only](crate::MailboxMetricsCollector::read_only) collector.
+    pub fn incident_url(&self) -> Option<&str> {
+        self.record.incident_url.as_deref()
+    }
+
     /// When it began to fire.
     pub fn since(&self) -> SystemTime {
         self.record.since.0
     }
 
     pub(crate) fn id(&self) -> AlertId {
-        (self.record.name.clone(), self.record.severity, self.record.labels.clone())
+        self.record.id()
+    }
+}
+
+impl AlertRecord {
+    pub(crate) fn id(&self) -> AlertId {
+        (self.name.clone(), self.severity, self.labels.clone())
     }
 }
 

@@ -31,6 +31,11 @@ impl ProcessReport {
         (&self.actor_system, &self.process) == (&other.actor_system, &other.process)
     }
 
+    /// Whether the subject is this process or a part of it, in this run or another.
+    pub(crate) fn is_home_of(&self, subject: &Subject) -> bool {
+        (subject.actor_system.as_ref(), subject.process.as_ref()) == (Some(&self.actor_system), Some(&self.process))
+    }
+
     /// Whether both are reports of the same run of a program.
     pub(crate) fn is_same_run(&self, other: &Self) -> bool {
         self.has_name_of(other) && self.process_start_time_seconds.millis() == other.process_start_time_seconds.millis()
@@ -56,7 +61,6 @@ impl ProcessReport {
     }
 
     /// What the actor of this `type/pid` waits on.
-    #[cfg(feature = "cli")]
     pub(crate) fn wait_of(&self, name: &str) -> Option<&super::catalog::WaitReport> {
         self.waits.iter().find(|wait| wait.actor.to_string() == name)
     }
@@ -66,7 +70,6 @@ impl ProcessReport {
         self.actor_types.iter().map(|of_type| of_type.mailbox_queued_messages.sum()).fold(0, u64::saturating_add)
     }
 
-    #[cfg(feature = "cli")]
     pub(crate) fn clear_states(&mut self) {
         self.state = None;
         for of_type in &mut self.actor_types {
@@ -101,11 +104,18 @@ impl ProcessReport {
         })
     }
 
-    /// Says what an ended process had hung, running and queued.
-    pub(crate) fn describe_last_state(&self) -> String {
+    /// The actors that are in a handler, the one that has stood still longest first.
+    pub(crate) fn longest_in_handlers(&self) -> Vec<(&TypeReport, &ActorReport)> {
         let mut running = Vec::from_iter(self.actors().filter(|(_, actor)| actor.message_type.is_some()));
         running.sort_by(|a, b| b.1.standstill_seconds().total_cmp(&a.1.standstill_seconds()));
-        let mut parts = Vec::from_iter(running.iter().take(MAX_NAMED_ACTORS).map(|(of_type, actor)| {
+        running
+    }
+
+    /// Says where an ended process panicked, and what it had hung, running and queued.
+    pub(crate) fn describe_last_state(&self) -> String {
+        let running = self.longest_in_handlers();
+        let mut parts = Vec::from_iter(self.panicked_at.iter().map(|place| format!("it panicked at {place}")));
+        parts.extend(running.iter().take(MAX_NAMED_ACTORS).map(|(of_type, actor)| {
             let time = actor.handler_running_seconds.filter(|&time| time > 0.0);
             let time = time.map(|time| format!(" for {} or more", seconds(time))).unwrap_or_default();
             format!("{} was in {}{time}", of_type.name_of(actor), actor.message_type.as_deref().unwrap_or_default())
@@ -120,6 +130,11 @@ impl ProcessReport {
             parts.push(format!("it had {}", plural(tasks, "task", "tasks")));
             return parts.join("; ");
         }
+        if self.is_recalled && self.actor_types.is_empty() {
+            // It had no mailbox, or the report was cut to its size limit.
+            parts.push("its crash report lists no mailbox".into());
+            return parts.join("; ");
+        }
         let longest = self.actors().filter(|(_, actor)| actor.length() > 0).max_by_key(|(_, actor)| actor.length());
         let longest =
             longest.map(|(of_type, actor)| format!(", {} for {}", count(actor.length()), of_type.name_of(actor)));
@@ -130,6 +145,11 @@ impl ProcessReport {
 }
 
 impl HangReport {
+    /// How long it has lasted, at least. A receiver's losses have no age.
+    pub(crate) fn seconds(&self) -> Option<f64> {
+        self.lock_stuck_seconds.or(self.lock_slow_seconds).or(self.thread_blocked_seconds).or(self.workers_hung_seconds)
+    }
+
     fn in_past_tense(&self) -> String {
         let name = &self.name;
         if let Some(time) = self.lock_stuck_seconds.or(self.lock_slow_seconds) {

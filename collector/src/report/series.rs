@@ -59,7 +59,7 @@ pub(crate) trait HasSeries {
 
 impl HasSeries for ProcessReport {
     fn each_series<'a>(&'a self, metric: &Metric, found: &mut dyn FnMut(&[&'a str], Value<'a>)) {
-        if !self.is_running() && !metric.outlives_process {
+        if (!self.is_running() && !metric.outlives_process) || (self.is_recalled && metric.scope != Scope::Process) {
             return;
         }
         let found = &mut |labels: &[&'a str], value| found(labels, of_kind(metric, value));

@@ -25,6 +25,7 @@ const MAX_CHAINS: usize = 200;
 const MAX_CHAINS_WITH_FRAMES: usize = 10;
 /// The watchdog looks each second, and takes a fraction of that even with the machine overloaded.
 const FROZEN_AFTER: Duration = Duration::from_secs(10);
+const LATE_AFTER: Duration = Duration::from_secs(3);
 
 static NO_SYMBOLS: Symbols = Symbols { symbols: Vec::new(), modules: Vec::new() };
 
@@ -35,8 +36,16 @@ pub(crate) fn parts_of(dumps: &DumpReader) -> Option<(&TaskDump, &Symbols)> {
 
 /// Whether the process has a watchdog, and that has stopped running.
 pub(crate) fn has_no_heartbeat(dumps: &DumpReader, handle: &MailboxSyncHandle) -> bool {
-    let taken = dumps.dump.as_ref().map(|dump| Duration::from_millis(dump.taken_ms));
-    taken.is_some_and(|taken| handle.now().saturating_sub(taken) >= FROZEN_AFTER)
+    silence(dumps, handle) >= FROZEN_AFTER
+}
+
+/// Whether it has missed a few looks, and is not yet known to have stopped.
+pub(super) fn is_heartbeat_late(dumps: &DumpReader, handle: &MailboxSyncHandle) -> bool {
+    (LATE_AFTER..FROZEN_AFTER).contains(&silence(dumps, handle))
+}
+
+fn silence(dumps: &DumpReader, handle: &MailboxSyncHandle) -> Duration {
+    dumps.dump.as_ref().map_or(Duration::ZERO, |dump| handle.now().saturating_sub(Duration::from_millis(dump.taken_ms)))
 }
 
 /// Gives the stalled actors of one report their chains.

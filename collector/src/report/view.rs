@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{
     catalog::{ProcessReport, Status},
-    json::{UnixTime, records},
+    incident::IncidentSummary,
+    json::{Rare, UnixTime, records},
     listing::TaskListing,
     problem::{AlertRecord, ProblemRecord},
 };
@@ -18,6 +19,8 @@ records! {
         time: UnixTime,
         problems: Vec<ProblemRecord>,
         alerts: Vec<AlertRecord>,
+        /// Those that are open, or have just ended.
+        incidents: Rare<Arc<IncidentSummary>>,
         processes: Vec<Arc<ProcessReport>>,
         history: Option<HistoryView>,
         /// It was read from a [`TasksView`], and so says nothing of problems or actors.

@@ -59,7 +59,6 @@ pub(crate) fn plural(number: u64, one: &str, many: &str) -> String {
 
 /// Escapes the characters in a user's text that a terminal would act on, or that would reorder a line. A backslash is
 /// doubled, so that a name which only looks like such an escape stays distinct.
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command line prints"))]
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let is_spelt_out = |c: char| c == '\\' || acts_on_terminal(c);
     if !text.contains(is_spelt_out) {

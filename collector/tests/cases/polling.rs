@@ -81,5 +81,6 @@ fn a_poll_of_a_long_queue_takes_no_more_memory_than_one_of_a_short_queue() {
     };
     let [short, long, longer] = [10, 10_000, 1_000_000].map(allocated);
     // A long queue is listed as notable and has alerts pending, which takes a few short lists more at each poll.
-    assert!(long <= short + 64 * 1024 && longer <= long + 1024, "{short}, {long} and {longer} bytes");
+    // The record of its stall spells the length out, a few times over.
+    assert!(long <= short + 64 * 1024 && longer <= long + 4096, "{short}, {long} and {longer} bytes");
 }

@@ -27,6 +27,8 @@ fn the_api_server_knows_every_field_and_the_pod_meets_the_restricted_standard() 
 
         let mut create = kubectl(host, "create --validate=strict --warnings-as-errors --kustomize");
         run(create.arg(repository("deploy/kubernetes")));
+        let mut replace = kubectl(host, "replace --validate=strict --warnings-as-errors --filename -");
+        run_with_input(&mut replace, &super::deployment_with_restarts(host).to_string());
     });
 }
 

@@ -7,6 +7,7 @@ mod consumers;
 mod healthy;
 mod locks;
 mod opt_in;
+mod panics;
 mod questions;
 mod semaphores;
 mod starts;
@@ -58,7 +59,13 @@ fn main() {
         "opt_in" => opt_in::run(),
         "short_command" => starts::short_command(),
         "ends_cleanly" => starts::ends_cleanly(),
-        "panics_in_main" => starts::panics_in_main(),
+        "panics_in_main" => panics::panics_in_main(),
+        "panics_after_own_init" => panics::panics_after_own_init(),
+        "panics_among_tasks" => panics::panics_among_tasks(),
+        "resumes_a_panic" => panics::resumes_a_panic(),
+        "catches_a_panic_while_it_unwinds" => panics::catches_a_panic_while_it_unwinds(),
+        "recovers_from_a_panic" => panics::recovers_from_a_panic(),
+        "panics_during_a_hang" => panics::panics_during_a_hang(),
         "own_init" => starts::own_init(),
         "only_a_lock" => starts::only_a_lock(),
         "given_names" => starts::given_names(),

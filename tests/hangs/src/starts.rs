@@ -13,7 +13,7 @@ use tokio::{
 
 struct Order;
 
-fn wait_for_end_of_input() {
+pub(crate) fn wait_for_end_of_input() {
     let _ = io::stdin().read_to_end(&mut Vec::new());
 }
 
@@ -30,12 +30,6 @@ pub(crate) async fn ends_cleanly() {
     sender.send(Order).await.unwrap();
     println!("started");
     wait_for_end_of_input();
-}
-
-#[tokio::main]
-pub(crate) async fn panics_in_main() {
-    wait_for_end_of_input();
-    panic!("out of stock");
 }
 
 /// The runtime has started a hub by the time that `init` is called.

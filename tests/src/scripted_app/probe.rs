@@ -1,14 +1,14 @@
 //! The commands for a bare `MailboxProbe`, which stands for a runtime's mailbox. `QUEUE` is `user` or `system`.
 //!
 //! - `enqueue PID QUEUE COUNT`, `dequeue PID QUEUE COUNT`, `evict PID QUEUE COUNT`
-//! - `start-handler PID MESSAGE_TYPE`: for the message that was dequeued last; it never ends
+//! - `start-handler PID MESSAGE_TYPE`: for the message that was dequeued last; it runs until `end-handler PID`
 //! - `block PID`: a sender starts to wait, for ever
 //! - `suspend PID`, `resume PID`
 //! - `stash PID COUNT`, `failure PID COUNT`, `restart PID COUNT`, `dead-letter PID REASON COUNT`
 
 use std::collections::VecDeque;
 
-use actorscope::{DeadLetterReason, MailboxProbe, QueueKind, Stamp};
+use actorscope::{DeadLetterReason, HandlerRun, MailboxProbe, QueueKind, Stamp};
 
 use crate::number;
 
@@ -16,11 +16,12 @@ pub(crate) struct Probe {
     probe: MailboxProbe,
     queues: [VecDeque<Stamp>; 2],
     last_taken: Stamp,
+    handler: Option<HandlerRun>,
 }
 
 impl Probe {
     pub(crate) fn new(name: (&str, &str)) -> Self {
-        Self { probe: MailboxProbe::new(name), queues: Default::default(), last_taken: Stamp::default() }
+        Self { probe: MailboxProbe::new(name), queues: Default::default(), last_taken: Stamp::default(), handler: None }
     }
 
     pub(crate) fn run(&mut self, verb: &str, args: &[&str]) {
@@ -42,8 +43,9 @@ impl Probe {
                 });
             }
             ("start-handler", [name]) => {
-                let _run = probe.start_handler(probe.message_type(name.to_string().leak()), self.last_taken);
+                self.handler = Some(probe.start_handler(probe.message_type(name.to_string().leak()), self.last_taken));
             }
+            ("end-handler", []) => probe.end_handler(self.handler.take().expect("a handler runs")),
             ("block", []) => _ = probe.start_blocked_send(),
             ("suspend", []) => probe.suspend(),
             ("resume", []) => probe.resume(),

@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod expected;
+mod panics;
 mod programs;
 mod starts;
 
@@ -102,6 +103,22 @@ fn every_hang_gives_its_alert(build: Build) {
     }
     problems.retain(|_, texts| texts.len() > 1);
     assert!(problems.is_empty(), "{problems:#?}");
+
+    let mut incidents = BTreeMap::<_, Vec<_>>::new();
+    for incident in report["incidents"].as_array().unwrap() {
+        incidents.entry(incident["actor_system"].as_str().unwrap()).or_default().push(&incident["title"]);
+    }
+    assert!(incidents.len() == programs.len() && incidents.values().all(|titles| titles.len() == 1), "{incidents:#?}");
+    eventually("the app's probe to fail for just the deadlocks and the stopped executors", || {
+        let is_wrong = |&&(program, kind, ..): &&Expected| {
+            let fails = get(&collector.url(&format!("/healthz/app?actor_system={program}"))).unwrap().0 == 503;
+            fails != (kind.ends_with(" deadlock") || kind.ends_with(" executor_stopped"))
+        };
+        // Whether one blocked worker stops the executor depends on which worker has the timers.
+        let sure = HANGS.iter().filter(|(_, kind, ..)| !kind.ends_with("blocked_thread"));
+        let wrong = Vec::from_iter(sure.filter(is_wrong).map(|it| it.0));
+        if wrong.is_empty() { Ok(()) } else { Err(format!("{wrong:?}")) }
+    });
 }
 
 #[test]
@@ -163,6 +180,7 @@ fn healthy_programs_are_silent_also_after_a_pause() {
     );
     assert_eq!(report["problems"], Value::Array(Vec::new()));
     assert_eq!(collector.logged("an alert is firing"), [] as [Value; 0]);
+    assert_eq!(get(&collector.url("/healthz/app")).unwrap().0, 200);
 
     let idle = dump_of(&scene, "idle_connections").groups;
     assert_eq!(

@@ -66,7 +66,7 @@ pub(super) fn line_of(program: &str, mark: &str) -> String {
             lines.take_while(|(line, _)| *line != "}").find(|(line, _)| line.ends_with(&format!("// @{mark}")))?;
         Some(format!("{path}:{number}"))
     };
-    let found = ["locks", "semaphores", "threads", "consumers", "questions", "with_sdk", "healthy", "starts"]
+    let found = ["locks", "semaphores", "threads", "consumers", "questions", "with_sdk", "healthy", "starts", "panics"]
         .into_iter()
         .find_map(in_file);
     found.unwrap_or_else(|| panic!("{program} marks no line as @{mark}"))

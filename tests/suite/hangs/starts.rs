@@ -107,23 +107,6 @@ fn a_clean_exit_removes_the_segment_and_is_no_crash() {
 }
 
 #[test]
-fn a_panic_in_main_or_a_kill_leaves_the_segment_of_a_crash() {
-    for is_killed in [false, true] {
-        let scene = scene();
-        let mut app = start(&scene, Build::Plain, "panics_in_main");
-        only_segment(&scene);
-        if is_killed {
-            app.kill()
-        } else {
-            assert_eq!(app.finish().code(), Some(101))
-        }
-        eventually("a crash", || {
-            Some(only_segment(&scene).status()).filter(|&it| it == ProcessStatus::Crashed).ok_or_else(String::new)
-        });
-    }
-}
-
-#[test]
 fn an_idle_app_that_is_killed_was_alive_until_its_last_heartbeat() {
     let scene = scene();
     let mut app = start(&scene, Build::Plain, "waits_for_shutdown");

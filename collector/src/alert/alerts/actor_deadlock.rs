@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, iter::successors, time::Duration};
 use crate::{
     alert::{
         case::{ActorCase, Finding},
-        definition::{Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Recording, Signal, Unit},
         standstill,
     },
     report::{ActorReport, MAX_NAMED_ACTORS, catalog},
@@ -26,6 +26,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 90,
     state: "Deadlocked",
+    recording: Recording::AtOnce("{who} deadlocked"),
     problems: &[Finder::StoppedActor(cycle)],
 };
 

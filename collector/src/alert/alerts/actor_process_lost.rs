@@ -5,14 +5,14 @@ use std::time::Duration;
 use crate::{
     alert::{
         case::{Finding, ProcessCase},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, Recording, Signal, Unit},
     },
-    report::{Severity, Status, catalog},
+    report::{PROCESS_LOST, Severity, Status, catalog},
     text::format::{plural, seconds},
 };
 
 pub(crate) static ALERT: Definition = Definition {
-    name: "ActorProcessLost",
+    name: PROCESS_LOST,
     runbook: include_str!("../../../runbooks/ActorProcessLost.md"),
     reason: "An unhandled SIGTERM looks like a crash, so one death never pages, and warns only if nothing replaces it.",
     keep_firing_for: Duration::from_mins(1),
@@ -36,6 +36,7 @@ pub(crate) static ALERT: Definition = Definition {
     ],
     rank: 70,
     state: "Crashed",
+    recording: Recording::AtOnce("{who} died without a clean exit"),
     problems: &[Finder::Process(died), Finder::WhileFiring(Severity::Critical)],
 };
 

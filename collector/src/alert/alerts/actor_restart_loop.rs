@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    alert::definition::{AT_ONCE, Definition, Finder, Level, Measure, Signal, Unit},
+    alert::definition::{AT_ONCE, Definition, Finder, Level, Measure, Recording, Signal, Unit},
     report::{Severity, catalog},
 };
 
@@ -24,6 +24,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 15,
     state: "Restarting",
+    recording: Recording::OnceFiring("{who} kept restarting"),
     problems: &[Finder::WhileFiring(Severity::Warning)],
 };
 

@@ -3,7 +3,7 @@
 use crate::{
     alert::{
         case::{ActorCase, Finding},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Recording, Signal, Unit},
         standstill,
     },
     report::{Cause, Severity, catalog},
@@ -27,6 +27,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 75,
     state: "Not answering",
+    recording: Recording::AtOnce("{who} kept an asker waiting"),
     problems: &[Finder::StoppedActor(held), Finder::MovingActor(set_aside)],
 };
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     alert::{
         case::{Finding, HangCase},
-        definition::{Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, Recording, Signal, Unit},
     },
     report::catalog,
     text::format::plural,
@@ -28,6 +28,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 32,
     state: "Lagging",
+    recording: Recording::OnceFiring("A receiver of {who} lost messages"),
     problems: &[Finder::Hang(lagging)],
 };
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     alert::{
-        definition::{AT_ONCE, Definition, Level, Measure, Signal, Unit},
+        definition::{AT_ONCE, Definition, Level, Measure, Recording, Signal, Unit},
         promql::Selector,
     },
     report::catalog,
@@ -27,6 +27,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 1,
     state: "Unwatched",
+    recording: Recording::Never,
     problems: &[],
 };
 

@@ -3,7 +3,7 @@
 use crate::{
     alert::{
         case::{ActorCase, Finding},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Recording, Signal, Unit},
     },
     report::{Severity, catalog},
     text::format::seconds,
@@ -27,6 +27,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 85,
     state: "Consumer gone",
+    recording: Recording::AtOnce("{who} lost its consumer"),
     problems: &[Finder::StoppedActor(gone)],
 };
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     alert::{
         case::{ActorCase, Finding},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, Recording, Signal, Unit},
         standstill,
     },
     report::{Severity, catalog},
@@ -28,6 +28,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 60,
     state: "Stuck",
+    recording: Recording::AtOnce("{who} was stuck{in}"),
     problems: &[Finder::StoppedActor(stuck)],
 };
 

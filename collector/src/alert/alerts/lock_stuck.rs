@@ -3,7 +3,7 @@
 use crate::{
     alert::{
         case::{Finding, HangCase},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Recording, Signal, Unit},
     },
     report::catalog,
     text::format::seconds,
@@ -37,6 +37,7 @@ pub(crate) static ALERT: Definition = Definition {
     ],
     rank: 87,
     state: "Lock stuck",
+    recording: Recording::AtOnce("The lock {who} kept its waiters waiting"),
     problems: &[Finder::Hang(unserved)],
 };
 

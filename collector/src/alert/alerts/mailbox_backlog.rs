@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     alert::{
         case::{ActorCase, Finding},
-        definition::{Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, Recording, Signal, Unit},
         promql::{Selector, USER_QUEUE},
         roles::{ALL_BUT_ACTORS, Except, STATED},
         standstill,
@@ -25,6 +25,7 @@ pub(crate) static ALERT: Definition = Definition {
     ],
     rank: 40,
     state: "Backlog",
+    recording: Recording::OnceFiring("{who} had a backlog"),
     problems: &[Finder::MovingActor(long), Finder::StoppedActor(long)],
 };
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     alert::{
-        definition::{Definition, Finder, Level, Measure, OwnThreshold, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, OwnThreshold, Recording, Signal, Unit},
         promql::{Selector, USER_QUEUE},
         roles::{ALL_BUT_ACTORS, Except, STATED},
     },
@@ -30,6 +30,7 @@ pub(crate) static ALERT: Definition = Definition {
     ],
     rank: 20,
     state: "Slow",
+    recording: Recording::OnceFiring("Messages waited long for {who}"),
     problems: &[Finder::MovingActor(|case| {
         case.past_threshold(|p95| format!("keeps messages waiting: p95 is {}", seconds(p95)))
     })],

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     alert::{
-        definition::{Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, Recording, Signal, Unit},
         promql::{Selector, USER_QUEUE},
         roles::{self, ALL_BUT_ACTORS, Except, STATED},
         standstill,
@@ -30,6 +30,7 @@ pub(crate) static ALERT: Definition = Definition {
     .narrowed(&OF_ACTORS, &OF_ACTORS_AND_CHANNELS)],
     rank: 30,
     state: "Nearly full",
+    recording: Recording::OnceFiring("{who} was nearly full"),
     problems: &[Finder::MovingActor(|case| {
         case.past_threshold(|fill| format!("is {:.0}% full, with {}", fill * 100.0, standstill::waiting(case.actor)))
     })],

@@ -3,7 +3,7 @@
 use crate::{
     alert::{
         case::{ActorCase, Finding},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Recording, Signal, Unit},
         promql::Selector,
         roles::{ALL_BUT_ACTORS, Except, POOLS, STATED},
         standstill,
@@ -30,6 +30,7 @@ pub(crate) static ALERT: Definition = Definition {
     .widening_only_if_lowered()],
     rank: 80,
     state: "Stalled",
+    recording: Recording::AtOnce("{who} stalled{in}"),
     problems: &[Finder::StoppedActor(stopped), Finder::MovingActor(too_slow), Finder::MovingActor(took_none)],
 };
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     alert::{
-        definition::{Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, Recording, Signal, Unit},
         standstill,
     },
     report::catalog,
@@ -28,6 +28,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 50,
     state: "Suspended",
+    recording: Recording::OnceFiring("{who} stayed suspended"),
     problems: &[Finder::MovingActor(|case| {
         case.past_threshold(|_| format!("is suspended, with {} waiting", standstill::waiting(case.actor)))
     })],

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    alert::definition::{AT_ONCE, Definition, Finder, Level, Measure, Signal, Unit},
+    alert::definition::{AT_ONCE, Definition, Finder, Level, Measure, Recording, Signal, Unit},
     report::{Severity, TypeReport, catalog},
 };
 
@@ -26,6 +26,7 @@ pub(crate) static ALERT: Definition = Definition {
     .narrowed(&UNINTENDED, &UNINTENDED)],
     rank: 10,
     state: "Losing messages",
+    recording: Recording::OnceFiring("{who} lost messages"),
     problems: &[Finder::WhileFiring(Severity::Warning)],
 };
 

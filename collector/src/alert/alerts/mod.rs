@@ -53,6 +53,11 @@ pub(crate) fn follower(name: &str) -> Option<&'static Definition> {
     (name == mailbox_stalled::ALERT.name).then_some(&ask_unanswered::ALERT)
 }
 
+/// The alert of exactly this name.
+pub(crate) fn named(name: &str) -> Option<&'static Definition> {
+    ALL.iter().copied().find(|alert| alert.name == name)
+}
+
 /// An alert by its name, in any case and with or without `_` and `-`. The error suggests one.
 pub(crate) fn find(name: &str) -> Result<&'static Definition, String> {
     let (wanted, names) = (suggest::plain(name), || ALL.iter().map(|alert| alert.name));

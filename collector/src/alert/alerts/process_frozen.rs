@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     alert::{
         case::{Finding, ProcessCase},
-        definition::{Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Recording, Signal, Unit},
     },
     report::catalog,
 };
@@ -27,6 +27,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 95,
     state: "Frozen",
+    recording: Recording::AtOnce("{who} was frozen"),
     problems: &[Finder::Process(frozen)],
 };
 
@@ -39,7 +40,7 @@ static FROZEN: Signal = Signal {
 
 fn frozen(ProcessCase { process, .. }: &ProcessCase<'_>) -> Option<Finding> {
     process.process_frozen?;
-    let resume = process.os_pid.map(|id| format!("; `kill -CONT {id}` lets it go on")).unwrap_or_default();
+    let resume = process.os_pid.map(|id| format!("; to let it go on, run kill -CONT {id}")).unwrap_or_default();
     Some(Finding::critical(
         f64::MAX,
         format!("{} is frozen, by a signal, a debugger or a pause{resume}", process.name()),

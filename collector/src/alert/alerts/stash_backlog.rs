@@ -1,7 +1,7 @@
 //! An actor keeps setting messages aside, and takes none back.
 
 use crate::{
-    alert::definition::{AT_ONCE, Definition, Finder, Level, Measure, Signal, Unit},
+    alert::definition::{AT_ONCE, Definition, Finder, Level, Measure, Recording, Signal, Unit},
     report::catalog,
     text::format::{plural, seconds},
 };
@@ -15,6 +15,7 @@ pub(crate) static ALERT: Definition = Definition {
     levels: &[Level::warning(&GROWING, 60.0, AT_ONCE, WORDS), Level::critical(&GROWING, 180.0, AT_ONCE, WORDS)],
     rank: 45,
     state: "Stash backlog",
+    recording: Recording::OnceFiring("The stash of {who} kept growing"),
     problems: &[Finder::MovingActor(|case| {
         let stashed = plural(case.actor.stashed.get().unwrap_or(0), "message", "messages");
         case.past_threshold(|growing| format!("has {stashed} in its stash, which has grown for {}", seconds(growing)))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     alert::{
         case::{Finding, ProcessCase},
-        definition::{Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{Definition, Finder, Level, Measure, Recording, Signal, Unit},
     },
     report::catalog,
     text::format::plural,
@@ -29,6 +29,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 5,
     state: "Partly unseen",
+    recording: Recording::Never,
     problems: &[
         Finder::Collector(|health| {
             health.read_errors.iter().map(|error| Finding::warning(0.0, error.clone())).collect()

@@ -3,7 +3,7 @@
 use crate::{
     alert::{
         case::{Finding, HangCase},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, OUTLASTS_MUTED_ALERTS, Recording, Signal, Unit},
     },
     report::catalog,
     text::format::seconds,
@@ -23,6 +23,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 88,
     state: "Thread blocked",
+    recording: Recording::AtOnce("{who} was blocked"),
     problems: &[Finder::Hang(blocked)],
 };
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     alert::{
         case::{Finding, HangCase},
-        definition::{AT_ONCE, Definition, Finder, Level, Measure, Signal, Unit},
+        definition::{AT_ONCE, Definition, Finder, Level, Measure, Recording, Signal, Unit},
     },
     report::catalog,
     text::format::seconds,
@@ -28,6 +28,7 @@ pub(crate) static ALERT: Definition = Definition {
     )],
     rank: 62,
     state: "Workers hung",
+    recording: Recording::AtOnce("Workers of {who} hung"),
     problems: &[Finder::Hang(hung)],
 };
 

@@ -123,7 +123,8 @@ pub(super) async fn run(mut config: Config, plan: DemoArgs) -> Outcome {
 /// Isolates the demo from a real collector, for which the variables and the settings file may be meant. If they shared
 /// a folder, that collector would page for the shop, and the demo would judge real apps by its shortened holds.
 pub(super) fn isolate(mut config: Config, flags: Flags) -> Config {
-    (config.source.dir, config.crashes.dir) = (flags.dir, None);
+    (config.source.dir, config.crashes.dir, config.incidents.dir) = (flags.dir, None, None);
+    config.alerts.collector_url = None;
     if flags.listen.is_none() && TcpListener::bind(config.http.listen).is_err() {
         config.http.listen.set_port(0);
     }

@@ -5,17 +5,18 @@ pub(super) mod text;
 
 use std::{collections::HashSet, path::PathBuf, slice, sync::Arc, time::SystemTime};
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 pub(super) use source::no_segments_message;
 
 use super::{
     console::{Outcome, print},
-    frames, table,
+    table,
 };
 use crate::{
     config::Config,
     incident::{CrashStore, StoredCrash},
-    report::{ActorQuery, Filter, ProcessReport, View, to_pretty_json},
+    output::outline,
+    report::{ActorQuery, Filter, ProcessReport, Tone, UnixTime, View, to_pretty_json},
     text::format::{plural, printable, seconds},
 };
 
@@ -64,11 +65,28 @@ pub(super) struct DumpArgs {
     /// Print the libraries' frames too, and not only their count
     #[arg(long, conflicts_with = "json")]
     all_frames: bool,
+
+    /// Exit with 3 if there is a problem of this severity, or a worse one
+    #[arg(long, value_name = "SEVERITY", conflicts_with = "crashes", ignore_case = true)]
+    fail_on: Option<FailOn>,
 }
 
-pub(super) fn run(config: Config, args: DumpArgs) -> Outcome {
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum FailOn {
+    Warning,
+    Critical,
+}
+
+/// Whether `--fail-on` has found its problem.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Verdict {
+    Passed,
+    Failed,
+}
+
+pub(super) fn run(config: Config, args: DumpArgs) -> Outcome<Verdict> {
     if args.crashes {
-        return print(&crashes(&config.crash_store(), args.all_frames)?);
+        return print(&crashes(&config.crash_store(), args.all_frames)?).map(|()| Verdict::Passed);
     }
     let DumpArgs { system, process, actor_type, pid, .. } = args;
     let filter = Filter { system, process, actor_type, pid, ..Filter::default() };
@@ -81,15 +99,29 @@ pub(super) fn run(config: Config, args: DumpArgs) -> Outcome {
         return Err("that file lists only tasks; read it with `actorscope tasks`".into());
     }
     narrow(&mut view, &query)?;
-    if args.json {
-        return print(&to_pretty_json(&view));
+    match args.json {
+        true => print(&to_pretty_json(&view))?,
+        false if args.file.is_some() => print(&text::report(&view, args.all_frames))?,
+        false => print(&(text::report(&view, args.all_frames) + &what_is_kept(&config)))?,
     }
-    let kept = config.crash_store().list().unwrap_or_default();
-    let hint = kept.first().filter(|_| args.file.is_none()).map(|newest| {
-        let reports = plural(kept.len() as u64, "crash report is", "crash reports are");
-        format!("{reports} kept, the newest from {} ago: actorscope dump --crashes\n", ago(newest.written))
+    let least = args.fail_on.map(|it| if matches!(it, FailOn::Warning) { Tone::Warning } else { Tone::Critical });
+    let has_failed = least.is_some_and(|least| view.problems.iter().any(|problem| problem.severity >= least));
+    Ok(if has_failed { Verdict::Failed } else { Verdict::Passed })
+}
+
+/// Points to the past, for someone who has come after the trouble.
+fn what_is_kept(config: &Config) -> String {
+    let (reports, archive) = (config.crash_store().list().unwrap_or_default(), config.archive(true));
+    let incidents = archive.refresh().map(|()| archive.list()).unwrap_or_default();
+    let of_incidents = incidents.iter().map(|incident| incident.last_seen).max().map(|UnixTime(newest)| {
+        let all = plural(incidents.len() as u64, "incident is", "incidents are");
+        format!("{all} kept, the newest from {} ago: actorscope incidents\n", ago(newest))
     });
-    print(&(text::report(&view, args.all_frames) + &hint.unwrap_or_default()))
+    let of_reports = reports.first().map(|newest| {
+        let all = plural(reports.len() as u64, "crash report is", "crash reports are");
+        format!("{all} kept, the newest from {} ago: actorscope dump --crashes\n", ago(newest.written))
+    });
+    of_incidents.into_iter().chain(of_reports).collect()
 }
 
 /// Keeps what matches the filter, and of each process only the worst actors up to the limit. All of a process's
@@ -153,7 +185,7 @@ fn crashes(store: &CrashStore, has_all_frames: bool) -> Outcome<String> {
         let what = match source::stored(path) {
             Ok(view) => {
                 let worst = view.processes.iter().filter_map(|process| process.last_hangs().next());
-                chains.extend(worst.flat_map(|(_, chain)| frames::of_chain(chain, 2, has_all_frames)));
+                chains.extend(worst.flat_map(|(_, chain)| outline::of_chain(chain, 2, has_all_frames)));
                 view.processes.iter().map(|it| format!("{}: {}", it.name(), it.describe_last_state())).collect()
             }
             Err(error) => error.to_string(),
@@ -162,7 +194,7 @@ fn crashes(store: &CrashStore, has_all_frames: bool) -> Outcome<String> {
             "{} ago, {}\n{}  actorscope dump {}\n",
             ago(*written),
             printable(&what),
-            frames::to_text(&chains),
+            outline::to_text(&chains),
             printable(&path.to_string_lossy())
         )
     };

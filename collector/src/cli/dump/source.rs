@@ -112,6 +112,10 @@ pub(in crate::cli) fn no_segments_message(config: &Config) -> String {
     if config.crash_store().list().is_ok_and(|reports| !reports.is_empty()) {
         text += " `actorscope dump --crashes` lists the apps that died there.";
     }
+    let archive = config.archive(true);
+    if archive.refresh().is_ok() && !archive.list().is_empty() {
+        text += " `actorscope incidents` lists what has happened there.";
+    }
     text + " `actorscope doctor` says why an app is not seen."
 }
 

@@ -3,8 +3,10 @@
 use std::{fmt::Write, slice, sync::Arc};
 
 use crate::{
-    cli::{frames, table},
+    cli::table,
+    output::outline,
     report::{ActorQuery, ActorReport, Chain, HistoryView, ProcessReport, Role, Tone, UnixTime, View},
+    text::columns,
     text::format::{count, plural, printable, time},
 };
 
@@ -22,7 +24,7 @@ pub(super) fn report(view: &View, has_all_frames: bool) -> String {
     }
     let mut steps = view.problems.iter().flat_map(|problem| &problem.chain).flat_map(|chain| &chain.steps);
     if !has_all_frames && steps.any(|step| step.traces.iter().any(|trace| !trace.libraries.is_empty())) {
-        let _ = writeln!(text, "{} For every task, run `actorscope tasks`.", frames::HOW_TO_UNFOLD);
+        let _ = writeln!(text, "{} For every task, run `actorscope tasks`.", outline::HOW_TO_UNFOLD);
     }
     text
 }
@@ -45,7 +47,7 @@ fn problems(view: &View, has_all_frames: bool) -> String {
     for problem in &view.problems {
         let line = format!("{:<8} {}", problem.severity.as_str().to_uppercase(), table::problem_line(view, problem));
         let _ = writeln!(text, "{}", printable(&line));
-        text.extend(problem.chain.iter().map(|chain| frames::to_text(&frames::of_chain(chain, 2, has_all_frames))));
+        text.extend(problem.chain.iter().map(|chain| outline::to_text(&outline::of_chain(chain, 2, has_all_frames))));
     }
     if view.problems.is_empty() {
         text += "No problems.\n";
@@ -84,7 +86,7 @@ fn last_hangs(process: &ProcessReport, view: &View, has_all_frames: bool) -> Str
     let untold =
         process.last_hangs().filter(|(_, chain)| view.problems.iter().all(|it| it.chain.as_ref() != Some(chain)));
     let tell = |(what, chain): (String, &Arc<Chain>)| {
-        format!("{}:\n{}", printable(&what), frames::to_text(&frames::of_chain(chain, 2, has_all_frames)))
+        format!("{}:\n{}", printable(&what), outline::to_text(&outline::of_chain(chain, 2, has_all_frames)))
     };
     untold.map(tell).collect()
 }
@@ -127,7 +129,7 @@ fn last_minute(history: &HistoryView) -> String {
         let peak = series.points.iter().filter_map(|point| point.length).max().filter(|&peak| peak > 0)?;
         let lengths = table::track(series, end, span + 1, 1, |point| point.length.map(|length| length as f64));
         let name = format!("{}/{}", series.actor_type, series.pid.as_ref()?);
-        Some((peak, format!("{}  {}, up to {}\n", table::bars(&lengths, 1)[0], printable(&name), count(peak))))
+        Some((peak, format!("{}  {}, up to {}\n", columns::bars(&lengths, 1)[0], printable(&name), count(peak))))
     }));
     drawn.sort_by_key(|(peak, _)| std::cmp::Reverse(*peak));
     let lines: String = drawn.into_iter().take(MAX_DRAWN_QUEUES).map(|(_, line)| line).collect();

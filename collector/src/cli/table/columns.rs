@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 
 use super::{
     entries::Entry,
-    layout::{Cell, Column, MAX_NAME_WIDTH, Table, shorten},
+    layout::{Cell, Column, MAX_NAME_WIDTH, Table},
 };
 use crate::{
     report::{ActorReport, Cause, ProblemRecord, ProcessReport, Sort, Status, Tone, TypeReport, UnixTime, View},
+    text::columns::shorten,
     text::format::{count, seconds},
 };
 

@@ -1,17 +1,16 @@
-//! Fits cells, text and bars to a terminal's width. Control characters in users' text are escaped as it enters a cell.
+//! Fits cells and text to a terminal's width. Control characters in users' text are escaped as it enters a cell.
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 use crate::{
     report::{PointView, SeriesView, Sort, Tone},
-    text::format::printable,
+    text::{columns::shorten, format::printable},
 };
 
 /// A name that is wider than this does not widen its column.
 pub(super) const MAX_NAME_WIDTH: usize = 48;
 /// On a screen at least this wide, columns of numbers get an extra space.
 const WIDE_SCREEN: usize = 110;
-const BLOCKS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 #[derive(Clone, Copy, Debug)]
 pub(in crate::cli) struct Column {
@@ -116,19 +115,6 @@ fn without_repeated_type(text: &str) -> Option<String> {
     Some(before.strip_suffix(actor_type).filter(|lead| lead.is_empty() || lead.ends_with("→ "))?.to_owned() + pid)
 }
 
-/// Cuts from the middle, since the names of two actors tend to differ at the end.
-pub(in crate::cli) fn shorten(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.into();
-    }
-    let take = |chars: &mut dyn Iterator<Item = char>, mut room: usize| -> Vec<char> {
-        chars.take_while(|c| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some()).collect()
-    };
-    let Some(room) = width.checked_sub(1) else { return String::new() };
-    let (head, tail) = (take(&mut text.chars(), room / 2), take(&mut text.chars().rev(), room - room / 2));
-    head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
-}
-
 /// Breaks at spaces, and makes the text printable.
 pub(in crate::cli) fn wrap(text: &str, width: usize) -> Vec<String> {
     let text = printable(text);
@@ -155,37 +141,13 @@ pub(in crate::cli) fn track(
     (0..seconds).rev().flat_map(|ago| std::iter::repeat_n(at(ago), repeats)).collect()
 }
 
-/// Draws a bar for each value, `height` lines tall, the top line first. Only a value that is not measured leaves a gap,
-/// and the tallest bar does not touch the chart above.
-pub(in crate::cli) fn bars(values: &[Option<f64>], height: usize) -> Vec<String> {
-    let top = values.iter().flatten().fold(f64::MIN_POSITIVE, |top, &value| top.max(value));
-    let eighths = |value: f64| ((value / top * (8 * height - 1) as f64).round() as usize).max(1);
-    let line = |line: usize| {
-        values.iter().map(|value| BLOCKS[value.map_or(0, eighths).saturating_sub(8 * line).min(8)]).collect()
-    };
-    (0..height).rev().map(line).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_name_is_cut_in_the_middle_and_never_through_a_wide_character() {
-        assert_eq!(shorten("inventory/inventory-12", 11), "inven…ry-12");
-        assert_eq!(shorten("注文処理/注文-1", 8), "注…文-1");
-        assert_eq!([0, 1, 3].map(|width| shorten("abc", width)), ["", "…", "abc"]);
-    }
-
-    #[test]
     fn a_type_is_left_out_only_where_the_pid_repeats_it() {
         assert_eq!(without_repeated_type("→ orders/orders-1").as_deref(), Some("→ orders-1"));
         assert_eq!(["backorders/orders-1", "payments/p-3"].map(without_repeated_type), [None, None]);
-    }
-
-    #[test]
-    fn zero_is_drawn_and_missing_is_not() {
-        assert_eq!(bars(&[Some(0.0), None, Some(4.0), Some(16.0)], 2), ["   ▇", "▁ ▄█"]);
-        assert_eq!(bars(&[Some(0.0), Some(0.0)], 1), ["▁▁"]);
     }
 }

@@ -6,4 +6,4 @@ mod layout;
 
 pub(super) use columns::{activity, actors, locks, problem_line, process_status, processes, types};
 pub(super) use entries::{Entry, entries, entries_of};
-pub(super) use layout::{Cell, bars, shorten, track, wrap};
+pub(super) use layout::{Cell, track, wrap};

@@ -7,10 +7,8 @@ use ratatui::{
 
 use super::theme::Theme;
 use crate::{
-    cli::{
-        frames::{self, Row, RowKind},
-        table::{self, wrap},
-    },
+    cli::table::{self, wrap},
+    output::outline::{self, Row, RowKind},
     report::{Tone, View},
 };
 
@@ -29,7 +27,7 @@ pub(super) fn lines(
     for problem in view.problems.iter().take(MAX_PROBLEMS).filter(|problem| has_titles || problem.chain.is_some()) {
         let title = wrap(&table::problem_line(view, problem), width).into_iter().filter(|_| has_titles);
         lines.extend(title.map(|line| Line::styled(line, theme.tone(problem.severity))));
-        let rows = problem.chain.iter().flat_map(|chain| frames::of_chain(chain, 1, has_all_frames));
+        let rows = problem.chain.iter().flat_map(|chain| outline::of_chain(chain, 1, has_all_frames));
         lines.extend(rows.flat_map(|row| wrapped(&row, width, theme)));
         lines.push(Line::default());
     }

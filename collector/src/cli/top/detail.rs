@@ -12,6 +12,7 @@ use super::{state::State, theme::Theme};
 use crate::{
     cli::table::{self, Entry, wrap},
     report::{ActorReport, Histogram, PointView, ProcessReport, SeriesView, Tone, TypeReport},
+    text::columns,
     text::format::{count, plural, printable, seconds},
 };
 
@@ -155,7 +156,7 @@ fn sparklines(series: &SeriesView, width: usize, height: usize, theme: Theme) ->
     let chart = |(nth, (label, value, words)): (usize, Measure)| {
         let values = table::track(series, end, width.min(60) as u32, (width / 60).max(1), value);
         let top = values.iter().flatten().copied().reduce(f64::max);
-        let mut lines = labelled(label, table::bars(&values, height), theme.chart(nth));
+        let mut lines = labelled(label, columns::bars(&values, height), theme.chart(nth));
         lines[0].push_span(top.map_or(" -".into(), |top| format!(" ≤ {}", words(top))).dim());
         lines
     };
@@ -166,7 +167,7 @@ fn distribution(histogram: &Histogram, width: usize, height: usize, theme: Theme
     let each = (width / Histogram::BUCKETS).clamp(1, 4);
     let counts = histogram.buckets().map(|(_, count)| (count > 0).then_some(count as f64));
     let counts = Vec::from_iter(counts.flat_map(|count| std::iter::repeat_n(count, each)));
-    let mut lines = labelled("", table::bars(&counts, height), theme.chart(1));
+    let mut lines = labelled("", columns::bars(&counts, height), theme.chart(1));
     // A label starts under the bucket that it is the upper bound of.
     let step = 6_usize.div_ceil(each).next_multiple_of(3);
     let label = |(bound, _): (f64, u64)| format!("{:1$}", seconds(bound).replace(" 0s", ""), step * each);

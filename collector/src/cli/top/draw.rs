@@ -19,6 +19,7 @@ use super::{
 use crate::{
     cli::table::{self, Cell, wrap},
     report::{AlertRecord, Cause, ProcessReport, Sort, Tone, View},
+    text::columns,
     text::format::{count, plural, printable},
 };
 
@@ -98,7 +99,7 @@ fn title(state: &State, view: &View, width: usize, theme: Theme) -> Line<'static
 /// `right` goes at the right edge, and is cut if there is no room.
 fn spread(mut spans: Vec<Span<'static>>, right: Span<'_>, width: usize) -> Line<'static> {
     let room = width.saturating_sub(spans.iter().map(Span::width).sum());
-    let text = table::shorten(&right.content, room.saturating_sub(1));
+    let text = columns::shorten(&right.content, room.saturating_sub(1));
     spans.extend([" ".repeat(room.saturating_sub(text.width())).into(), Span::styled(text, right.style)]);
     Line::from(spans)
 }

@@ -45,7 +45,16 @@ fn each_key_sets_its_own_field() {
 
 #[test]
 fn a_file_with_nothing_set_gives_the_defaults() {
-    for yaml in ["", "\n", "\u{feff}", "# nothing\n", "---\n", "{}", "otlp:\n  tls:\nwindow:\ndir: ''"] {
+    for yaml in [
+        "",
+        "\n",
+        "\u{feff}",
+        "# nothing\n",
+        "---\n",
+        "window:\n---\n# the end\n\n",
+        "{}",
+        "otlp:\n  tls:\nwindow:\ndir: ''",
+    ] {
         assert_eq!(values(&Config::from_yaml(yaml).unwrap()), values(&Config::default()), "{yaml:?}");
     }
 }

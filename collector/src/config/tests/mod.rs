@@ -5,6 +5,7 @@ mod builder;
 mod files;
 mod layers;
 mod otlp;
+mod otlp_logs;
 mod reload;
 mod shared;
 mod templates;

@@ -80,7 +80,9 @@ fn the_templates_and_the_manuals_tables_are_fresh() {
     for (profile, _) in TEMPLATES {
         assert_fresh(&format!("config/{profile}.yml"), &template(profile));
     }
-    for sections in [&["", "log"][..], &["http"], &["listing"], &["crashes"], &["alerts", "alertmanager"], &["otlp"]] {
+    for sections in
+        [&["", "log"][..], &["http"], &["listing"], &["incidents", "crashes"], &["alerts", "alertmanager"], &["otlp"]]
+    {
         let name = format!("settings: {}", sections.last().unwrap());
         assert_fresh_between("../docs/configuration.md", &name, &manual_table(sections));
     }

@@ -23,6 +23,9 @@ pub(crate) struct Chain {
     /// For a deadlock, the lowest index of its groups, which tells it from the process's other deadlocks.
     #[serde(skip)]
     pub(crate) cycle: Option<usize>,
+    /// An executor on the way has stopped, whatever is at the root.
+    #[serde(skip)]
+    pub(crate) has_stopped_executor: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -14,6 +14,5 @@ mod words;
 pub(crate) use chain::Chain;
 pub(crate) use graph::TaskGraph;
 pub(crate) use hangs::{Hang, HangKind};
-#[cfg(feature = "cli")]
 pub(crate) use trace::ShownFrame;
 pub(crate) use trace::Trace;

@@ -25,7 +25,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::{Server, routes::LIVENESS, token::challenge};
+use super::{Server, host, incidents::APP_LIVENESS, routes::LIVENESS, token::challenge};
 
 /// The limit for a request's line and headers, with room for a proxy's cookies. No route reads a body.
 const REQUEST_BYTES: usize = 32 * 1024;
@@ -43,7 +43,7 @@ pub(super) struct GuardedRouter {
 /// What a connection has done so far. Those that sort lower are displaced first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Activity {
-    /// Whether it has been allowed a route other than the liveness probe, which is open to all.
+    /// Whether it has been allowed a route other than the liveness probes, which are open to all.
     is_served: bool,
     /// When it connected, or last made a request.
     since: Instant,
@@ -130,15 +130,19 @@ async fn run_connection(
 async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: &GuardedRouter, connection: &Connection) {
     let router = &TowerToHyperService::new(routes.router.clone());
     let service = service_fn(|request: Request<Incoming>| async move {
-        // The liveness route needs no token: a probe has none to send, and the answer reveals nothing.
-        let is_probe = request.uri().path() == LIVENESS;
+        // The liveness routes are open to all: a probe has no token to send, and the answers hold no name.
+        let is_probe = [LIVENESS, APP_LIVENESS].contains(&request.uri().path());
         let server = routes.server.borrow().clone();
-        let is_admitted = match &server.token {
-            Some(token) if !is_probe => token.get().await.admits(request.headers()),
-            _ => true,
+        let refusal = match &server.token {
+            _ if is_probe => None,
+            Some(token) => (!token.get().await.admits(request.headers())).then(challenge),
+            None => (!host::admits(&server.settings, &request)).then(host::refusal),
         };
-        connection.renew(is_admitted && !is_probe);
-        if is_admitted { router.call(request).await } else { Ok(challenge()) }
+        connection.renew(refusal.is_none() && !is_probe);
+        match refusal {
+            Some(refusal) => Ok(refusal),
+            None => router.call(request).await,
+        }
     });
     let mut http = http1::Builder::new();
     // A client may close its half as soon as it has asked, as `nc` does.

@@ -1,6 +1,6 @@
 //! The sidecar's routes.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 use axum::{
     Router,
@@ -10,19 +10,21 @@ use axum::{
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
 };
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::Semaphore;
 
 use super::{
     excerpt::Excerpt,
+    incidents,
     runbook::to_html,
+    sources::{JSON, Sources},
     stream::{self, Answer, ChunkWriter},
 };
 #[cfg(feature = "cli")]
 use crate::output::page::router as front_page;
 use crate::{
     alert::runbook,
-    incident::{History, SharedHistory},
-    output::{prometheus, stats::Stats},
+    incident::History,
+    output::prometheus,
     report::{Filter, Report, TasksView, UnixTime, write_json},
 };
 
@@ -38,19 +40,7 @@ const CHART_TYPES: usize = 12;
 /// About the most that the tasks of one answer take.
 const TASKS_BYTES: usize = 3 << 20;
 
-const JSON: &str = "application/json";
-
 type Refusal = (StatusCode, &'static str);
-
-/// What the routes serve from.
-#[derive(Debug)]
-pub(crate) struct Sources {
-    pub(crate) reports: watch::Receiver<Arc<Report>>,
-    pub(crate) history: SharedHistory,
-    pub(crate) stats: Stats,
-    /// A report older than this means that polling has stopped.
-    pub(crate) stale_after: Duration,
-}
 
 #[derive(Debug)]
 struct Routes {
@@ -70,7 +60,8 @@ pub(super) fn router(sources: Sources) -> Router {
         .route("/runbooks/", get(|| runbook(Path(runbook::INDEX.into()))))
         .route("/runbooks/{name}", get(runbook))
         .route(LIVENESS, get(async |State(routes): State<Arc<Routes>>| routes.fresh_report().map(|_| "ok\n")))
-        .with_state(Arc::new(Routes { sources, scrapes, views }))
+        .with_state(Arc::new(Routes { sources: sources.clone(), scrapes, views }))
+        .merge(incidents::router(sources))
         .merge(front_page())
         .layer(map_response(async |response: Response| ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)))
 }
@@ -80,6 +71,7 @@ pub(super) fn router(sources: Sources) -> Router {
 fn front_page() -> Router {
     const INDEX: &str = "<!doctype html><meta charset=utf-8><title>actorscope</title><h1>actorscope</h1>\
         <ul><li><a href=metrics>metrics</a>, for Prometheus<li><a href=api/report>report</a>, as JSON\
+        <li><a href=api/incidents>incidents</a>, as JSON; each is a page at incidents/ and its id\
         <li><a href=healthz>healthz</a>, for a liveness probe<li><a href=runbooks/>runbooks</a></ul>";
     Router::new().route("/", get(Html(INDEX)))
 }

@@ -2,12 +2,14 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, html};
 
+use crate::output::document::html::THEME_SCRIPT;
+
 /// A page as a whole HTML document.
 pub(crate) fn to_html(markdown: &str) -> String {
     let title = markdown.lines().next().unwrap_or_default().trim_start_matches("# ");
     let mut page = format!(
         "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\">\
-         <title>{title} · actorscope</title><link rel=icon href=\"data:,\"><style>{}</style>\
+         <title>{title} · actorscope</title><link rel=icon href=\"data:,\"><style>{}</style>{THEME_SCRIPT}\
          <nav><a href=../>actorscope</a> / <a href=./>runbooks</a></nav><main>",
         include_str!("runbook.css")
     );

@@ -8,6 +8,10 @@ pub(crate) struct HttpSettings {
     pub(crate) token_file: Option<PathBuf>,
     pub(crate) cert_file: Option<PathBuf>,
     pub(crate) key_file: Option<PathBuf>,
+    /// The names, besides its own, that a server on loopback with no token answers to.
+    pub(crate) allowed_hosts: Vec<String>,
+    /// That of `http.external_url`, which is allowed too.
+    pub(crate) external_host: Option<String>,
     pub(crate) max_connections: usize,
     pub(crate) timeout: Duration,
     /// Whether some settings were refused and ignored. They may have asked for a token or TLS.
@@ -23,6 +27,8 @@ impl Default for HttpSettings {
             token_file: None,
             cert_file: None,
             key_file: None,
+            allowed_hosts: Vec::new(),
+            external_host: None,
             max_connections: 128,
             timeout: Duration::from_secs(20),
             is_incomplete: false,

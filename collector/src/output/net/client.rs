@@ -44,20 +44,24 @@ pub(crate) enum ClientError {
     AnswerTooLarge,
 }
 
+/// Opens connections, plain or over TLS as each URL says.
+pub(crate) fn connector(tls: ClientConfig, version: Version) -> HttpsConnector<HttpConnector> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+    match version {
+        Version::Http1 => builder.enable_http1().wrap_connector(tcp),
+        Version::Http2 => builder.enable_http2().wrap_connector(tcp),
+    }
+}
+
 impl Client {
     pub(crate) fn new(tls: ClientConfig, version: Version) -> Self {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        let builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
-        let connector = match version {
-            Version::Http1 => builder.enable_http1().wrap_connector(tcp),
-            Version::Http2 => builder.enable_http2().wrap_connector(tcp),
-        };
         let tasks = Arc::default();
         let pool = legacy::Client::builder(Spawner(Arc::downgrade(&tasks)))
             .http2_only(version == Version::Http2)
-            .build(connector);
+            .build(connector(tls, version));
         Self { pool, _tasks: tasks }
     }
 

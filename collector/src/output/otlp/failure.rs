@@ -20,7 +20,7 @@ pub(super) const CHECK_LOG: &str = "look for the reason in the back end's log";
 const CHECK_SPEED: &str = "check that the back end is reachable and keeps up, or raise the OTLP timeouts";
 const CHECK_REPLICAS: &str = "check whether replicas share a host name, and so write the same series; if so, give each \
                               its own ACTORSCOPE_PROCESS, or set otlp.instance_id to unique";
-const CHECK_ADDRESS: &str =
+pub(super) const CHECK_ADDRESS: &str =
     "check that the back end runs at this host and port: grpc is usually on port 4317, http/protobuf on 4318";
 const CHECK_TLS: &str = "check that the port speaks TLS, that the CA file and host name fit the server's certificate, \
                          and whether the server wants a client certificate";

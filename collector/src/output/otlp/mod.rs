@@ -3,6 +3,8 @@
 //! `schedule` decides when to export. `streams` turns a report into streams, `encode` cuts those into requests, and
 //! `delivery` retries and splits them. `transport` makes one attempt, through `grpc` or `protobuf`. For deltas,
 //! `totals` remembers what has been counted, and `checkpoint` keeps that for the next collector.
+//!
+//! `logs` sends incidents, apart from all that.
 
 mod backend;
 mod checkpoint;
@@ -12,6 +14,8 @@ mod encode;
 mod failure;
 mod grpc;
 mod log;
+#[cfg(feature = "otlp-logs")]
+mod logs;
 mod protobuf;
 mod reading;
 mod resource;
@@ -37,6 +41,8 @@ use self::{
 };
 use crate::report::{ProcessReport, Report};
 pub(crate) use backend::{Backend, NextBackend, OtlpError};
+#[cfg(feature = "otlp-logs")]
+pub(crate) use logs::{LogBackend, LogExporter};
 pub(crate) use settings::{HistogramAggregation, InstanceId, OtlpSettings, Protocol, Temporality};
 pub(crate) use stats::ExportStats;
 

@@ -8,14 +8,14 @@ import { byId, h, render } from "./dom.js";
 import { ABSENT, count, plural, rate, since, time } from "./format.js";
 import { dwellOf, keyOf, processKey } from "./model.js";
 import { actorName, place } from "./names.js";
-import { OVERVIEW } from "./route.js";
+import { overviewLink } from "./route.js";
 
 /** @param {Model} model @param {ActorId} id */
 export function showActor(model, id) {
   const row = model.rows.get(keyOf(id));
   const absence = whyAbsent(model, id);
   render(byId("actor"), [
-    h("a", { href: OVERVIEW }, "← All actors"),
+    h("a", { href: overviewLink() }, "← All actors"),
     h(
       "div",
       { class: "heading" },

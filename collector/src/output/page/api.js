@@ -1,6 +1,6 @@
 // Fetches from the collector. A request gives either its data or an error whose message can be shown to the reader.
 
-/** @import { ActorId, History, Report, Tasks } from "./json.d.ts" */
+/** @import { ActorId, History, Incidents, Report, Tasks } from "./json.d.ts" */
 
 // Requests time out, because a frozen collector accepts the connection and never answers.
 const TIMEOUT_MS = 5000;
@@ -48,3 +48,6 @@ export const fetchHistory = (actor) => get(actor ? `api/history?${new URLSearchP
 
 /** @type {() => Promise<Tasks>} */
 export const fetchTasks = () => get("api/tasks");
+
+/** @type {() => Promise<Incidents>} */
+export const fetchIncidents = () => get("api/incidents");

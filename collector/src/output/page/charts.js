@@ -1,6 +1,6 @@
 // The history: three charts over one span of time, with one legend.
 
-/** @import { ActorId, History, Series } from "./json.d.ts" */
+/** @import { ActorId, History, Incident, Series } from "./json.d.ts" */
 import { byId, h, render } from "./dom.js";
 import { clock } from "./format.js";
 import { heatmap, shadeKey } from "./heatmap.js";
@@ -19,25 +19,31 @@ const [lengths, dwells, heat] = ["length", "dwell", "heatmap"].map((id) => new P
 /** A line keeps its colour for as long as it is shown, though its rank changes. @type {Map<string, string>} */
 let colours = new Map();
 
-/** @param {History | undefined} loaded @param {number} now @param {ActorId} [actor] */
-export function showCharts(loaded, now, actor) {
+/** @param {History | undefined} loaded @param {number} now @param {Incident[]} incidents @param {ActorId} [actor] */
+export function showCharts(loaded, now, incidents, actor) {
   const history = loaded ?? NONE;
   const step = history.step_seconds;
   const moments = [...history.series.flatMap((series) => series.points), ...history.dwell].map(({ time }) => time);
   // The step in progress may have no point yet, so the axis runs at least to the step before it. A series that ended
   // earlier then visibly ends.
   const to = Math.max(Math.floor(now / step) * step - step, ...moments);
-  const span = { from: Math.min(to - (FEWEST_STEPS - 1) * step, ...moments), to, step };
+  const from = Math.min(to - (FEWEST_STEPS - 1) * step, ...moments);
+  const homes = new Set(history.series.map(processKey));
+  const shown = incidents.filter((incident) => incident.last_seen >= from && homes.has(processKey(incident)));
+  const span = { from, to, step, faults: shown.flatMap((incident) => incident.occurrences) };
 
-  const lines = linesOf(history.series);
+  const lines = linesOf(history.series, shown);
   render(
     byId("legend"),
-    lines.map(({ key, colour, name }) => h("li", { key }, swatch(colour), name)),
+    lines.map(({ key, colour, name, part }) =>
+      h("li", { key }, swatch(colour), name, part && h("small", { class: part }, part)),
+    ),
   );
   const isYoung = moments.length > 0 && to - span.from < 14 * 60;
   render(byId("span"), [
     isYoung && `Recorded from ${clock(Math.min(...moments))}. `,
     actor ? "The heatmap is of all actors of its type." : "A line is an actor type.",
+    shown.length > 0 && " Incidents are shaded.",
   ]);
   render(byId("shades"), shadeKey(history));
   const [unseen, untimed] = loaded
@@ -48,8 +54,20 @@ export function showCharts(loaded, now, actor) {
   heat.show(heatmap(span, history, untimed));
 }
 
-/** @param {Series[]} all */
-function linesOf(all) {
+/** The longest queue is often a victim's, so the legend says who was what. @param {Series} series @param {Incident[]} incidents */
+function partOf(series, incidents) {
+  const own = incidents.filter((it) => processKey(it) === processKey(series) && it.actor_type !== undefined);
+  /** @type {(types: string[], names: string[]) => boolean} */
+  const isAmong = (types, names) =>
+    series.pid === undefined ? types.includes(series.actor_type ?? "") : names.includes(label(series));
+  if (own.some((incident) => isAmong(incident.culprit_types, incident.culprits))) {
+    return own.every((incident) => incident.locks.length > 0) ? "victim" : "culprit";
+  }
+  return own.some((incident) => isAmong(incident.victim_types, incident.victims)) ? "victim" : undefined;
+}
+
+/** @param {Series[]} all @param {Incident[]} incidents */
+function linesOf(all, incidents) {
   const keys = all.map(keyOf);
   colours = new Map([...colours].filter(([key]) => keys.includes(key)));
   const hasManyProcesses = new Set(all.map(processKey)).size > 1;
@@ -59,7 +77,14 @@ function linesOf(all) {
     colours.set(key, colour);
     const parts = hasManyProcesses ? [label(series), series.process ?? ""] : [label(series)];
     const shown = h("span", { class: "pair" }, name(parts[0]), hasManyProcesses && [" in ", name(parts[1])]);
-    return { key, colour, name: shown, text: printable(parts.join(" in ")), points: series.points };
+    return {
+      key,
+      colour,
+      name: shown,
+      part: partOf(series, incidents),
+      text: printable(parts.join(" in ")),
+      points: series.points,
+    };
   });
   return lines.sort((a, b) => COLOURS.indexOf(a.colour) - COLOURS.indexOf(b.colour));
 }

@@ -6,6 +6,7 @@ export const ABSENT = "–";
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact" });
 const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+const DAY = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
 
 /** Rounded down to about three digits: `26µs`, `5.2ms`, `4m 12s`. @param {number | undefined} seconds */
 export function time(seconds) {
@@ -46,5 +47,13 @@ export const plural = (value, one, many = `${one}s`) => `${count(value)} ${value
 /** The time of day where the reader is. @param {number} moment */
 export const clock = (moment) => CLOCK.format(moment * 1000);
 
-/** `03:12:07, 4m 12s ago`. @type {(moment: number, now: number) => string} */
-export const since = (moment, now) => `${clock(moment)}, ${time(Math.max(1, Math.floor(now - moment)))} ago`;
+/** The time of day, with the day unless that is today. @param {number} then @param {number} now */
+export function moment(then, now) {
+  // A stored record may hold a time that no date has.
+  const [date, today] = [then, now].map((seconds) => new Date(seconds * 1000));
+  if (Number.isNaN(date.getTime())) return ABSENT;
+  return date.toDateString() === today.toDateString() ? clock(then) : `${DAY.format(date)} ${clock(then)}`;
+}
+
+/** `03:12:07, 4m 12s ago`. @type {(then: number, now: number) => string} */
+export const since = (then, now) => `${moment(then, now)}, ${time(Math.max(1, Math.floor(now - then)))} ago`;

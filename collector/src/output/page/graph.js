@@ -9,7 +9,7 @@ import { byId, h, render } from "./dom.js";
 import { count, plural, time } from "./format.js";
 import { keyOf, lengthOf } from "./model.js";
 import { actorName, label, name, place, printable } from "./names.js";
-import { linkTo } from "./route.js";
+import { linkTo, viewState } from "./route.js";
 
 const BOX = { width: 296, leastWidth: 200, height: 54 };
 const GAP = { across: 48, down: 10, inCycle: 28 };
@@ -23,15 +23,13 @@ const SHOWN_AT_FIRST = { chains: 3, waiters: 3, depth: 3, boxes: 10 };
 
 const section = byId("waits");
 const graphs = byId("graphs");
-/** The chains that the reader has unfolded. @type {Set<string>} */
-const unfolded = new Set();
-let showsAll = false;
 
 /** @param {Model} model @param {ActorId} [actor] Only the chain that this one is in. */
 export function showWaits(model, actor) {
   const current = actor && keyOf(actor);
   const all = chains(model.edges).filter((chain) => !current || chain.keys.includes(current));
   section.hidden = all.length === 0;
+  const showsAll = viewState.has("all", "chains");
   const shown = showsAll ? all : all.slice(0, SHOWN_AT_FIRST.chains);
   /** @type {(isOpen: boolean, more: string, flip: () => void) => Child} */
   const toggle = (isOpen, more, flip) => {
@@ -42,9 +40,10 @@ export function showWaits(model, actor) {
     return h("button", { key: "fold", type: "button", "aria-expanded": isOpen, onclick }, isOpen ? "Show fewer" : more);
   };
   const figures = shown.map((chain) => {
-    const isOpen = unfolded.has(chain.key);
+    const root = `${chain.heads[0].id.process}/${label(chain.heads[0].id)}`;
+    const isOpen = viewState.has("unfolded", root);
     const { drawing, isFolded } = draw(model, chain, isOpen, current);
-    const flip = () => void (unfolded.delete(chain.key) || unfolded.add(chain.key));
+    const flip = () => viewState.toggle("unfolded", root);
     return h(
       "div",
       { key: chain.key, class: "chain" },
@@ -53,9 +52,7 @@ export function showWaits(model, actor) {
       (isOpen || isFolded) && toggle(isOpen, `Show all ${plural(chain.keys.length, "actor")}`, flip),
     );
   });
-  const flip = () => {
-    showsAll = !showsAll;
-  };
+  const flip = () => viewState.toggle("all", "chains");
   const more = `Show ${plural(all.length - shown.length, "more chain")}`;
   render(graphs, [...figures, all.length > SHOWN_AT_FIRST.chains && toggle(showsAll, more, flip)]);
 }

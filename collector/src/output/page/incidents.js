@@ -1,95 +1,109 @@
-// Joins problems and alerts, so that one fault is told once: an alert goes under the problem of its actor, or under
-// that of the root that its actor waits on.
+// The timeline: every incident that the collector keeps, on one axis of time, each with a link to its record.
 
-/** @import { Alert, Chain, Severity, Subject } from "./json.d.ts" */
+/** @import { Child } from "./dom.js" */
+/** @import { Incident, Incidents } from "./json.d.ts" */
 /** @import { Model } from "./model.js" */
-import { keyOf, processKey } from "./model.js";
-import { label } from "./names.js";
+import { byId, h, render } from "./dom.js";
+import { count, moment, plural, time } from "./format.js";
+import { name, place, printable, sentence } from "./names.js";
+import { INCIDENTS, incidentLink, overviewLink, viewState } from "./route.js";
 
-/**
- * @typedef {object} Incident
- * @property {string} key
- * @property {Subject} subject
- * @property {Severity} severity
- * @property {string} text
- * @property {string | undefined} runbook
- * @property {Chain | undefined} chain
- * @property {Alert[]} alerts
- * @property {boolean} isOver Only an alert's `keep_firing_for` keeps it here.
- */
+const SHOWN_IN_OVERVIEW = 5;
+const SHOWN_AT_FIRST = 50;
+/** The axis spans at least this many seconds. */
+const LEAST_SPAN = 300;
 
-/** The actor at the end of the subject's chain of waits, or else the subject. @param {Model} model */
-export function rootFinder(model) {
-  // A report holds only so many waits, but every stalled actor names its root.
-  const roots = [...model.rows.values()].filter((row) => row.actor.actors_waiting);
-  const byLabel = new Map(roots.map(({ id }) => [processKey(id) + label(id), id]));
-  /** @type {(subject: Subject) => Subject} */
-  return (subject) => {
-    const named = model.rows.get(keyOf(subject))?.actor.stall_info?.root;
-    return model.edges.get(keyOf(subject))?.root ?? byLabel.get(processKey(subject) + named) ?? subject;
-  };
-}
-
-/** The lock, thread, workers or receiver that the subject names. @param {Model} model @param {Subject} subject */
-export function hangOf(model, subject) {
-  if (subject.actor_type === undefined || subject.pid !== undefined) return undefined;
-  const process = model.processes.find((process) => processKey(process) === processKey(subject));
-  return process?.hangs?.find((hang) => hang.name === subject.actor_type);
-}
-
-/** @type {(incident: Incident, subject: Subject, chain: Chain) => boolean} */
-const hasRootOf = (incident, subject, { cause, root_place }) =>
-  processKey(incident.subject) === processKey(subject) &&
-  root_place !== undefined &&
-  incident.chain?.cause === cause &&
-  (incident.chain.root_place === root_place || cause === "deadlock");
-
-/** The worst first. @param {Model} model @returns {Incident[]} */
-export function incidents(model) {
-  const rootOf = rootFinder(model);
-  /** @type {Map<string, Incident[]>} */
-  const byRoot = new Map();
-  /** @type {Incident[]} */
-  const all = [];
-  /** @param {Omit<Incident, "key" | "alerts">} fields */
-  const open = (fields) => {
-    const root = keyOf(rootOf(fields.subject));
-    const siblings = byRoot.get(root) ?? [];
-    /** @type {Incident} */
-    const incident = { ...fields, key: root + siblings.length, alerts: [] };
-    byRoot.set(root, [...siblings, incident]);
-    all.push(incident);
-    return incident;
-  };
-
-  for (const { severity, text, runbook, chain, ...subject } of model.report.problems) {
-    open({ subject, severity, text, runbook, chain, isOver: false });
-  }
-  /** @param {Alert} alert */
-  const precedence = (alert) => Number(alert.severity === "critical") + (model.edges.has(keyOf(alert.labels)) ? 0 : 2);
-  for (const alert of model.report.alerts.toSorted((a, b) => precedence(b) - precedence(a))) {
-    const { labels: subject, severity, summary: text, name: runbook } = alert;
-    const isOver = alert.recovered === true;
-    // Two alerts about one actor share a card. Two about a type or a process each get their own.
-    const siblings = byRoot.get(keyOf(rootOf(subject))) ?? [];
-    const same = siblings.find((other) => other.runbook === runbook && other.subject.pid === subject.pid);
-    const isOtherReason = same?.alerts.some((other) => other.labels.reason !== subject.reason);
-    const home = isOtherReason ? undefined : (same ?? (subject.pid === undefined ? undefined : siblings[0]));
-    // When many actors of a type have the same problem, the report lists a few, and has one problem for the rest.
-    const crowd = byRoot.get(keyOf({ ...subject, pid: undefined }))?.find((other) => other.runbook === runbook);
-    // A hang has no problem of its own when another's chain ends at the same root.
-    const chain = hangOf(model, subject)?.chain;
-    const ofSameRoot = chain && all.find((other) => hasRootOf(other, subject, chain));
-    const incident =
-      home ??
-      (subject.pid === undefined ? ofSameRoot : crowd) ??
-      open({ subject, severity, text, runbook, chain, isOver });
-    if (incident === crowd && siblings.length === 0) byRoot.set(keyOf(rootOf(subject)), [incident]);
-    incident.alerts.push(alert);
-    incident.isOver &&= isOver;
-    if (severity === "critical" && !isOver) incident.severity = severity;
-  }
+/** The open ones first, and then the latest. The report's are newer than the list's. @param {Model} model @param {Incidents} [kept] */
+export function allIncidents({ report }, kept) {
+  const byId = new Map([...(kept?.incidents ?? []), ...(report.incidents ?? [])].map((it) => [it.id, it]));
   /** @param {Incident} incident */
-  const urgency = (incident) => (incident.isOver ? 0 : incident.severity === "critical" ? 2 : 1);
-  return all.sort((a, b) => urgency(b) - urgency(a));
+  const recency = ({ ending, began, last_seen }) => (ending ? last_seen : report.time + began);
+  return [...byId.values()].sort((a, b) => recency(b) - recency(a));
+}
+
+/** @param {Incident} incident */
+export const isCrash = (incident) => incident.runbook === "ActorProcessLost";
+
+/** `4m 12s`, `3 times, the worst for 9s`, or nothing for a single crash. @param {Incident} incident */
+export function howLong(incident) {
+  const { began, last_seen } = incident.worst_occurrence;
+  const lasted = last_seen - began < 1 ? "under 1s" : time(Math.floor(last_seen - began));
+  if (incident.count <= 1) return isCrash(incident) ? "" : lasted;
+  return `${count(incident.count)} times${isCrash(incident) ? "" : `, the worst for ${lasted}`}`;
+}
+
+/** Its title, with the names in it set apart. @param {Incident} incident */
+export function titleOf({ title, actor_system = "", process = "", culprits }) {
+  return sentence(title, new Map([actor_system, process, ...culprits].map((text) => [text, name(text)])));
+}
+
+/** @param {Incident[]} all @param {number} now @param {boolean} isOwnView @param {string} [failure] Why the list is not current. */
+export function showIncidents(all, now, isOwnView, failure) {
+  const showsAll = viewState.has("all", "incidents");
+  const shown = all.slice(0, isOwnView ? (showsAll ? Infinity : SHOWN_AT_FIRST) : SHOWN_IN_OVERVIEW);
+  const from = Math.min(now - LEAST_SPAN, ...shown.map((incident) => incident.began));
+  const onclick = () => {
+    viewState.toggle("all", "incidents");
+    showIncidents(all, now, isOwnView, failure);
+  };
+  render(byId("incidents"), [
+    isOwnView && h("a", { key: "back", href: overviewLink() }, "← Overview"),
+    h(
+      "div",
+      { key: "heading", class: "heading" },
+      h("h2", {}, "Incidents"),
+      !isOwnView && all.length > shown.length && h("a", { href: INCIDENTS }, `All ${count(all.length)}`),
+      shown.length > 0 && h("p", { class: "axis" }, h("span", {}, moment(from, now)), h("span", {}, "now")),
+    ),
+    failure &&
+      h("p", { key: "failure", class: "notice" }, h("strong", {}, "The list is not current. "), printable(failure)),
+    shown.length === 0 && !failure && h("p", { key: "none", class: "notice" }, "No incident has been recorded."),
+    shown.length > 0 &&
+      h(
+        "ol",
+        { key: "list", class: "panel timeline" },
+        shown.map((incident) => row(incident, from, now)),
+      ),
+    isOwnView &&
+      all.length > SHOWN_AT_FIRST &&
+      h(
+        "button",
+        { key: "more", type: "button", "aria-expanded": showsAll, onclick },
+        showsAll ? "Show only the latest" : `Show ${plural(all.length - shown.length, "older incident")}`,
+      ),
+  ]);
+}
+
+/** @param {Incident} incident @param {number} from @param {number} now @returns {Child} */
+function row(incident, from, now) {
+  const { id, ending, severity, began, root_place, panicked_at, alert_names, occurrences, actor_type } = incident;
+  /** @param {number} seconds */
+  const share = (seconds) => `${(Math.max(0, seconds / (now - from)) * 100).toFixed(2)}%`;
+  const bars = occurrences.map((it) =>
+    h("span", { style: { left: `min(${share(it.began - from)}, 100% - 3px)`, width: share(it.last_seen - it.began) } }),
+  );
+  const facts = [
+    [moment(began, now)],
+    howLong(incident) && [howLong(incident)],
+    root_place && [h("code", {}, printable(root_place))],
+    panicked_at && panicked_at !== root_place && ["then a panic at ", h("code", {}, printable(panicked_at))],
+    actor_type !== undefined && place(incident),
+    [alert_names.length > 0 ? `alerted: ${alert_names.join(", ")}` : "no alert"],
+  ];
+  return h(
+    "li",
+    { key: id, class: severity },
+    h("span", { class: ending ? "badge ended" : "badge" }, ending ?? "open"),
+    h(
+      "div",
+      {},
+      h("a", { href: incidentLink(id) }, titleOf(incident)),
+      h(
+        "p",
+        {},
+        facts.map((fact) => fact && h("span", {}, fact)),
+      ),
+    ),
+    h("div", { class: "lane", "aria-hidden": true }, bars),
+  );
 }

@@ -17,7 +17,40 @@ export interface Problem extends Subject {
   severity: Severity;
   text: string;
   runbook?: string;
+  reason?: string;
   chain?: Chain;
+  incident?: string;
+}
+
+export interface Occurrence {
+  began: number;
+  last_seen: number;
+}
+
+export interface Incident extends Subject, Occurrence {
+  id: string;
+  title: string;
+  severity: Severity;
+  runbook: string;
+  why?: string;
+  root_place?: string;
+  ending?: string;
+  crashed?: boolean;
+  panicked_at?: string;
+  count: number;
+  occurrences: Occurrence[];
+  worst_occurrence: Occurrence;
+  culprits: string[];
+  victims: string[];
+  victim_count: number;
+  locks: string[];
+  culprit_types: string[];
+  victim_types: string[];
+  alert_names: string[];
+}
+
+export interface Incidents {
+  incidents: Incident[];
 }
 
 export interface Frame {
@@ -42,15 +75,6 @@ export interface Chain {
   steps: Step[];
 }
 
-export interface Hang {
-  name: string;
-  lock_stuck_seconds?: number;
-  lock_slow_seconds?: number;
-  thread_blocked_seconds?: number;
-  workers_hung_seconds?: number;
-  chain: Chain;
-}
-
 export interface Alert {
   name: string;
   severity: Severity;
@@ -60,6 +84,7 @@ export interface Alert {
   cause?: string;
   runbook_url: string;
   recovered?: boolean;
+  incident?: string;
 }
 
 export interface State {
@@ -119,7 +144,6 @@ export interface Process {
   untracked_mailboxes?: number;
   waits?: Wait[];
   actor_types?: ActorType[];
-  hangs?: Hang[];
   locks?: { name: string; lock_waiters: number; lock_contended_total: number }[];
   watched_tasks?: number;
 }
@@ -164,6 +188,7 @@ export interface Report {
   time: number;
   problems: Problem[];
   alerts: Alert[];
+  incidents?: Incident[];
   processes: Process[];
 }
 

@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 import { count, roundTime, shortCount, time } from "./format.js";
 
 /**
- * @typedef {{key: string, name: Child, text: string, colour: string, points: Point[]}} Line
+ * @typedef {{key: string, name: Child, text: string, colour: string, part?: string, points: Point[]}} Line
  * @typedef {{share: (value: number) => number, ticks: Figure["ticks"], format: (value: number) => string}} Scale
  */
 
@@ -50,7 +50,7 @@ export function lineChart(span, lines, field, fit, blank) {
     blank: all.length === 0 ? blank : undefined,
     // The first line matters most, so it is drawn last, on top.
     marks: (x, y) =>
-      measured.toReversed().map(({ key, colour, values }) => {
+      measured.toReversed().map(({ key, colour, part, values }) => {
         const moves = [...values].map(([moment, value]) => {
           const height = y(scale.share(value));
           // A run reaches the edges of its first and last step, so that a step by itself shows too.
@@ -58,7 +58,7 @@ export function lineChart(span, lines, field, fit, blank) {
           const end = values.has(moment + span.step) ? "" : `H${x(moment + span.step)}`;
           return `${start}L${x(moment + span.step / 2)},${height}${end}`;
         });
-        return values.size > 0 && h("path", { key, class: `line ${colour}`, d: moves.join("") });
+        return values.size > 0 && h("path", { key, class: `line ${colour} ${part ?? ""}`, d: moves.join("") });
       }),
     read: (moment) =>
       measured

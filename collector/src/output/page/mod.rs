@@ -1,5 +1,5 @@
-//! The page at `/`: static files that read `/api/report`, `/api/history` and `/api/tasks`. `main.js` is
-//! where it starts.
+//! The page at `/`: static files that read `/api/report`, `/api/history`, `/api/tasks` and `/api/incidents`.
+//! `main.js` is where it starts.
 //!
 //! Every URL in them is relative, so a proxy may serve the page under any path. `scripts/check-page.sh` lints them.
 
@@ -22,12 +22,15 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 static FILES: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("index.html")),
     asset!("style.css", "text/css; charset=utf-8"),
+    asset!("colours.css", "text/css; charset=utf-8"),
     asset!("icon.svg", "image/svg+xml"),
     asset!("actor.js", SCRIPT),
     asset!("api.js", SCRIPT),
+    asset!("cards.js", SCRIPT),
     asset!("cells.js", SCRIPT),
     asset!("chains.js", SCRIPT),
     asset!("charts.js", SCRIPT),
+    asset!("document.js", SCRIPT),
     asset!("dom.js", SCRIPT),
     asset!("format.js", SCRIPT),
     asset!("frames.js", SCRIPT),
@@ -42,6 +45,7 @@ static FILES: &[(&str, &str, &str)] = &[
     asset!("plot.js", SCRIPT),
     asset!("problems.js", SCRIPT),
     asset!("route.js", SCRIPT),
+    asset!("scroll.js", SCRIPT),
     asset!("status.js", SCRIPT),
     asset!("table.js", SCRIPT),
     asset!("tasks.js", SCRIPT),

@@ -18,9 +18,14 @@ export const printable = (text) =>
 /** A name this short and narrow is never cut to make room for its neighbour. */
 const SHORT = /^[ -~]{0,8}$/;
 
+/** Replicas and numbered actors differ at the end, so a long name is cut before that. Only plain text can be split safely. */
+const ENDING = /^([ -~]{6,})([ -~]{6})$/;
+
 /** @param {string} text */
 export function name(text) {
   const shown = printable(text);
+  const [, head, tail] = ENDING.exec(shown) ?? [];
+  if (tail) return h("bdi", { class: "name split", title: shown }, h("span", {}, head), h("span", {}, tail));
   return h("bdi", SHORT.test(shown) ? { class: "name short" } : { class: "name", title: shown }, shown);
 }
 

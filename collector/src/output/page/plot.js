@@ -1,11 +1,13 @@
 // What every chart has: axes, and a cursor that the pointer or the arrow keys move to read the values of one step.
 
 /** @import { Child } from "./dom.js" */
+/** @import { Occurrence } from "./json.d.ts" */
 import { h, render } from "./dom.js";
 import { clock } from "./format.js";
 
 /**
- * @typedef {{from: number, to: number, step: number}} Span The first and the last step, and the length of one.
+ * @typedef {{from: number, to: number, step: number, faults: Occurrence[]}} Span
+ * The first and the last step, the length of one, and when incidents lasted.
  * @typedef {{name: Child, text: string, value: string, colour?: string}} Reading `text` is the name, to be spoken.
  * @typedef {object} Figure
  * @property {Span} span
@@ -78,6 +80,11 @@ export class Plot {
       ]),
     ];
 
+    const bands = figure.span.faults.flatMap(({ began, last_seen }) => {
+      const [left, right] = [began, last_seen].map((moment) => x(Math.max(from, Math.min(to + step, moment))));
+      return last_seen < from ? [] : [`M${left},${MARGIN.top}H${Math.max(right, left + 2)}V${floor}H${left}z`];
+    });
+
     const moment = Math.max(from, Math.min(to, this.#cursor ?? to));
     const [readings, at] = [figure.read(moment), x(moment + step / 2)];
     const hasCursor = this.#cursor !== undefined && !figure.blank;
@@ -85,6 +92,7 @@ export class Plot {
       h(
         "svg",
         { height: HEIGHT, "aria-hidden": true },
+        h("path", { class: "faults", d: bands.join("") }),
         h("g", { class: "axes" }, axes),
         h("g", { class: "marks" }, figure.blank ? [] : figure.marks(x, y)),
         hasCursor && h("path", { class: "cursor", d: `M${at},${MARGIN.top}V${floor}` }),

@@ -7,6 +7,7 @@ import { byId, h, isInUse, render } from "./dom.js";
 import { count, plural, rate, time } from "./format.js";
 import { dwellOf, lengthOf } from "./model.js";
 import { actorLink, label, place } from "./names.js";
+import { viewState } from "./route.js";
 
 /**
  * @typedef {object} Column
@@ -70,16 +71,18 @@ const COLUMNS = [
 
 const table = /** @type {HTMLTableElement} */ (byId("table"));
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
-let sort = { column: COLUMNS[2], ascends: false };
-let page = 0;
 /** The keys of the matching rows, as last sorted. @type {string[]} */
 let order = [];
 let redraw = () => {};
 
-export const searchText = () => filter.value;
+/** The order that the link asks for. It names a column by its title. */
+function chosenSort() {
+  const column = COLUMNS.find(({ title }) => title === viewState.get("sort")) ?? COLUMNS[2];
+  return { column, ascends: viewState.get("order") === "ascending" };
+}
 
 filter.addEventListener("input", () => {
-  page = 0;
+  viewState.set({ filter: filter.value, page: "" });
   redraw();
 });
 document.addEventListener("keydown", (event) => {
@@ -100,6 +103,7 @@ table.addEventListener("keydown", (event) => {
 /** @param {Model} model @param {boolean} [mustSort] The reader has asked for another order. */
 export function showTable(model, mustSort = false) {
   redraw = () => showTable(model, true);
+  if (filter.value !== viewState.get("filter")) filter.value = viewState.get("filter");
   // A row must not move to another page while someone is on it.
   const isHeld = !mustSort && table.tBodies.length > 0 && isInUse(table.tBodies[0]);
   const matching = matches(model);
@@ -109,7 +113,7 @@ export function showTable(model, mustSort = false) {
     : sorted(matching);
   order = rows.map((row) => row.key);
   const pages = Math.max(1, Math.ceil(rows.length / PAGE));
-  page = Math.min(page, pages - 1);
+  const page = Math.min(Math.max(1, Number.parseInt(viewState.get("page"), 10) || 1), pages) - 1;
   const shown = rows.slice(page * PAGE, (page + 1) * PAGE);
 
   const columns = COLUMNS.filter((column) => column.kind !== "where" || model.processes.length > 1);
@@ -151,6 +155,7 @@ function matches(model) {
 
 /** What is not measured goes last, whichever the direction. @param {Row[]} rows */
 function sorted(rows) {
+  const sort = chosenSort();
   // The lengths of healthy queues are ignored, because they fluctuate and would shuffle the rows every second.
   /** @param {Row} row */
   const backlog = ({ state, actor }) => (state.tone === "calm" ? 0 : (lengthOf(actor) ?? 0));
@@ -168,10 +173,11 @@ function sorted(rows) {
 
 /** @param {Column} column */
 function heading(column) {
+  const sort = chosenSort();
   const isSorted = sort.column === column;
   const onclick = () => {
-    sort = { column, ascends: isSorted ? !sort.ascends : ["who", "where"].includes(column.kind) };
-    page = 0;
+    const ascends = isSorted ? !sort.ascends : ["who", "where"].includes(column.kind);
+    viewState.set({ sort: column.title, order: ascends ? "ascending" : "", page: "" });
     redraw();
   };
   const direction = sort.ascends ? "ascending" : "descending";
@@ -189,7 +195,7 @@ function heading(column) {
 function turn(text, to, pages) {
   const exists = to >= 0 && to < pages;
   const onclick = () => {
-    if (exists) page = to;
+    if (exists) viewState.set({ page: to > 0 ? `${to + 1}` : "" });
     redraw();
   };
   return h("button", { type: "button", "aria-disabled": !exists, onclick }, text);

@@ -6,7 +6,7 @@ import { byId, h, render } from "./dom.js";
 import { plural, since, time } from "./format.js";
 import { traceBlock } from "./frames.js";
 import { place, printable } from "./names.js";
-import { OVERVIEW } from "./route.js";
+import { overviewLink, viewState } from "./route.js";
 
 const SHOWN_AT_FIRST = 50;
 const KINDS = new Map([
@@ -17,17 +17,15 @@ const KINDS = new Map([
   ["thread", ["thread", "threads"]],
 ]);
 
-let showsAll = false;
-
 /** @param {Tasks | undefined} tasks @param {string | undefined} failure Why the last request failed. */
 export function showTasks(tasks, failure) {
   const onclick = () => {
-    showsAll = !showsAll;
+    viewState.toggle("all", "tasks");
     showTasks(tasks, failure);
   };
   const isEmpty = tasks?.processes.length === 0;
   render(byId("tasks"), [
-    h("a", { href: OVERVIEW }, "← Overview"),
+    h("a", { href: overviewLink() }, "← Overview"),
     failure && h("p", { class: "notice" }, h("strong", {}, "The tasks are not current. "), printable(failure)),
     !tasks && !failure && h("p", { class: "notice" }, "Loading…"),
     isEmpty && h("p", { class: "notice" }, "The collector has found no process."),
@@ -38,7 +36,7 @@ export function showTasks(tasks, failure) {
 /** @param {ProcessTasks} process @param {number} now @param {() => void} onclick Shows all groups, or the first. */
 function ofProcess(process, now, onclick) {
   const { tasks, status, last_seen } = process;
-  const groups = tasks?.groups ?? [];
+  const [groups, showsAll] = [tasks?.groups ?? [], viewState.has("all", "tasks")];
   const shown = showsAll ? groups : groups.slice(0, SHOWN_AT_FIRST);
   const ended = status !== "running" && `The process ${status} at ${since(last_seen, now)}.`;
   return h(

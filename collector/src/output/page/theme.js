@@ -1,10 +1,9 @@
 // Light or dark: the system's choice, until the reader makes another.
 
-import { byId } from "./dom.js";
-
 const STORED = "actorscope-theme";
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
-const button = byId("theme");
+// Only the main page has one.
+const button = document.getElementById("theme");
 
 /** @type {string | null} */
 let choice = null;
@@ -14,6 +13,7 @@ const other = () => ((choice ?? system()) === "dark" ? "light" : "dark");
 
 function apply() {
   document.documentElement.dataset.theme = choice ?? system();
+  if (!button) return;
   button.textContent = other() === "dark" ? "Dark" : "Light";
   button.ariaLabel = `${button.textContent} theme`;
 }
@@ -27,7 +27,7 @@ function withStorage(use) {
   }
 }
 
-button.addEventListener("click", () => {
+button?.addEventListener("click", () => {
   // Going back to the system's theme means following it again.
   choice = other() === system() ? null : other();
   withStorage(() => (choice ? localStorage.setItem(STORED, choice) : localStorage.removeItem(STORED)));

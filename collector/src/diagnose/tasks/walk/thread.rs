@@ -92,6 +92,7 @@ impl Walk<'_, '_, '_> {
     pub(in crate::diagnose::tasks) fn tell_executor(&mut self) {
         let Some(executor) = self.graph.stopped_executor() else { return };
         let (time, tasks) = (time(executor.late_ms), plural(executor.tasks, "task", "tasks"));
+        self.chain.has_stopped_executor = true;
         let has_root = self.chain.cause == Cause::BlockedThread;
         let of_stack = |stack| Trace::of_stack(stack, self.graph.symbols).place();
         let at = executor.stacks.iter().take(MAX_STACKS).filter(|_| !has_root).find_map(of_stack);

@@ -2,6 +2,8 @@
 
 mod deltas;
 mod fixtures;
+#[cfg(feature = "otlp-logs")]
+mod logs;
 mod mock;
 mod policy;
 mod receivers;

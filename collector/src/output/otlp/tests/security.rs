@@ -17,13 +17,13 @@ use crate::output::{
     otlp::{Exporter, OtlpSettings, Protocol},
 };
 
-struct Authority {
+pub(super) struct Authority {
     issuer: CertifiedIssuer<'static, KeyPair>,
     folder: TempDir,
 }
 
 impl Authority {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
@@ -41,16 +41,16 @@ impl Authority {
         path
     }
 
-    fn trusted(&self) -> TlsFiles {
+    pub(super) fn trusted(&self) -> TlsFiles {
         TlsFiles { ca: Some(self.write("ca.pem", &self.issuer.pem())), identity: None }
     }
 
-    fn identity(&self) -> (PathBuf, PathBuf) {
+    pub(super) fn identity(&self) -> (PathBuf, PathBuf) {
         let (certificate, key) = self.issue("collector");
         (self.write("client.pem", &certificate.pem()), self.write("client.key", &key.serialize_pem()))
     }
 
-    async fn serve(&self, protocol: Protocol, name: &str, mutual: bool) -> Mock {
+    pub(super) async fn serve(&self, protocol: Protocol, name: &str, mutual: bool) -> Mock {
         let provider = tls::provider();
         let mut roots = RootCertStore::empty();
         roots.add(self.issuer.der().clone()).unwrap();

@@ -1,4 +1,4 @@
-//! The collector's imports run one way: between its folders, and between the files of each.
+//! The imports of the collector and of the runtime run one way: between their folders, and between the files of each.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -8,7 +8,7 @@ use std::{
 
 use syn::{UseTree, visit::Visit};
 
-/// A folder may import only those before it.
+/// A folder of the collector may import only those before it.
 const FOLDERS: [&str; 12] = [
     "text",
     "source",
@@ -22,6 +22,17 @@ const FOLDERS: [&str; 12] = [
     "config",
     "engine",
     "cli",
+];
+
+/// A module may import only those of its own layer, or of one before it.
+const RUNTIME_LAYERS: [&str; 7] = [
+    "error failure handle info running stop supervision sync trace unwind waiters",
+    "events services telemetry timer",
+    "dispatch mailbox",
+    "cell config reference system_state",
+    "actor",
+    "system",
+    "pool remote topic",
 ];
 
 /// A path from the crate's root, such as `["report", "Report"]`.
@@ -74,9 +85,9 @@ impl Visit<'_> for Names {
 struct Crate(BTreeMap<ItemPath, Names>);
 
 impl Crate {
-    fn collector() -> Self {
+    fn in_folder(folder: &str) -> Self {
         let mut found = Self::default();
-        found.add_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &[]);
+        found.add_folder(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder).join("src"), &[]);
         found
     }
 
@@ -138,12 +149,14 @@ impl Crate {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    assert_eq!(Crate::collector().in_cycles(), [""; 0]);
+    for folder in ["collector", "runtime", "yaml"] {
+        assert_eq!(Crate::in_folder(folder).in_cycles(), [""; 0], "in {folder}");
+    }
 }
 
 #[test]
 fn a_folder_imports_only_those_before_it() {
-    let collector = Crate::collector();
+    let collector = Crate::in_folder("collector");
     let place = |module: &ItemPath| {
         FOLDERS.iter().position(|folder| *folder == module[0]).unwrap_or_else(|| panic!("add {} to FOLDERS", module[0]))
     };
@@ -155,9 +168,29 @@ fn a_folder_imports_only_those_before_it() {
 }
 
 #[test]
+fn the_runtimes_layers_import_only_downwards_and_a_mailbox_and_a_dispatcher_not_each_other() {
+    let runtime = Crate::in_folder("runtime");
+    let layer = |module: &ItemPath| {
+        let has_it = |layer: &&str| layer.split(' ').any(|name| name == module[0]);
+        RUNTIME_LAYERS.iter().position(has_it).unwrap_or_else(|| panic!("add {} to RUNTIME_LAYERS", module[0]))
+    };
+    for module in runtime.0.keys().filter(|module| !module.is_empty()) {
+        for imported in runtime.imports(module) {
+            let are_apart = matches!((&*module[0], &*imported[0]), ("mailbox", "dispatch") | ("dispatch", "mailbox"));
+            assert!(
+                layer(&imported) <= layer(module) && !are_apart,
+                "{} imports {}",
+                module.join("::"),
+                imported.join("::")
+            );
+        }
+    }
+}
+
+#[test]
 fn an_output_knows_segments_only_through_the_report() {
     for (module, names) in
-        Crate::collector().0.iter().filter(|(module, _)| module.first().is_some_and(|it| it == "output"))
+        Crate::in_folder("collector").0.iter().filter(|(module, _)| module.first().is_some_and(|it| it == "output"))
     {
         for path in names.paths.iter().map(|path| path.join("::")) {
             let is_earlier =

@@ -1,0 +1,75 @@
+//! Whole programs that panic, for the line that a crash is given.
+
+use std::{panic, sync::Arc};
+
+use tokio::{sync::Mutex, task::yield_now};
+
+use crate::starts::wait_for_end_of_input;
+
+fn catch_a_panic() {
+    let _ = panic::catch_unwind(|| panic!("caught"));
+}
+
+struct OnDrop(fn());
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[tokio::main]
+pub(crate) async fn panics_in_main() {
+    catch_a_panic();
+    wait_for_end_of_input();
+    yield_now().await;
+    panic!("a secret"); // @panics
+}
+
+/// Its hub has only just taken the place of the one that the runtime started.
+#[tokio::main]
+pub(crate) async fn panics_after_own_init() {
+    wait_for_end_of_input();
+    let _hub = actorscope::init("shop");
+    std::env::var("a secret").unwrap(); // @panics
+}
+
+/// Its tasks run on the main thread. One panics before `main` does, and one as the runtime is dropped.
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn panics_among_tasks() {
+    let guard = OnDrop(|| panic!("caught"));
+    tokio::spawn(async move { (std::future::pending::<()>().await, guard) });
+    wait_for_end_of_input();
+    let _ = tokio::spawn(async { panic!("caught") }).await;
+    panic!("a secret"); // @panics
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn resumes_a_panic() {
+    wait_for_end_of_input();
+    catch_a_panic();
+    let _ = tokio::spawn(async { panic!("caught") }).await;
+    panic::resume_unwind(Box::new("a secret"));
+}
+
+#[tokio::main]
+pub(crate) async fn catches_a_panic_while_it_unwinds() {
+    let _guard = OnDrop(catch_a_panic);
+    wait_for_end_of_input();
+    panic!("a secret");
+}
+
+pub(crate) fn recovers_from_a_panic() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let _ = panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(async { panic!("caught") })));
+    runtime.block_on(async { wait_for_end_of_input() });
+}
+
+/// Its `main` panics while a task waits for its own lock.
+#[tokio::main]
+pub(crate) async fn panics_during_a_hang() {
+    let stock = Arc::new(Mutex::new(()));
+    tokio::spawn(async move { drop((stock.lock().await, stock.lock().await)) });
+    tokio::task::spawn_blocking(wait_for_end_of_input).await.unwrap();
+    panic!("a secret"); // @panics
+}
