@@ -24,6 +24,10 @@ export function allIncidents({ report }, kept) {
 /** @param {Incident} incident */
 export const isCrash = (incident) => incident.runbook === "ActorProcessLost";
 
+/** The line of the panic that ended it, if the fault's own line is another. @param {Incident} incident */
+export const panicBesideRoot = ({ panicked_at, root_place }) =>
+  panicked_at && panicked_at !== root_place && h("code", {}, printable(panicked_at));
+
 /** `4m 12s`, `3 times, the worst for 9s`, or nothing for a single crash. @param {Incident} incident */
 export function howLong(incident) {
   const { began, last_seen } = incident.worst_occurrence;
@@ -76,7 +80,8 @@ export function showIncidents(all, now, isOwnView, failure) {
 
 /** @param {Incident} incident @param {number} from @param {number} now @returns {Child} */
 function row(incident, from, now) {
-  const { id, ending, severity, began, root_place, panicked_at, alert_names, occurrences, actor_type } = incident;
+  const { id, ending, severity, began, root_place, alert_names, occurrences, actor_type } = incident;
+  const panic = panicBesideRoot(incident);
   /** @param {number} seconds */
   const share = (seconds) => `${(Math.max(0, seconds / (now - from)) * 100).toFixed(2)}%`;
   const bars = occurrences.map((it) =>
@@ -86,7 +91,7 @@ function row(incident, from, now) {
     [moment(began, now)],
     howLong(incident) && [howLong(incident)],
     root_place && [h("code", {}, printable(root_place))],
-    panicked_at && panicked_at !== root_place && ["then a panic at ", h("code", {}, printable(panicked_at))],
+    panic && ["then a panic at ", panic],
     actor_type !== undefined && place(incident),
     [alert_names.length > 0 ? `alerted: ${alert_names.join(", ")}` : "no alert"],
   ];

@@ -8,7 +8,7 @@
 import { byId, h, render } from "./dom.js";
 import { moment, plural, since } from "./format.js";
 import { stepList } from "./frames.js";
-import { howLong, isCrash, titleOf } from "./incidents.js";
+import { howLong, isCrash, panicBesideRoot, titleOf } from "./incidents.js";
 import { keyOf, processKey } from "./model.js";
 import { actorLink, firstClause, label, name, place, printable, sentence } from "./names.js";
 import { incidentLink, viewState } from "./route.js";
@@ -138,8 +138,8 @@ function openCard(model, { key, incident, problems: [problem, ...others], alerts
 
 /** Its links lead to its record, since its actors may be gone or be another process's. @param {Model} model @param {Card} card @param {Incident} incident */
 function endedCard(model, { key, problems, alerts, tone }, incident) {
-  const { id, ending, why, root_place, panicked_at, began, victims, victim_count, culprits } = incident;
-  const [now, href] = [model.report.time, incidentLink(id)];
+  const { id, ending, why, root_place, began, victims, victim_count, culprits } = incident;
+  const [now, href, panic] = [model.report.time, incidentLink(id), panicBesideRoot(incident)];
   const names = (/** @type {string[]} */ all) => all.slice(0, 3).flatMap((it, nth) => [nth > 0 && ", ", name(it)]);
   const others = victim_count - Math.min(victims.length, 3);
   const leftovers = problems.filter((problem) => problem.runbook !== "ActorProcessLost");
@@ -156,7 +156,7 @@ function endedCard(model, { key, problems, alerts, tone }, incident) {
       incident.locks.length > 0 && fact("Lock", names(incident.locks)),
       why && fact("Cause", why),
       root_place && fact("Root", h("code", {}, printable(root_place))),
-      panicked_at && panicked_at !== root_place && fact("Panicked at", h("code", {}, printable(panicked_at))),
+      panic && fact("Panicked at", panic),
       (!isCrash(incident) || incident.count > 1) && fact("Began", since(began, now)),
       howLong(incident) && fact(incident.count > 1 ? "Happened" : "Lasted", howLong(incident)),
       victim_count > 0 &&
