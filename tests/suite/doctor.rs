@@ -1,16 +1,15 @@
 //! `actorscope doctor`: what it says of real processes that are seen, that are partly seen, and that are not.
 
 use std::{
-    env,
     fs::{self, Permissions},
     os::unix::fs::{FileExt, PermissionsExt},
-    path::{Path, PathBuf},
     process::Command,
 };
 
 use actorscope_tests::{Process, Scene, eventually, word};
 
 use crate::{
+    builds::{build_hangs, succeed},
     dump::{HOSTILE, dump},
     scene,
 };
@@ -46,25 +45,6 @@ fn until_it_says(scene: &Scene, parts: &[&str]) -> Result<String, String> {
     })
 }
 
-fn succeed(command: &mut Command) {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-}
-
-/// The programs of `tests/hangs`, by the same build that their own tests make. The scripted app may have no line tables.
-fn programs_with_lines() -> PathBuf {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("hangs");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--locked", "--profile", "with-lines", "--package", "actorscope-hangs", "--target-dir"]);
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        cargo.env_remove(name);
-    }
-    succeed(cargo.arg(&target).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()));
-    target.join("with-lines/hangs")
-}
-
 fn as_user(scene: &Scene, uid: u32, gid: u32) -> Scene {
     scene.within("", &format!(r#"exec setpriv --reuid {uid} --regid {gid} --clear-groups "$@""#))
 }
@@ -72,7 +52,8 @@ fn as_user(scene: &Scene, uid: u32, gid: u32) -> Scene {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_healthy_app_says_what_its_frames_will_have_even_if_its_binary_is_deleted() {
-    let (original, copies) = (programs_with_lines(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    // The scripted app may have no line tables.
+    let (original, copies) = (build_hangs("with-lines"), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
     let fix = r#"debug = "line-tables-only" under [profile.release]"#;
     let builds: [(&str, &[&str]); 4] = [
         ("--preserve-dates", &["the line of every frame", "All is seen."]),

@@ -6,6 +6,7 @@ mod access;
 mod app_faults;
 mod bad_segments;
 mod benchmark_guard;
+mod builds;
 mod cli;
 mod containers;
 mod crashes;

@@ -62,6 +62,7 @@ fn main() {
         "panics_in_main" => panics::panics_in_main(),
         "panics_after_own_init" => panics::panics_after_own_init(),
         "panics_among_tasks" => panics::panics_among_tasks(),
+        "panics_in_a_task" => panics::panics_in_a_task(),
         "resumes_a_panic" => panics::resumes_a_panic(),
         "catches_a_panic_while_it_unwinds" => panics::catches_a_panic_while_it_unwinds(),
         "recovers_from_a_panic" => panics::recovers_from_a_panic(),

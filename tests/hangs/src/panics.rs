@@ -44,6 +44,13 @@ pub(crate) async fn panics_among_tasks() {
     panic!("a secret"); // @panics
 }
 
+/// It lives through that, unless panics abort.
+#[tokio::main]
+pub(crate) async fn panics_in_a_task() {
+    wait_for_end_of_input();
+    let _ = tokio::spawn(async { panic!("a secret") }).await; // @panics
+}
+
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn resumes_a_panic() {
     wait_for_end_of_input();

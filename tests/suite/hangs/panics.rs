@@ -1,7 +1,9 @@
 //! A crash has the line of the panic that ended it, and never that of one which was caught.
 
+use std::os::unix::process::ExitStatusExt;
+
 use actorscope::read::find_segments;
-use actorscope_tests::{Collector, Process, Scene, eventually, wait_until};
+use actorscope_tests::{Collector, Process, Scene, Signal, eventually, wait_until};
 use serde_json::Value;
 
 use super::{
@@ -11,8 +13,8 @@ use super::{
 };
 use crate::{incidents::incidents, scene};
 
-fn start_until_seen(scene: &Scene, program: &str) -> Process {
-    let app = start(scene, Build::Plain, program);
+fn start_until_seen(scene: &Scene, build: Build, program: &str) -> Process {
+    let app = start(scene, build, program);
     wait_until("its segment to be published", || find_segments(scene.dir()).is_ok_and(|found| !found.is_empty()));
     app
 }
@@ -40,34 +42,43 @@ fn assert_crash(scene: &Scene, line: Option<&str>) {
 fn a_panic_in_main_is_a_crash_with_its_line() {
     for program in ["panics_in_main", "panics_after_own_init", "panics_among_tasks"] {
         let scene = scene();
-        assert_eq!(start_until_seen(&scene, program).finish().code(), Some(101));
+        assert_eq!(start_until_seen(&scene, Build::Plain, program).finish().code(), Some(101));
         assert_crash(&scene, Some(&line_of(program, "panics")));
     }
+}
+
+#[test]
+fn a_panic_in_a_task_is_a_crash_with_its_line_only_where_panics_abort() {
+    let (scene, program) = (scene(), "panics_in_a_task");
+    assert!(start_until_seen(&scene, Build::Plain, program).finish().success());
+    assert!(scene.segments().is_empty());
+    assert_eq!(start_until_seen(&scene, Build::Aborting, program).finish().signal(), Some(Signal::ABORT.as_raw()));
+    assert_crash(&scene, Some(&line_of(program, "panics")));
 }
 
 #[test]
 fn a_caught_panic_gives_no_line_to_a_later_crash() {
     for program in ["resumes_a_panic", "catches_a_panic_while_it_unwinds"] {
         let scene = scene();
-        assert_eq!(start_until_seen(&scene, program).finish().code(), Some(101));
+        assert_eq!(start_until_seen(&scene, Build::Plain, program).finish().code(), Some(101));
         assert_crash(&scene, None);
     }
     let scene = scene();
-    start_until_seen(&scene, "panics_in_main").kill();
+    start_until_seen(&scene, Build::Plain, "panics_in_main").kill();
     assert_crash(&scene, None);
 }
 
 #[test]
 fn a_panic_that_is_caught_around_block_on_is_no_crash_if_main_goes_on() {
     let scene = scene();
-    assert!(start_until_seen(&scene, "recovers_from_a_panic").finish().success());
+    assert!(start_until_seen(&scene, Build::Plain, "recovers_from_a_panic").finish().success());
     assert!(scene.segments().is_empty());
 }
 
 #[test]
 fn an_incident_that_a_panic_ends_has_both_lines() {
     let (scene, program) = (scene(), "panics_during_a_hang");
-    let (mut app, collector) = (start_until_seen(&scene, program), collector(&scene));
+    let (mut app, collector) = (start_until_seen(&scene, Build::Plain, program), collector(&scene));
     let hang = incident_with(&collector, "root_place")["root_place"].take();
     app.finish();
     let (ended, line) = (incident_with(&collector, "crashed"), line_of(program, "panics"));

@@ -1,49 +1,35 @@
-//! Builds and starts the programs of `tests/hangs`, and finds their marked lines.
+//! Starts the programs of `tests/hangs`, and finds their marked lines.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-    sync::LazyLock,
-};
+use std::{fs, path::PathBuf, process::Command, sync::LazyLock};
 
 use actorscope_tests::{Process, Scene};
+
+use crate::builds::{build_hangs, repository, succeed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Build {
     WithLines,
     /// What `cargo build --release` gives by default: symbols, and no debug information.
     Plain,
+    /// With `panic = "abort"`.
+    Aborting,
 }
 
-fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
-
-/// There is no deadline, since a first build may take any time.
-static BINARIES: LazyLock<[PathBuf; 2]> = LazyLock::new(|| {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("hangs");
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--locked", "--profile", "with-lines", "--package", "actorscope-hangs", "--target-dir"]);
-    // Cargo sets these for a test. Some build scripts watch them, and would run again.
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        cargo.env_remove(name);
-    }
-    let binaries = ["with-lines/hangs", "plain"].map(|name| target.join(name));
-    for command in
-        [cargo.arg(&target).current_dir(repository()), Command::new("objcopy").arg("--strip-debug").args(&binaries)]
-    {
-        let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-        assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    }
-    binaries
+static WITH_LINES: LazyLock<PathBuf> = LazyLock::new(|| build_hangs("with-lines"));
+static PLAIN: LazyLock<PathBuf> = LazyLock::new(|| {
+    let plain = WITH_LINES.parent().unwrap().with_file_name("plain");
+    succeed(Command::new("objcopy").arg("--strip-debug").args([&*WITH_LINES, &plain]));
+    plain
 });
+static ABORTING: LazyLock<PathBuf> = LazyLock::new(|| build_hangs("aborting"));
 
 /// The program's name is its `actor_system`.
 pub(super) fn command(scene: &Scene, build: Build, program: &str) -> Command {
-    let mut command = scene.command(&BINARIES[build as usize]);
+    let mut command = scene.command(match build {
+        Build::WithLines => &*WITH_LINES,
+        Build::Plain => &*PLAIN,
+        Build::Aborting => &*ABORTING,
+    });
     command
         .arg(program)
         .env("OTEL_SERVICE_NAME", program)
