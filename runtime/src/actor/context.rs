@@ -16,7 +16,7 @@ use crate::{
     stop::{StopReason, Terminated},
     supervision::Supervisor,
     sync::Arc,
-    system_state::SupervisionGroup,
+    system_state::{SupervisionGroup, SystemState},
 };
 
 impl<A: Actor> Context<A> {
@@ -222,15 +222,19 @@ impl<A: Actor> Drop for Context<A> {
     fn drop(&mut self) {
         self.consumer.end();
         // Children are left only if the actor was killed, or spawned them while it was stopping.
-        for child in self.child_group().iter().flat_map(|group| group.members()) {
-            self.system.names.release_with_descendants(&child.cell().info);
-            child.cell().kill();
-        }
+        self.child_group().into_iter().for_each(|children| kill_all(children, &self.system));
         self.cancel_resources();
         self.system.names.release(self.info());
         let reason = self.cell().announce_stop();
         self.supervisor().leave(self.info().id(), &reason);
         self.system.actors.remove(self.slot);
+    }
+}
+
+fn kill_all(children: &SupervisionGroup, system: &SystemState) {
+    for child in children.members() {
+        system.names.release_with_descendants(&child.cell().info);
+        child.cell().kill();
     }
 }
 

@@ -10,17 +10,17 @@ use core::{
 
 use super::{
     definition::{Actor, Context},
+    failures::log_lost_failure,
     props::Factory,
 };
 use crate::{
     cell::{ActorCell, LifecyclePhase, PendingReason, SuspendedBy},
     dispatch::yield_now,
-    events::ActorFailed,
     failure::Failure,
     mailbox::Signal,
     services::Sleep,
     stop::{StopReason, Terminated},
-    system_state::{Decision, FailureContext, shutdown},
+    system_state::Decision,
     unwind::{catch, catch_async},
 };
 
@@ -46,6 +46,9 @@ pub(super) enum LifecycleStep {
     Restart(Failure, Duration),
     /// The mailbox is closed, and empty.
     Drained,
+    /// Drains its children, and stops.
+    EndDrain,
+    /// Stops its children, and stops.
     Stop(StopReason),
     Work,
     End,
@@ -80,7 +83,8 @@ impl<A: Actor> Lifecycle<A> {
     pub(super) async fn run(&mut self, mut step: LifecycleStep) -> bool {
         // This holds the signals that arrive while the actor is suspended and cannot act on them.
         let mut deferred = VecDeque::new();
-        loop {
+        let mut is_drained = false;
+        while !self.cx.cell().flags().is_killed() {
             step = match step {
                 LifecycleStep::Start => self.start().await,
                 LifecycleStep::Signal(signal) => self.handle_signal(signal),
@@ -95,8 +99,12 @@ impl<A: Actor> Lifecycle<A> {
                 #[cfg(feature = "std")]
                 LifecycleStep::Drained => self.finish_draining().await,
                 #[cfg(not(feature = "std"))]
-                LifecycleStep::Drained => LifecycleStep::Stop(StopReason::Normal),
-                LifecycleStep::Stop(reason) => self.stop(reason).await,
+                LifecycleStep::Drained => LifecycleStep::EndDrain,
+                LifecycleStep::EndDrain => {
+                    is_drained = true;
+                    LifecycleStep::Stop(StopReason::Normal)
+                }
+                LifecycleStep::Stop(reason) => self.stop(reason, is_drained).await,
                 LifecycleStep::Work => match deferred.pop_front() {
                     Some(signal) => LifecycleStep::Signal(signal),
                     None => {
@@ -106,9 +114,10 @@ impl<A: Actor> Lifecycle<A> {
                         return true;
                     }
                 },
-                LifecycleStep::End => return false,
+                LifecycleStep::End => break,
             };
         }
+        false
     }
 
     /// Says that the actor takes messages again, to whoever holds one back for it.
@@ -130,7 +139,7 @@ impl<A: Actor> Lifecycle<A> {
             if cx.consumer.has_signals() || cx.consumer.mailbox.lengths().0 > 0 {
                 return Poll::Ready(LifecycleStep::Work);
             } else if !has_pipes {
-                return Poll::Ready(LifecycleStep::Stop(StopReason::Normal));
+                return Poll::Ready(LifecycleStep::EndDrain);
             }
             run.get_or_insert_with(|| cx.cell().telemetry.hook_started("waiting for its piped futures"));
             ActorCell::expect_wake_up(task);
@@ -155,8 +164,8 @@ impl<A: Actor> Lifecycle<A> {
     }
 
     fn handle_signal(&mut self, signal: Signal) -> LifecycleStep {
-        if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
-            return LifecycleStep::Stop(reason);
+        if let Some(stop) = stop_for(&signal, self.cx.cell()) {
+            return stop;
         }
         match signal {
             Signal::Failed(failure) => LifecycleStep::after(Err(failure)),
@@ -166,7 +175,7 @@ impl<A: Actor> Lifecycle<A> {
                 LifecycleStep::Restart(failure, Duration::ZERO)
             }
             Signal::Restart(failure, _) => LifecycleStep::Stop(StopReason::Failed(failure)),
-            Signal::Escalated(child, failure) => match self.cx.child_group().and_then(|group| group.member(child)) {
+            Signal::Escalated(child, failure) => match self.cx.child(child) {
                 None => LifecycleStep::Work,
                 child => LifecycleStep::Fail { failure, is_starting: false, child },
             },
@@ -193,31 +202,17 @@ impl<A: Actor> Lifecycle<A> {
         child: Option<ActorCell>,
         deferred: &mut VecDeque<Signal>,
     ) -> LifecycleStep {
-        let cell = self.cx.cell().clone();
-        // An actor that fails to start while it is being drained is not restarted, because the start may never succeed.
-        let can_restart = self.factory.can_restart() && !(is_starting && self.cx.consumer.mailbox.is_closed());
-        let cx = &mut self.cx;
-        let (generation, history) = (cx.generation, &mut cx.resources.get_or_insert_default().history);
-        let failed = FailureContext { cell: &cell, failure: &failure, is_starting, can_restart, generation, history };
-        let decision = cx.supervisor.as_ref().unwrap_or(&cx.system.root).decide(failed);
-        report_failure(&cell, &failure, &decision);
-        match (decision, self.cx.supervisor().parent.clone()) {
-            (Decision::Resume, _) => {}
-            (Decision::RestartAt(at), _) => {
+        match self.cx.decide(&failure, is_starting, child.is_some(), self.factory.can_restart()) {
+            Decision::Resume => {}
+            Decision::RestartAt(at) => {
                 #[cfg(feature = "std")]
                 if is_starting {
-                    cell.turn_status.note_failed_start();
+                    self.cx.cell().turn_status.note_failed_start();
                     self.cx.supervisor().wake_pool();
                 }
                 return LifecycleStep::Restart(failure, at);
             }
-            (Decision::Stop, _) => return LifecycleStep::Stop(StopReason::Failed(failure)),
-            (Decision::Escalate, None) => {
-                shutdown::begin(&self.cx.system, Some(failure.clone()));
-                return LifecycleStep::Stop(StopReason::Failed(failure));
-            }
-            (Decision::Escalate, Some(parent)) => {
-                parent.signal(Signal::Escalated(cell.info.id(), failure.clone()));
+            Decision::Escalate if self.cx.escalate(&failure) => {
                 let interruption = self.suspend_until_signal(LifecyclePhase::Escalated, None, deferred).await;
                 match interruption {
                     Some(Signal::Resume) if !is_starting => {}
@@ -225,6 +220,7 @@ impl<A: Actor> Lifecycle<A> {
                     _ => return LifecycleStep::Stop(StopReason::Failed(failure)),
                 }
             }
+            Decision::Stop | Decision::Escalate => return LifecycleStep::Stop(StopReason::Failed(failure)),
         }
         child.into_iter().for_each(|child| child.signal(Signal::Resume));
         LifecycleStep::Work
@@ -247,8 +243,8 @@ impl<A: Actor> Lifecycle<A> {
         cx.consumer.mailbox.lift_bound(cx.child_group().is_some_and(|group| !group.is_empty()));
         let interruption = self.stop_children(false).await;
         self.cx.consumer.mailbox.lift_bound(false);
-        if let Some(reason) = interruption {
-            return LifecycleStep::Stop(reason);
+        if let Some(stop) = interruption {
+            return stop;
         }
 
         // Yield, so that an actor that fails at every start cannot keep its worker to itself.
@@ -258,29 +254,26 @@ impl<A: Actor> Lifecycle<A> {
             let (generation, group_at) = self.cx.supervisor().generation();
             (self.cx.generation, at) = (generation, at.max(group_at));
             let Some(backoff) = sleep_until(self.cx.cell(), at) else { break };
-            if let Some(Signal::Stop(reason)) =
-                self.suspend_until_signal(LifecyclePhase::BackingOff, Some(backoff), &mut VecDeque::new()).await
-            {
-                return LifecycleStep::Stop(reason);
+            match self.suspend_until_signal(LifecyclePhase::BackingOff, Some(backoff), &mut VecDeque::new()).await {
+                Some(Signal::Stop(reason)) => return LifecycleStep::Stop(reason),
+                Some(_) => return LifecycleStep::EndDrain,
+                None => {}
             }
         }
         // Check for a stop here, because an actor that fails at every start would never read its signals otherwise.
-        while let Some(signal) = self.cx.consumer.next_signal() {
-            match (stop_reason(&signal, self.cx.cell()), signal) {
-                (Some(reason), _) => return LifecycleStep::Stop(reason),
-                (None, Signal::Restart(failure, generation)) if is_later(generation, self.cx.generation) => {
-                    return LifecycleStep::Restart(failure, at);
-                }
-                _ => {}
-            }
+        if let Some(step) = step_before_start(&mut self.cx, at) {
+            return step;
+        }
+        #[cfg(feature = "std")]
+        if self.cx.consumer.mailbox.is_closed() {
+            self.cx.resources().left_at_restart = Some(self.cx.consumer.mailbox.lengths().0);
         }
         self.cx.cell().telemetry.restarted();
         LifecycleStep::Start
     }
 
-    async fn stop(&mut self, reason: StopReason) -> LifecycleStep {
+    async fn stop(&mut self, reason: StopReason, mut drains: bool) -> LifecycleStep {
         self.cx.cell().turn_status.enter(LifecyclePhase::Stopping);
-        let was_drained = self.cx.consumer.mailbox.is_closed() && matches!(reason, StopReason::Normal);
         // The mailbox is emptied first, so that a child which is asking this actor gets its error and can stop.
         self.cx.consumer.abandon();
         #[cfg(feature = "std")]
@@ -289,7 +282,6 @@ impl<A: Actor> Lifecycle<A> {
         let failure = if let StopReason::Failed(failure) = &reason { Some(failure) } else { None };
         #[cfg(feature = "std")]
         crate::cell::causes::settle(failure);
-        let mut drains = was_drained;
         while self.stop_children(core::mem::take(&mut drains)).await.is_some() {}
         let Self { actor, cx, .. } = self;
         if let Some(actor) = actor {
@@ -305,26 +297,24 @@ impl<A: Actor> Lifecycle<A> {
     }
 
     /// Stops or drains the children, and waits for them and for cancelled work. If this actor is told to stop meanwhile,
-    /// it returns why.
-    async fn stop_children(&mut self, drain: bool) -> Option<StopReason> {
+    /// it returns that step.
+    async fn stop_children(&mut self, drain: bool) -> Option<LifecycleStep> {
         if self.cx.resources.as_mut()?.have_ended() {
             return None;
         }
-        for child in self.cx.child_group().iter().flat_map(|group| group.members()) {
-            if drain { child.drain() } else { child.cell().signal(Signal::Stop(StopReason::Normal)) }
-        }
+        self.cx.child_group().into_iter().for_each(|group| group.stop_members(drain));
         // The wait shows as a running hook. Otherwise an actor whose child will not stop would look as if no worker ran
         // it.
         let run = self.cx.cell().telemetry.hook_started("stopping its children");
         let interruption = poll_fn(|task| {
             while let Some(signal) = self.cx.consumer.next_signal() {
-                if let Some(reason) = stop_reason(&signal, self.cx.cell()) {
-                    return Poll::Ready(Some(reason));
+                if let Some(stop) = stop_for(&signal, self.cx.cell()) {
+                    return Poll::Ready(Some(stop));
                 }
                 // A child that escalated is waiting for a decision, so it has to be stopped. Unless this is a drain, it
                 // was already sent a stop above.
                 if let (Signal::Escalated(child, failure), true) = (signal, drain)
-                    && let Some(child) = self.cx.child_group().and_then(|group| group.member(child))
+                    && let Some(child) = self.cx.child(child)
                 {
                     child.signal(Signal::Stop(StopReason::Failed(failure)));
                 }
@@ -354,7 +344,7 @@ impl<A: Actor> Lifecycle<A> {
                 match signal {
                     // It would still be suspended after its back-off, and nobody is going to resume it.
                     Signal::Shutdown if sleep.is_some() && consumer.owner.flags().is_suspended_twice() => {
-                        return Poll::Ready(Some(Signal::Stop(StopReason::Normal)));
+                        return Poll::Ready(Some(signal));
                     }
                     Signal::Resume | Signal::Restart(..) | Signal::Shutdown if sleep.is_some() => {}
                     Signal::Restart(_, decided) if !is_later(decided, generation) => {}
@@ -366,7 +356,7 @@ impl<A: Actor> Lifecycle<A> {
             }
             if sleep.is_some() && consumer.mailbox.is_closed() && consumer.mailbox.lengths().0 == 0 {
                 // The mailbox is closed and empty, so a restarted actor would have nothing to do.
-                return Poll::Ready(Some(Signal::Stop(StopReason::Normal)));
+                return Poll::Ready(Some(Signal::Shutdown));
             }
             consumer.owner.turn_status.set_pending_reason(PendingReason::Suspended, 0);
             sleep.as_mut().map_or(Poll::Pending, |sleep| Pin::new(sleep).poll(task).map(|()| None))
@@ -376,6 +366,21 @@ impl<A: Actor> Lifecycle<A> {
         consumer.owner.resume(SuspendedBy::Supervision, consumer.mailbox.lengths().0);
         interruption
     }
+}
+
+/// Discards the signals that were meant for the last instance, up to a stop or a later restart.
+#[inline(never)]
+fn step_before_start<A: Actor>(cx: &mut Context<A>, at: Duration) -> Option<LifecycleStep> {
+    while let Some(signal) = cx.consumer.next_signal() {
+        match (stop_for(&signal, cx.cell()), signal) {
+            (Some(stop), _) => return Some(stop),
+            (None, Signal::Restart(failure, generation)) if is_later(generation, cx.generation) => {
+                return Some(LifecycleStep::Restart(failure, at));
+            }
+            _ => {}
+        }
+    }
+    None
 }
 
 /// `None` if that time has come.
@@ -396,28 +401,11 @@ fn drop_instance<A: Actor>(actor: &mut Option<A>, cx: &mut Context<A>, _failure:
     crate::cell::causes::settle(_failure);
 }
 
-/// Why the actor has to stop now, if this signal means that.
-fn stop_reason(signal: &Signal, cell: &ActorCell) -> Option<StopReason> {
+/// How the actor has to stop now, if this signal means that.
+fn stop_for(signal: &Signal, cell: &ActorCell) -> Option<LifecycleStep> {
     match signal {
-        Signal::Stop(reason) => Some(reason.clone()),
-        Signal::Shutdown if cell.flags().is_suspended() => Some(StopReason::Normal),
+        Signal::Stop(reason) => Some(LifecycleStep::Stop(reason.clone())),
+        Signal::Shutdown if cell.flags().is_suspended() => Some(LifecycleStep::EndDrain),
         _ => None,
-    }
-}
-
-fn report_failure(cell: &ActorCell, failure: &Failure, decision: &Decision) {
-    let directive = decision.directive();
-    cell.telemetry.failed();
-    cell.services.events.publish_with(|| ActorFailed { actor: cell.info.clone(), failure: failure.clone(), directive });
-    #[cfg(feature = "std")]
-    tracing::warn!(actor = %cell.info, %failure, ?directive, "an actor failed");
-}
-
-/// Counts and logs a panic in an instance that is being stopped or restarted. Such a panic is not supervised.
-fn log_lost_failure(cell: &ActorCell, outcome: Result<(), Failure>) {
-    if let Err(_failure) = outcome {
-        cell.telemetry.failed();
-        #[cfg(feature = "std")]
-        tracing::warn!(actor = %cell.info, failure = %_failure, "an actor failed as it was being stopped or restarted");
     }
 }

@@ -2,6 +2,7 @@
 
 mod context;
 mod definition;
+mod failures;
 mod life;
 mod lifecycle;
 mod middleware;

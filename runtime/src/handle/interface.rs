@@ -7,6 +7,7 @@ use core::{pin::Pin, time::Duration};
 pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// An executor with a clock. A system spawns a task for each worker and one for its timers, however many actors it has.
+/// Each attached stream and each piped future takes one more.
 ///
 /// ```
 /// # mod setup { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/counter.rs")); } use setup::*;

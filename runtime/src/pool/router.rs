@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     actor::{Actor, Context},
-    cell::{Consumer, LifecyclePhase},
+    cell::{ActorCell, Consumer, LifecyclePhase},
     failure::Failure,
     mailbox::{Envelope, Sending},
     reference::Forwarding,
@@ -39,6 +39,8 @@ pub(super) enum Routing<M> {
 pub(super) struct Router<A: Actor> {
     pub(super) workers: Arc<Workers<A::Message>>,
     pub(super) routing: Arc<Routing<A::Message>>,
+    /// It is set in `started`.
+    pub(super) cell: Option<ActorCell>,
     pub(super) routed: u64,
     /// The number of the last worker that has had the broadcast which was put back, or zero.
     pub(super) broadcast_to: u64,
@@ -48,6 +50,7 @@ impl<A: Actor> Actor for Router<A> {
     type Message = A::Message;
 
     async fn started(&mut self, cx: &mut Context<Self>) -> Result<(), Failure> {
+        self.cell = Some(cx.cell().clone());
         Ok(self.workers.start(cx.child_group_or_create())?)
     }
 
@@ -65,6 +68,7 @@ impl<A: Actor> Actor for Router<A> {
             _ => false,
         };
         let (router, is_shared) = (&mut cx.consumer, matches!(*self.routing, Routing::SharedQueue));
+        let mut held = Held { pool: self.cell.as_ref(), message_type: router.mailbox.name_of(&message) };
         let worker = match &*self.routing {
             Routing::RoundRobin => workers.choose(|list| list.get(routed as usize % list.len().max(1))),
             Routing::SmallestMailbox => workers.choose(|list| from_turn(list, routed).min_by_key(|it| load(it))),
@@ -79,6 +83,7 @@ impl<A: Actor> Actor for Router<A> {
                 let mut last = left.next_back().cloned();
                 if last.is_none() && list.iter().any(|worker| worker.number <= done) {
                     // The workers that still lacked it have left.
+                    held.release();
                     return Ok(());
                 }
                 for worker in left {
@@ -95,6 +100,7 @@ impl<A: Actor> Actor for Router<A> {
             }
         };
         let Some(worker) = worker else {
+            held.release();
             match router.has_signals() {
                 true => router.put_back(router.mailbox.envelope(message).with_any(attachment)),
                 false => router.mailbox.dead_letter(DeadLetterReason::Closed, &message),
@@ -114,6 +120,7 @@ impl<A: Actor> Actor for Router<A> {
         } else {
             pass_on(envelope, &worker, router, gives_up).await
         };
+        held.release();
         match passed {
             Ok(()) => asker.into_iter().for_each(|asker| asker.passed_to(worker.actor.cell())),
             Err(Envelope { message, .. }) => {
@@ -145,6 +152,24 @@ impl<A: Actor> Actor for Router<A> {
 impl<A: Actor> Drop for Router<A> {
     fn drop(&mut self) {
         self.workers.end();
+    }
+}
+
+/// The message that the router has taken, and not yet passed on. It is a dead letter if the router is killed, or panics.
+struct Held<'a> {
+    pool: Option<&'a ActorCell>,
+    message_type: &'static str,
+}
+
+impl Held<'_> {
+    fn release(&mut self) {
+        self.pool = None;
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.pool.into_iter().for_each(|pool| pool.dead_letter(DeadLetterReason::Abandoned, self.message_type));
     }
 }
 

@@ -71,6 +71,7 @@ fn spawn_pool<A: Actor>(
     let mut router = Props::new(move || Router::<A> {
         workers: shared.0.clone(),
         routing: Arc::clone(shared.1.wait()),
+        cell: None,
         routed: 0,
         broadcast_to: 0,
     });

@@ -4,7 +4,8 @@
 //! awaiting a reply from that very child.
 //!
 //! Under all-for-one, each decision to restart or stop the group begins a new *generation*. An instance belongs to the
-//! generation in which it started. If it fails in a later one, the group's decision covers that failure already.
+//! generation in which it started. If it fails in a later one, the group's decision covers that failure already. It also
+//! covers a member that joins during the back-off, and fails before that is over.
 
 use alloc::{collections::BTreeMap, vec::Vec};
 use core::time::Duration;
@@ -67,6 +68,8 @@ pub(crate) struct FailureContext<'a> {
     pub(crate) failure: &'a Failure,
     pub(crate) is_starting: bool,
     pub(crate) can_restart: bool,
+    /// It is being drained, and restarts may never get it to its messages. So it stops instead, and its siblings go on.
+    pub(crate) is_last_try: bool,
     pub(crate) generation: u32,
     pub(crate) history: &'a mut RestartHistory,
 }
@@ -133,7 +136,7 @@ impl SupervisionGroup {
     /// A pool that is at work stops with its last worker.
     #[cfg(feature = "std")]
     pub(crate) fn stop_if_empty_pool(&self) {
-        let Some(pool) = self.pool() else { return };
+        let Some(pool) = self.pool().filter(|pool| !pool.flags().has_ended()) else { return };
         let reason = self.inner.with(|inner| {
             let is_over = inner.members.is_empty() && pool.turn_status.phase() == crate::cell::LifecyclePhase::Working;
             is_over.then(|| inner.last_loss.clone().unwrap_or(StopReason::Normal))
@@ -143,6 +146,12 @@ impl SupervisionGroup {
 
     pub(crate) fn members(&self) -> Vec<AnyMailbox> {
         self.inner.with(|inner| inner.members.values().cloned().collect())
+    }
+
+    pub(crate) fn stop_members(&self, drain: bool) {
+        for member in self.members() {
+            if drain { member.drain() } else { member.cell().signal(Signal::Stop(StopReason::Normal)) }
+        }
     }
 
     pub(crate) fn member(&self, id: ActorId) -> Option<ActorCell> {
@@ -164,6 +173,7 @@ impl SupervisionGroup {
         let wants_restart = match unwind::catch(|| supervisor.directive(failed.failure, failed.is_starting)) {
             Ok(Directive::Resume) => return Decision::Resume,
             Ok(Directive::Escalate) => return Decision::Escalate,
+            Ok(Directive::Restart) if failed.is_last_try => return Decision::Stop,
             directive => failed.can_restart && matches!(directive, Ok(Directive::Restart)),
         };
         let now = failed.cell.services.now();
@@ -175,7 +185,8 @@ impl SupervisionGroup {
         }
 
         let (restart_at, new_generation) = self.inner.with(|inner| {
-            if failed.generation != inner.generation && (wants_restart || inner.restart_at.is_none()) {
+            let is_covered = failed.generation != inner.generation || inner.restart_at.is_some_and(|at| now < at);
+            if is_covered && (wants_restart || inner.restart_at.is_none()) {
                 return (inner.restart_at, None);
             }
             inner.generation = inner.generation.wrapping_add(1);

@@ -6,10 +6,12 @@ use std::sync::{
 };
 
 use actorscope::QueueKind::System;
-use actorscope_runtime::{Actor, ActorRef, Context, Failure, ReplyTo, StopReason, Supervisor};
+use actorscope_runtime::{
+    Actor, ActorRef, Context, Directive, Failure, PoolProps, ReplyTo, StopReason, Supervisor, events::ActorFailed,
+};
 use futures_util::future::join_all;
 
-use crate::support::{Env, LONG, Log, MS, S, on_fake_clocks};
+use crate::support::{Env, LONG, Log, MS, S, on_every_executor, on_fake_clocks};
 
 /// Each message is a call to a database, which fails during an outage. So does connecting to it.
 struct Client {
@@ -18,6 +20,11 @@ struct Client {
 }
 
 impl Client {
+    fn maker(env: &Env, is_down: &Arc<AtomicBool>) -> impl Fn() -> Self + Send + Sync + 'static {
+        let (is_down, log) = (is_down.clone(), env.log.clone());
+        move || Self { is_down: is_down.clone(), log: log.clone() }
+    }
+
     fn call(&self) -> Result<(), Failure> {
         if self.is_down.load(SeqCst) { Err(Failure::new("the database is down")) } else { Ok(()) }
     }
@@ -43,11 +50,7 @@ async fn outage(
     supervisor: Supervisor,
 ) -> (Vec<ActorRef<Option<ReplyTo<()>>>>, Arc<AtomicBool>) {
     let (guardian, is_down) = (env.system.guardian(supervisor), Arc::<AtomicBool>::default());
-    let spawn = |_| {
-        let (is_down, log) = (is_down.clone(), env.log.clone());
-        guardian.spawn(move || Client { is_down: is_down.clone(), log: log.clone() }).unwrap()
-    };
-    let clients = Vec::from_iter((0..members).map(spawn));
+    let clients = Vec::from_iter((0..members).map(|_| guardian.spawn(Client::maker(env, &is_down)).unwrap()));
     clients.iter().for_each(|client| client.try_tell(None).unwrap());
     env.system.sleep(5 * MS).await;
     env.log.take();
@@ -103,5 +106,53 @@ fn a_group_that_is_out_of_restarts_is_stopped_once() {
         let reasons = join_all(clients.iter().map(ActorRef::stopped)).await;
         assert!(reasons.iter().all(|reason| matches!(reason, StopReason::Failed(_))));
         assert_signals(&env, 99);
+    });
+}
+
+#[test]
+fn members_that_join_during_an_outage_cost_no_further_restart() {
+    on_fake_clocks(async |env| {
+        let (guardian, is_down) = (env.system.guardian(five_restarts()), Arc::new(AtomicBool::new(true)));
+        for _ in 0..10 {
+            guardian.spawn(Client::maker(&env, &is_down)).unwrap();
+            env.settle().await;
+        }
+        is_down.store(false, SeqCst);
+        env.system.sleep(S).await;
+        assert_eq!(env.log.count("started"), 10);
+    });
+}
+
+#[test]
+fn a_pool_that_is_spawned_or_grows_during_an_outage_waits_for_its_back_off() {
+    on_every_executor(async |env| {
+        let supervisor = Supervisor::all_for_one().max_restarts(1, 100 * LONG).backoff(10 * LONG, 10 * LONG);
+        let props = PoolProps::new(100, Client::maker(&env, &Arc::new(AtomicBool::new(true))));
+        let mut failures = env.system.events().subscribe::<ActorFailed>();
+        let pool = env.system.spawn_pool(props.supervise(supervisor)).unwrap();
+        for size in 101..=105 {
+            env.settle().await;
+            pool.resize(size).unwrap();
+        }
+        for _ in 0..105 {
+            assert_eq!(failures.recv().await.directive, Directive::Restart);
+        }
+    });
+}
+
+#[test]
+fn a_worker_that_is_taken_out_during_an_outage_stops_alone() {
+    on_fake_clocks(async |env| {
+        let is_down = Arc::new(AtomicBool::new(true));
+        let props = PoolProps::new(4, Client::maker(&env, &is_down));
+        let pool = env.system.spawn_pool(props.supervise(Supervisor::all_for_one().backoff(S, S))).unwrap();
+        (0..20).for_each(|_| pool.try_tell(None).unwrap());
+        env.settle().await;
+        pool.resize(3).unwrap();
+        env.system.sleep(5 * S).await;
+        is_down.store(false, SeqCst);
+        pool.ask(Some, LONG).await.unwrap();
+        assert_eq!((pool.workers().len(), env.log.count("started")), (3, 3));
+        assert!(env.system.dead_letters() <= 5);
     });
 }

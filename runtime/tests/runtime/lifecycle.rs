@@ -1,6 +1,8 @@
 //! Stopping, watching and shutting down.
 
-use actorscope_runtime::{ActorSystem, DeadLetterReason, SpawnError, StopReason, TestRuntime, events::DeadLetter};
+use actorscope_runtime::{
+    ActorSystem, DeadLetterReason, Directive, SpawnError, StopReason, Supervisor, TestRuntime, events::DeadLetter,
+};
 
 use crate::support::{
     Command, Log, MS, S, ScriptedActor, SendCommands, all, on_every_executor, on_fake_clocks, on_fake_clocks_with,
@@ -193,4 +195,21 @@ fn a_wait_for_the_end_gives_its_waker_back_when_it_is_dropped() {
         drop(ended);
         assert_eq!(std::sync::Arc::strong_count(&task), 1);
     });
+}
+
+#[test]
+fn a_killed_actor_whose_handler_then_fails_runs_no_hook_and_is_not_supervised() {
+    for directive in [Directive::Restart, Directive::Stop, Directive::Escalate] {
+        on_every_executor(async |env| {
+            let guardian = env.system.guardian(Supervisor::one_for_one().decide(move |_| directive));
+            let actor = guardian.spawn(env.props("a")).unwrap();
+            actor.send(Command::run(|_, cx| {
+                cx.myself().kill();
+                panic_quietly()
+            }));
+            assert!(matches!(actor.stopped().await, StopReason::Killed));
+            assert_eq!(env.log.take(), ["a started"]);
+            assert_eq!(env.spawn("b").count().await, 0);
+        });
+    }
 }

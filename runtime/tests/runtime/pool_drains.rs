@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use actorscope_runtime::{
     Actor, ActorRef, ActorSystem, Context, Directive, Failure, MailboxConfig, Overflow, PoolProps, Props, StopReason,
-    Supervisor,
+    Supervisor, events::DeadLetter,
 };
 
-use crate::support::{Command, Env, MS, S, ScriptedActor, SendCommands, on_fake_clocks, panic_quietly};
+use crate::support::{Command, Env, MS, S, ScriptedActor, SendCommands, all, on_fake_clocks, panic_quietly};
 
 #[test]
 fn a_pool_that_restarts_while_it_is_drained_gets_new_workers_for_the_rest() {
@@ -264,6 +264,66 @@ fn a_shutdown_that_runs_out_of_time_counts_each_message_of_a_pool_once() {
             pool.send(Command::hang());
             pool.log_numbers(0..5);
             assert_eq!(env.system.shutdown().await.unwrap_err().unhandled(), 6);
+        });
+    }
+}
+
+#[test]
+fn a_drain_ends_a_shared_queue_whose_workers_escalate_each_failed_start() {
+    for guardian in [Supervisor::default(), backs_off()] {
+        on_fake_clocks(async |env| {
+            let (system, escalates) = (env.system.clone(), Supervisor::one_for_one().decide(|_| Directive::Escalate));
+            let props = PoolProps::new(2, move || NeverStarts(system.clone())).shared_queue().supervise(escalates);
+            let pool = env.system.guardian(guardian.clone()).spawn_pool(props).unwrap();
+            (0..5).for_each(|number| pool.try_tell(number).unwrap());
+            pool.drain();
+            env.system.sleep(10 * S).await;
+            assert_eq!(env.system.dead_letters(), 5);
+            assert!(matches!(pool.stopped().await, StopReason::Failed(_)));
+        });
+    }
+}
+
+#[test]
+fn a_drain_outlasts_any_number_of_escalations_that_each_take_a_message() {
+    on_fake_clocks(async |env| {
+        let escalates = Supervisor::one_for_one().decide(|_| Directive::Escalate);
+        let pool = env.system.spawn_pool(env.pool(1).shared_queue().supervise(escalates)).unwrap();
+        (0..5).for_each(|_| pool.send(Command::Fail));
+        pool.log_numbers(0..3);
+        pool.drain();
+        pool.stopped().await;
+        assert_eq!(env.log.logged_numbers(), [0, 1, 2]);
+    });
+}
+
+#[test]
+fn a_stop_cuts_a_drain_short_in_the_workers_too() {
+    on_fake_clocks(async |env| {
+        let pool = env.system.spawn_pool(env.pool(1).workers(|it| it.mailbox(MailboxConfig::bounded(5)))).unwrap();
+        pool.send(Command::wait_for(env.system.sleep(S)));
+        pool.log_numbers(0..10);
+        pool.drain();
+        env.settle().await;
+        pool.stop();
+        pool.stopped().await;
+        assert_eq!((env.log.logged_numbers(), env.system.dead_letters()), (vec![], 10));
+    });
+}
+
+#[test]
+fn a_kill_makes_a_dead_letter_of_the_message_that_the_pool_holds_and_of_no_signal() {
+    for is_shared in [false, true] {
+        on_fake_clocks(async |env| {
+            let props = env.pool(1).workers(|worker| worker.mailbox(MailboxConfig::bounded(2)));
+            let pool = env.system.spawn_pool(if is_shared { props.shared_queue() } else { props }).unwrap();
+            let mut letters = env.system.events().subscribe::<DeadLetter>();
+            pool.workers()[0].suspend();
+            pool.log_numbers(0..10);
+            env.settle().await;
+            pool.kill();
+            env.settle().await;
+            assert_eq!(Vec::from_iter(all(&mut letters).iter().map(|it| it.message_type)), ["LogNumber"; 10]);
         });
     }
 }

@@ -356,3 +356,16 @@ deployment:
         },
     );
 }
+
+#[test]
+fn a_key_that_panics_costs_only_its_own_message() {
+    on_fake_clocks(async |env| {
+        let key = |command: &Command| if number_of(command) == 5 { panic_quietly() } else { 0 };
+        let pool = env.system.spawn_pool(env.pool(2).by_key(key)).unwrap();
+        pool.send(Command::wait_for(env.system.sleep(S)));
+        pool.log_numbers(3..8);
+        pool.drain();
+        pool.stopped().await;
+        assert_eq!((env.log.logged_numbers(), env.system.dead_letters()), (vec![3, 4, 6, 7], 1));
+    });
+}
