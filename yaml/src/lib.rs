@@ -5,6 +5,9 @@ mod parse;
 mod scalar;
 mod tree;
 
+#[doc(hidden)]
 pub use parse::{MAX_BYTES, parse};
+#[doc(hidden)]
 pub use scalar::{duration, whole_number};
+#[doc(hidden)]
 pub use tree::{Entry, Node, Value, YamlError, entries, line};
