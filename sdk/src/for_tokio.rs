@@ -12,7 +12,7 @@ use crate::{
     hub::{automatic, short_type_name},
     main_panic,
     mpsc::{self, Receiver, Sender, UnboundedReceiver, UnboundedSender},
-    watch::{lock_class::name_with_file, switch, thread},
+    watch::{lock_class::name_with_file, switch, task, thread},
     watchdog,
 };
 pub use crate::{
@@ -70,16 +70,17 @@ pub fn note_worker() {
 /// Lives for a call of `block_on`. A panic that leaves that on the main thread is a crash, not a clean exit.
 #[derive(Debug)]
 pub struct BlockOnGuard {
-    was_panicking: bool,
+    /// False in a destructor that runs for a panic, and in a spawned task, whose panics the runtime catches.
+    counts_panics: bool,
 }
 
 impl Default for BlockOnGuard {
     fn default() -> Self {
-        let was_panicking = std::thread::panicking();
-        if main_panic::has_happened() && !was_panicking && main_panic::is_main_thread() {
+        let counts_panics = !std::thread::panicking() && !task::is_in_spawned_task();
+        if main_panic::has_happened() && counts_panics && main_panic::is_main_thread() {
             main_panic::note_recovery();
         }
-        Self { was_panicking }
+        Self { counts_panics }
     }
 }
 
@@ -87,7 +88,7 @@ impl Drop for BlockOnGuard {
     fn drop(&mut self) {
         // A test harness catches the panic, and goes on.
         if std::thread::panicking()
-            && !self.was_panicking
+            && self.counts_panics
             && main_panic::is_main_thread()
             && !automatic::is_test_binary()
         {

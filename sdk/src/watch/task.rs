@@ -157,6 +157,12 @@ pub(crate) fn current() -> Option<&'static Entry<TaskRecord>> {
     CURRENT.get()
 }
 
+/// Such a task's panic is caught by its executor, which may be running on the main thread.
+#[cfg(unix)]
+pub(crate) fn is_in_spawned_task() -> bool {
+    current().and_then(|task| task.key().kind()) == Some(TaskKind::Task)
+}
+
 impl Entry<TaskRecord> {
     #[inline]
     pub(crate) fn key(&self) -> TaskKey {

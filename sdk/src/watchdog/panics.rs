@@ -43,7 +43,7 @@ pub(super) fn add_hook() {
         before(panic);
         // This comes last, since it notes the time, and printing a backtrace can take seconds.
         #[cfg(unix)]
-        if !is_in_spawned_task() {
+        if !crate::watch::task::is_in_spawned_task() {
             crate::main_panic::note_panic(location.into());
         }
     }));
@@ -52,12 +52,6 @@ pub(super) fn add_hook() {
     unsafe {
         libc::atexit(at_exit)
     };
-}
-
-/// Such a task's panic is caught by its executor, which may be running on the main thread.
-#[cfg(unix)]
-fn is_in_spawned_task() -> bool {
-    crate::watch::task::current().and_then(|task| task.key().kind()) == Some(crate::dump::TaskKind::Task)
 }
 
 #[cfg(unix)]

@@ -1,8 +1,12 @@
 //! Whole programs that panic, for the line that a crash is given.
 
-use std::{panic, sync::Arc};
+use std::{panic, process, sync::Arc};
 
-use tokio::{sync::Mutex, task::yield_now};
+use tokio::{
+    runtime::Handle,
+    sync::Mutex,
+    task::{block_in_place, yield_now},
+};
 
 use crate::starts::wait_for_end_of_input;
 
@@ -70,6 +74,37 @@ pub(crate) fn recovers_from_a_panic() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let _ = panic::catch_unwind(panic::AssertUnwindSafe(|| runtime.block_on(async { panic!("caught") })));
     runtime.block_on(async { wait_for_end_of_input() });
+}
+
+pub(crate) fn catches_a_panic_and_returns() {
+    let _ = panic::catch_unwind(panics_in_main);
+}
+
+/// It cleans up in a runtime, and then lets the panic go on.
+pub(crate) fn catches_a_panic_and_resumes_it() {
+    let caught = panic::catch_unwind(panics_in_main).unwrap_err();
+    tokio::runtime::Runtime::new().unwrap().block_on(yield_now());
+    panic::resume_unwind(caught);
+}
+
+pub(crate) fn catches_a_panic_and_panics_again() {
+    catches_a_panic_and_returns();
+    panic!("a secret");
+}
+
+/// tokio refuses the task's `block_on` with a panic. The status is not 0, since that alone would mean a clean exit.
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn blocks_on_in_a_task() {
+    wait_for_end_of_input();
+    tokio::spawn(async { Handle::current().block_on(async {}) }).await.unwrap_err();
+    process::exit(3);
+}
+
+#[tokio::main]
+pub(crate) async fn blocks_on_while_it_unwinds() {
+    let _guard = OnDrop(|| block_in_place(|| Handle::current().block_on(yield_now())));
+    wait_for_end_of_input();
+    panic!("a secret"); // @panics
 }
 
 /// Its `main` panics while a task waits for its own lock.

@@ -40,7 +40,7 @@ fn assert_crash(scene: &Scene, line: Option<&str>) {
 
 #[test]
 fn a_panic_in_main_is_a_crash_with_its_line() {
-    for program in ["panics_in_main", "panics_after_own_init", "panics_among_tasks"] {
+    for program in ["panics_in_main", "panics_after_own_init", "panics_among_tasks", "blocks_on_while_it_unwinds"] {
         let scene = scene();
         assert_eq!(start_until_seen(&scene, Build::Plain, program).finish().code(), Some(101));
         assert_crash(&scene, Some(&line_of(program, "panics")));
@@ -58,7 +58,7 @@ fn a_panic_in_a_task_is_a_crash_with_its_line_only_where_panics_abort() {
 
 #[test]
 fn a_caught_panic_gives_no_line_to_a_later_crash() {
-    for program in ["resumes_a_panic", "catches_a_panic_while_it_unwinds"] {
+    for program in ["resumes_a_panic", "catches_a_panic_while_it_unwinds", "catches_a_panic_and_panics_again"] {
         let scene = scene();
         assert_eq!(start_until_seen(&scene, Build::Plain, program).finish().code(), Some(101));
         assert_crash(&scene, None);
@@ -73,6 +73,23 @@ fn a_panic_that_is_caught_around_block_on_is_no_crash_if_main_goes_on() {
     let scene = scene();
     assert!(start_until_seen(&scene, Build::Plain, "recovers_from_a_panic").finish().success());
     assert!(scene.segments().is_empty());
+}
+
+#[test]
+fn a_panic_that_leaves_block_on_in_a_task_is_no_crash() {
+    let scene = scene();
+    assert_eq!(start_until_seen(&scene, Build::Plain, "blocks_on_in_a_task").finish().code(), Some(3));
+    assert!(scene.segments().is_empty());
+}
+
+#[test]
+#[cfg(target_env = "gnu")]
+fn the_exit_status_says_whether_a_panic_that_was_caught_around_block_on_is_a_crash() {
+    let scene = scene();
+    assert!(start_until_seen(&scene, Build::Plain, "catches_a_panic_and_returns").finish().success());
+    assert!(scene.segments().is_empty());
+    assert_eq!(start_until_seen(&scene, Build::Plain, "catches_a_panic_and_resumes_it").finish().code(), Some(101));
+    assert_crash(&scene, None);
 }
 
 #[test]
