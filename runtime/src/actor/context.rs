@@ -30,9 +30,10 @@ impl<A: Actor> Context<A> {
         &self.cell().info
     }
 
-    /// Stops this actor once the present method returns.
+    /// Stops this actor once the present method returns. If it is being drained, its children are drained too.
     pub fn stop(&self) {
-        self.cell().signal(Signal::Stop(StopReason::Normal));
+        let is_draining = self.cell().flags().is_closed();
+        self.cell().signal(if is_draining { Signal::EndDrain } else { Signal::Stop(StopReason::Normal) });
     }
 
     /// Sets the strategy for this actor's children, including those that it already has.

@@ -33,14 +33,18 @@ impl<A: Actor> Context<A> {
         let failed = FailureContext { cell, failure, is_starting, can_restart, is_last_try, generation, history };
         let decision = self.supervisor.as_ref().unwrap_or(&self.system.root).decide(failed);
         report_failure(cell, failure, &decision);
+        #[cfg(feature = "std")]
+        if is_from_child && matches!(decision, Decision::RestartAt(_)) && cell.flags().is_closed() {
+            self.resources().consumed_at_escalation = Some(self.consumer.consumed());
+        }
         decision
     }
 
-    /// Whether it has restarted during its drain, and has no fewer messages left than it had then.
+    /// Whether a child's failure has restarted it during its drain, and it has consumed no message since.
     fn has_got_no_further(&self) -> bool {
         #[cfg(feature = "std")]
-        if let Some(then) = self.resources.as_ref().and_then(|resources| resources.left_at_restart) {
-            return self.consumer.mailbox.lengths().0 >= then;
+        if let Some(then) = self.resources.as_ref().and_then(|resources| resources.consumed_at_escalation) {
+            return self.consumer.consumed() <= then;
         }
         false
     }

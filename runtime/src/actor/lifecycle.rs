@@ -87,7 +87,7 @@ impl<A: Actor> Lifecycle<A> {
         while !self.cx.cell().flags().is_killed() {
             step = match step {
                 LifecycleStep::Start => self.start().await,
-                LifecycleStep::Signal(signal) => self.handle_signal(signal),
+                LifecycleStep::Signal(signal) => handle_signal(&mut self.cx, signal, self.factory.can_restart()),
                 LifecycleStep::Terminated(watched) => self.handle_terminated(watched).await,
                 LifecycleStep::Fail { failure, is_starting, child } => {
                     self.fail(failure, is_starting, child, &mut deferred).await
@@ -161,30 +161,6 @@ impl<A: Actor> Lifecycle<A> {
             |failure| LifecycleStep::Fail { failure, is_starting: true, child: None },
             |()| LifecycleStep::Work,
         )
-    }
-
-    fn handle_signal(&mut self, signal: Signal) -> LifecycleStep {
-        if let Some(stop) = stop_for(&signal, self.cx.cell()) {
-            return stop;
-        }
-        match signal {
-            Signal::Failed(failure) => LifecycleStep::after(Err(failure)),
-            // This instance started after that restart was decided.
-            Signal::Restart(_, generation) if !is_later(generation, self.cx.generation) => LifecycleStep::Work,
-            Signal::Restart(failure, _) if self.factory.can_restart() => {
-                LifecycleStep::Restart(failure, Duration::ZERO)
-            }
-            Signal::Restart(failure, _) => LifecycleStep::Stop(StopReason::Failed(failure)),
-            Signal::Escalated(child, failure) => match self.cx.child(child) {
-                None => LifecycleStep::Work,
-                child => LifecycleStep::Fail { failure, is_starting: false, child },
-            },
-            Signal::Terminated(watched) => {
-                self.cx.consumer.queue_termination(watched);
-                LifecycleStep::Work
-            }
-            _ => LifecycleStep::Work,
-        }
     }
 
     async fn handle_terminated(&mut self, watched: Terminated) -> LifecycleStep {
@@ -263,10 +239,6 @@ impl<A: Actor> Lifecycle<A> {
         // Check for a stop here, because an actor that fails at every start would never read its signals otherwise.
         if let Some(step) = step_before_start(&mut self.cx, at) {
             return step;
-        }
-        #[cfg(feature = "std")]
-        if self.cx.consumer.mailbox.is_closed() {
-            self.cx.resources().left_at_restart = Some(self.cx.consumer.mailbox.lengths().0);
         }
         self.cx.cell().telemetry.restarted();
         LifecycleStep::Start
@@ -348,7 +320,7 @@ impl<A: Actor> Lifecycle<A> {
                     }
                     Signal::Resume | Signal::Restart(..) | Signal::Shutdown if sleep.is_some() => {}
                     Signal::Restart(_, decided) if !is_later(decided, generation) => {}
-                    Signal::Stop(_) | Signal::Resume | Signal::Restart(..) | Signal::Shutdown => {
+                    Signal::Stop(_) | Signal::EndDrain | Signal::Resume | Signal::Restart(..) | Signal::Shutdown => {
                         return Poll::Ready(Some(signal));
                     }
                     Signal::Escalated(..) | Signal::Terminated(_) | Signal::Failed(_) => deferred.push_back(signal),
@@ -365,6 +337,29 @@ impl<A: Actor> Lifecycle<A> {
         consumer.owner.turn_status.set_pending_reason(PendingReason::Awaiting, 0);
         consumer.owner.resume(SuspendedBy::Supervision, consumer.mailbox.lengths().0);
         interruption
+    }
+}
+
+#[inline(never)]
+fn handle_signal<A: Actor>(cx: &mut Context<A>, signal: Signal, can_restart: bool) -> LifecycleStep {
+    if let Some(stop) = stop_for(&signal, cx.cell()) {
+        return stop;
+    }
+    match signal {
+        Signal::Failed(failure) => LifecycleStep::after(Err(failure)),
+        // This instance started after that restart was decided.
+        Signal::Restart(_, generation) if !is_later(generation, cx.generation) => LifecycleStep::Work,
+        Signal::Restart(failure, _) if can_restart => LifecycleStep::Restart(failure, Duration::ZERO),
+        Signal::Restart(failure, _) => LifecycleStep::Stop(StopReason::Failed(failure)),
+        Signal::Escalated(child, failure) => match cx.child(child) {
+            None => LifecycleStep::Work,
+            child => LifecycleStep::Fail { failure, is_starting: false, child },
+        },
+        Signal::Terminated(watched) => {
+            cx.consumer.queue_termination(watched);
+            LifecycleStep::Work
+        }
+        _ => LifecycleStep::Work,
     }
 }
 
@@ -405,6 +400,7 @@ fn drop_instance<A: Actor>(actor: &mut Option<A>, cx: &mut Context<A>, _failure:
 fn stop_for(signal: &Signal, cell: &ActorCell) -> Option<LifecycleStep> {
     match signal {
         Signal::Stop(reason) => Some(LifecycleStep::Stop(reason.clone())),
+        Signal::EndDrain => Some(LifecycleStep::EndDrain),
         Signal::Shutdown if cell.flags().is_suspended() => Some(LifecycleStep::EndDrain),
         _ => None,
     }

@@ -15,9 +15,9 @@ pub(super) struct Resources {
     pub(super) watched: BTreeMap<ActorId, ActorCell>,
     pub(super) timers: Vec<TimerId>,
     pub(super) history: RestartHistory,
-    /// How many messages were waiting at its last restart, if it was being drained by then.
+    /// How many messages it had consumed when a child's failure last restarted it during its drain.
     #[cfg(feature = "std")]
-    pub(super) left_at_restart: Option<usize>,
+    pub(super) consumed_at_escalation: Option<i64>,
     #[cfg(feature = "std")]
     pub(super) work: OwnedWork,
     /// That of the message that is being handled, or that has failed.

@@ -66,6 +66,9 @@ pub(crate) struct Consumer<M, O> {
 /// What most consumers never need.
 pub(super) struct RareState<M> {
     pub(super) stash: VecDeque<Envelope<M>>,
+    /// How many times a message has been stashed or put back.
+    #[cfg(feature = "std")]
+    pub(super) returned: u64,
     /// The signals that were taken off the list together with an earlier one.
     signals: SystemBatch<StampedSignal>,
     /// The notices of watched actors that stopped. Each has the value that `taken` must reach before it is delivered.
@@ -95,8 +98,20 @@ impl<M, O: Owner> Consumer<M, O> {
 
     pub(super) fn rare(&mut self) -> &mut RareState<M> {
         self.rare.get_or_insert_with(|| {
-            Box::new(RareState { stash: VecDeque::new(), signals: Default::default(), terminations: VecDeque::new() })
+            Box::new(RareState {
+                stash: VecDeque::new(),
+                #[cfg(feature = "std")]
+                returned: 0,
+                signals: Default::default(),
+                terminations: VecDeque::new(),
+            })
         })
+    }
+
+    /// How many messages it has taken and not handed back. It is negative if it has stashed messages of its own making.
+    #[cfg(feature = "std")]
+    pub(crate) fn consumed(&self) -> i64 {
+        self.taken.wrapping_sub(self.rare.as_ref().map_or(0, |rare| rare.returned)).cast_signed()
     }
 
     /// Says what to take next. System messages go first, even while the mailbox is suspended. After `User`, the caller

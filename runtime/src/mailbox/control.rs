@@ -130,7 +130,7 @@ impl Control {
         for (stamp, signal) in unread.chain(self.signals.close()) {
             match signal {
                 // The actor is stopping as this signal asks, so the signal is not a dead letter.
-                Signal::Stop(_) | Signal::Shutdown => self.telemetry.system_dequeued(stamp),
+                Signal::Stop(_) | Signal::EndDrain | Signal::Shutdown => self.telemetry.system_dequeued(stamp),
                 _ => self.dead_letter(DeadLetterReason::Abandoned, signal.name()),
             }
         }

@@ -8,6 +8,8 @@ use crate::{
 
 pub(crate) enum Signal {
     Stop(StopReason),
+    /// The actor has stopped itself while it was being drained. Its children are still drained.
+    EndDrain,
     /// The shutdown has closed the mailbox. A suspended actor has to stop, because nobody is going to resume it.
     Shutdown,
     /// One of the actor's timers, streams or futures panicked.
@@ -24,7 +26,7 @@ pub(crate) enum Signal {
 impl Signal {
     pub(super) fn name(&self) -> &'static str {
         match self {
-            Self::Stop(_) | Self::Shutdown => "system: stop",
+            Self::Stop(_) | Self::EndDrain | Self::Shutdown => "system: stop",
             Self::Failed(_) => "system: failed",
             Self::Restart(..) => "system: restart",
             Self::Escalated(..) => "system: escalated",

@@ -21,6 +21,10 @@ impl<M, O: Owner> Consumer<M, O> {
         #[cfg(not(feature = "std"))]
         let extras = Extras::default();
         self.rare().stash.push_back(Envelope { message, stamp: Stamp::default(), extras });
+        #[cfg(feature = "std")]
+        {
+            self.rare().returned += 1;
+        }
         self.mailbox.control().telemetry.stashed();
         Ok(())
     }
@@ -42,6 +46,7 @@ impl<M, O: Owner> Consumer<M, O> {
     /// Makes a message that was taken the next one again. It counts as another enqueue.
     #[cfg(feature = "std")]
     pub(crate) fn put_back(&mut self, envelope: Envelope<M>) {
+        self.rare().returned += 1;
         self.prefetched.push_back(envelope);
         self.enqueue_at_front(1);
     }

@@ -5,7 +5,8 @@
 //!
 //! Under all-for-one, each decision to restart or stop the group begins a new *generation*. An instance belongs to the
 //! generation in which it started. If it fails in a later one, the group's decision covers that failure already. It also
-//! covers a member that joins during the back-off, and fails before that is over.
+//! covers a member that joins during the back-off, and fails before that is over. Only the others that have joined since
+//! are then left to restart.
 
 use alloc::{collections::BTreeMap, vec::Vec};
 use core::time::Duration;
@@ -32,6 +33,8 @@ pub(crate) struct SupervisionGroup {
 struct GroupState {
     supervisor: Supervisor,
     members: BTreeMap<ActorId, AnyMailbox>,
+    /// The members that have joined since the group last sent out a restart. It is empty before the first.
+    newcomers: BTreeMap<ActorId, AnyMailbox>,
     /// The restart history that all members share under all-for-one.
     history: RestartHistory,
     /// Why the last member ended that failed or was killed, unless another has joined since.
@@ -86,13 +89,21 @@ impl SupervisionGroup {
 
     pub(crate) fn join(&self, id: ActorId, member: impl FnOnce() -> AnyMailbox) {
         if self.tracks_members {
-            let member = member();
-            self.inner.with(|inner| {
-                #[cfg(feature = "std")]
-                inner.last_loss.take();
-                inner.members.insert(id, member)
-            });
+            self.add(id, member());
         }
+    }
+
+    /// It is apart from `join`, so that all actor types can share one copy.
+    #[inline(never)]
+    fn add(&self, id: ActorId, member: AnyMailbox) {
+        self.inner.with(|inner| {
+            #[cfg(feature = "std")]
+            inner.last_loss.take();
+            if inner.restart_at.is_some() {
+                inner.newcomers.insert(id, member.clone());
+            }
+            inner.members.insert(id, member)
+        });
     }
 
     /// Removes a member. The parent is woken when the last one leaves, because it may be waiting for its children to
@@ -103,6 +114,7 @@ impl SupervisionGroup {
             if !matches!(_reason, StopReason::Normal) {
                 inner.last_loss = Some(_reason.clone());
             }
+            inner.newcomers.remove(&id);
             (inner.members.remove(&id), inner.members.is_empty())
         };
         if let (Some((Some(_), true)), Some(parent)) =
@@ -145,7 +157,7 @@ impl SupervisionGroup {
     }
 
     pub(crate) fn members(&self) -> Vec<AnyMailbox> {
-        self.inner.with(|inner| inner.members.values().cloned().collect())
+        self.inner.with(|inner| list(&inner.members))
     }
 
     pub(crate) fn stop_members(&self, drain: bool) {
@@ -184,25 +196,28 @@ impl SupervisionGroup {
             return admit(failed.history).map_or(Decision::Stop, Decision::RestartAt);
         }
 
-        let (restart_at, new_generation) = self.inner.with(|inner| {
-            let is_covered = failed.generation != inner.generation || inner.restart_at.is_some_and(|at| now < at);
-            if is_covered && (wants_restart || inner.restart_at.is_none()) {
-                return (inner.restart_at, None);
+        let (restart_at, next, to_signal) = self.inner.with(|inner| {
+            let next = inner.generation.wrapping_add(1);
+            if failed.generation != inner.generation && (wants_restart || inner.restart_at.is_none()) {
+                return (inner.restart_at, next, Vec::new());
             }
-            inner.generation = inner.generation.wrapping_add(1);
-            inner.restart_at = admit(&mut inner.history);
-            (inner.restart_at, Some(inner.generation))
+            let is_covered = wants_restart && inner.restart_at.is_some_and(|at| now < at);
+            if !is_covered {
+                (inner.generation, inner.restart_at) = (next, admit(&mut inner.history));
+            }
+            let newcomers = core::mem::take(&mut inner.newcomers);
+            (inner.restart_at, next, list(if is_covered { &newcomers } else { &inner.members }))
         });
-        if let Some(generation) = new_generation {
-            for sibling in
-                self.members().iter().map(AnyMailbox::cell).filter(|it| it.info.id() != failed.cell.info.id())
-            {
-                sibling.signal(match restart_at {
-                    Some(_) => Signal::Restart(failed.failure.clone(), generation),
-                    None => Signal::Stop(StopReason::Failed(failed.failure.clone())),
-                });
-            }
+        for sibling in to_signal.iter().map(AnyMailbox::cell).filter(|it| it.info.id() != failed.cell.info.id()) {
+            sibling.signal(match restart_at {
+                Some(_) => Signal::Restart(failed.failure.clone(), next),
+                None => Signal::Stop(StopReason::Failed(failed.failure.clone())),
+            });
         }
         restart_at.map_or(Decision::Stop, Decision::RestartAt)
     }
+}
+
+fn list(members: &BTreeMap<ActorId, AnyMailbox>) -> Vec<AnyMailbox> {
+    members.values().cloned().collect()
 }

@@ -11,7 +11,7 @@ use actorscope_runtime::{
 };
 use futures_util::future::join_all;
 
-use crate::support::{Env, LONG, Log, MS, S, on_every_executor, on_fake_clocks};
+use crate::support::{Command, Env, LONG, Log, MS, S, SendCommands, on_every_executor, on_fake_clocks};
 
 /// Each message is a call to a database, which fails during an outage. So does connecting to it.
 struct Client {
@@ -120,6 +120,26 @@ fn members_that_join_during_an_outage_cost_no_further_restart() {
         is_down.store(false, SeqCst);
         env.system.sleep(S).await;
         assert_eq!(env.log.count("started"), 10);
+    });
+}
+
+#[test]
+fn a_member_that_joins_and_fails_during_a_back_off_restarts_the_others_that_joined_at_no_cost() {
+    on_fake_clocks(async |env| {
+        let guardian = env.system.guardian(Supervisor::all_for_one().max_restarts(1, LONG).backoff(S, S));
+        let spawn = |label| guardian.spawn(env.props(label)).unwrap();
+        spawn("first").send(Command::Fail);
+        env.settle().await;
+        let (healthy, failing) = (spawn("healthy"), spawn("failing"));
+        healthy.log_numbers(0..3);
+        assert_eq!(healthy.count().await, 3);
+        failing.send(Command::Fail);
+        env.system.sleep(500 * MS).await;
+        assert_eq!((env.log.count("healthy restarting"), env.log.count("healthy started")), (1, 1));
+        env.system.sleep(S).await;
+        assert_eq!(["first", "healthy", "failing"].map(|it| env.log.count(&format!("{it} started"))), [2; 3]);
+        assert_eq!(healthy.count().await, 0);
+        assert_signals(&env, 1);
     });
 }
 

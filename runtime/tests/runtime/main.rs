@@ -6,6 +6,7 @@ mod config;
 mod coordinators;
 mod corners;
 mod dispatch;
+mod drains;
 mod groups;
 mod lifecycle;
 mod mailboxes;
