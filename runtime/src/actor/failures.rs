@@ -35,16 +35,20 @@ impl<A: Actor> Context<A> {
         report_failure(cell, failure, &decision);
         #[cfg(feature = "std")]
         if is_from_child && matches!(decision, Decision::RestartAt(_)) && cell.flags().is_closed() {
-            self.resources().consumed_at_escalation = Some(self.consumer.consumed());
+            let consumed = self.consumer.consumed();
+            let waiting = self.consumer.mailbox.lengths().0 + self.consumer.stashed();
+            let received = consumed.saturating_add_unsigned(waiting as u64);
+            self.resources().left_to_drain.get_or_insert(consumed..received).start = consumed;
         }
         decision
     }
 
-    /// Whether a child's failure has restarted it during its drain, and it has consumed no message since.
+    /// Whether a child's failure has restarted it during its drain, and it has consumed no message since. The count
+    /// stops at what was waiting at the first such restart, because each instance can pipe itself new messages.
     fn has_got_no_further(&self) -> bool {
         #[cfg(feature = "std")]
-        if let Some(then) = self.resources.as_ref().and_then(|resources| resources.consumed_at_escalation) {
-            return self.consumer.consumed() <= then;
+        if let Some(left) = self.resources.as_ref().and_then(|resources| resources.left_to_drain.as_ref()) {
+            return left.is_empty() || self.consumer.consumed() <= left.start;
         }
         false
     }

@@ -280,6 +280,9 @@ impl<A: Actor> Lifecycle<A> {
         let run = self.cx.cell().telemetry.hook_started("stopping its children");
         let interruption = poll_fn(|task| {
             while let Some(signal) = self.cx.consumer.next_signal() {
+                if drain && matches!(signal, Signal::EndDrain) {
+                    continue;
+                }
                 if let Some(stop) = stop_for(&signal, self.cx.cell()) {
                     return Poll::Ready(Some(stop));
                 }

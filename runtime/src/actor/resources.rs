@@ -15,9 +15,10 @@ pub(super) struct Resources {
     pub(super) watched: BTreeMap<ActorId, ActorCell>,
     pub(super) timers: Vec<TimerId>,
     pub(super) history: RestartHistory,
-    /// How many messages it had consumed when a child's failure last restarted it during its drain.
+    /// Set once a child's failure has restarted it during its drain. It starts at how many messages it had consumed at the
+    /// last such restart, and ends at how many it had received at the first.
     #[cfg(feature = "std")]
-    pub(super) consumed_at_escalation: Option<i64>,
+    pub(super) left_to_drain: Option<core::ops::Range<i64>>,
     #[cfg(feature = "std")]
     pub(super) work: OwnedWork,
     /// That of the message that is being handled, or that has failed.

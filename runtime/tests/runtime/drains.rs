@@ -99,6 +99,44 @@ fn a_second_escalation_stops_a_parent_that_has_taken_nothing_or_only_stashed() {
     }
 }
 
+/// Each instance pipes itself a message, stashes all others, and has a child escalate when its own arrives.
+struct Warming(Log);
+
+impl Actor for Warming {
+    type Message = bool;
+
+    async fn started(&mut self, cx: &mut Context<Self>) -> Result<(), Failure> {
+        cx.supervise(Supervisor::one_for_one().decide(|_| Directive::Escalate));
+        cx.pipe(async { true });
+        Ok(())
+    }
+
+    async fn handle(&mut self, is_own: bool, cx: &mut Context<Self>) -> Result<(), Failure> {
+        if !is_own {
+            return Ok(cx.stash(is_own)?);
+        }
+        cx.spawn(ScriptedActor::props("broken", &self.0))?;
+        cx.sleep(S).await;
+        Ok(())
+    }
+}
+
+#[test]
+fn messages_that_each_instance_pipes_to_itself_do_not_keep_a_drain_going() {
+    for waiting in [0, 3] {
+        on_fake_clocks(async |env| {
+            let log = env.log.clone();
+            let props = Props::new(move || Warming(log.clone())).mailbox(MailboxConfig::unbounded().stash_capacity(10));
+            let parent = env.system.spawn(props).unwrap();
+            (0..waiting).for_each(|_| parent.try_tell(false).unwrap());
+            parent.drain();
+            env.system.sleep(60 * S).await;
+            assert_eq!((env.log.count("broken started"), env.system.dead_letters()), (2 + waiting, waiting as u64));
+            assert!(matches!(parent.stopped().await, StopReason::Failed(_)));
+        });
+    }
+}
+
 #[test]
 fn a_drain_keeps_its_messages_through_the_restarts_that_a_sibling_causes() {
     on_fake_clocks(async |env| {
@@ -121,14 +159,14 @@ fn a_drain_keeps_its_messages_through_the_restarts_that_a_sibling_causes() {
 
 #[test]
 fn a_parent_that_stops_itself_drains_its_children_only_if_it_is_being_drained() {
-    for is_drained in [false, true] {
+    for (is_drained, stops) in [(false, 1), (true, 1), (true, 2)] {
         on_fake_clocks(async |env| {
             let parent = env.spawn("parent");
             let child = parent.child("child").await;
             child.send(Command::wait_for(env.system.sleep(S)));
             child.log_numbers(0..3);
             parent.send(Command::wait_for(env.system.sleep(10 * MS)));
-            parent.send(Command::run(|_, cx| cx.stop()));
+            parent.send(Command::run(move |_, cx| (0..stops).for_each(|_| cx.stop())));
             parent.log_numbers([7]);
             if is_drained {
                 parent.drain();
