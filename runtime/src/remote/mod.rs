@@ -60,7 +60,7 @@ pub use reference::RemoteRef;
 pub use tls::Tls;
 pub use wire::MAX_MESSAGE_BYTES;
 #[cfg(fuzzing)]
-pub use wire::recode;
+pub use wire::{MAX_ENTRIES_BYTES, recode};
 pub use writer::Counts;
 
 /// Runs the guide's examples.

@@ -312,6 +312,11 @@ impl<'a> FrameReader<'a> {
     }
 }
 
+/// The most memory that the entries of a decoded batch may take.
+#[cfg(any(test, fuzzing))]
+#[cfg_attr(not(fuzzing), expect(unreachable_pub, reason = "only the fuzzer's build exports it"))]
+pub const MAX_ENTRIES_BYTES: usize = 40 << 10;
+
 /// Decodes a frame and encodes it again, to bytes that must decode to the same frame.
 #[cfg(any(test, fuzzing))]
 #[cfg_attr(not(fuzzing), expect(unreachable_pub, reason = "only the fuzzer's build exports it"))]

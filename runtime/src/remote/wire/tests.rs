@@ -11,7 +11,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 
-use super::recode;
+use super::{Frame, MAX_BATCH, MAX_ENTRIES_BYTES, recode};
 
 /// A batch of version 2, whose one message has a trace context.
 fn traced_batch(parent: &str, state: &str) -> Vec<u8> {
@@ -83,4 +83,12 @@ fn each_limit_has_its_own_complaint() {
     ] {
         assert_eq!(recode(&frame), Err(complaint));
     }
+}
+
+#[test]
+fn a_full_batch_of_empty_messages_is_decoded_within_the_limit_on_memory() {
+    let bytes = batch(0, "jobs", &[("a", None, &[][..]); MAX_BATCH]);
+    let Ok(Frame::Batch(decoded)) = Frame::decode(&bytes) else { panic!("it is not a batch") };
+    assert_eq!(decoded.entries.len(), MAX_BATCH);
+    assert!(decoded.entries.capacity() * size_of_val(&decoded.entries[0]) <= MAX_ENTRIES_BYTES);
 }

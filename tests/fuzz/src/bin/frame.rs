@@ -1,10 +1,10 @@
 //! Any bytes are either refused or decoded as a frame, which is unchanged after being encoded and decoded again.
 #![no_main]
 
-use actorscope_runtime::remote::recode;
+use actorscope_runtime::remote::{MAX_ENTRIES_BYTES, recode};
 
 /// The memory allowed for the entries of two full batches, one of them while its list grows.
-const MAX_OVERHEAD_BYTES: u64 = 64 << 10;
+const MAX_OVERHEAD_BYTES: u64 = MAX_ENTRIES_BYTES as u64 * 5 / 2;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let memory = allocation_counter::measure(|| {
