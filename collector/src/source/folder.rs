@@ -87,6 +87,8 @@ impl Folder {
         let room = found.len() + self.room();
         for segment in deleted {
             match MailboxSyncHandle::open_deleted(&segment) {
+                // A hub that has yielded to the app's own stays open in the app.
+                Ok(handle) if handle.status() == ProcessStatus::Exited => {}
                 Ok(_) if found.len() >= room => self.refuse(segment.path(), &NO_ROOM),
                 Ok(handle) => found.push((segment.path().into(), handle)),
                 Err(error) if error.is_not_found() => {}

@@ -40,6 +40,12 @@ impl Segment {
         self.handle.status() == ProcessStatus::Running
     }
 
+    /// Whether its file should be in the folder. An app may remove its own once it has set the exit mark, so look for
+    /// the file first.
+    pub(crate) fn needs_file(&self) -> bool {
+        self.is_running() && !self.handle.has_exit_mark()
+    }
+
     pub(crate) fn is_of_same_process(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.handle.process(), other.handle.process());
         (ours.started(), ours.os_pid(), ours.actor_system(), ours.name())
@@ -62,7 +68,7 @@ impl Segment {
         // This comes before the refresh, since another collector may remove the file as soon as the process has ended.
         let deleted = self.path.take_if(|path| matches!(path.try_exists(), Ok(false)));
         self.handle.refresh()?;
-        if let Some(path) = deleted.filter(|_| self.is_running()) {
+        if let Some(path) = deleted.filter(|_| self.needs_file()) {
             let (file, process) = (&*path.to_string_lossy(), self.handle.process().name());
             let next_step = "keep cleaners such as logind's RemoveIPC out of the folder; until the app restarts, only a \
                              collector of its user and PID namespace can find it";

@@ -56,5 +56,7 @@ fn executable_name() -> String {
 pub(super) fn retire(hub: &Hub) {
     hub.segment.region().mark_exited();
     crate::memory::transient::remove(false);
+    // It gets no more heartbeats, so a collector that has it open would take it for frozen.
+    hub.segment.region().unlock();
     HOOKS.get().into_iter().for_each(|hooks| (hooks.replaced)());
 }

@@ -186,6 +186,12 @@ impl Region {
         self.file().map(own_file::OwnFile::path)
     }
 
+    /// Makes readers take its process for ended, though that lives on.
+    #[cfg(feature = "tasks")]
+    pub(crate) fn unlock(&self) {
+        self.file().into_iter().for_each(own_file::OwnFile::unlock);
+    }
+
     fn detach_in_child(&self) {
         if let Backing::Shared(memory, inheritance) = &self.backing {
             if memory.file.is_some() {

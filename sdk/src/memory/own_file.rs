@@ -73,6 +73,12 @@ impl OwnFile {
         self.open_again()?.write_all_at(&value.to_ne_bytes(), word as u64 * 8)
     }
 
+    /// Releases the lock, which closing would not do while the file is mapped.
+    #[cfg(feature = "tasks")]
+    pub(super) fn unlock(&self) {
+        let _ = self.kept().map(|file| file.unlock());
+    }
+
     /// Closes the descriptor, if it is still ours. Safe to call after `fork`.
     pub(super) fn close(&self) {
         drop(self.kept().map(ManuallyDrop::into_inner));

@@ -191,6 +191,12 @@ impl MailboxSyncHandle {
         self.status
     }
 
+    /// Whether the process has begun a clean exit. It is running until its last exit handler has returned.
+    #[doc(hidden)]
+    pub fn has_exit_mark(&self) -> bool {
+        self.source.words()[header::EXITED].acquire() != 0
+    }
+
     /// When the process exited, if it did so cleanly.
     #[cfg(feature = "std")]
     pub fn exited(&self) -> Option<std::time::SystemTime> {

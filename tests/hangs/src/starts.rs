@@ -17,6 +17,10 @@ pub(crate) fn wait_for_end_of_input() {
     let _ = io::stdin().read_to_end(&mut Vec::new());
 }
 
+fn wait_for_a_line() {
+    let _ = io::stdin().read_line(&mut String::new());
+}
+
 #[tokio::main]
 pub(crate) async fn short_command() {
     let (sender, mut numbers) = mpsc::channel(1);
@@ -32,10 +36,32 @@ pub(crate) async fn ends_cleanly() {
     wait_for_end_of_input();
 }
 
+/// It returns at the first line of input, and then waits in an exit handler that runs after the hub's.
+pub(crate) fn ends_slowly() {
+    extern "C" fn linger() {
+        wait_for_end_of_input();
+    }
+    // SAFETY: the function takes no arguments and never unwinds.
+    unsafe { libc::atexit(linger) };
+    let _orders = mpsc::channel::<Order>(8);
+    wait_for_a_line();
+}
+
 /// The runtime has started a hub by the time that `init` is called.
 #[tokio::main]
 pub(crate) async fn own_init() {
     let _before = mpsc::channel::<u8>(1);
+    let _hub = actorscope::init("shop");
+    let _after = mpsc::channel::<Order>(1);
+    wait_for_end_of_input();
+}
+
+/// It calls `init` at the first line of input, with a message waiting in a channel that it made before.
+#[tokio::main]
+pub(crate) async fn late_init() {
+    let (sender, _before) = mpsc::channel(1);
+    sender.send(7_u8).await.unwrap();
+    wait_for_a_line();
     let _hub = actorscope::init("shop");
     let _after = mpsc::channel::<Order>(1);
     wait_for_end_of_input();

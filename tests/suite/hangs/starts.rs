@@ -11,7 +11,8 @@ use actorscope::{
     MailboxSyncHandle,
     read::{ProcessStatus, Role, find_segments},
 };
-use actorscope_tests::{Process, Scene, eventually, get};
+use actorscope_tests::{Collector, Process, Scene, eventually, get};
+use serde_json::{Value, json};
 
 use super::{
     dump_of,
@@ -33,6 +34,23 @@ fn only_segment(scene: &Scene) -> MailboxSyncHandle {
 
 fn actor_types(reader: &MailboxSyncHandle) -> Vec<String> {
     reader.actor_types().map(|it| it.name().to_owned()).filter(|name| !name.starts_with('_')).collect()
+}
+
+/// Waits until the report has just these, each as its actor system and its status.
+fn expect_processes(collector: &Collector, expected: &[&str]) {
+    eventually(&expected.join(" and "), || {
+        let processes = report(collector)["processes"].as_array().unwrap().clone();
+        let text = |process: &Value| ["actor_system", "status"].map(|key| process[key].as_str().unwrap()).join(" ");
+        let mut found = Vec::from_iter(processes.iter().map(text));
+        found.sort();
+        if found == expected { Ok(()) } else { Err(format!("{found:?}")) }
+    });
+}
+
+#[track_caller]
+fn assert_no_complaint(collector: &Collector) {
+    assert_eq!(report(collector)["problems"], json!([]));
+    assert_eq!(Vec::from_iter(collector.log().into_iter().filter(|line| line["level"] != "INFO")), [] as [Value; 0]);
 }
 
 #[test]
@@ -91,19 +109,35 @@ fn it_is_named_after_the_binary_and_a_channel_after_its_type_and_file() {
 fn a_clean_exit_removes_the_segment_and_is_no_crash() {
     let scene = scene();
     let (app, collector) = (start(&scene, Build::Plain, "ends_cleanly"), scene.collector());
-    let has_status = |status: &str| {
-        let processes = report(&collector)["processes"].clone();
-        if processes[0]["status"] == status { Ok(()) } else { Err(processes.to_string()) }
-    };
-    eventually("the process", || has_status("running"));
+    expect_processes(&collector, &["ends_cleanly running"]);
     app.output();
     assert_eq!(scene.segments(), [] as [PathBuf; 0]);
-    eventually("its exit", || has_status("exited"));
-    assert_eq!(report(&collector)["problems"], serde_json::json!([]));
-    assert_eq!(
-        Vec::from_iter(collector.log().into_iter().filter(|line| line["level"] != "INFO")),
-        [] as [serde_json::Value; 0]
-    );
+    expect_processes(&collector, &["ends_cleanly exited"]);
+    assert_no_complaint(&collector);
+}
+
+#[test]
+fn a_segment_that_its_app_removes_on_the_way_out_is_not_blamed_on_a_cleaner() {
+    let scene = scene();
+    let (mut app, collector) = (start(&scene, Build::Plain, "ends_slowly"), scene.collector());
+    expect_processes(&collector, &["ends_slowly running"]);
+    app.write("\n");
+    eventually("no segment", || Some(()).filter(|()| scene.segments().is_empty()).ok_or_else(String::new));
+
+    let later = scene.collector();
+    for collector in [&collector, &later] {
+        collector.after_more_polls();
+        expect_processes(collector, &["ends_slowly running"]);
+    }
+    let mut doctor = scene.actorscope(&["doctor", &app.id().to_string()]);
+    let findings = String::from_utf8(doctor.env("ACTORSCOPE_DIR", scene.dir()).output().unwrap().stdout).unwrap();
+    assert!(findings.contains("ends_slowly on") && !findings.contains("was deleted"), "{findings}");
+
+    app.output();
+    for collector in [&collector, &later] {
+        expect_processes(collector, &["ends_slowly exited"]);
+        assert_no_complaint(collector);
+    }
 }
 
 #[test]
@@ -133,6 +167,22 @@ fn the_apps_own_init_decides() {
     });
     assert_eq!(actor_types(&only_segment(&scene)), ["mpsc<Order>@tests/hangs/src/starts.rs"]);
     assert_eq!(files(&scene), 1);
+}
+
+#[test]
+fn a_hub_that_a_collector_has_seen_ends_when_the_apps_own_takes_its_place() {
+    let scene = scene();
+    let (mut app, collector) = (start(&scene, Build::Plain, "late_init"), scene.collector());
+    expect_processes(&collector, &["late_init running"]);
+    app.write("\n");
+    expect_processes(&collector, &["late_init exited", "shop running"]);
+
+    let later = scene.collector();
+    for collector in [&collector, &later] {
+        collector.after_more_polls();
+        assert_no_complaint(collector);
+    }
+    expect_processes(&later, &["shop running"]);
 }
 
 #[test]

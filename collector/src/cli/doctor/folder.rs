@@ -63,8 +63,9 @@ impl Found {
         self.segment.is_running() && self.file.is_of(process)
     }
 
+    /// Whether something other than its own app has deleted its file.
     pub(super) fn is_deleted(&self) -> bool {
-        self.file.id.is_none()
+        self.file.id.is_none() && self.segment.needs_file()
     }
 }
 
