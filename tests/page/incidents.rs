@@ -22,7 +22,8 @@ fn open_record(browser: &Browser, url: &str, title: &str) {
 fn after_a_stall_a_deadlock_a_crash_and_a_new_collector_each_is_found_with_its_time_culprit_and_line() {
     let (scene, browser) = (scene(), Browser::start());
     let settings = [
-        ("alerts", "{MailboxStalled: 2s, ActorDeadlock: {for: 1s}}"),
+        // On a busy machine, messages wait long enough for a healthy worker to get a card of its own.
+        ("alerts", "{MailboxStalled: 2s, ActorDeadlock: {for: 1s}, MailboxDwellHigh: off}"),
         ("keep_crashed_for", "0s"),
         ("keep_exited_for", "0s"),
     ];
