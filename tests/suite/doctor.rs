@@ -17,7 +17,7 @@ use crate::{
 const TOKIO_LINE: &str = r#"tokio = { package = "actorscope-tokio""#;
 
 /// What it printed. It is an error if the exit status says that something is not seen.
-fn doctor(scene: &Scene, args: &[&str]) -> Result<String, String> {
+pub(crate) fn doctor(scene: &Scene, args: &[&str]) -> Result<String, String> {
     let mut process = Process::spawn(scene.actorscope(&["doctor"]).args(args).env("ACTORSCOPE_DIR", scene.dir()));
     let (status, text) = (process.finish().code(), process.stdout());
     assert_eq!(status, Some(text.contains("\n  NOT SEEN  ").into()), "{text}{}", process.stderr());

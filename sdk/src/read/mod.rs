@@ -376,9 +376,9 @@ impl MailboxSyncHandle {
         // Check the lock before the exit mark. A process sets the mark before it releases the lock, so the other order
         // could report a clean exit as a crash.
         let is_held = self.source.is_held();
-        self.status = match (is_held, self.source.words()[header::EXITED].acquire()) {
-            (Some(true), _) | (None, 0) => ProcessStatus::Running,
-            (Some(false), 0) => ProcessStatus::Crashed,
+        self.status = match (is_held, self.has_exit_mark()) {
+            (Some(true), _) | (None, false) => ProcessStatus::Running,
+            (Some(false), false) => ProcessStatus::Crashed,
             _ => ProcessStatus::Exited,
         };
         self.index_new_blocks(is_opening)?;

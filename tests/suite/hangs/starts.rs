@@ -11,7 +11,7 @@ use actorscope::{
     MailboxSyncHandle,
     read::{ProcessStatus, Role, find_segments},
 };
-use actorscope_tests::{Collector, Process, Scene, eventually, get};
+use actorscope_tests::{Collector, Process, Scene, eventually, get, wait_until};
 use serde_json::{Value, json};
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
     programs::{Build, command, line_of, start},
     report,
 };
-use crate::scene;
+use crate::{doctor::doctor, scene};
 
 fn files(scene: &Scene) -> usize {
     fs::read_dir(scene.dir()).map_or(0, Iterator::count)
@@ -122,15 +122,14 @@ fn a_segment_that_its_app_removes_on_the_way_out_is_not_blamed_on_a_cleaner() {
     let (mut app, collector) = (start(&scene, Build::Plain, "ends_slowly"), scene.collector());
     expect_processes(&collector, &["ends_slowly running"]);
     app.write("\n");
-    eventually("no segment", || Some(()).filter(|()| scene.segments().is_empty()).ok_or_else(String::new));
+    wait_until("no segment", || scene.segments().is_empty());
 
     let later = scene.collector();
     for collector in [&collector, &later] {
         collector.after_more_polls();
         expect_processes(collector, &["ends_slowly running"]);
     }
-    let mut doctor = scene.actorscope(&["doctor", &app.id().to_string()]);
-    let findings = String::from_utf8(doctor.env("ACTORSCOPE_DIR", scene.dir()).output().unwrap().stdout).unwrap();
+    let (Ok(findings) | Err(findings)) = doctor(&scene, &[&app.id().to_string()]);
     assert!(findings.contains("ends_slowly on") && !findings.contains("was deleted"), "{findings}");
 
     app.output();
@@ -162,9 +161,7 @@ fn an_idle_app_that_is_killed_was_alive_until_its_last_heartbeat() {
 fn the_apps_own_init_decides() {
     let scene = scene();
     let _app = start(&scene, Build::Plain, "own_init");
-    eventually("the tasks", || {
-        Some(()).filter(|()| !dump_of(&scene, "shop").groups.is_empty()).ok_or_else(String::new)
-    });
+    wait_until("the tasks", || !dump_of(&scene, "shop").groups.is_empty());
     assert_eq!(actor_types(&only_segment(&scene)), ["mpsc<Order>@tests/hangs/src/starts.rs"]);
     assert_eq!(files(&scene), 1);
 }
@@ -190,7 +187,7 @@ fn disabled_it_has_no_file_and_no_thread() {
     let scene = scene();
     let threads = |is_disabled: &str| {
         let app = Process::spawn(command(&scene, Build::Plain, "ends_cleanly").env("ACTORSCOPE_DISABLED", is_disabled));
-        eventually("its start", || Some(()).filter(|()| !app.stdout().is_empty()).ok_or_else(String::new));
+        wait_until("its start", || !app.stdout().is_empty());
         (fs::read_dir(format!("/proc/{}/task", app.id())).unwrap().count(), files(&scene))
     };
     let (disabled, enabled) = (threads("true"), threads("false"));
